@@ -33,7 +33,7 @@ def read(path: Path, options: Options) -> Parsed:
     if path.suffix.lower() in (".csv", ".tsv"):
         builder.table(csv_rows(path, options.encoding), numbered=True)
     else:
-        for name, rows in _sheets(path):
+        for name, rows in xlsx_sheets(path):
             builder.heading(name, 1)
             builder.table(rows, numbered=True)
     # A sheet's name, often "Sheet1", says less than the file's.
@@ -100,7 +100,8 @@ def _evenness(text: str, separator: str) -> int:
     return max(widths.values(), default=0) + widths.total()
 
 
-def _sheets(path: Path) -> Iterator[tuple[str, Iterator[list[str]]]]:
+def xlsx_sheets(path: Path) -> Iterator[tuple[str, Iterator[list[str]]]]:
+    """Each sheet's name and rows. Read the rows before asking for the next sheet."""
     import openpyxl
 
     check_archive(path)
