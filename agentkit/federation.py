@@ -1,5 +1,6 @@
 """Searches several indexes as one."""
 
+from collections import ChainMap
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import ExitStack, contextmanager
 from dataclasses import replace
@@ -28,9 +29,7 @@ class IndexGroup(Index):
             raise UsageError("An IndexGroup takes a list of one or more Index objects.")
         first = self.members[0]
         self.path, self.store, self._models = first.path, first.store, first._models
-        self._passwords = {
-            root: password for index in self.members for root, password in index._passwords.items()
-        }
+        self._passwords = ChainMap(*(index._passwords for index in self.members))
         with self.read():
             pass
 

@@ -11,8 +11,7 @@ from agentkit.index import Index
 from agentkit.results.hits import Hit, PageHit, Span
 from agentkit.scoring.keywords import is_stop_word
 from agentkit.scoring.words import word_id, word_spans
-from agentkit.search.pages.naming import Question
-from agentkit.sources import span_boxes
+from agentkit.search.phrasing import Phrasing
 from agentkit.store.protocol import PAGES
 
 if TYPE_CHECKING:
@@ -38,7 +37,6 @@ def highlight(
     document = index.document(hit.document)
     if document.parsed.text[hit.start : hit.end] != hit.text:
         raise UsageError(f"{hit.document} has changed since this hit was found. Search again.")
-    password = password or index._passwords.get(document.info.root)
     image = index.page_image(hit.document, hit.page, password=password)
     start, end = document.parsed.pages[hit.page - 1]
     text = document.parsed.text[start:end]
@@ -58,14 +56,8 @@ def highlight(
         matches = _matching_words(query, text)
         if PAGES in document.info.stages:
             evidence = sorted(_maxsim_words(index, query, text) - set(matches))
-    boxes = span_boxes(
-        index.source_file(hit.document),
-        hit.page,
-        text,
-        evidence + matches,
-        image.size,
-        password=password,
-        ocr_language=index.settings.ocr_language,
+    boxes = index.page_boxes(
+        hit.document, hit.page, evidence + matches, image.size, password=password
     )
     image = mark_boxes(image, (box for span in boxes[: len(evidence)] for box in span), EVIDENCE)
     return mark_boxes(image, (box for span in boxes[len(evidence) :] for box in span))
@@ -83,7 +75,7 @@ def _heat_map(index: Index, image: "Image", query: str) -> "Image | None":
 
 
 def _matching_words(query: str, text: str) -> list[tuple[int, int]]:
-    question = Question.read(query)
+    question = Phrasing(query)
     wanted = set(question.ids[question.content].tolist())
     return [(start, end) for start, end in word_spans(text) if word_id(text[start:end]) in wanted]
 

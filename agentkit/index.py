@@ -1,7 +1,7 @@
 """The facade: keeps a store in step with sources, and searches it."""
 
 import hashlib
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, MutableMapping, Sequence
 from contextlib import contextmanager, suppress
 from os import PathLike, fsencode
 from pathlib import Path
@@ -96,7 +96,7 @@ class Index(Tabular):
         self.path = None if path is None else Path(path)
         self.store = open_store(self.path, qdrant_url, qdrant_options, create=create, device=device)
         self._source_folder = None if source_folder is None else Path(source_folder)
-        self._passwords: dict[str, str] = {}
+        self._passwords: MutableMapping[str, str] = {}
         with self.read() as view:
             new = view.record(SETTINGS_RECORD) is None
         if new and create:
@@ -275,13 +275,26 @@ class Index(Tabular):
         max_pixels: int = sources.MAX_PAGE_PIXELS,
     ) -> "Image":
         """A page (1-based), drawn from its source file."""
-        info = self.document(document, filter=filter).info
-        path = self.source_file(document, filter=filter)
-        if not 1 <= page <= info.pages:
-            raise UsageError(f"{document} has no page {page}; its pages are 1 to {info.pages}.")
-        password = password or self._passwords.get(info.root)
+        path, _, password = self._page_source(document, page, filter, password)
         [image] = sources.render_pages(path, [page], max_pixels=max_pixels, password=password)
         return image
+
+    def page_boxes(
+        self,
+        document: str,
+        page: int,
+        spans: Sequence[tuple[int, int]],
+        size: tuple[int, int],
+        *,
+        filter: FilterLike = None,
+        password: str | None = None,
+    ) -> list[list[sources.Box]]:
+        """Where each span of a page's text stands on an image of that page and `size`."""
+        path, text, password = self._page_source(document, page, filter, password)
+        language = self.settings.ocr_language
+        return sources.span_boxes(
+            path, page, text, spans, size, password=password, ocr_language=language
+        )
 
     def info(self) -> IndexInfo:
         """The index's models and size."""
@@ -361,6 +374,17 @@ class Index(Tabular):
         with self.read(filter) as view:
             warn_if_incomplete(view, filtered=bool(filter))
             yield view
+
+    def _page_source(
+        self, document: str, page: int, filter: FilterLike, password: str | None
+    ) -> tuple[Path, str, str | None]:
+        """The page's file and text, and the password that opens the file."""
+        stored = self.document(document, filter=filter)
+        path, info = self.source_file(document, filter=filter), stored.info
+        if not 1 <= page <= info.pages:
+            raise UsageError(f"{document} has no page {page}; its pages are 1 to {info.pages}.")
+        text = stored.parsed.text[slice(*stored.parsed.pages[page - 1])]
+        return path, text, password or self._passwords.get(info.root)
 
     def _evidence_models(self, mode: Mode) -> dict[str, Any]:
         encoder = None if mode == "keyword" else self.sentence_encoder

@@ -3,7 +3,7 @@
 import numpy as np
 from numpy.typing import NDArray
 
-from agentkit.search.evidence import cues
+from agentkit.search import cues
 from agentkit.search.evidence.candidates import Candidate, share
 from agentkit.search.evidence.network import Features
 from agentkit.search.evidence.question import Question

@@ -5,7 +5,7 @@ import re
 import numpy as np
 from numpy.typing import NDArray
 
-from agentkit.search.evidence import cues
+from agentkit.search import cues
 from agentkit.search.evidence.candidates import share
 from agentkit.search.evidence.network import Features
 from agentkit.search.evidence.references import References

@@ -9,7 +9,7 @@ from numpy.typing import NDArray
 
 from agentkit.scoring.keywords import is_stop_word
 from agentkit.scoring.words import split_words
-from agentkit.search.evidence import cues
+from agentkit.search import cues
 from agentkit.search.evidence.candidates import Candidate, read_new
 from agentkit.search.evidence.question import Question
 from agentkit.sources.parsed import Kind
@@ -23,7 +23,6 @@ _PASSING_MENTIONS = 3
 # The weight of a term that a quarter of the documents hold.
 _RARE_WEIGHT = 1.4
 _CLAUSE_END = re.compile(r"""["”’)]*\s*[,:;]\s*""")
-_EMPTY_MARKS = re.compile(r"""["“(]\W*["”)]|(?<=\s)[,;)](?=\W)|\s+(?=[,;?.])""")
 
 
 @dataclass(frozen=True, slots=True, eq=False)
@@ -63,7 +62,7 @@ def focus(view: View, question: Question, candidates: Sequence[Candidate]) -> Fo
     asking = ~question.terms_with(aside)
     if not (asking & ~question.is_pair).any():
         return Focus(question.text, identifying & False, asking | True)
-    return Focus(_without(question, aside), identifying, asking)
+    return Focus(question.cut(aside, pronouns=True), identifying, asking)
 
 
 def _lookalikes(view: View, question: Question, candidates: Sequence[Candidate]) -> list[Candidate]:
@@ -162,24 +161,3 @@ def _scope(question: Question, names: NDArray[np.bool_]) -> NDArray[np.bool_]:
         scope[: position + 1] = named[position] and names[: position + 1].any()
         break
     return scope
-
-
-def _without(question: Question, aside: NDArray[np.bool_]) -> str:
-    """The question with those words cut out, and no preposition left hanging."""
-    if not aside.any():
-        return question.text
-    edges = np.flatnonzero(np.diff(aside, prepend=False, append=False)).reshape(-1, 2)
-    pieces, reached = [], 0
-    prose = any(map(is_stop_word, question.words))
-    for first, after in edges:
-        before = question.text[reached : question.spans[first][0]]
-        reached = question.spans[after - 1][1]
-        if possessive := cues.POSSESSIVE.match(question.text, reached):
-            reached = possessive.end()
-        kept = cues.DANGLING.sub("", before)
-        # A name that was the subject or object leaves a pronoun, so that a model reads a sentence.
-        if prose and kept == before and before[-2:-1].isalpha() and before.endswith(" "):
-            kept = cues.ARTICLE.sub("", before) + ("its" if possessive else "it")
-        pieces.append(kept)
-    text = _EMPTY_MARKS.sub("", "".join([*pieces, question.text[reached:]]))
-    return " ".join(text.split()).lstrip('"”’),:;. ')

@@ -8,9 +8,10 @@ from itertools import pairwise
 import numpy as np
 from numpy.typing import NDArray
 
-from agentkit.scoring.keywords import idf, is_stop_word
-from agentkit.scoring.words import FAMILY_MASK, is_unspaced, pair_id, word_id, word_spans
-from agentkit.search.evidence import cues
+from agentkit.scoring.keywords import idf
+from agentkit.scoring.words import FAMILY_MASK, is_unspaced, pair_id
+from agentkit.search import cues
+from agentkit.search.phrasing import Phrasing
 from agentkit.store.protocol import View
 
 # A longer question keeps its rarest terms.
@@ -20,12 +21,9 @@ _SENTENCE_OPENING = re.compile(r"(?:^|[.?!:])\W*\Z")
 
 
 @dataclass(frozen=True, eq=False)
-class Question:
+class Question(Phrasing):
     """Its terms are its content words and its pairs of neighbouring words."""
 
-    text: str
-    words: list[str]
-    spans: list[tuple[int, int]]
     terms: NDArray[np.uint32]
     weights: NDArray[np.float64]
     frequencies: NDArray[np.int64]
@@ -60,15 +58,11 @@ class Question:
 
 def analyse(view: View, text: str) -> Question:
     """Weigh the question's terms by their rarity, and mark the names."""
-    spans = word_spans(text)
-    words = [text[start:end] for start, end in spans]
-    ids = [word_id(word) for word in words]
-    content = [not is_stop_word(word) for word in words]
-    if not any(content):
-        content = [True] * len(words)
+    phrasing = Phrasing(text)
+    words, ids, content = phrasing.words, phrasing.ids.tolist(), phrasing.content.tolist()
     pairs = [pair_id(first, second) for first, second in pairwise(ids)]
     word_counts, pair_counts = np.split(view.document_frequencies(ids + pairs), [len(ids)])
-    named = _named(text, words, spans)
+    named = _named(text, words, phrasing.spans)
     # The store counts only name-like pairs, so it knows "park avenue" and "fiscal 2019" for names.
     caseless = text[1:] == text[1:].lower() or text.isupper()
     for position in np.flatnonzero(pair_counts).tolist():
@@ -97,8 +91,6 @@ def analyse(view: View, text: str) -> Question:
         row[places[term]] = True
     return Question(
         text=text,
-        words=words,
-        spans=spans,
         terms=np.array(terms, dtype=np.uint32),
         # An unknown word is no rarer than one seen once: it is usually a paraphrase.
         weights=idf(table[:, 0].clip(min=1), view.document_count() + 1),

@@ -7,7 +7,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from agentkit.results.hits import Role
-from agentkit.search.evidence import cues
+from agentkit.search import cues
 from agentkit.search.evidence.labels import is_code, is_quoted, label_term, labels
 from agentkit.search.evidence.sheet import Sheet
 from agentkit.sources.parsed import NONE, Kind

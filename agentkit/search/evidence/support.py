@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 
 from agentkit.results.hits import Evidence, Role
-from agentkit.search.evidence import cues
+from agentkit.search import cues
 from agentkit.search.evidence.identity import LONG_DOCUMENT
 from agentkit.search.evidence.labels import is_code, labels
 from agentkit.search.evidence.references import References

@@ -10,7 +10,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from agentkit.scoring.keywords import TermTable
-from agentkit.search.evidence import cues
+from agentkit.search import cues
 from agentkit.sources.parsed import NONE, Kind
 from agentkit.store.protocol import StoredDocument
 

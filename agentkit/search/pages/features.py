@@ -11,7 +11,8 @@ from agentkit.scoring.keywords import TermTable, idf
 from agentkit.scoring.maxsim import Vectors, first_rows
 from agentkit.scoring.quantization import Quantized
 from agentkit.scoring.words import pair_id
-from agentkit.search.pages.naming import Flags, Question, Scores
+from agentkit.search.pages.naming import Question, Scores
+from agentkit.search.phrasing import Flags
 from agentkit.sources.parsed import Kind
 from agentkit.store.protocol import StoredDocument
 from agentkit.store.ranking import bm25_weights

@@ -10,7 +10,8 @@ from agentkit.results.documents import DocumentInfo
 from agentkit.scoring.keywords import terms
 from agentkit.scoring.maxsim import Vectors, top
 from agentkit.search.pages.features import has_text, sentence_features, word_features
-from agentkit.search.pages.naming import Flags, Question, Scores, by_file_name, name_documents
+from agentkit.search.pages.naming import Question, Scores, by_file_name, name_documents
+from agentkit.search.phrasing import Flags
 from agentkit.store.protocol import PAGES, Match, StoredDocument, View
 
 # A page's score is the weighted sum of its features, as fitted by evals/pages.py.
@@ -46,7 +47,7 @@ class PageSearch:
     def __init__(self, view: View, text: str, k: int) -> None:
         """Do what keywords can: find documents, and set aside the words that name the first."""
         self._view, self._k = view, k
-        self._question = self.rest = Question.read(text)
+        self._question = self.rest = Question(text)
         self.documents: dict[str, StoredDocument] = {}
         # Documents that matched, but have no pages to return.
         self.unpaged: list[DocumentInfo] = []

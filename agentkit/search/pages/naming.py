@@ -3,19 +3,19 @@
 import re
 from collections.abc import Sequence
 from dataclasses import dataclass
-from functools import lru_cache
+from functools import cached_property, lru_cache
 from itertools import pairwise
 
 import numpy as np
 from numpy.typing import NDArray
 
 from agentkit.scoring.keywords import TermTable, idf, is_stop_word
-from agentkit.scoring.words import split_words, word_id, word_spans
-from agentkit.search.evidence import cues
+from agentkit.scoring.words import split_words, word_id
+from agentkit.search import cues
+from agentkit.search.phrasing import Flags, Phrasing
 from agentkit.store.protocol import StoredDocument
 
 Scores = NDArray[np.float64]
-Flags = NDArray[np.bool_]
 
 # How far into a document its title page may reach.
 _OPENING_WORDS = 300
@@ -30,44 +30,25 @@ _EXTENSION = re.compile(r"\.[A-Za-z]{2,8}$")
 _AFTER_YEAR = re.compile(r"(?<=\d{4})(?=[^\W\d_])")
 
 
-@dataclass(frozen=True, slots=True, eq=False)
-class Question:
-    """A question's words: where each stands, its id, and whether it carries a topic."""
+class Question(Phrasing):
+    """A question, as it is compared with the names of documents."""
 
-    text: str
-    spans: list[tuple[int, int]]
-    ids: NDArray[np.uint32]
-    content: Flags
-    # Whether it is written as a name is. In a question without capitals, any word may be.
-    named: Flags
-    # The id of each word written together with the next, as file names have "Best Buy" or "10-K".
-    joined: NDArray[np.uint32]
+    @cached_property
+    def named(self) -> Flags:
+        """Whether each word is written as a name is. Where nothing has capitals, any may be."""
+        return np.array([not word.islower() for word in self.words], bool) | self.text[1:].islower()
 
-    @classmethod
-    def read(cls, text: str) -> "Question":
-        spans = word_spans(text)
-        words = [text[start:end] for start, end in spans]
-        content = np.array([not is_stop_word(word) for word in words], bool)
-        return cls(
-            text,
-            spans,
-            np.array([word_id(word) for word in words], np.uint32),
-            content if content.any() else ~content,
-            np.array([not word.islower() for word in words], bool) | text[1:].islower(),
-            np.array([word_id(first + second) for first, second in pairwise(words)], np.uint32),
-        )
+    @cached_property
+    def joined(self) -> NDArray[np.uint32]:
+        """The id of each word run together with the next, as file names have "Best Buy"."""
+        return np.array([word_id(a + b) for a, b in pairwise(self.words)], np.uint32)
 
     def without(self, words: Flags) -> "Question":
         """The question less some words; unchanged if no topic would be left."""
         dropped = self._widen(words) if words.any() else words
         if not dropped.any() or not (self.content & ~dropped).any():
             return self
-        pieces, reached = [], 0
-        for first, after in np.flatnonzero(np.diff(dropped, prepend=0, append=0)).reshape(-1, 2):
-            pieces.append(cues.DANGLING.sub("", self.text[reached : self.spans[first][0]]))
-            reached = self.spans[after - 1][1]
-        rest = " ".join("".join([*pieces, self.text[reached:]]).split())
-        return Question.read(rest.lstrip('"”’),:;. '))
+        return Question(self.cut(dropped, pronouns=False))
 
     def _widen(self, words: Flags) -> Flags:
         """Adds what clings to them ("FY" of "FY2018", "'s"), and a phrase like "In X's report:"."""

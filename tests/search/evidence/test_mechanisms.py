@@ -6,7 +6,7 @@ from hypothesis import strategies as st
 from langchain_core.documents import Document
 
 from agentkit import Index
-from agentkit.search.evidence import cues
+from agentkit.search import cues
 from agentkit.search.evidence.inquiry import Inquiry
 
 LOG = """# Voyage Log
