@@ -1,17 +1,20 @@
 """A hit's page as a picture that shows why it was found."""
 
-from bisect import bisect_right
+from bisect import bisect_left
+from collections.abc import Callable
+from functools import partial
 from typing import TYPE_CHECKING
 
-from agentkit.display.heatmap import patch_heat, shade
+from agentkit.display.heatmap import heat_of, shade, shade_boxes
 from agentkit.display.highlight import EVIDENCE, mark_boxes
-from agentkit.encoders.pages.protocol import PatchEncoder, TokenEncoder
+from agentkit.encoders.pages.protocol import PageEncoder, PatchEncoder, TokenEncoder
 from agentkit.errors import UsageError
 from agentkit.index import Index
 from agentkit.results.hits import Hit, PageHit, Span
 from agentkit.scoring.keywords import is_stop_word
 from agentkit.scoring.words import word_id, word_spans
 from agentkit.search.phrasing import Phrasing
+from agentkit.sources import Box
 from agentkit.store.protocol import PAGES
 
 if TYPE_CHECKING:
@@ -24,8 +27,8 @@ def highlight(
     """The hit's page, ready for `.save("page.png")`.
 
     An evidence hit has its answer in yellow and its evidence on that page in blue. A page hit
-    needs `query`: a visual model shades the patches that match it; otherwise the query's words
-    are yellow, and other words that MaxSim matched with it are blue.
+    needs `query`, and is a heat map of the patches or words that MaxSim matches with it. Without
+    page vectors, the query's words are yellow.
     """
     if not isinstance(hit, Span):
         raise UsageError(
@@ -40,6 +43,7 @@ def highlight(
     image = index.page_image(hit.document, hit.page, password=password)
     start, end = document.parsed.pages[hit.page - 1]
     text = document.parsed.text[start:end]
+    boxes_of = partial(index.page_boxes, hit.document, hit.page, size=image.size, password=password)
     evidence: list[tuple[int, int]] = []
     if isinstance(hit, Hit):
         matches = [(hit.start - start, hit.end - start)]
@@ -50,45 +54,51 @@ def highlight(
         ]
     elif not (query and query.strip()):
         return image
-    elif PAGES in document.info.stages and (shaded := _heat_map(index, image, query)):
+    elif PAGES in document.info.stages and (
+        shaded := _heat_map(index.page_encoder, query, image, text, boxes_of)
+    ):
         return shaded
     else:
         matches = _matching_words(query, text)
-        if PAGES in document.info.stages:
-            evidence = sorted(_maxsim_words(index, query, text) - set(matches))
-    boxes = index.page_boxes(
-        hit.document, hit.page, evidence + matches, image.size, password=password
-    )
+    boxes = boxes_of(evidence + matches)
     image = mark_boxes(image, (box for span in boxes[: len(evidence)] for box in span), EVIDENCE)
     return mark_boxes(image, (box for span in boxes[len(evidence) :] for box in span))
 
 
-def _heat_map(index: Index, image: "Image", query: str) -> "Image | None":
+def _heat_map(
+    encoder: PageEncoder | None,
+    query: str,
+    image: "Image",
+    text: str,
+    boxes_of: Callable[[list[tuple[int, int]]], list[list[Box]]],
+) -> "Image | None":
     """The page is encoded anew, since stored vectors may be pooled and have no position."""
-    encoder = index.page_encoder
-    if not (isinstance(encoder, PatchEncoder) and encoder.reads_images):
-        return None
-    patches = encoder.encode_patches(image)
-    if patches is None:
-        return None
-    return shade(image, patch_heat(encoder.encode_queries([query])[0], patches))
+    if isinstance(encoder, PatchEncoder) and encoder.reads_images:
+        if (patches := encoder.encode_patches(image)) is not None:
+            return shade(image, heat_of(encoder.encode_queries([query])[0], patches))
+    elif isinstance(encoder, TokenEncoder) and (words := _word_heat(encoder, query, text)):
+        placed = zip(boxes_of(list(words)), words.values(), strict=True)
+        return shade_boxes(image, ((box, heat) for boxes, heat in placed for box in boxes))
+    return None
+
+
+def _word_heat(encoder: TokenEncoder, query: str, text: str) -> dict[tuple[int, int], float]:
+    """For each content word, the heat of its hottest token."""
+    vectors, starts = encoder.encode_tokens(text)
+    if not starts:
+        return {}
+    heat = heat_of(encoder.encode_queries([query])[0], vectors)
+    return {
+        # A token may begin with the space before its word.
+        (start, end): float(
+            heat[bisect_left(starts, start - 1) : bisect_left(starts, end)].max(initial=0)
+        )
+        for start, end in word_spans(text)
+        if not is_stop_word(text[start:end])
+    }
 
 
 def _matching_words(query: str, text: str) -> list[tuple[int, int]]:
     question = Phrasing(query)
     wanted = set(question.ids[question.content].tolist())
     return [(start, end) for start, end in word_spans(text) if word_id(text[start:end]) in wanted]
-
-
-def _maxsim_words(index: Index, query: str, text: str) -> set[tuple[int, int]]:
-    """The content words that are some query vector's best match."""
-    encoder, words = index.page_encoder, word_spans(text)
-    if not (isinstance(encoder, TokenEncoder) and words):
-        return set()
-    vectors, starts = encoder.encode_tokens(text)
-    if not starts:
-        return set()
-    ends = [end for _, end in words]
-    best = (encoder.encode_queries([query])[0] @ vectors.T).argmax(axis=1)
-    matched = {words[min(bisect_right(ends, starts[token]), len(words) - 1)] for token in best}
-    return {(start, end) for start, end in matched if not is_stop_word(text[start:end])}

@@ -18,13 +18,17 @@ LINES = {
 }
 
 
-@pytest.fixture(params=[0, 90, 180, 270])
-def index(request, tmp_path):
-    canvas = Canvas(str(tmp_path / "plain.pdf"))
+def write_lines(path):
+    canvas = Canvas(str(path))
     for number, (line, ink) in enumerate(LINES.items()):
         canvas.setFillColorRGB(*np.divide(ink, 255))
         canvas.drawString(120, 600 - 70 * number, line)
     canvas.save()
+
+
+@pytest.fixture(params=[0, 90, 180, 270])
+def index(request, tmp_path):
+    write_lines(tmp_path / "plain.pdf")
     with pypdfium2.PdfDocument(tmp_path / "plain.pdf") as document:
         document[0].set_rotation(request.param)
         document[0].set_cropbox(90, 380, 520, 680)
@@ -65,3 +69,17 @@ def test_what_cannot_be_drawn_says_why(tmp_path):
             highlight(index, index.search("rent")[0])
         with pytest.raises(UsageError, match=r"\.hits"):
             highlight(index, Document("rent"))
+
+
+def test_a_text_model_heats_the_words_that_mean_what_the_query_does(tmp_path):
+    write_lines(tmp_path / "lease.pdf")
+    with Index(tmp_path / "index", preset="keyword", page_model="colbert-ir/colbertv2.0") as index:
+        index.add(tmp_path / "lease.pdf")
+        query = "rental cost"
+        shaded = highlight(index, index.search_pages(query, mode="dense")[0], query)
+        plain = index.page_image("lease.pdf", 1)
+    paper = (np.asarray(plain) == 255).all(axis=2)
+    heat = np.where(paper, 255 - np.asarray(shaded)[..., 2], 0)
+    _, top, _, bottom = extent(plain, RED).expected
+    assert top <= np.nonzero(heat == heat.max())[0].mean() <= bottom
+    assert len(np.unique(heat)) > 3
