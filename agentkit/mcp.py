@@ -23,7 +23,7 @@ try:
     from starlette.responses import PlainTextResponse
     from starlette.types import ASGIApp, Receive, Scope, Send
 except ImportError as error:
-    raise UsageError('Serving needs the MCP package: pip install "mcp>=2"') from error
+    raise UsageError('Serving needs the MCP package: pip install "mcp>=2.4"') from error
 
 # The names for which the MCP library also refuses requests that a web page sends.
 LOOPBACK = ("127.0.0.1", "localhost", "::1")

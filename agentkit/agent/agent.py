@@ -33,7 +33,7 @@ from agentkit.results.hits import Mode
 from agentkit.sources.decoding import whole_characters
 from agentkit.tools import TOOL_NAMES, create_tools
 from agentkit.tools.operations import SearchPages, ViewPage
-from agentkit.tools.scope import CONTEXT_KEY, Scope, resolve
+from agentkit.tools.scope import CONTEXT_KEY, Scope, parse_scope, resolve
 
 # For a model whose LangChain profile does not give its context size.
 DEFAULT_CONTEXT_TOKENS = 32_000
@@ -84,7 +84,7 @@ class Agent:
         if images == "auto":
             images = choose_placement(self.model) if self.model else "none"
         self.images: Placement = images
-        self._scope = filter if callable(filter) else Filter.parse(filter)
+        self._scope = parse_scope(filter)
         self.tools = self._make_tools(tools, search_model, k=k, mode=mode)
         self._toolbox = Toolbox(self.tools)
         self._tools_chosen = tools is not TOOL_NAMES

@@ -12,7 +12,7 @@ from langchain_core.messages import AIMessage, BaseMessage, HumanMessage, ToolMe
 from PIL import Image, ImageDraw
 
 from agentkit.agent.models import profile_of
-from agentkit.tools.rendering import MAX_IMAGE_PIXELS, small_jpeg
+from agentkit.display.jpeg import MAX_IMAGE_PIXELS, small_jpeg
 
 # "tool": inside the tool's message. "user": in a user message after the tools' messages.
 # "bridged": the same, after a short assistant message, for servers that insist on one.

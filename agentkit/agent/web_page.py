@@ -3,12 +3,12 @@
 from collections import defaultdict
 from typing import Any
 
+from agentkit.display.jpeg import small_jpeg
 from agentkit.errors import SourceError, UsageError
 from agentkit.index import Index
 from agentkit.results.answer import Answer, Citation
 from agentkit.results.hits import Evidence, Hit
 from agentkit.templates import render
-from agentkit.tools.rendering import small_jpeg
 
 SURROUNDING_CHARACTERS = 160
 MAX_PAGE_IMAGES = 12
@@ -44,7 +44,9 @@ def answer_html(answer: Answer, index: Index | None = None) -> str:
                 pictures[cited[0].id] = _highlighted(index, document, page, cited)
             except (SourceError, UsageError):  # a text source, or a file that is locked or gone
                 continue
-    return render("answer_page.html", answer=answer, surroundings=surroundings, pictures=pictures)
+    return render(
+        "answer_page.html", answer=answer, surroundings=surroundings, pictures=pictures, linked=True
+    )
 
 
 def _around(text: str, start: int, end: int) -> tuple[str, str]:

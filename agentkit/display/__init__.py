@@ -1,1 +1,1 @@
-"""Results as HTML and highlighted images."""
+"""Page images: marked, shaded with a heat map, and made small enough to send."""

@@ -3,12 +3,12 @@
 from dataclasses import dataclass
 from typing import NamedTuple
 
+from agentkit.display.jpeg import small_jpeg
 from agentkit.errors import SourceError, UsageError
 from agentkit.highlighting import highlight
 from agentkit.index import Index
 from agentkit.results.hits import Hit, PageHit
 from agentkit.templates import render
-from agentkit.tools.rendering import small_jpeg
 
 SURROUNDING_CHARACTERS = 200
 PAGE_PIXELS = 900

@@ -230,7 +230,8 @@ class Answer(_Versioned, Tabular):
         return [citation.model_dump() for citation in self.citations]
 
     def _repr_html_(self) -> str:
-        return render("answer.html", answer=self, surroundings={}, pictures={})
+        # No links: a notebook holds many answers, and each would lead to the first one's sources.
+        return render("answer.html", answer=self, surroundings={}, pictures={}, linked=False)
 
     def to_dict(self) -> dict[str, Any]:
         return self.model_dump(mode="json")

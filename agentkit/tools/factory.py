@@ -1,7 +1,7 @@
 """The operations as LangChain tools."""
 
 from collections.abc import Callable, Sequence
-from typing import Any, get_args
+from typing import Any
 
 from langchain_core.documents import Document
 from langchain_core.runnables import Runnable, RunnableConfig
@@ -9,8 +9,8 @@ from langchain_core.tools import BaseTool, StructuredTool, ToolException
 
 from agentkit.errors import UsageError
 from agentkit.index import Index
+from agentkit.indexing.queries import check_search
 from agentkit.results.answer import describe_invalid
-from agentkit.results.filter import Filter
 from agentkit.results.hits import Mode
 from agentkit.tools.artifacts import as_artifact, passages_in
 from agentkit.tools.operations import (
@@ -22,7 +22,7 @@ from agentkit.tools.operations import (
     search_output,
 )
 from agentkit.tools.rendering import defuse
-from agentkit.tools.scope import Scope, resolve
+from agentkit.tools.scope import Scope, parse_scope, resolve
 
 TOOL_NAMES = tuple(OPERATIONS)
 # In a tool's metadata: the agent raises this tool's exceptions, and does not tell its model.
@@ -46,11 +46,10 @@ def create_tools(
     if unknown := [name for name in names if name not in OPERATIONS]:
         raise UsageError(f"There is no tool {unknown[0]!r}. Choose from {', '.join(TOOL_NAMES)}.")
     # Checked now, since a model would otherwise be blamed for the program's mistake.
-    if mode not in get_args(Mode):
-        raise UsageError(f"There is no mode {mode!r}. Choose from {', '.join(get_args(Mode))}.")
-    if k < 1:
-        raise UsageError(f"k must be at least 1, not {k}.")
-    scope = filter if callable(filter) else Filter.parse(filter)
+    if not isinstance(index, Index):
+        raise UsageError(f"This takes an Index, not a {type(index).__name__}. Use Index(path).")
+    check_search([], k, mode)
+    scope = parse_scope(filter)
 
     def run(operation: Operation, config: RunnableConfig) -> Output:
         allowed = resolve(scope, config)

@@ -6,6 +6,7 @@ from typing import Annotated, ClassVar
 
 from pydantic import BaseModel, Field, StringConstraints
 
+from agentkit.display.jpeg import small_jpeg
 from agentkit.errors import SourceError, UsageError
 from agentkit.index import Index
 from agentkit.indexing.queries import MAX_QUERY_CHARACTERS
@@ -14,7 +15,7 @@ from agentkit.results.filter import Filter
 from agentkit.results.hits import Mode
 from agentkit.tools.artifacts import passage_of
 from agentkit.tools.reading import Reader
-from agentkit.tools.rendering import quoted, render_passages, small_jpeg
+from agentkit.tools.rendering import quoted, render_passages
 
 READ_CHARACTERS = 2_000
 MAX_READ_CHARACTERS = 20_000

@@ -1,20 +1,13 @@
 """Passages as the text that a model reads. A document cannot imitate the marks around it."""
 
-import base64
-import io
 import json
 import re
 from collections.abc import Callable, Iterable
 from itertools import groupby
 
-from PIL.Image import Image
-
 from agentkit.results.answer import ID_PATTERN, Passage
 
 OPENING, CLOSING = "<document ", "</document>"
-# Providers scale larger images down to about this size themselves.
-MAX_IMAGE_PIXELS = 1_150_000
-MAX_IMAGE_SIDE = 2_000
 
 # Any "<" that could begin a tag or a chat model's special token; "<5" and "a < b" cannot.
 _TAG_START = re.compile(r"<(?![\d=$€£]| (?!\W{0,20}document))", re.IGNORECASE)
@@ -75,14 +68,3 @@ def _evidence_line(evidence: Passage, hit: Passage) -> str:
     if evidence.page and (evidence.document, evidence.page) != (hit.document, hit.page):
         about.append(f"page {evidence.page}")
     return f"  {', '.join(about)}: {label(evidence)}{body(evidence)}"
-
-
-def small_jpeg(image: Image) -> str:
-    """The image in base64, shrunk to the size limits."""
-    scale = (MAX_IMAGE_PIXELS / (image.width * image.height)) ** 0.5
-    side = min(MAX_IMAGE_SIDE, int(max(image.size) * scale) - 1)
-    small = image.convert("RGB")
-    small.thumbnail((side, side))
-    encoded = io.BytesIO()
-    small.save(encoded, "JPEG", quality=85)
-    return base64.b64encode(encoded.getvalue()).decode()

@@ -18,6 +18,11 @@ class MissingFilterError(UsageError):
     """A required filter has no value. No model can mend that, so the run fails."""
 
 
+def parse_scope(scope: Scope) -> Scope:
+    """A fixed filter is checked and copied now; a function has to wait for each run."""
+    return scope if callable(scope) else Filter.parse(scope)
+
+
 def resolve(scope: Scope, config: RunnableConfig) -> Filter:
     """A function stands for a required filter: without a value for it, the call fails."""
     if not callable(scope):

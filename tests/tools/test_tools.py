@@ -12,10 +12,11 @@ from langchain_core.runnables import RunnableLambda
 from PIL import Image
 
 from agentkit import EvidenceRetriever, Index, create_tools
+from agentkit.display.jpeg import MAX_IMAGE_PIXELS
 from agentkit.errors import UsageError
 from agentkit.results.answer import Passage, with_evidence
 from agentkit.tools import passages_in, retriever_tool
-from agentkit.tools.rendering import MAX_IMAGE_PIXELS, quoted, render_passages
+from agentkit.tools.rendering import quoted, render_passages
 from tests.support.customers import ACME, QUESTION, RENT, SECRETS, write_acme, write_pdf
 
 
@@ -152,6 +153,8 @@ def test_a_programs_mistake_is_raised_at_once(index):
     for options in ({"k": 0}, {"mode": "fuzzy"}, {"names": ["browse"]}, {"filter": {"a": None}}):
         with pytest.raises(UsageError):
             create_tools(index, **options)
+    with pytest.raises(UsageError, match="takes an Index"):
+        create_tools(str(index.path))
 
 
 def test_tools_reach_only_what_is_indexed(index, tmp_path):
