@@ -5,19 +5,9 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from agentkit.cli.common import (
-    BaseUrlOption,
-    JsonOption,
-    ModelOption,
-    ModeOption,
-)
-from agentkit.cli.documents import (
-    FilterOption,
-    IndexOptions,
-    SourceArgument,
-    parse_filter,
-    with_index_options,
-)
+from agentkit.cli.common import BaseUrlOption, JsonOption, ModelOption, ModeOption
+from agentkit.cli.documents import IndexOptions, SourceArgument, with_index_options
+from agentkit.cli.filters import FilterOption, parse_filter
 from agentkit.cli.terminal import counted, note, one_line, print_json, say
 from agentkit.errors import UsageError
 
@@ -63,9 +53,8 @@ def ask(
     wanted = parse_filter(filters)
     chat_model = load_chat_model(model, base_url=base_url) if model else None
 
-    with options.current(source, pages=None if model else False) as index:
-        wanted &= options.scope(index, source)
-        agent = Agent(index, chat_model, mode=mode, filter=wanted, max_searches=max_searches)
+    with options.current(source, wanted, pages=None if model else False) as (index, allowed):
+        agent = Agent(index, chat_model, mode=mode, filter=allowed, max_searches=max_searches)
         for event in agent.stream(question):
             if isinstance(event, Answer):
                 answer = event

@@ -38,6 +38,18 @@ PageModelOption = Annotated[
 DeviceOption = Annotated[
     str | None, typer.Option(metavar="NAME", help="cpu, cuda or mps. Default: the best there is.")
 ]
+TrustOption = Annotated[
+    bool, typer.Option("--trust-remote-code", help="Run the code that comes with a model.")
+]
+EncodingOption = Annotated[
+    str | None, typer.Option(metavar="NAME", help="The encoding of text files, such as cp1251.")
+]
+PasswordOption = Annotated[
+    str | None, typer.Option(metavar="TEXT", envvar="AGENTKIT_PASSWORD", help="Opens locked PDFs.")
+]
+OcrLanguageOption = Annotated[
+    str | None, typer.Option(metavar="NAME", help="The language of scanned pages.")
+]
 ModeOption = Annotated[Mode, typer.Option(help="Rank by both vectors and keywords, or by one.")]
 ModelOption = Annotated[
     str | None,

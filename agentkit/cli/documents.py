@@ -1,9 +1,8 @@
-"""How commands read documents into an index, choose among them, and report what changed."""
+"""How commands bring an index into step with the documents that they are given."""
 
 import inspect
-import json
-from collections.abc import Callable, Iterator, Sequence
-from contextlib import contextmanager, suppress
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 from dataclasses import dataclass
 from itertools import islice
 from pathlib import Path
@@ -13,16 +12,20 @@ import typer
 
 from agentkit.cli.common import (
     DeviceOption,
+    EncodingOption,
     IndexOption,
+    OcrLanguageOption,
     PageModelOption,
+    PasswordOption,
     PresetOption,
     SentenceModelOption,
+    TrustOption,
     open_index,
 )
 from agentkit.cli.terminal import counted, note, one_line
-from agentkit.errors import IndexBusyError, SourceError, UsageError
+from agentkit.errors import IndexBusyError, SourceError
 from agentkit.results.documents import AddReport, DocumentInfo
-from agentkit.results.filter import Filter, Value
+from agentkit.results.filter import Filter
 
 if TYPE_CHECKING:
     from agentkit.index import Index
@@ -47,15 +50,6 @@ SourceArgument = Annotated[
         show_default=False,
     ),
 ]
-FilterOption = Annotated[
-    list[str] | None,
-    typer.Option(
-        "--filter",
-        metavar="KEY=VALUE",
-        help="Search only documents with this metadata, or document=ID. Repeat a key for any of "
-        "several values.",
-    ),
-]
 QdrantOption = Annotated[
     str | None, typer.Option(metavar="URL", help="The Qdrant server that holds the index.")
 ]
@@ -72,22 +66,17 @@ class IndexOptions:
     preset: PresetOption = None
     sentence_model: SentenceModelOption = None
     page_model: PageModelOption = None
-    encoding: Annotated[
-        str | None, typer.Option(metavar="NAME", help="The encoding of text files, such as cp1251.")
-    ] = None
-    password: Annotated[
-        str | None,
-        typer.Option(metavar="TEXT", envvar="AGENTKIT_PASSWORD", help="Opens locked PDFs."),
-    ] = None
-    ocr_language: Annotated[
-        str | None, typer.Option(metavar="NAME", help="The language of scanned pages.")
-    ] = None
+    encoding: EncodingOption = None
+    password: PasswordOption = None
+    ocr_language: OcrLanguageOption = None
     qdrant_url: QdrantOption = None
     collection: CollectionOption = None
+    source_folder: Annotated[
+        Path | None,
+        typer.Option(metavar="DIR", help="Where the files are on this machine, for page images."),
+    ] = None
     device: DeviceOption = None
-    trust_remote_code: Annotated[
-        bool, typer.Option("--trust-remote-code", help="Run the code that comes with a model.")
-    ] = False
+    trust_remote_code: TrustOption = False
 
     @contextmanager
     def open(self, source: Path | None, *, may_be_gone: bool = False) -> Iterator["Index"]:
@@ -107,21 +96,24 @@ class IndexOptions:
         return report
 
     @contextmanager
-    def current(self, source: Path | None, *, pages: bool | None) -> Iterator["Index"]:
-        """The index, first brought into step with `source` if one is given."""
+    def current(
+        self, source: Path | None, wanted: Filter, *, pages: bool | None
+    ) -> Iterator[tuple["Index", Filter]]:
+        """The index, first brought into step with `source`, and `wanted` narrowed to that."""
         with self.open(source) as index:
             if source is not None:
                 self._update(index, source, pages)
-            yield index
+                wanted &= self._scope(index, source)
+            yield index, wanted
 
     def prefix_of(self, index: "Index", source: Path) -> str:
         """The prefix that `source` was given, so that an update does not add it a second time."""
         root = str(_absolute(source))
         return min((info.prefix for info in self._shared(index) if info.root == root), default="")
 
-    def scope(self, index: "Index", source: Path | None) -> Filter:
+    def _scope(self, index: "Index", source: Path) -> Filter:
         """What keeps a search to `source`, in an index that may hold other sources too."""
-        if source is None or not (documents := self._shared(index)):
+        if not (documents := self._shared(index)):
             return Filter()
         place = _absolute(source)
         own = [info.id for info in documents if Path(info.path or "").is_relative_to(place)]
@@ -198,31 +190,3 @@ def _warn_of(report: AddReport, source: "Source") -> None:
     if not (report.added or report.unchanged or report.removed):
         named = source if isinstance(source, str | Path) else "the corpus"
         raise SourceError(f"Nothing in {named} could be indexed.")
-
-
-def parse_pairs(pairs: Sequence[str] | None, option: str) -> dict[str, list[str]]:
-    """The values given for each key by a repeated KEY=VALUE option."""
-    values: dict[str, list[str]] = {}
-    for pair in pairs or ():
-        key, equals, value = pair.partition("=")
-        if not (key.strip() and equals):
-            raise UsageError(f"{option} takes KEY=VALUE, such as customer=acme, not {pair!r}.")
-        values.setdefault(key.strip(), []).append(value.strip())
-    return values
-
-
-def parse_filter(pairs: Sequence[str] | None) -> Filter:
-    return Filter.parse(
-        {
-            key: [reading for value in values for reading in _readings(value)]
-            for key, values in parse_pairs(pairs, "--filter").items()
-        }
-    )
-
-
-def _readings(value: str) -> Iterator[Value]:
-    # A shell cannot tell 2025 from "2025", and a program may have stored either.
-    yield value
-    with suppress(ValueError):
-        if isinstance(typed := json.loads(value), int | float):
-            yield typed

@@ -20,11 +20,11 @@ from agentkit.cli.documents import (
     CollectionOption,
     IndexOptions,
     QdrantOption,
-    parse_pairs,
     path,
     summarise,
     with_index_options,
 )
+from agentkit.cli.filters import parse_pairs
 from agentkit.cli.terminal import one_line, print_json, print_table, say
 from agentkit.results.documents import AddReport
 

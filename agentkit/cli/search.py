@@ -8,17 +8,9 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from agentkit.cli.common import (
-    JsonOption,
-    ModeOption,
-)
-from agentkit.cli.documents import (
-    FilterOption,
-    IndexOptions,
-    SourceArgument,
-    parse_filter,
-    with_index_options,
-)
+from agentkit.cli.common import JsonOption, ModeOption
+from agentkit.cli.documents import IndexOptions, SourceArgument, with_index_options
+from agentkit.cli.filters import FilterOption, parse_filter
 from agentkit.cli.terminal import note, one_line, print_json, say
 from agentkit.errors import SourceError, UsageError
 from agentkit.results.hits import Hit, PageHit
@@ -46,11 +38,14 @@ def search(
     as_json: JsonOption = False,
 ) -> None:
     """Find the answering sentences with their evidence, or with --pages the best pages."""
+    from agentkit.indexing.queries import check_search
+
+    # Whatever is wrong with the command comes out before the documents are indexed.
+    check_search([query], k, mode)
     wanted = parse_filter(filters)
-    with options.current(source, pages=None if pages else False) as index:
-        wanted &= options.scope(index, source)
+    with options.current(source, wanted, pages=None if pages else False) as (index, allowed):
         find = index.search_pages if pages else index.search
-        hits: Sequence[Hit | PageHit] = find(query, k=k, mode=mode, filter=wanted)
+        hits: Sequence[Hit | PageHit] = find(query, k=k, mode=mode, filter=allowed)
         images = _save_images(index, hits, query, save, options.password) if save else {}
     if as_json:
         print_json(

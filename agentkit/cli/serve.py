@@ -7,13 +7,8 @@ from typing import Annotated
 import typer
 
 from agentkit.cli.common import JsonOption, ModeOption
-from agentkit.cli.documents import (
-    FilterOption,
-    IndexOptions,
-    SourceArgument,
-    parse_filter,
-    with_index_options,
-)
+from agentkit.cli.documents import IndexOptions, SourceArgument, with_index_options
+from agentkit.cli.filters import FilterOption, parse_filter
 from agentkit.cli.terminal import note, print_json
 
 
@@ -51,10 +46,9 @@ def serve(
             print_json({"url": url})
             sys.stdout.flush()
 
-    with options.current(source, pages=None) as index:
-        wanted &= options.scope(index, source)
+    with options.current(source, wanted, pages=None) as (index, allowed):
         server = mcp.create_server(
-            create_tools(index, filter=wanted, k=k, mode=mode, images=images)
+            create_tools(index, filter=allowed, k=k, mode=mode, images=images)
         )
         if over_http:
             port = 8000 if port is None else port

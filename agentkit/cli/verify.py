@@ -6,11 +6,15 @@ from typing import Annotated
 
 import typer
 
-from agentkit.cli.common import JsonOption, open_index
+from agentkit.cli.common import (
+    EncodingOption,
+    JsonOption,
+    OcrLanguageOption,
+    PasswordOption,
+    open_index,
+)
 from agentkit.cli.terminal import counted, one_line, print_json, say
 from agentkit.errors import SourceError, UsageError
-
-AS_INDEXED = "As when the documents were indexed."
 
 
 def verify(
@@ -23,14 +27,15 @@ def verify(
         Path | None,
         typer.Option("--index", metavar="DIR", help="For documents that came from no file."),
     ] = None,
-    encoding: Annotated[str | None, typer.Option(metavar="NAME", help=AS_INDEXED)] = None,
-    password: Annotated[
-        str | None, typer.Option(metavar="TEXT", envvar="AGENTKIT_PASSWORD", help=AS_INDEXED)
-    ] = None,
-    ocr_language: Annotated[str | None, typer.Option(metavar="NAME", help=AS_INDEXED)] = None,
+    encoding: EncodingOption = None,
+    password: PasswordOption = None,
+    ocr_language: OcrLanguageOption = None,
     as_json: JsonOption = False,
 ) -> None:
-    """Recheck a saved answer's quotes against the files. Exits with 1 unless all of them hold."""
+    """Recheck a saved answer's quotes against the files. Exits with 1 unless all of them hold.
+
+    Give any --encoding, --password or --ocr-language with which the documents were indexed.
+    """
     from agentkit.agent.verification import verify_answer
     from agentkit.results.answer import Answer
     from agentkit.sources.decoding import read_text

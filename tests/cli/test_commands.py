@@ -114,6 +114,16 @@ def test_search_saves_highlighted_pages(cli, leases, tmp_path, unit):
         assert any(red - blue > 100 for _, (red, _, blue) in image.getcolors(1 << 24))
 
 
+def test_pages_are_drawn_from_where_the_files_now_are(cli, leases, tmp_path):
+    (tmp_path / "old").mkdir()
+    (tmp_path / "old" / "a.pdf").write_bytes((leases / "lease-12.pdf").read_bytes())
+    location = "--index", tmp_path / "index"
+    cli("index", tmp_path / "old", *location, *KEYWORD)
+    moved = "--source-folder", (tmp_path / "old").rename(tmp_path / "new")
+    hits = cli("search", "deposit", *location, *moved, "--save", tmp_path / "out", "--json").json()
+    assert hits[0]["image"]
+
+
 def test_a_hit_without_a_picture_is_still_listed(cli, folder, tmp_path):
     outcome = cli("search", "cats", folder, *KEYWORD, "--save", tmp_path / "out")
     assert (outcome.status, "sixteen" in outcome.out) == (0, True)
@@ -200,6 +210,7 @@ def test_a_folder_that_is_gone_is_dropped_only_on_request(cli, folder, tmp_path)
         (["ask", "Why?", "{folder}", "--preset", "gpu"], "keyword"),
         (["ask", "Why?", "{folder}", "--base-url", "http://127.0.0.1:1"], "--model"),
         (["ask", "Why?", "{folder}", "--html", "{folder}/missing/a.html"], "missing"),
+        (["search", " ", "{folder}"], "empty"),
         (["search", "cats", "{folder}", "-k", "0"], "-k"),
         (["search", "cats", "{folder}", "--mode", "fuzzy"], "hybrid"),
         (["search", "cats", "{folder}", "--filter", "acme"], "KEY=VALUE"),
