@@ -4,6 +4,7 @@ from collections import ChainMap
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import ExitStack, contextmanager
 from dataclasses import replace
+from pathlib import Path
 from typing import Any, NoReturn
 
 from agentkit.encoders.pages import PageEncoder
@@ -52,6 +53,14 @@ class IndexGroup(Index):
     def page_encoder(self) -> PageEncoder | None:
         return self._first_with_pages().page_encoder
 
+    def source_file(self, document: str, *, filter: FilterLike = None) -> Path:
+        """As the member that holds the document finds it, since each has its own source folder."""
+        for index in self.members:
+            with index.read(filter) as view:
+                if view.load([document]):
+                    break
+        return index.source_file(document, filter=filter)
+
     def info(self) -> IndexInfo:
         parts = [index.info() for index in self.members]
         sizes = [part.disk_bytes for part in parts if part.disk_bytes is not None]
@@ -67,6 +76,9 @@ class IndexGroup(Index):
 
     def remove(self, documents: str | Iterable[str]) -> NoReturn:
         raise UsageError("An IndexGroup is read-only. Remove from one of its `members`.")
+
+    def copy_to(self, target: Index, **options: Any) -> NoReturn:
+        raise UsageError("An IndexGroup cannot be copied. Copy each of its `members`.")
 
     def verify(self) -> None:
         for index in self.members:

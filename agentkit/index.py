@@ -52,8 +52,6 @@ class Index(Tabular):
     server. `source_folder` says where the added files are on this machine, for page images.
     """
 
-    _source_folder: Path | None = None
-
     def __init__(
         self,
         path: str | PathLike[str] | None = None,

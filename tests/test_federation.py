@@ -76,3 +76,5 @@ def test_a_group_cannot_be_written(make):
         group.add([Document("text")])
     with pytest.raises(UsageError, match="read-only"):
         group.remove("otters")
+    with pytest.raises(UsageError, match="cannot be copied"):
+        group.copy_to(make())
