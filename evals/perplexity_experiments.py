@@ -1,6 +1,7 @@
 """The two agent experiments of Perplexity's "Multimodal embeddings beyond a single vector" (2026).
 
 NOT YET RUN. They need the official data, the pplx-embed-v2-late weights, a GPU and a chat model.
+Their steps have run only on invented data, with a tiny checkpoint and a loopback chat server.
 
     Benchmark         Agent              Retriever                  Published accuracy
     BrowseComp-Plus   GPT-OSS-120B       pplx-embed-v2-late-9b      64.0%
@@ -22,7 +23,8 @@ Run the steps one after another, so that the encoder, the agent and the judge ca
 
 Serve the agent with `vllm serve openai/gpt-oss-120b --enable-auto-tool-choice --tool-call-parser
 openai`, and the judge, Qwen/Qwen3-32B, with thinking off. MADQA needs GOOGLE_API_KEY. Other options
-go on to agentkit, such as `--device cpu` to keep the query encoder off a full GPU.
+go on to agentkit, such as `--device cpu` to keep the query encoder off a full GPU, and so does
+the path of a local copy of the data.
 """
 
 import argparse

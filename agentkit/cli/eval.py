@@ -10,12 +10,14 @@ import typer
 
 from agentkit.cli.common import (
     DeviceOption,
+    EncodingOption,
     IndexOption,
     JsonOption,
     ModeOption,
     PageModelOption,
     PresetOption,
     SentenceModelOption,
+    TrustOption,
 )
 from agentkit.cli.eval_tables import print_reports, print_sweep
 from agentkit.cli.terminal import note, print_json, say
@@ -44,9 +46,6 @@ SampleOption = Annotated[
 ]
 WindowOption = Annotated[
     int | None, typer.Option(metavar="TOKENS", help="How much the sentence model reads at once.")
-]
-TrustOption = Annotated[
-    bool, typer.Option("--trust-remote-code", help="Run the code that comes with a model.")
 ]
 
 
@@ -93,9 +92,7 @@ def retrieval(
     images: Annotated[
         bool, typer.Option("--images", help="Read ViDoRe's pages as pictures, not Markdown.")
     ] = False,
-    encoding: Annotated[
-        str | None, typer.Option(metavar="NAME", help="The questions file's, such as cp1251.")
-    ] = None,
+    encoding: EncodingOption = None,
     index: IndexOption = None,
     preset: PresetOption = None,
     sentence_model: SentenceModelOption = None,

@@ -3,7 +3,7 @@
 import sys
 from collections.abc import Sequence
 from contextlib import redirect_stdout
-from dataclasses import fields
+from dataclasses import fields, replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Literal
 
@@ -120,9 +120,9 @@ def compare(
 ) -> None:
     """Compare retrievers under one agent, budget and judge: the first against each other one."""
     from agentkit.evaluation import agentic
-    from agentkit.evaluation.agentic.files import write_text
     from agentkit.evaluation.agentic.run import MANIFEST
     from agentkit.evaluation.agentic.tables import comparison_table
+    from agentkit.evaluation.files import write_text
 
     paths = paths or []
     if len(paths) == 1 and not retriever:
@@ -136,7 +136,11 @@ def compare(
         names = retriever or ["agentkit", "bm25"]
         if len(set(names)) < max(2, len(names)):
             raise UsageError("Give --retriever two or more times, each with another retriever.")
-        runs = _run(_load(paths[0] if paths else None, style, options, html), names, options)
+        benchmark = _load(paths[0] if paths else None, style, options, html)
+        if not (style or options.tools or benchmark.private or "maxsim" in names):
+            # BrowseComp-Plus's tools would show only each document's opening, whatever was found.
+            options = replace(options, tools="pages" if benchmark.style == "madqa" else "evidence")
+        runs = _run(benchmark, names, options)
         if options.step != "all":
             return
     comparison = agentic.compare(runs, _judge(options), concurrency=options.concurrency)
@@ -194,8 +198,11 @@ def _run(
     for name in names:
         if ":" not in name:
             check_name(name, settings.tools_for(benchmark.style))
+    # A missing key is told before hours of indexing. A local model waits for its turn on the GPU.
     if options.step == "all" and not (options.model or "").startswith("local:"):
-        settings.agent_setup(benchmark)  # A missing key is told before hours of indexing.
+        settings.agent_setup(benchmark)
+    if options.step == "all" and not options.judge.startswith("local:"):
+        _judge(options)
     runs = []
     # What a user's retriever prints must not get into the JSON.
     with indexing.open(benchmark.index_key()) as index, redirect_stdout(sys.stderr):
@@ -208,7 +215,9 @@ def _run(
             folder = options.out
             if folder and len(names) > 1:
                 folder /= folder_name(name)
-            chosen = import_retriever(name, benchmark.corpus()) if ":" in name else name
+            chosen = (
+                import_retriever(name, benchmark.corpus(options.encoding)) if ":" in name else name
+            )
             runs.append(experiment.run(chosen, folder, name=name, trec_depth=trec_depth))
         location = index.store.location
     if options.step != "all":

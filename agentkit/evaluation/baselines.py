@@ -20,6 +20,7 @@ from agentkit.evaluation import chunks as cut
 from agentkit.evaluation.chunks import Chunks, Splitter, Vectors, unit
 from agentkit.evaluation.datasets import Dataset
 from agentkit.evaluation.labels import page_of
+from agentkit.scoring.maxsim import top
 from agentkit.sources.parsed import Parsed
 
 if TYPE_CHECKING:
@@ -100,10 +101,9 @@ class Baselines:
         self,
         corpus: "Dataset | Index | Mapping[str, Parsed]",
         *,
-        model: str | None = None,
         device: str | None = None,
     ) -> None:
-        self.model, self._device = model or ENCODER, device
+        self._device = device
         if isinstance(corpus, Dataset):
             corpus = dict(corpus.parsed())
         elif not isinstance(corpus, Mapping):
@@ -123,15 +123,15 @@ class Baselines:
             orders = []
             if how.keywords:
                 scores = chunks.bm25(query)
-                orders.append(best_first(scores)[: np.count_nonzero(scores)])
+                orders.append(top(scores, int(np.count_nonzero(scores))))
             if vectors is not None:
                 asked = self.encoder(how.vectors).encode_queries([query])[0]
-                orders.append(best_first(vectors @ asked))
+                orders.append(top(vectors @ asked, len(vectors)))
             order = _fused(orders, len(chunks.texts)) if len(orders) > 1 else orders[0]
             if how.reranked and len(order):
                 pairs = [(query, chunks.texts[number]) for number in order[:RERANKED]]
                 scores = self._reranker.predict(pairs, show_progress_bar=False)
-                order[:RERANKED] = order[best_first(scores)]
+                order[:RERANKED] = order[top(scores, RERANKED)]
             return order
 
         return ChunkRetriever(documents=self.documents, chunks=chunks, ranking=ranking, k=k)
@@ -141,7 +141,7 @@ class Baselines:
 
     def _encoder(self, kind: str) -> SentenceEncoder:
         prefix = ISOLATED_PREFIX if kind == "isolated" else ""
-        return load_sentence_encoder(prefix + self.model, device=self._device)
+        return load_sentence_encoder(prefix + ENCODER, device=self._device)
 
     def _vectors(self, chunks: Chunks, kind: str) -> Vectors:
         return chunks.encode(self.encoder(kind))
@@ -160,13 +160,8 @@ def baseline(name: str, corpus: "Dataset | Index", *, k: int = 5) -> ChunkRetrie
     return Baselines(corpus).retriever(how, k=k)
 
 
-def best_first(scores: NDArray[np.floating]) -> NDArray[np.intp]:
-    """Positions by falling score; ties keep their order."""
-    return np.argsort(-scores, kind="stable")
-
-
 def _fused(orders: list[NDArray[np.intp]], total: int) -> NDArray[np.intp]:
     scores = np.zeros(total)
     for order in orders:
         scores[order] += 1 / (FUSION + np.arange(1, len(order) + 1))
-    return best_first(scores)
+    return top(scores, total)

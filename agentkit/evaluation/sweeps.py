@@ -11,12 +11,13 @@ from agentkit.encoders.loading import load_tokenizer, locate
 from agentkit.encoders.protocol import SentenceEncoder
 from agentkit.encoders.sentences import load_sentence_encoder
 from agentkit.errors import UsageError
-from agentkit.evaluation.baselines import ENCODER, ChunkRetriever, best_first
+from agentkit.evaluation.baselines import ENCODER, ChunkRetriever
 from agentkit.evaluation.chunks import Chunks, Vectors, by_sentence, recursive, unit
 from agentkit.evaluation.datasets import Dataset, load_dataset
 from agentkit.evaluation.retrieval import RetrievalReport, evaluate_retrieval
 from agentkit.results.tabular import Rows, Tabular
 from agentkit.results.usage import Usage, usage_of
+from agentkit.scoring.maxsim import top
 from agentkit.scoring.quantization import quantize
 from agentkit.sources.parsed import Parsed
 
@@ -138,7 +139,7 @@ def _retriever(documents: Mapping[str, Parsed], run: _Run, texts: Sequence[str])
     return ChunkRetriever(
         documents=documents,
         chunks=run.chunks,
-        ranking=lambda query: best_first(run.vectors @ queries[query]),
+        ranking=lambda query: top(run.vectors @ queries[query], len(run.vectors)),
     )
 
 

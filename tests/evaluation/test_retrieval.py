@@ -203,7 +203,17 @@ def test_sweeps_cover_their_points_and_plot(small, tmp_path):
 
 def test_part_of_a_figure_is_not_the_answer(tmp_path):
     (tmp_path / "a.txt").write_text("The deposit is $4,200, due in 2.5 days.")
-    rows = [f'What is the deposit?,"{answer}"' for answer in ("4,200", "2.5", "200", "4", "5 days")]
+    answers = ("4,200", "$4200.00", "2.5", "200", "4", "5 days")
+    rows = [f'What is the deposit?,"{answer}"' for answer in answers]
     (tmp_path / "q.csv").write_text("\n".join(["question,answer", *rows]))
     report = evaluate_retrieval(load_dataset(tmp_path / "q.csv", corpus=tmp_path / "a.txt"), "bm25")
-    assert [scores["AnswerText@1"] for scores in report.scores.values()] == [1, 1, 0, 0, 0]
+    assert [scores["AnswerText@1"] for scores in report.scores.values()] == [1, 1, 1, 0, 0, 0]
+
+
+@pytest.mark.parametrize("retriever", [{"retriever": "bm25"}, {"preset": "keyword"}])
+def test_the_encoding_serves_questions_and_documents(tmp_path, monkeypatch, retriever):
+    monkeypatch.setattr("platformdirs.user_cache_path", lambda _: tmp_path / "cache")
+    (tmp_path / "a.txt").write_text("Арендная плата составляет сто рублей.", "cp1251")
+    (tmp_path / "q.csv").write_text("question,file,quote\nКакая плата?,a,сто рублей", "cp1251")
+    dataset = load_dataset(tmp_path / "q.csv", corpus=tmp_path / "a.txt", encoding="cp1251")
+    assert evaluate_retrieval(dataset, **retriever)["Answer@1"].mean == 1

@@ -2,7 +2,10 @@
 
 import base64
 import io
+from contextlib import contextmanager
+from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from itertools import cycle
+from threading import Thread
 
 import pyarrow
 import pyarrow.parquet
@@ -118,3 +121,30 @@ def write_madqa(folder, *, links=None):
         for name in PDFS:
             (folder / "pdfs" / name).write_bytes(pdf_bytes(name))
     return folder
+
+
+@contextmanager
+def pdf_server(faults):
+    """Serves the invented PDFs, each after the faults that are listed for it."""
+    asked = []
+
+    class Handler(BaseHTTPRequestHandler):
+        def do_GET(self):
+            name = self.path.lstrip("/")
+            asked.append(name)
+            fault = faults[name].pop(0) if faults.get(name) else None
+            body = b"<html>Sign in</html>" if fault == "html" else pdf_bytes(name)
+            self.send_response(fault if isinstance(fault, int) else 200)
+            self.send_header("Content-Length", str(len(body)))
+            self.end_headers()
+            self.wfile.write(body[:100] if fault == "cut" else body)
+
+        def log_message(self, *_):
+            pass
+
+    with ThreadingHTTPServer(("127.0.0.1", 0), Handler) as server:
+        Thread(target=server.serve_forever, args=(0.01,)).start()
+        try:
+            yield {n: f"http://127.0.0.1:{server.server_port}/{n}" for n in PDFS}, asked
+        finally:
+            server.shutdown()

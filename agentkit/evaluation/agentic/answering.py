@@ -9,6 +9,7 @@ from langchain_core.tools import BaseTool
 from agentkit.agent import Agent, prompts
 from agentkit.agent.loop import QUOTING_INSTEAD
 from agentkit.agent.models import takes_tools
+from agentkit.display.jpeg import MAX_IMAGE_PIXELS
 from agentkit.evaluation.agentic.browsecomp import official, protocol
 from agentkit.evaluation.agentic.records import AgentSetup, Attempt, Place, Step, Style, Task, Tools
 from agentkit.evaluation.agentic.retrievers import Retriever
@@ -21,7 +22,6 @@ from agentkit.tools import create_tools
 from agentkit.tools.factory import raising
 from agentkit.tools.operations import EXCERPT_CHARACTERS
 from agentkit.tools.reading import Reader
-from agentkit.tools.rendering import MAX_IMAGE_PIXELS
 
 ITEM_SEPARATOR = " | "
 # Ten searches of five pages, and within every provider's limit for one request.

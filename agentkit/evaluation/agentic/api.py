@@ -13,7 +13,6 @@ from agentkit.evaluation.agentic.benchmark import Benchmark, cache_folder
 from agentkit.evaluation.agentic.browsecomp import data as browsecomp_data
 from agentkit.evaluation.agentic.browsecomp import export as browsecomp_export
 from agentkit.evaluation.agentic.comparison import Comparison, require_alike
-from agentkit.evaluation.agentic.files import write_json
 from agentkit.evaluation.agentic.judges import STRING_MATCH, Judge
 from agentkit.evaluation.agentic.madqa import data as madqa_data
 from agentkit.evaluation.agentic.madqa import export as madqa_export
@@ -23,6 +22,7 @@ from agentkit.evaluation.agentic.scoring import Scores, judge_run
 from agentkit.evaluation.agentic.settings import limited_model
 from agentkit.evaluation.datasets import load_dataset
 from agentkit.evaluation.datasets.tables import find_tables
+from agentkit.evaluation.files import write_json
 from agentkit.evaluation.synthetic import generate
 
 

@@ -70,11 +70,13 @@ class Benchmark:
         folder.mkdir(parents=True, exist_ok=True)
         return folder
 
-    def corpus(self) -> Dataset:
+    def corpus(self, encoding: str | None = None) -> Dataset:
         """The documents alone, as a set without questions."""
         source = self.documents()
         corpus = source if isinstance(source, Path) else lambda: source
-        return Dataset(name=self.name, path=self.home, questions=(), corpus=corpus)
+        return Dataset(
+            name=self.name, path=self.home, questions=(), corpus=corpus, encoding=encoding
+        )
 
     def sample(self, size: int) -> Self:
         """At most `size` questions, in order. A larger sample holds every smaller one."""

@@ -11,6 +11,7 @@ from functools import cached_property
 from importlib.metadata import version
 from pathlib import Path
 
+from langchain_core.language_models import BaseChatModel
 from platformdirs import user_data_path
 
 from agentkit.errors import AgentkitError, ServiceError, UsageError
@@ -23,7 +24,6 @@ from agentkit.evaluation.agentic.records import (
     Manifest,
     Setup,
     Task,
-    differences,
     digest,
 )
 from agentkit.evaluation.agentic.replies import ReplyLog
@@ -68,8 +68,9 @@ class Experiment:
     ) -> Run:
         """Ask each question that has no saved outcome or that failed, and save as it goes.
 
-        The default folder is named after the setup, so the same call resumes. `name` is that of a
-        LangChain retriever. `trec_depth` also saves that many documents for each whole question.
+        The default folder is named after the setup, so the same call resumes. If the documents or
+        questions have changed, the earlier run is kept and its replies are reused. `name` is that
+        of a LangChain retriever. `trec_depth` also saves that many documents for each question.
         """
         if isinstance(retriever, str):
             chosen = self._retrievers.named(retriever)
@@ -78,24 +79,33 @@ class Experiment:
         agent = self.settings.agent_setup(self.benchmark)
         setup = Setup(benchmark=self._benchmark_setup, agent=agent, retriever=chosen.setup)
         tools = make_tools(agent, self.index, chosen)
-        folder = Path(folder or default_folder(setup))
-        if folder == default_folder(setup) and not folder.exists():
-            _warn_of_earlier_runs(folder, setup)
-        model = self.settings.chat_model
-        if model is not None:
-            model = model.model_copy(update={"cache": ReplyLog(folder)})
-        answerer = Answerer(agent, self.index, tools, model)
-        run = Run.start(folder, self._manifest(setup), self._tasks)
+        run = Run.start(Path(folder or default_folder(setup)), self._manifest(setup), self._tasks)
+        earlier = run.earlier() if folder else _earlier_runs(run)
         with run.exclusive():
+            for other in earlier:
+                run.copy_verdicts(other)
             if chosen.users_own:
                 # It may have changed under the same name. Where it has not, replies are replayed.
                 run.forget_outcomes()
             if pending := [t for t in run.tasks if run.attempt(t).status in ("missing", "failed")]:
                 chosen.search  # noqa: B018 - built once, before the threads that share it
-                self._ask(run, answerer, pending)
+                model = self._replaying_model(run, earlier)
+                self._ask(run, Answerer(agent, self.index, tools, model), pending)
             if trec_depth and not (run.exports / TREC_RUN).exists():
                 self._rank(run, chosen, trec_depth)
         return run
+
+    def _replaying_model(self, run: Run, earlier: Sequence[Path]) -> BaseChatModel | None:
+        """The chat model, which is never asked what this run or an earlier one has asked it."""
+        if (model := self.settings.chat_model) is None:
+            return None
+        if earlier:
+            logger.warning(
+                "The documents or questions have changed since the run in %s, which is kept. The "
+                "model is asked only about new questions, and where a search shows something else.",
+                max(earlier, key=lambda folder: folder.stat().st_mtime),
+            )
+        return model.model_copy(update={"cache": ReplyLog(run.folder, earlier)})
 
     def _ask(self, run: Run, answerer: Answerer, pending: Sequence[Task]) -> None:
         def ask(task: Task) -> str | None:
@@ -201,19 +211,14 @@ class Experiment:
         )
 
 
-def _warn_of_earlier_runs(folder: Path, setup: Setup) -> None:
-    """A change in the documents makes a new run of what may have been meant as a resumption."""
-    for sibling in folder.parent.glob(f"{folder.name.rpartition('-')[0]}-*"):
+def _earlier_runs(run: Run) -> list[Path]:
+    """The runs in default folders that differ from this one in documents or questions alone."""
+    found = []
+    for sibling in run.folder.parent.glob(f"{run.folder.name.rpartition('-')[0]}-*"):
         with suppress(AgentkitError):
-            changed = {each.split()[0] for each in differences(Run(sibling).setup, setup)}
-            # Labelled pages may be worked out from the documents, and so change with them.
-            if setup.agent.model and changed - {"benchmark.questions"} == {"benchmark.corpus"}:
-                logger.warning(
-                    "The documents have changed since the run in %s, so this is a new run, "
-                    "and every question is asked again. To keep a run's documents as they are, "
-                    "resume it with --step run.",
-                    sibling,
-                )
+            if sibling != run.folder and Run(sibling).setup.with_data_of(run.setup) == run.setup:
+                found.append(sibling)
+    return found
 
 
 def folder_name(label: str) -> str:

@@ -2,15 +2,14 @@
 
 import json
 import re
-import unicodedata
-from decimal import Decimal
 from pathlib import Path
 from typing import TYPE_CHECKING, NamedTuple
 
 from agentkit.evaluation.agentic.browsecomp.official import stated_confidence
-from agentkit.evaluation.agentic.files import write_json
 from agentkit.evaluation.agentic.madqa.official import anls_star, score_without_judge
 from agentkit.evaluation.agentic.records import Attempt, Record, Style, Task, digest
+from agentkit.evaluation.files import write_json
+from agentkit.evaluation.matching import holds, is_yes_or_no, words
 
 if TYPE_CHECKING:
     from langchain_core.language_models import BaseChatModel
@@ -54,13 +53,6 @@ _VERDICT = re.compile(
     r"^\W*(?:correct|judge?ment)\W*:\W*(yes|no|correct|partial|incorrect)\b", re.I | re.M
 )
 _SCORES = {"yes": 1.0, "correct": 1.0, "partial": 0.5, "no": 0.0, "incorrect": 0.0}
-
-_UNSPACED = "\u0e00-\u0e7f\u3040-\u30ff\u3400-\u9fff"
-_TOKEN = re.compile(
-    rf"(?P<number>(?:(?<!\w)-)?(?:\d{{1,3}}(?:,\d{{3}})+(?!\d)|\d+)(?:\.\d+)?)"
-    rf"|[{_UNSPACED}]|[^\W\d_{_UNSPACED}]+"
-)
-_ARTICLES = ("a", "an", "the")
 
 
 class Verdict(NamedTuple):
@@ -119,8 +111,8 @@ def _ask(model: "BaseChatModel", prompt: str, cached: Path) -> Verdict:
             verdict = Verdict(0.0, error=f"{type(error).__name__}: {error}")
             write_json(cached.with_name("last-error.json"), verdict.error)
             return verdict
-        if words := _VERDICT.findall(reply):
-            verdict = Verdict(_SCORES[words[-1].lower()], reply)
+        if verdicts := _VERDICT.findall(reply):
+            verdict = Verdict(_SCORES[verdicts[-1].lower()], reply)
             write_json(cached, verdict)
             return verdict
     return Verdict(0.0, reply, error=f"NoVerdict: none of {TRIES} replies held a verdict")
@@ -133,27 +125,11 @@ def confidence(attempt: Attempt) -> float | None:
 
 
 def string_match(answer: str, accepted: tuple[tuple[str, ...], ...]) -> bool:
-    """Whether the answer holds, as whole words, every item of one accepted answer.
+    """Whether the answer holds every item of one accepted answer. "Yes" or "no" must open it."""
 
-    Case, punctuation, a leading article and the spelling of numbers (1,577 and 1577.00) are
-    ignored. "Yes" or "no" must be the first word.
-    """
-    words = _words(answer)
+    def given(item: str) -> bool:
+        if is_yes_or_no(item):
+            return words(answer)[:1] == words(item)
+        return holds(answer, item)
 
-    def holds(item: str) -> bool:
-        wanted = _words(item)
-        if len(wanted) > 1 and wanted[0] in _ARTICLES:
-            del wanted[0]
-        if wanted in (["yes"], ["no"]):
-            return words[:1] == wanted
-        return f" {' '.join(wanted)} " in f" {' '.join(words)} " if wanted else item == answer
-
-    return any(items and all(map(holds, items)) for items in accepted)
-
-
-def _words(text: str) -> list[str]:
-    folded = unicodedata.normalize("NFKC", text).casefold().replace("−", "-")
-    return [
-        f"{Decimal(token[0].replace(',', '')).normalize():f}" if token["number"] else token[0]
-        for token in _TOKEN.finditer(folded)
-    ]
+    return any(items and all(map(given, items)) for items in accepted)

@@ -15,7 +15,8 @@ from agentkit.evaluation.agentic.averages import overlap
 from agentkit.evaluation.agentic.madqa.official import PASS_MARK, anls_star, hop_type
 from agentkit.evaluation.agentic.records import Attempt, Style, Task
 from agentkit.evaluation.labels import Page
-from agentkit.evaluation.metrics import found
+from agentkit.evaluation.matching import holds, is_yes_or_no
+from agentkit.evaluation.metrics import found, recovered
 
 CONFIDENCE_BINS = 10
 
@@ -70,10 +71,7 @@ def evidence_recall(task: Task, attempt: Attempt) -> float | None:
     """
     shown = attempt.shown
     if task.evidence_groups:
-        return fmean(
-            any(all(found(span, shown) for span in option) for option in group)
-            for group in task.evidence_groups
-        )
+        return fmean(recovered(group, shown, whole=False) for group in task.evidence_groups)
     if task.pages:
         return overlap({(place.document, place.page) for place in shown}, set(task.pages)).recall
 
@@ -85,8 +83,12 @@ def evidence_recall(task: Task, attempt: Attempt) -> float | None:
     return fmean(map(was_read, task.documents)) if task.documents else None
 
 
-def failure_cause(task: Task, attempt: Attempt) -> Cause:
-    """Why a wrong answer was wrong: the first stage that fell short."""
+def failure_cause(task: Task, attempt: Attempt, *, read_text: bool = True) -> Cause:
+    """Why a wrong answer was wrong: the first stage that fell short.
+
+    Where only documents are labelled, and the agent `read_text` rather than images, the answer's
+    own words show whether the right part of them was found.
+    """
     if attempt.status != "completed":
         return "no result"
     if task.unanswerable:
@@ -95,7 +97,17 @@ def failure_cause(task: Task, attempt: Attempt) -> Cause:
         return "refusal"
     if not set(task.documents) <= {place.document for place in attempt.shown}:
         return "wrong document"
+    if read_text and not (task.evidence_groups or task.pages or task.answer_spans):
+        return "misread" if _answer_was_shown(task, attempt) else "wrong page"
     return "misread" if evidence_recall(task, attempt) in (1, None) else "wrong page"
+
+
+def _answer_was_shown(task: Task, attempt: Attempt) -> bool:
+    # A line break that JSON spells out would join the next word.
+    read = "\n".join(step.output for step in attempt.steps).replace("\\n", "\n")
+    return any(
+        all(is_yes_or_no(item) or holds(read, item) for item in items) for items in task.answers
+    )
 
 
 def hop(task: Task) -> str:

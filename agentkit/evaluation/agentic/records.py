@@ -148,11 +148,16 @@ class RetrieverSetup(Record):
 
 
 class Setup(Record):
-    """What decides a run's answers. A run resumes only under the same setup."""
+    """What decides a run's answers."""
 
     benchmark: BenchmarkSetup
     agent: AgentSetup
     retriever: RetrieverSetup
+
+    def with_data_of(self, other: "Setup") -> "Setup":
+        """This setup, had it been run on the other's questions and documents."""
+        data = other.benchmark.model_dump(include={"questions", "corpus"})
+        return self.model_copy(update={"benchmark": self.benchmark.model_copy(update=data)})
 
 
 class Prices(Record):

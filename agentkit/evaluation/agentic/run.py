@@ -12,7 +12,6 @@ from filelock import FileLock, Timeout
 from pydantic import ValidationError
 
 from agentkit.errors import SourceError, UsageError
-from agentkit.evaluation.agentic.files import write_json, write_text
 from agentkit.evaluation.agentic.records import (
     FORMAT,
     Attempt,
@@ -22,10 +21,13 @@ from agentkit.evaluation.agentic.records import (
     differences,
     digest,
 )
+from agentkit.evaluation.files import write_json, write_text
 
 MANIFEST = "run.json"
 QUESTIONS = "questions.json"
 SUMMARY = "summary.json"
+REPLIES, VERDICTS = "replies", "verdicts"
+_EARLIER = "earlier"
 _LOCK = ".lock"
 
 Stored = TypeVar("Stored", bound=Record)
@@ -51,15 +53,23 @@ class Run:
 
     @classmethod
     def start(cls, folder: Path, manifest: Manifest, tasks: Sequence[Task]) -> "Run":
-        """Create the run, or reopen one that has the same setup."""
+        """Create the run, or reopen one with the same settings.
+
+        If its documents or questions have changed, the run that was there is kept under `earlier`.
+        """
         if (folder / MANIFEST).exists():
-            earlier = cls(folder).manifest
-            if changed := differences(earlier.setup, manifest.setup):
+            run = cls(folder)
+            if changed := differences(run.setup.with_data_of(manifest.setup), manifest.setup):
                 raise UsageError(
                     f"The run in {folder} cannot resume, as these differ: {'; '.join(changed)}. "
                     "Give the new run another folder."
                 )
-            manifest = earlier.model_copy(update={"prices": manifest.prices or earlier.prices})
+            prices = manifest.prices or run.manifest.prices
+            if run.setup == manifest.setup:
+                manifest = run.manifest
+            else:
+                run._set_aside()
+            manifest = manifest.model_copy(update={"prices": prices})
         elif folder.exists() and any(folder.iterdir()):
             raise UsageError(f"{folder} is not empty and is not a run. Name another folder.")
         folder.mkdir(mode=0o700, parents=True, exist_ok=True)
@@ -90,10 +100,18 @@ class Run:
 
     def forget_outcomes(self) -> None:
         """Drop the answers and what was made of them. Model replies and verdicts stay cached."""
-        for folder in (self.folder / "answers", self.exports):
-            if folder.exists():
-                shutil.rmtree(folder)
+        _remove(self.folder / "answers", self.exports)
         (self.folder / SUMMARY).unlink(missing_ok=True)
+
+    def earlier(self) -> list[Path]:
+        """The runs that this one has replaced in its folder."""
+        return sorted((self.folder / _EARLIER).glob("*"))
+
+    def copy_verdicts(self, other: Path) -> None:
+        """Take another run's verdicts, which are named by judge, question and answer."""
+        for verdict in (other / VERDICTS).glob("*.json"):
+            if not (own := self.folder / VERDICTS / verdict.name).exists():
+                write_json(own, _read(verdict))
 
     def shareable(self, error: str) -> str:
         """A provider's message may echo the prompt, so a private run tells only an error's type."""
@@ -114,8 +132,22 @@ class Run:
         finally:
             lock.release()
 
+    def _set_aside(self) -> None:
+        kept = self.folder / _EARLIER / digest(self.setup.plain())[:8]
+        with self.exclusive():
+            # Nothing is removed until the copy is whole, and after a kill it is made again.
+            others = shutil.ignore_patterns(_EARLIER, _LOCK)
+            shutil.copytree(self.folder, kept, ignore=others, dirs_exist_ok=True)
+            self.forget_outcomes()
+            _remove(self.folder / REPLIES)
+
     def _attempt_path(self, question: str) -> Path:
         return self.folder / "answers" / f"{digest(question)}.json"
+
+
+def _remove(*folders: Path) -> None:
+    for folder in filter(Path.exists, folders):
+        shutil.rmtree(folder)
 
 
 def _read(path: Path) -> Any:

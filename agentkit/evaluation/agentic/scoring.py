@@ -14,7 +14,7 @@ from agentkit.evaluation.agentic.madqa.official import PASS_MARK, wasted_effort
 from agentkit.evaluation.agentic.progress import counting
 from agentkit.evaluation.agentic.records import Attempt, Style, Task
 from agentkit.evaluation.agentic.replies import ReplyLog
-from agentkit.evaluation.agentic.run import Run
+from agentkit.evaluation.agentic.run import VERDICTS, Run
 from agentkit.evaluation.statistics import bootstrap
 from agentkit.results.tabular import Rows, Tabular
 
@@ -27,6 +27,8 @@ class Scored:
     attempt: Attempt
     verdict: Verdict | None
     figures: measures.Figures
+    # Whether the agent was shown text, and not page images alone.
+    read_text: bool
 
     @property
     def correct(self) -> bool:
@@ -42,9 +44,9 @@ class Scored:
     def cause(self) -> measures.Cause | None:
         if self.verdict is None or self.correct:
             return None
-        return (
-            "no result" if self.verdict.error else measures.failure_cause(self.task, self.attempt)
-        )
+        if self.verdict.error:
+            return "no result"
+        return measures.failure_cause(self.task, self.attempt, read_text=self.read_text)
 
 
 @dataclass(frozen=True)
@@ -121,9 +123,9 @@ def judge_run(run: Run, judge: Judge, *, concurrency: int = 1) -> Scores:
         attempt = run.attempt(task)
         verdict = None
         if task.labelled:
-            verdict = judge.decide(style, task, attempt, run.folder / "verdicts")
+            verdict = judge.decide(style, task, attempt, run.folder / VERDICTS)
         figures = measures.measure(style, task, attempt, verdict.score if verdict else None)
-        return Scored(task, attempt, verdict, figures)
+        return Scored(task, attempt, verdict, figures, run.setup.agent.pages_as != "images")
 
     with ThreadPoolExecutor(concurrency) as pool:
         rows = counting(pool.map(score, run.tasks), len(run.tasks), "Judging")

@@ -57,7 +57,8 @@ def comparison_table(comparison: Comparison) -> Table:
             clear = gap and gap.size >= MIN_STARRED and (gap.low > 0 or gap.high < 0)
             star = " *" if clear else ""
             interval = _interval(metric, gap._asdict() if gap else None, "+")
-            gaps.append(f"{_number(metric, gap.mean, '+')} ({interval}){star}" if gap else "")
+            spread = f" ({interval})" if interval else ""
+            gaps.append(f"{_number(metric, gap.mean, '+')}{spread}{star}" if gap else "")
         rows.append([_SHOWN[metric][0], *(_figure(metric, s) for s in summaries), *gaps])
     first, *others = comparison.names
     return Table(["", first, *others, *(f"{first} - {other}" for other in others)], rows)
@@ -74,7 +75,8 @@ def _figure(metric: str, summary: Mapping[str, Any]) -> str:
 
 
 def _interval(metric: str, estimate: Mapping[str, float] | None, sign: str = "") -> str:
-    if not estimate:
+    # Resampling scores that are all equal gives no interval, which is not the same as certainty.
+    if not estimate or estimate["low"] == estimate["high"]:
         return ""
     return " to ".join(_number(metric, estimate[end], sign) for end in ("low", "high"))
 

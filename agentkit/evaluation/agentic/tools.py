@@ -7,13 +7,14 @@ from langchain_core.documents import Document
 from langchain_core.runnables import RunnableLambda
 from langchain_core.tools import BaseTool, StructuredTool
 
+from agentkit.display.jpeg import small_jpeg
 from agentkit.evaluation.agentic.retrievers import Retriever
 from agentkit.index import Index
 from agentkit.results.answer import Passage
 from agentkit.sources import has_page_images
 from agentkit.tools import as_artifact, retriever_tool
 from agentkit.tools.operations import NO_MATCH, SearchPages
-from agentkit.tools.rendering import render_passages, small_jpeg
+from agentkit.tools.rendering import render_passages
 
 
 def evidence_tool(retriever: Retriever, k: int) -> BaseTool:

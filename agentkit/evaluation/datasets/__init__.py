@@ -25,7 +25,8 @@ def load_dataset(
     """Read a set's folder, or a file of questions about the documents in `corpus`.
 
     `split` chooses among a benchmark's splits, `language` among ViDoRe's translated queries, and
-    `images` gives ViDoRe's pages as pictures instead of Markdown. `encoding` is the questions'.
+    `images` gives ViDoRe's pages as pictures instead of Markdown. `encoding` is that of the
+    questions and documents, where they are not UTF-8 or UTF-16.
     """
     path = Path(path)
     if not path.exists():
@@ -70,6 +71,7 @@ def _own_layout(
     return Dataset(
         name=folder.name if questions.stem.casefold() == "questions" else questions.stem,
         path=questions,
-        questions=read_questions(questions, Corpus(source), encoding=encoding),
+        questions=read_questions(questions, Corpus(source, encoding), encoding=encoding),
         corpus=source,
+        encoding=encoding,
     )

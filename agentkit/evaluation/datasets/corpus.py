@@ -47,14 +47,14 @@ class Names:
 class Corpus:
     """A file, a folder or a JSONL corpus, under the ids that an index gives its documents."""
 
-    def __init__(self, path: Path) -> None:
-        self.path = path
+    def __init__(self, path: Path, encoding: str | None = None) -> None:
+        self.path, self._encoding = path, encoding
         self.parse = lru_cache(maxsize=64)(self._parse)
         self._documents: dict[str, Path | Record] = {}
         root, files = (path, sources.walk(path).files) if path.is_dir() else (path.parent, [path])
         for file in files:
             if sources.is_corpus(file):
-                rows = sources.read_corpus(file)
+                rows = sources.read_corpus(file, encoding=encoding)
                 self._documents |= {row.id: row for row in rows if isinstance(row, Record)}
             else:
                 self._documents[file.relative_to(root).as_posix()] = file
@@ -83,7 +83,9 @@ class Corpus:
     def _parse(self, document: str) -> Parsed:
         source = self._documents[document]
         try:
-            return sources.read_file(source) if isinstance(source, Path) else source.parse()
+            if isinstance(source, Path):
+                return sources.read_file(source, encoding=self._encoding)
+            return source.parse()
         except SourceError as error:
             raise SourceError(f"{document}: {error}.") from error
 

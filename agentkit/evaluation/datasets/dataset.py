@@ -26,6 +26,8 @@ class Dataset:
     corpus: "Path | Callable[[], Iterable[Document]]"
     # Each document's chunks in order, where the benchmark fixes them.
     chunks: Mapping[str, tuple[Region, ...]] = field(default_factory=dict)
+    # Of the corpus's text files that are not plainly UTF-8 or UTF-16.
+    encoding: str | None = None
 
     @property
     def source(self) -> "Path | Iterable[Document]":
@@ -35,7 +37,7 @@ class Dataset:
     def parsed(self) -> Iterator[tuple[str, Parsed]]:
         """Each document with its id, as an index would read it."""
         if isinstance(self.corpus, Path):
-            corpus = Corpus(self.corpus)
+            corpus = Corpus(self.corpus, self.encoding)
             return ((document, corpus.parse(document)) for document in corpus.ids)
         records = accepted(sources.read_documents(self.corpus()))
         return ((record.id, record.parse()) for record in records)

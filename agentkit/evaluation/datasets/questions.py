@@ -2,6 +2,7 @@
 
 import ast
 import json
+import logging
 import re
 from collections.abc import Mapping
 from contextlib import suppress
@@ -11,7 +12,7 @@ from typing import Any
 from agentkit.errors import SourceError
 from agentkit.evaluation.datasets.corpus import Corpus
 from agentkit.evaluation.datasets.offsets import realign
-from agentkit.evaluation.datasets.tables import read_rows
+from agentkit.evaluation.datasets.tables import SPREADSHEETS, read_rows
 from agentkit.evaluation.labels import EvidenceGroup, Page, Question, Region
 from agentkit.evaluation.locating import find_copied
 
@@ -19,7 +20,16 @@ from agentkit.evaluation.locating import find_copied
 COLUMNS = {
     "question": ("question", "query", "questions", "question_text"),
     "id": ("id", "question_id", "query_id"),
-    "answers": ("answers", "answer", "expected_answer", "gold_answer", "ground_truth"),
+    "answers": (
+        "answers",
+        "answer",
+        "expected",
+        "expected_answer",
+        "correct_answer",
+        "reference_answer",
+        "gold_answer",
+        "ground_truth",
+    ),
     "documents": (
         "documents",
         "document",
@@ -43,12 +53,16 @@ COLUMNS = {
 SEPARATORS = re.compile(r"[;,|\n]")
 PAGE_RANGE = re.compile(r"(?:pp?\.?|pages?)?\s*(\d{1,5})(?:\.0+)?(?:\s*[-–]\s*(\d{1,5}))?", re.I)
 
+logger = logging.getLogger("agentkit")
+
 
 def read_questions(path: Path, corpus: Corpus, *, encoding: str | None) -> tuple[Question, ...]:
     """Every question, its documents named by id and its spans counted as an index counts."""
     questions: dict[str, Question] = {}
     counted: set[Region] = set()
+    columns: set[str] = set()
     for number, row in enumerate(read_rows(path, header=COLUMNS["question"], encoding=encoding), 1):
+        columns.update(row.fields)
         fields = {
             field: next((row.fields[name] for name in names if name in row.fields), None)
             for field, names in COLUMNS.items()
@@ -59,7 +73,22 @@ def read_questions(path: Path, corpus: Corpus, *, encoding: str | None) -> tuple
                 raise ValueError(f"the id {question.id!r} is used twice")
         except ValueError as error:
             raise SourceError(f"{row.place}: {error}.") from error
+    if path.suffix.casefold() in SPREADSHEETS:
+        _warn_of_misnamed(columns, path)
     return realign(list(questions.values()), corpus, counted)
+
+
+def _warn_of_misnamed(columns: set[str], path: Path) -> None:
+    """A column that is not read may hold the answers or documents under another name."""
+    unread = sorted(columns.difference(*COLUMNS.values()))
+    lacking = [name for name in ("answer", "document") if columns.isdisjoint(COLUMNS[f"{name}s"])]
+    if unread and lacking:
+        logger.warning(
+            "%s has no column named %s, and these are not read: %s. Rename one if it holds that.",
+            path.name,
+            " or ".join(f"`{name}`" for name in lacking),
+            ", ".join(f"`{name}`" for name in unread),
+        )
 
 
 def _question(fields: Mapping[str, Any], default_id: str, labels: "_Labels") -> Question:

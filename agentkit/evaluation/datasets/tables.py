@@ -14,8 +14,10 @@ from typing import Any, NamedTuple
 from agentkit.errors import SourceError
 from agentkit.sources.decoding import read_text
 from agentkit.sources.files import reading
+from agentkit.sources.sheets import xlsx_sheets
 
-SUFFIXES = (".jsonl", ".ndjson", ".json", ".csv", ".tsv", ".xlsx", ".parquet")
+SPREADSHEETS = (".csv", ".tsv", ".xlsx")
+SUFFIXES = (".jsonl", ".ndjson", ".json", *SPREADSHEETS, ".parquet")
 DELIMITERS = ",;\t|"
 # How far down a header is looked for, below titles and empty rows.
 HEADER_DEPTH = 20
@@ -73,7 +75,7 @@ def read_rows(
             if suffix == ".parquet":
                 rows = _parquet(path, columns)
             elif suffix == ".xlsx":
-                rows = _below_header(_sheets(path), header)
+                rows = _below_header([iter(list(cells)) for _, cells in xlsx_sheets(path)], header)
             elif suffix in (".csv", ".tsv"):
                 text = read_text(path, encoding)
                 rows = _below_header((_cells(text, mark) for mark in DELIMITERS), header)
@@ -132,13 +134,6 @@ def _cells(text: str, delimiter: str) -> Iterator[Sequence[Any]]:
             return
         except csv.Error as error:
             raise _MisquotedError(f"row {number} has a stray quotation mark ({error})") from None
-
-
-def _sheets(path: Path) -> Iterator[Iterator[Sequence[Any]]]:
-    import openpyxl
-
-    for sheet in openpyxl.load_workbook(path, data_only=True).worksheets:
-        yield sheet.iter_rows(values_only=True)
 
 
 def _below_header(

@@ -154,7 +154,7 @@ def _usage(retriever: Any) -> Usage:
 
 def _prepare(dataset: Dataset, retriever: Any, mode: Mode, pages: bool) -> _Subject:
     if isinstance(retriever, Index):
-        report = retriever.add(dataset.source, pages=pages)
+        report = retriever.add(dataset.source, pages=pages, encoding=dataset.encoding)
         notes = [f"{id_} could not be indexed: {why}" for id_, why in report.failed.items()]
         subject = _of_index(retriever, IndexSearcher(retriever, mode, pages), mode, pages)
         if (others := len(subject.ids) - len(report.added) - len(report.unchanged)) > 0:

@@ -1,6 +1,5 @@
 """Asks one question, and scores the results at every level that its labels allow."""
 
-import re
 from bisect import bisect_left, bisect_right
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
@@ -8,14 +7,12 @@ from typing import Any
 
 from agentkit.evaluation import metrics
 from agentkit.evaluation.labels import Page, Question, Region
-from agentkit.evaluation.locating import find_quote
+from agentkit.evaluation.matching import holds
 from agentkit.evaluation.retrieval.placing import Found
 from agentkit.evaluation.retrieval.searchers import Searcher
 
 # Results asked for at first, and at most when they hold too few documents, pages or chunks.
 FIRST_DEPTH, LAST_DEPTH = 50, 3200
-# Beside the comma of 4,200 or the point of 2.5.
-_INSIDE_FIGURE = re.compile(r"(?<=\d[.,])\d|(?<=\d)[.,]\d")
 
 
 @dataclass(frozen=True, slots=True)
@@ -105,13 +102,4 @@ def _pages(hits: Sequence[Found]) -> list[Page]:
 def _quotes_answer(question: Question, hits: Sequence[Found]) -> float:
     """Whether a result from a gold document, if any is labelled, holds an answer's words."""
     texts = [h.text for h in hits if not question.documents or h.document in question.documents]
-    return float(
-        any(
-            not (text[start - 1 : start].isalnum() and text[start].isascii())
-            and not (text[end : end + 1].isalnum() and text[end - 1].isascii())
-            and not (_INSIDE_FIGURE.match(text, start) or _INSIDE_FIGURE.match(text, end))
-            for text in texts
-            for answer in question.answers
-            for start, end in find_quote(answer, text)
-        )
-    )
+    return float(any(holds(text, answer) for text in texts for answer in question.answers))

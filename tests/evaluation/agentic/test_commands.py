@@ -1,6 +1,13 @@
 import json
+import runpy
+import shlex
+from datetime import date
+from pathlib import Path
 
+import openpyxl
 import pytest
+
+from tests.support.chat_server import chat_server
 
 
 @pytest.mark.parametrize(("command", "figure"), [("browsecomp", "Recall"), ("madqa", "Page F1")])
@@ -65,6 +72,42 @@ def test_a_team_compares_its_own_retriever_on_its_own_questions(cli, leases, tmp
     assert "keep their own settings" in cli("eval", "compare", *folders, "-k", "3").err
 
 
+def test_a_workbook_is_read_as_it_shows_and_blames_the_right_stage(cli, leases, tmp_path):
+    book = openpyxl.Workbook()
+    book.active.append(["Question", "Correct answer", "File"])
+    book.active.append(["When does the lease at 5 Park Avenue end?", date(2027, 6, 30), "lease-03"])
+    book.active.append(["What is the rent at 5 Park Avenue in 2025?", 4200, "lease-03"])
+    book.save(tmp_path / "ours.xlsx")
+    options = ["--corpus", leases, "--preset", "keyword", "-k", "1", "--json"]
+    runs = cli("eval", "compare", tmp_path / "ours.xlsx", *options).json()["runs"]
+    assert runs["agentkit"]["metrics"]["accuracy"]["mean"] == 1
+    # BM25 finds the paragraph with the address.
+    assert runs["bm25"]["causes"] == {"wrong page": 2}
+
+
+def test_a_model_that_compares_retrievers_is_shown_what_they_found(cli):
+    with chat_server(*[("search_evidence", {"query": "ship"}), "Not found."] * 2) as server:
+        options = ["--model", "m", "--base-url", server.url, "--json"]
+        runs = cli("eval", "compare", "--demo", "--sample", "1", *options).json()["runs"]
+    assert [run["setup"]["agent"]["tools"] for run in runs.values()] == ["evidence"] * 2
+
+
+@pytest.mark.parametrize("step", ["index", "run", "score"])
+@pytest.mark.parametrize("style", ["browsecomp", "madqa"])
+def test_the_recipes_for_perplexitys_experiments_parse(
+    cli, style, step, tmp_path, monkeypatch, capsys
+):
+    script = Path(__file__).parents[3] / "evals" / "perplexity_experiments.py"
+    monkeypatch.setattr("sys.argv", ["", style, step, str(tmp_path), "--print"])
+    assert runpy.run_path(str(script))["main"]() == 0
+    _, *arguments = shlex.split(capsys.readouterr().err)
+    # Data is looked for only once every option has been accepted.
+    if step == "score":
+        assert "is not a run" in cli(*arguments).err
+    else:
+        assert "no file or folder" in cli(*arguments, tmp_path / "absent").err
+
+
 def test_a_comparisons_folder_can_be_compared_again(cli, tmp_path):
     first = cli("eval", "compare", "--demo", "--sample", "2", "--out", tmp_path / "both")
     assert cli("eval", "compare", tmp_path / "both").out == first.out != ""
@@ -87,6 +130,7 @@ def test_a_report_is_not_written_among_the_documents(cli, madqa_copy):
         ("browsecomp --demo --mode dense", "needs a model"),
         ("madqa --demo --retriever maxsim", "official tools"),
         ("madqa no-such-folder", "no file or folder"),
+        ("madqa --demo --judge gpt-5", "needs a provider"),
         ("score .", "is not a run"),
     ],
 )

@@ -1,8 +1,5 @@
 import json
 import shutil
-from contextlib import contextmanager
-from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
-from threading import Thread
 
 import pytest
 from hypothesis import given
@@ -13,6 +10,7 @@ from agentkit.evaluation.agentic import load_benchmark
 from agentkit.evaluation.agentic.browsecomp.encryption import decrypt
 from agentkit.evaluation.agentic.madqa import pdfs
 from tests.support import benchmarks as invented
+from tests.support.benchmarks import pdf_server
 
 
 @given(st.text())
@@ -84,33 +82,6 @@ def test_madqa_splits(madqa_copy):
         load_benchmark(madqa_copy, style="browsecomp")
 
 
-@contextmanager
-def pdf_server(faults):
-    """Serves the invented PDFs, each after the faults that are listed for it."""
-    asked = []
-
-    class Handler(BaseHTTPRequestHandler):
-        def do_GET(self):
-            name = self.path.lstrip("/")
-            asked.append(name)
-            fault = faults[name].pop(0) if faults.get(name) else None
-            body = b"<html>Sign in</html>" if fault == "html" else invented.pdf_bytes(name)
-            self.send_response(fault if isinstance(fault, int) else 200)
-            self.send_header("Content-Length", str(len(body)))
-            self.end_headers()
-            self.wfile.write(body[:100] if fault == "cut" else body)
-
-        def log_message(self, *_):
-            pass
-
-    with ThreadingHTTPServer(("127.0.0.1", 0), Handler) as server:
-        Thread(target=server.serve_forever, args=(0.01,)).start()
-        try:
-            yield {n: f"http://127.0.0.1:{server.server_port}/{n}" for n in invented.PDFS}, asked
-        finally:
-            server.shutdown()
-
-
 @pytest.fixture
 def no_waiting(monkeypatch):
     monkeypatch.setattr(pdfs._download.retry, "sleep", lambda _: None)
@@ -152,3 +123,10 @@ def test_a_users_table_tells_unanswerable_from_unlabelled(tmp_path, leases):
     assert [t.unanswerable for t in load_benchmark(file, corpus=leases).tasks] == [False, True]
     file.write_text("question\nWhat is the rent?\n")
     assert not load_benchmark(file, corpus=leases).tasks[0].labelled
+
+
+def test_a_column_that_may_be_misnamed_is_named(tmp_path, leases, caplog):
+    file = tmp_path / "questions.csv"
+    file.write_text("Question,Correct answer,Lease\nWhat is the rent?,4200,lease-03\n")
+    assert load_benchmark(file, corpus=leases).tasks[0].answers == (("4200",),)
+    assert "no column named `document`, and these are not read: `lease`" in caplog.text

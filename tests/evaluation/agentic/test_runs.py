@@ -1,4 +1,5 @@
 import json
+import re
 import subprocess
 import sys
 from dataclasses import replace
@@ -13,9 +14,9 @@ from agentkit.agent.scripted import ScriptedChatModel, call
 from agentkit.errors import ServiceError, SourceError, UsageError
 from agentkit.evaluation.agentic import Experiment, Prices, Run, Settings, load_judge, score
 from agentkit.evaluation.agentic.browsecomp import official
-from agentkit.evaluation.agentic.records import Page, Task
+from agentkit.evaluation.agentic.records import Task
 from agentkit.index import Index
-from tests.support.benchmarks import CORPUS
+from tests.support.benchmarks import CORPUS, pdf_server, write_madqa
 from tests.support.chat_server import chat_server
 
 LIGHTHOUSE = "Explanation: Painted [11], in [1911].\nExact Answer: vermilion\nConfidence: 90%"
@@ -104,26 +105,44 @@ def test_an_answer_that_cites_nothing_is_still_judged(browsecomp):
     assert row.correct and not row.attempt.citations
 
 
-def test_a_new_run_after_the_documents_changed_names_the_earlier_one(browsecomp, tmp_path, caplog):
-    with Index(tmp_path / "index", preset="keyword") as index:
-        folders = []
-        for documents in ([Document("Ferry.", id="21")], [Document("Market.", id="31")]):
-            index.add(documents)
-            trial, _ = experiment((browsecomp[0], index), "Not found.", tools="evidence")
-            folders.append(trial.run("bm25").folder)
-    assert f"changed since the run in {folders[0]}" in caplog.text
+@pytest.mark.parametrize("out", [False, True])
+def test_a_pdf_that_arrives_late_costs_only_the_calls_that_it_changes(cli, tmp_path, out):
+    board, ferry = (("search_pages", {"query": query}) for query in ("chairs", "ferry"))
+    answers = [f"See [{{0}}].\nExact Answer: {answer}" for answer in ("Ina Voss", "Arle | Brin")]
+    with (
+        pdf_server({"routes.pdf": [404]}) as (links, _),
+        chat_server(board, answers[0], ferry, "Not found.", answers[1]) as server,
+    ):
+        command = ["eval", "madqa", write_madqa(tmp_path / "data", links=links), "--json"]
+        command += ["--preset", "keyword", "--model", "m", "--base-url", server.url]
+        command += ["--concurrency", "1", *["--out", tmp_path / "run"] * out]
+        first, second, third = (cli(*command) for _ in range(3))
+    assert first.json()["missing_documents"] == ["routes.pdf"]
+    assert len(server.bodies) == 5 and third.json() == second.json()
+    assert second.json()["metrics"]["judged_accuracy"]["mean"] == 1
+    assert (second.json()["missing_documents"], second.json()["usage"]["model_calls"]) == ([], 4)
+    [kept] = re.findall(r"since the run in (.*), which is kept", second.err)
+    assert cli("eval", "score", kept, "--json").json() == first.json() | {"run": kept}
 
 
-def test_the_earlier_run_is_named_even_if_the_labels_changed_too(browsecomp, tmp_path, caplog):
+@pytest.mark.parametrize("out", [None, "run"])
+def test_more_questions_and_other_scores_repeat_no_reply_or_verdict(
+    browsecomp, tokenizer, tmp_path, out
+):
     benchmark = browsecomp[0]
-    relabelled = [task.model_copy(update={"pages": (Page("31", 1),)}) for task in benchmark.tasks]
+    script = [call("search", query="lighthouse vermilion"), LIGHTHOUSE, FERRY]
+    model, judge = ScriptedChatModel(replies=script), ScriptedChatModel(replies=["correct: yes"])
+    settings = Settings(model=model, snippet_tokenizer=tokenizer, mode="keyword")
+    documents = [Document(text, id=id_) for id_, text in CORPUS.items()]
+    outputs = []
     with Index(tmp_path / "index", preset="keyword") as index:
-        folders = []
-        for name, tasks in (("21", benchmark.tasks), ("31", relabelled)):
-            index.add([Document(f"Pier {name}.", id=name)])
-            data = replace(benchmark, tasks=tasks), index
-            folders.append(experiment(data, "Not found.", tools="evidence")[0].run("bm25").folder)
-    assert f"changed since the run in {folders[0]}" in caplog.text
+        for size in (1, 2):
+            index.add(documents[: 2 + size])
+            trial = Experiment(replace(benchmark, tasks=benchmark.tasks[:size]), index, settings)
+            scores = score(trial.run(folder=out and tmp_path / out), load_judge(judge))
+            outputs.append(scores.rows[0].attempt.steps[0].output)
+    assert outputs[0] != outputs[1]
+    assert (len(model.requests), len(judge.requests)) == (3, 2)
 
 
 def test_documents_are_ranked_by_maxsim(browsecomp, tokenizer, tmp_path):

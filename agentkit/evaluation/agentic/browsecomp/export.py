@@ -11,9 +11,9 @@ from urllib.parse import quote
 
 from agentkit.evaluation.agentic.averages import mean_or_zero
 from agentkit.evaluation.agentic.browsecomp import official
-from agentkit.evaluation.agentic.files import write_json, write_text
 from agentkit.evaluation.agentic.records import Attempt, Setup, Task, digest
 from agentkit.evaluation.agentic.scoring import Scored, Scores
+from agentkit.evaluation.files import write_json, write_text
 from agentkit.evaluation.metrics import ndcg_at, recall_at
 
 TREC_RUN = "retrieval.trec"

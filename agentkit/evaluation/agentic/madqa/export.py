@@ -4,11 +4,11 @@ import json
 from pathlib import Path
 from typing import Any
 
-from agentkit.evaluation.agentic.files import write_json, write_text
 from agentkit.evaluation.agentic.judges import STRING_MATCH
 from agentkit.evaluation.agentic.madqa import official
 from agentkit.evaluation.agentic.records import Attempt, Task
 from agentkit.evaluation.agentic.scoring import Scores
+from agentkit.evaluation.files import write_json, write_text
 
 OFFICIAL_JUDGE = "gemini-2.5-flash"
 

@@ -8,7 +8,7 @@ import httpx
 from tenacity import retry, retry_if_exception, stop_after_attempt, wait_exponential
 
 from agentkit.errors import SourceError
-from agentkit.evaluation.agentic.files import replacing
+from agentkit.evaluation.files import replacing
 
 CONNECTIONS = 4
 MAX_BYTES = 2**30
