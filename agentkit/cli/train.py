@@ -9,7 +9,8 @@ from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
-from agentkit.cli.common import BaseUrlOption, DeviceOption, JsonOption
+from agentkit.cli.common import BaseUrlOption, DeviceOption, EncodingOption, JsonOption, TrustOption
+from agentkit.cli.eval import CorpusOption
 from agentkit.cli.terminal import note, one_line, print_json, print_table, say
 from agentkit.errors import UsageError
 from agentkit.training.settings import (
@@ -34,18 +35,9 @@ DataArgument = Annotated[
 OutOption = Annotated[
     Path, typer.Option(metavar="DIR", help="Where to save the model. A stopped run resumes here.")
 ]
-CorpusOption = Annotated[
-    Path | None, typer.Option(metavar="PATH", help="The documents that the questions are about.")
-]
 WeightOption = Annotated[
     list[float] | None,
     typer.Option(help="How often a set is drawn: one for each DATA, in order. Default: equal."),
-]
-EncodingOption = Annotated[
-    str | None, typer.Option(metavar="NAME", help="The encoding of text files, such as cp1251.")
-]
-TrustOption = Annotated[
-    bool, typer.Option("--trust-remote-code", help="Run the code that comes with a model.")
 ]
 
 

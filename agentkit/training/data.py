@@ -113,14 +113,14 @@ def read_sets(
     if not all(0 < weight < math.inf for weight in weights):
         raise UsageError(f"Weights must be above 0, not {list(weights)}.")
     return [
-        replace(_read(_open(source, corpus, encoding), encoding, limit, seed, asked_only), weight=w)
+        replace(_read(_open(source, corpus, encoding), limit, seed, asked_only), weight=w)
         for source, w in zip(data, weights or [1.0] * len(data), strict=True)
     ]
 
 
 def _open(source: Source, corpus: str | PathLike[str] | None, encoding: str | None) -> Dataset:
     if isinstance(source, Dataset):
-        return source
+        return replace(source, encoding=encoding or source.encoding)
     path = Path(source)
     if path.is_dir():
         labelled = bool(find_tables(path, "questions") or find_tables(path, "queries"))
@@ -128,12 +128,12 @@ def _open(source: Source, corpus: str | PathLike[str] | None, encoding: str | No
         labelled = not path.exists() or path.stem.casefold() == "questions"
     if labelled or corpus is not None:
         return load_dataset(path, corpus=corpus, encoding=encoding)
-    return Dataset(name=path.resolve().stem, path=path, questions=(), corpus=path)
+    return Dataset(
+        name=path.resolve().stem, path=path, questions=(), corpus=path, encoding=encoding
+    )
 
 
-def _read(
-    dataset: Dataset, encoding: str | None, limit: int, seed: int, asked_only: bool
-) -> TrainingSet:
+def _read(dataset: Dataset, limit: int, seed: int, asked_only: bool) -> TrainingSet:
     def choose(ids: list[str]) -> list[str]:
         if asked_only and dataset.questions:
             return [id_ for id_ in ids if id_ in asked]
@@ -144,8 +144,8 @@ def _read(
         raise UsageError(f"No question in {dataset.name} names its document. Add that column.")
     files = {}
     if isinstance(dataset.corpus, Path):
-        corpus = Corpus(dataset.corpus)
-        documents = dict(_parse(corpus, choose(corpus.ids), encoding))
+        corpus = Corpus(dataset.corpus, dataset.encoding)
+        documents = dict(_parse(corpus, choose(corpus.ids)))
         for id_ in documents:
             if (file := corpus.file(id_)) and sources.has_page_images(file):
                 files[id_] = file
@@ -163,15 +163,9 @@ def _read(
     )
 
 
-def _parse(corpus: Corpus, ids: list[str], encoding: str | None) -> Iterator[tuple[str, Parsed]]:
+def _parse(corpus: Corpus, ids: list[str]) -> Iterator[tuple[str, Parsed]]:
     for id_ in ids:
-        file = corpus.file(id_)
         try:
-            yield id_, sources.read_file(file, encoding=encoding) if file else corpus.parse(id_)
+            yield id_, corpus.parse(id_)
         except SourceError as error:
-            logger.warning("Left out of training: %s: %s", id_, error)
-
-
-def sentences_of(document: Parsed) -> list[str]:
-    """The text of each sentence."""
-    return [document.text[a:b] for a, b in document.sentences[["start", "end"]].tolist()]
+            logger.warning("Left out of training: %s", error)

@@ -22,6 +22,7 @@ from agentkit.encoders.device import choose_device, choose_dtype
 from agentkit.encoders.loading import quiet_transformers
 from agentkit.errors import ModelError, UsageError
 from agentkit.evaluation.datasets import Dataset
+from agentkit.evaluation.files import write_text
 from agentkit.training.data import Source
 from agentkit.training.report import TrainingResult, write_report
 from agentkit.training.settings import Settings
@@ -168,10 +169,7 @@ class Run:
 
     def _write_record(self) -> None:
         if self._arguments.should_save:
-            self.folder.mkdir(parents=True, exist_ok=True)
-            draft = self.folder / f"{RECORD}.new"
-            draft.write_text(json.dumps(self._record, indent=2), encoding="utf-8")
-            draft.replace(self.folder / RECORD)
+            write_text(self.folder / RECORD, json.dumps(self._record, indent=2))
 
 
 def average_weights(files: Sequence[Path]) -> dict[str, Tensor]:

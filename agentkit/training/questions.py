@@ -13,7 +13,7 @@ from langchain_core.language_models import BaseChatModel
 from agentkit.agent.models import model_name
 from agentkit.errors import ModelError, ServiceError
 from agentkit.sources.parsed import Parsed
-from agentkit.training.data import MODEL_LABELLED, Asked, TrainingSet
+from agentkit.training.data import MIN_DOCUMENTS, MODEL_LABELLED, Asked, TrainingSet
 
 _PER_CALL = 3
 _OPENING = 1000
@@ -55,7 +55,7 @@ def write_questions(
     questions: list[Asked] = []
     failures = 0
     for id_, text in _passages(documents, seed):
-        if len(questions) >= count and len({q.documents for q in questions}) >= _PER_CALL:
+        if len(questions) >= count and len({q.documents for q in questions}) >= MIN_DOCUMENTS:
             break
         prompt = _PROMPT.format(count=_PER_CALL, title=documents.documents[id_].title, text=text)
         request = hashlib.sha256(json.dumps([id_, prompt]).encode()).hexdigest()[:16]

@@ -2,7 +2,6 @@
 
 import hashlib
 import json
-import uuid
 from contextlib import suppress
 from pathlib import Path
 
@@ -10,6 +9,7 @@ import numpy as np
 from platformdirs import user_cache_path
 
 from agentkit.errors import ModelError
+from agentkit.evaluation.files import replacing
 from agentkit.sources.parsed import Parsed
 from agentkit.training.teachers import Relevance, Teacher
 
@@ -42,7 +42,6 @@ class CachedTeacher:
             and (np.diff(relevance.starts) >= 0).all()
         ):
             raise ModelError(f"{self.name} must give one finite score for each start, in order.")
-        draft = self._folder / f"{uuid.uuid4()}.npy"
-        np.save(draft, np.array([relevance.starts, relevance.scores], dtype=np.float64))
-        draft.replace(file)
+        with replacing(file) as draft:
+            np.save(draft, np.array([relevance.starts, relevance.scores], dtype=np.float64))
         return relevance

@@ -14,8 +14,8 @@ from agentkit.encoders.device import choose_device
 from agentkit.encoders.loading import load_tokenizer, load_transformer, locate, model_error
 from agentkit.encoders.windows import batches, padded
 from agentkit.errors import ModelError
+from agentkit.evaluation.chunks import by_sentence
 from agentkit.sources.parsed import NONE, Parsed
-from agentkit.training.data import sentences_of
 
 _PAIR_TOKENS = 256
 
@@ -64,7 +64,7 @@ class CrossEncoderTeacher:
         self._tokenizer.enable_truncation(_PAIR_TOKENS)
 
     def score(self, question: str, document: Parsed) -> Relevance:
-        sentences = sentences_of(document)
+        sentences = _sentences(document)
         links = document.sentences[["heading", "lead"]].tolist()
         passages = [
             " ".join([*(sentences[n].lstrip("# ") for n in dict.fromkeys(above) if n != NONE), own])
@@ -111,7 +111,7 @@ class CompressorTeacher:
 
     def score(self, question: str, document: Parsed) -> Relevance:
         # On one line each, the compressor has nothing to split again.
-        sentences = [" ".join(sentence.split()) + " " for sentence in sentences_of(document)]
+        sentences = [" ".join(sentence.split()) + " " for sentence in _sentences(document)]
         result = self._model.process(
             question,
             "".join(sentences),
@@ -144,3 +144,7 @@ def load_teacher(
     if not trust_remote_code:
         raise ModelError(f"{model} runs code of its own. If you trust it, add --trust-remote-code.")
     return CompressorTeacher(model, device=device)
+
+
+def _sentences(document: Parsed) -> list[str]:
+    return [document.text[start:end] for start, end in by_sentence(document)]
