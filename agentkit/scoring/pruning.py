@@ -3,13 +3,14 @@
 import logging
 import zipfile
 from dataclasses import dataclass, fields
+from functools import cached_property
 from pathlib import Path
 
 import numpy as np
 from numpy.typing import NDArray
 
 from agentkit.scoring.maxsim import PageRows, Vectors, first_rows, top
-from agentkit.scoring.quantization import int8_products
+from agentkit.scoring.quantization import Quantized, int8_products, quantize
 
 FORMAT = 1
 
@@ -20,7 +21,7 @@ _PROBES = 16
 _BLOCK_ROWS = 1024
 
 
-@dataclass(frozen=True, slots=True, eq=False)
+@dataclass(frozen=True, eq=False)
 class Cells:
     """For each centroid, the pages with a vector nearest to it.
 
@@ -97,14 +98,25 @@ class Cells:
     def _estimates(self, query: Vectors) -> Vectors:
         """MaxSim against the centroids near each query vector, over that of the first left out."""
         probes = min(_PROBES, len(self.centroids) - 1)
+        cosines = self._quantized.cosines(query).T
+        nearest = np.argpartition(cosines, -probes - 1)[:, -probes - 1 :]
+        cosines = np.take_along_axis(cosines, nearest, axis=1)
+        order = np.argsort(cosines)
+        nearest, cosines = (np.take_along_axis(each, order, axis=1) for each in (nearest, cosines))
         total = np.zeros(len(self.starts), np.float32)
-        for cosines in _unit(query) @ self.centroids.T:
-            floor, *near = top(cosines, probes + 1)[::-1]
+        for cells, leads in zip(
+            nearest[:, 1:].tolist(), cosines[:, 1:] - cosines[:, :1], strict=True
+        ):
             best = np.zeros_like(total)
-            for cell in near:  # the nearest comes last, and so overwrites the others
-                best[self._pages_in(cell)] = cosines[cell] - cosines[floor]
+            for cell, lead in zip(cells, leads, strict=True):
+                best[self._pages_in(cell)] = lead  # the nearest comes last, and overwrites the rest
             total += best
         return total
+
+    @cached_property
+    def _quantized(self) -> Quantized:
+        """A float product would wake BLAS's threads, which then spin against torch's."""
+        return quantize(self.centroids)
 
     def _pages_in(self, cell: int) -> NDArray[np.int32]:
         return self.members[self.bounds[cell] : self.bounds[cell + 1]]

@@ -18,7 +18,7 @@ if TYPE_CHECKING:
 PRUNE_ABOVE = 1_000_000
 # Pages outside the cells are scanned on every query, so their vectors are kept under this.
 UNCOVERED_LIMIT = 100_000
-SHORTLIST_PAGES = 512
+SHORTLIST_PAGES = 256
 # Centroids are drawn anew once the index is this many times the size they were drawn at.
 _RETRAIN_GROWTH = 4
 

@@ -8,7 +8,7 @@ from cachetools import LRUCache
 
 from agentkit.store.protocol import StoredDocument
 
-CACHE_BYTES = 192 * 2**20
+CACHE_BYTES = 448 * 2**20
 # The text, its term table, and what ranking derives from them.
 _BYTES_A_CHARACTER = 6
 _BYTES_A_DOCUMENT = 4096
@@ -44,7 +44,7 @@ class SharedCache(Generic[Value]):
 
 
 class DocumentCache(SharedCache[StoredDocument]):
-    """Gives the same object for a document while it is unchanged."""
+    """Gives the same text and terms for a document while it is unchanged."""
 
     def __init__(self) -> None:
         super().__init__(CACHE_BYTES, _size)

@@ -113,17 +113,21 @@ def test_a_batch_equals_single_queries_and_a_filter_binds(index, mode):
     assert {hit.document for hit in hits} == {"BLUEHARBOUR_2018.pdf"}
 
 
-@given(st.lists(st.sampled_from(["Net", "sales", "rose", "fell.", "\n\n"])))
-def test_scanning_finds_what_the_postings_do(words):
-    table = TermTable.build(parse_text(" ".join(words)))
+@given(st.lists(st.lists(st.sampled_from(["Net", "sales", "rose", "fell.", "\n\n"])), min_size=1))
+def test_scanning_finds_what_the_postings_do(texts):
+    tables = [TermTable.build(parse_text(" ".join(words))) for words in texts]
     net, sales, fell = map(word_id, ("net", "sales", "fell"))
     terms = np.unique(np.array([net, sales, fell, pair_id(net, sales), pair_id(fell, net)], "u4"))
-    expected = sorted(pair for pair in zip(*table.find(terms), strict=True) if pair[1] >= 0)
-    assert sorted(zip(*scan_terms(table, terms), strict=True)) == expected
+    expected, before = [], 0
+    for table in tables:
+        expected += [(t, before + s) for t, s in zip(*table.find(terms), strict=True) if s >= 0]
+        before += len(table.offsets) - 1
+    assert sorted(zip(*scan_terms(tables, terms), strict=True)) == sorted(expected)
 
 
 def test_a_large_k_is_not_held_to_the_shortlist(index, monkeypatch):
     monkeypatch.setattr(hybrid, "RESCORED_PAGES", 2)
+    monkeypatch.setattr(hybrid, "MAXSIM_PAGES", 2)
     assert len(index.search_pages("cash", k=100)) == 19
 
 
@@ -168,6 +172,7 @@ def test_a_whole_document_matches_across_its_pages(tmp_path, monkeypatch, candid
 @pytest.mark.parametrize("rescored", [1, 256])
 def test_a_named_documents_blank_pages_come_last(tmp_path, monkeypatch, mode, rescored):
     monkeypatch.setattr(hybrid, "RESCORED_PAGES", rescored)
+    monkeypatch.setattr(hybrid, "MAXSIM_PAGES", rescored)
     write_pdf(tmp_path / "pdfs/NORTHWIND.pdf", [*[[]] * 8, ["Northwind had 54 employees."]])
     write_pdf(tmp_path / "pdfs/other.pdf", [["Our employees like the canteen and its soup."]])
     with open_index(tmp_path) as index:

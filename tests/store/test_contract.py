@@ -233,12 +233,12 @@ def test_pages_are_hidden_until_complete_and_resume_where_they_stopped(connect):
     assert [resumed.search_pages(n, k=1, mode="dense")[0].page for n in ("3", "39")] == [4, 40]
 
 
-def test_an_unchanged_document_is_the_same_object(connect):
+def test_an_unchanged_document_is_not_read_again(connect):
     index = connect()
     index.add(corpus()[:4])
     first = index.document("00.pdf")
     index.add([Document("Another.", id="other")])
-    assert index.document("00.pdf") is first
+    assert index.document("00.pdf").terms is first.terms
 
 
 def test_a_second_writer_is_told_and_can_read(connect, monkeypatch):

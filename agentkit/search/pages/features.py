@@ -25,7 +25,6 @@ class _Layout:
     firsts: NDArray[np.intp]
     page_words: NDArray[np.intp]
     table_shares: Scores
-    sentence_pages: NDArray[np.int32]
     sentence_words: NDArray[np.int32]
 
 
@@ -42,7 +41,6 @@ def _layout(document: StoredDocument) -> _Layout:
             firsts,
             np.diff(offsets[firsts]),
             rows / np.maximum(np.diff(firsts), 1),
-            pages,
             np.diff(offsets).astype(np.int32),
         )
     return layout
@@ -65,14 +63,10 @@ def word_features(
     terms = np.unique(np.array([*words, *asked, *pairs], np.uint32))
     is_word, is_asked, is_pair = (np.isin(terms, some) for some in (words, asked, pairs))
     layouts = [_layout(document) for document in documents]
-    mentions, pages, sentences = [], 0, 0
-    for document, layout in zip(documents, layouts, strict=True):
-        term, sentence = scan_terms(document.terms, terms)
-        page, length = layout.sentence_pages[sentence], layout.sentence_words[sentence]
-        mentions.append((term, sentence + sentences, page + pages, length))
-        pages += len(layout.page_words)
-        sentences += len(layout.sentence_words)
-    term, sentence, page, length = map(np.concatenate, zip(*mentions, strict=True))
+    term, sentence = scan_terms([document.terms for document in documents], terms)
+    page_sizes = np.concatenate([np.diff(layout.firsts) for layout in layouts])
+    pages, page = len(page_sizes), np.repeat(np.arange(len(page_sizes)), page_sizes)[sentence]
+    length = np.concatenate([layout.sentence_words for layout in layouts])[sentence]
     counts = np.bincount(page * len(terms) + term, minlength=pages * len(terms))
     counts = counts.reshape(pages, len(terms))
     page_words = np.concatenate([layout.page_words for layout in layouts])
@@ -97,19 +91,24 @@ def word_features(
 
 
 def scan_terms(
-    table: TermTable, terms: NDArray[np.uint32]
+    tables: Sequence[TermTable], terms: NDArray[np.uint32]
 ) -> tuple[NDArray[np.intp], NDArray[np.intp]]:
-    """`table.find` for sorted terms that include each pair's words, less the title.
+    """`TermTable.find` for sorted terms that include each pair's words, less the titles.
 
-    It spares sorting each document's postings, which costs more than all the rest of a search.
+    Sentences are numbered through all the tables. It spares sorting each document's postings,
+    which costs more than all the rest of a search.
     """
     if not len(terms):
         return np.zeros(0, np.intp), np.zeros(0, np.intp)
     likely = np.zeros(1 << 16, bool)
     likely[terms >> 16] = True
-    places = np.flatnonzero(likely.take(table.words >> 16))
-    words = table.words[places].astype(np.uint64)
-    owners = table.offsets.searchsorted(places.astype(np.uint32), "right") - 1
+    found, sentences = [], 0
+    for table in tables:
+        places = likely.take(table.words >> 16).nonzero()[0]
+        owners = table.offsets.searchsorted(places.astype(np.uint32), "right") + (sentences - 1)
+        found.append((places, owners, table.words[places].astype(np.uint64)))
+        sentences += len(table.offsets) - 1
+    places, owners, words = map(np.concatenate, zip(*found, strict=True))
     adjacent = np.flatnonzero((np.diff(places) == 1) & (np.diff(owners) == 0))
     ids = np.concatenate([words, pair_id(words[adjacent], words[adjacent + 1])])
     which = terms.searchsorted(ids.astype(np.uint32)).clip(max=len(terms) - 1)

@@ -34,7 +34,7 @@ VISUAL_EMPHASIS = 3
 
 # Documents are read, best first, until they hold this many pages or are this many.
 PAGES_READ, DOCUMENTS_READ = 2000, 40
-RESCORED_PAGES = 256
+RESCORED_PAGES, MAXSIM_PAGES = 256, 96
 _KEYWORD_DOCUMENTS = 200
 _NEAREST = 16
 # The pages by which MaxSim's spread is judged, since it differs from model to model.
@@ -55,7 +55,7 @@ class PageSearch:
         self.features: dict[str, Scores] = {}
         # Which of `pages` have neither text nor vectors.
         self._blank: Flags = np.zeros(0, bool)
-        self._nearest: list[tuple[str, int]] = []
+        self._nearest: set[tuple[str, int]] = set()
         self._find_by_keywords()
         if self.documents:
             features, words = self._describe_documents()
@@ -64,44 +64,38 @@ class PageSearch:
     def add_pages(self, matches: Sequence[Match]) -> None:
         """Take the pages that lead by MaxSim."""
         self._read((match.document for match in matches), least=1)
-        self._nearest += [match[:2] for match in matches]
+        self._nearest.update(match[:2] for match in matches)
 
     def add_sentences(self, matches: Sequence[Match]) -> None:
         """Take the pages of the sentences that lead by cosine."""
         self._read((match.document for match in matches), least=1)
         for name, sentence, _ in matches:
             if document := self.documents.get(name):
-                self._nearest.append((name, int(document.parsed.sentences["page"][sentence])))
+                self._nearest.add((name, int(document.parsed.sentences["page"][sentence])))
 
-    def describe(self, tokens: Vectors | None, vector: Vectors | None, emphasis: float) -> None:
+    def describe(self, tokens: Vectors | None, vector: Vectors | None, emphasis: int) -> None:
         """Set `pages` and their `features`, given the rest's page and sentence vectors."""
         documents = [self.documents[name] for name in sorted(self.documents)]
         if not documents:
             return
         sizes = [len(document.parsed.pages) for document in documents]
-        pages = [
+        self.pages = [
             (document.info.id, page)
             for document, size in zip(documents, sizes, strict=True)
             for page in range(1, size + 1)
         ]
-        features = {name: np.repeat(v, sizes) for name, v in self._describe_documents()[0].items()}
-        features |= word_features(self._question, self.rest, documents)
-        nearest = set(self._nearest)
-        scores, limit = _weigh(features, WEIGHTS), max(RESCORED_PAGES, 2 * self._k)
-        written = has_text(documents)
-        kept = np.union1d(
-            # A page without text may yet match by its image, but must not take another's place.
-            np.append(top(scores, limit), top(np.where(written, scores, -np.inf), limit)),
-            np.flatnonzero([page in nearest for page in pages]),
-        )
-        self.pages = [pages[n] for n in kept.tolist()]
-        self.features = {name: values[kept] for name, values in features.items()}
-        self._blank = ~written[kept]
+        sample = self.pages[:: max(len(self.pages) // _SAMPLED_PAGES, 1)]
+        named, _ = self._describe_documents()
+        self.features = {name: np.repeat(values, sizes) for name, values in named.items()}
+        self.features |= word_features(self._question, self.rest, documents)
+        self._blank = ~has_text(documents)
+        # Each further feature costs more, and is worked out for fewer pages.
+        self._narrow(RESCORED_PAGES)
         if vector is not None:
             located = [(self.documents[name], page) for name, page in self.pages]
             self.features |= sentence_features(vector, located)
         if tokens is not None:
-            sample = pages[:: max(len(pages) // _SAMPLED_PAGES, 1)]
+            self._narrow(emphasis * MAXSIM_PAGES)
             maxsim, encoded = self._maxsim(tokens, sample)
             self.features["maxsim"] = emphasis * maxsim
             self._blank &= ~encoded
@@ -117,6 +111,18 @@ class PageSearch:
         return [
             Match(*self.pages[n], score=float(scores[n])) for n in map(int, top(scores, self._k))
         ]
+
+    def _narrow(self, count: int) -> None:
+        """Keep the pages that lead so far, and those that lead by their vectors."""
+        scores, limit = _weigh(self.features, WEIGHTS), max(count, 2 * self._k)
+        kept = np.union1d(
+            # A page without text may yet match by its image, but must not take another's place.
+            np.append(top(scores, limit), top(np.where(self._blank, -np.inf, scores), limit)),
+            np.flatnonzero([page in self._nearest for page in self.pages]),
+        )
+        self.pages = [self.pages[n] for n in kept.tolist()]
+        self.features = {name: values[kept] for name, values in self.features.items()}
+        self._blank = self._blank[kept]
 
     def _find_by_keywords(self) -> None:
         question, limit = self._question, max(_KEYWORD_DOCUMENTS, self._k)

@@ -132,24 +132,26 @@ def _mentions(question: Question, names: list[NDArray[np.uint32]]) -> tuple[Flag
     found = np.zeros((len(names), len(question.ids)), bool)
     given = np.zeros(len(ids), bool)
     for asked, width in ((question.ids, 1), (question.joined, 2)):
-        present = np.flatnonzero(np.isin(ids, asked))
-        given[present] = True
-        places, words = np.nonzero(ids[present, None] == asked)
+        words, places = np.divmod(np.flatnonzero(asked[:, None] == ids), max(len(ids), 1))
+        given[places] = True
         for step in range(width):
-            found[owners[present[places]], words + step] = True
+            found[owners[places], words + step] = True
     return found, np.bincount(owners[given], minlength=len(names)) / np.maximum(sizes, 1)
 
 
 def _quotation(question: Question, terms: TermTable) -> Flags:
     """The longest stretch of the question that repeats most of the title or of an opening line."""
-    runs: dict[tuple[int, int], int] = {}
-    for word, place in np.argwhere(question.ids[:, None] == _opening(terms)).tolist():
-        runs[word, place] = runs.get((word - 1, place - 1), 0) + 1
+    same = question.ids[:, None] == _opening(terms)
     found = np.zeros(len(question.ids), bool)
+    # Where a run reaches its third word. Most documents have none.
+    thirds = same[:-2, :-2] & same[1:-1, 1:-1] & same[2:, 2:]
+    if not thirds.any():
+        return found
+    runs: dict[tuple[int, int], int] = {}
+    for word, place in (np.argwhere(thirds) + 2).tolist():
+        runs[word, place] = runs.get((word - 1, place - 1), 2) + 1
     edges = np.append(0, len(terms.title) + terms.offsets[:_OPENING_WORDS].astype(np.intp))
     for (word, place), length in sorted(runs.items(), key=lambda run: -run[1]):
-        if length < _QUOTED_WORDS:
-            break
         # A title may run over several lines, so a stretch is measured against the one it starts in.
         line = min(int(edges.searchsorted(place + 1 - length, "right")), len(edges) - 1)
         if length >= _LONG_QUOTATION or 2 * length >= edges[line] - edges[line - 1]:

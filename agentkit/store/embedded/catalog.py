@@ -13,7 +13,9 @@ from numpy.typing import NDArray
 
 from agentkit.results.documents import DocumentInfo
 from agentkit.results.filter import DOCUMENT_KEY, Filter, Value, held_values
+from agentkit.store.cache import SharedCache
 from agentkit.store.codec import damaged, unpack_info, unseal
+from agentkit.store.embedded.postings import PostingLists
 from agentkit.store.embedded.vectors import MappedVectors
 from agentkit.store.protocol import PAGES, SENTENCES
 
@@ -21,6 +23,10 @@ PAGE_LAYOUT = np.dtype([("rows", "<i4"), ("scale", "<f4")])
 _PAGE = np.dtype([("slot", "i8"), ("page", "i8"), ("start", "i8"), ("rows", "i8"), ("scale", "f4")])
 _RUN = np.dtype([("slot", "i8"), ("start", "i8"), ("rows", "i8")])
 _REMEMBERED_FILTERS = 64
+_REMEMBERED_POSTINGS = 4_000_000
+
+# The slots of the documents that hold a term, and how often each does.
+Holders = tuple[NDArray[np.intp], NDArray[np.uint32]]
 
 
 class Roster:
@@ -64,8 +70,9 @@ class Catalog:
         self._lock = threading.RLock()
         self._roster: Roster | None = None
         self._infos: list[DocumentInfo] | None = None
-        self._holders: dict[str, dict[Value, list[int]]] = {}
+        self._by_value: dict[str, dict[Value, list[int]]] = {}
         self._selections: LRUCache[Filter, Selection] = LRUCache(_REMEMBERED_FILTERS)
+        self._postings: SharedCache[Holders] = SharedCache(_REMEMBERED_POSTINGS, _postings_size)
         self._sentence_runs: NDArray[np.void] | None = None
         self._pages: NDArray[np.void] | None = None
 
@@ -98,6 +105,15 @@ class Catalog:
                 mean_length = float(roster.lengths[shown[:-1]].sum()) / max(count, 1)
                 self._selections[filter] = Selection(shown, count, mean_length)
             return self._selections[filter]
+
+    def holders(self, connection: sqlite3.Connection, term: int) -> Holders:
+        """Remembered, since the longest lists are those of words that most questions have."""
+        if (known := self._postings.get(term)) is not None:
+            return known
+        postings = PostingLists(connection, self.path).of(term)
+        slots = self.roster(connection).slots_of(postings["key"])
+        live = slots >= 0
+        return self._postings.keep(term, (slots[live], postings["frequency"][live]))
 
     def sentence_runs(self, connection: sqlite3.Connection) -> NDArray[np.void]:
         """Each document's rows, in the order of the file. A scan reads all, so all are checked."""
@@ -146,10 +162,15 @@ class Catalog:
         if key == DOCUMENT_KEY:
             slots = self.roster(connection).slots
             return [slots[value] for value in allowed if isinstance(value, str) and value in slots]
-        if key not in self._holders:
+        if key not in self._by_value:
             holders = defaultdict(list)
             for slot, info in enumerate(self.infos(connection)):
                 for value in held_values(key, info.id, info.metadata):
                     holders[value].append(slot)
-            self._holders[key] = holders
-        return [slot for value in allowed for slot in self._holders[key].get(value, ())]
+            self._by_value[key] = holders
+        return [slot for value in allowed for slot in self._by_value[key].get(value, ())]
+
+
+def _postings_size(holders: Holders) -> int:
+    """In postings. An entry's own objects take the room of about 40."""
+    return min(len(holders[0]) + 40, _REMEMBERED_POSTINGS)

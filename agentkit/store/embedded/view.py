@@ -15,8 +15,7 @@ from agentkit.scoring.maxsim import PageRows, PageVectors
 from agentkit.scoring.quantization import Quantized
 from agentkit.store.cache import DocumentCache
 from agentkit.store.codec import damaged, unpack_content, unpack_info, unpack_json
-from agentkit.store.embedded.catalog import Catalog, Roster, Selection
-from agentkit.store.embedded.postings import PostingLists
+from agentkit.store.embedded.catalog import Catalog, Holders, Roster, Selection
 from agentkit.store.embedded.scan import best_sentences
 from agentkit.store.protocol import PAGES, SENTENCES, Match, StoredDocument
 from agentkit.store.ranking import bm25_weights, contenders
@@ -36,7 +35,6 @@ class EmbeddedView:
         self._catalog = catalog
         self._cache = cache
         self._filter = filter
-        self._postings: dict[int, tuple[NDArray[np.intp], NDArray[np.uint32]]] = {}
 
     def documents(self) -> list[DocumentInfo]:
         infos = self._catalog.infos(self._connection)
@@ -48,8 +46,8 @@ class EmbeddedView:
             if (slot := self._slot(document)) is not None:
                 key = self._roster.keys[slot]
                 version = key, self._roster.changed[slot]
-                cached = self._cache.get(version)
-                loaded.append(cached or self._cache.keep(version, self._read(document, key)))
+                text = self._cache.get(version) or self._cache.keep(version, self._read(key))
+                loaded.append(self._with_vectors(text, document, key))
         return loaded
 
     def document_count(self) -> int:
@@ -59,12 +57,14 @@ class EmbeddedView:
         return np.array([len(self._holders(term)[0]) for term in terms], np.int64)
 
     def by_keywords(self, terms: Sequence[int], limit: int) -> list[Match]:
-        scores = np.zeros(len(self._roster.ids))
-        for term in sorted(set(terms)):
-            slots, frequencies = self._holders(term)
-            lengths = self._roster.lengths[slots]
-            weights = bm25_weights(frequencies, lengths, self._selection.mean_length)
-            scores[slots] += idf(np.array(len(slots)), self._selection.count) * weights
+        if not (lists := [self._holders(term) for term in sorted(set(terms))]):
+            return []
+        slots, frequencies = map(np.concatenate, zip(*lists, strict=True))
+        sizes = [len(held) for held, _ in lists]
+        weights = bm25_weights(
+            frequencies, self._roster.lengths[slots], self._selection.mean_length
+        )
+        scores = np.bincount(slots, weights * np.repeat(idf(sizes, self._selection.count), sizes))
         slots = np.flatnonzero(scores)
         slots = slots[contenders(scores[slots], limit)]
         slots = slots[np.argsort(-scores[slots], kind="stable")[:limit]]
@@ -145,29 +145,26 @@ class EmbeddedView:
         found = zip(slots.tolist(), positions.tolist(), scores.tolist(), strict=True)
         return [Match(ids[slot], position, score) for slot, position, score in found]
 
-    def _holders(self, term: int) -> tuple[NDArray[np.intp], NDArray[np.uint32]]:
-        """The slots of the visible documents that hold a term, and how often each does."""
-        if term not in self._postings:
-            postings = PostingLists(self._connection, self._catalog.path).of(int(term))
-            slots = self._roster.slots_of(postings["key"])
-            shown = self._selection.shown[slots]
-            self._postings[term] = slots[shown], postings["frequency"][shown]
-        return self._postings[term]
+    def _holders(self, term: int) -> Holders:
+        slots, frequencies = self._catalog.holders(self._connection, int(term))
+        shown = self._selection.shown[slots] if self._filter else slice(None)
+        return slots[shown], frequencies[shown]
 
-    def _read(self, document: str, key: int) -> StoredDocument:
+    def _read(self, key: int) -> StoredDocument:
         path = self._catalog.path
         described, content = self._connection.execute(
             "SELECT info, content FROM documents LEFT JOIN contents USING (key) WHERE key = ?",
             (key,),
         ).fetchone() or (None, None)
-        info = unpack_info(described, path)
-        parsed, terms = unpack_content(content, path)
-        # Copied, so that a cached document does not hold on to a file that compaction removes.
-        runs = [Quantized(*map(np.array, run)) for run in self._runs(key, SENTENCES)]
+        return StoredDocument(unpack_info(described, path), *unpack_content(content, path), None)
+
+    def _with_vectors(self, text: StoredDocument, document: str, key: int) -> StoredDocument:
+        """Vectors stay out of the cache, where they would hold on to files that are replaced."""
+        runs, info = [Quantized(*run) for run in self._runs(key, SENTENCES)], text.info
         expected = [info.sentences] if SENTENCES in info.stages else []
-        if info.id != document or [len(run.scales) for run in runs] != expected:
-            raise damaged(path, f"the parts of {document!r} do not belong together")
-        return StoredDocument(info, parsed, terms, runs[0] if runs else None)
+        if info.id != document or list(map(len, runs)) != expected:
+            raise damaged(self._catalog.path, f"the parts of {document!r} do not belong together")
+        return StoredDocument(info, text.parsed, text.terms, runs[0]) if runs else text
 
     def _runs(self, key: int, kind: str) -> list[list[NDArray[Any]]]:
         runs = self._connection.execute(
