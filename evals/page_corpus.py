@@ -90,13 +90,15 @@ class Grown:
     def encode_queries(self, queries):
         return [self._query(query) for query in queries]
 
-    def open(self, folder=None):
-        """The index, brought up to date, and the seconds that took."""
-        folder = folder or self.real.work / f"grown-{len(self.pages)}.index"
-        documents = [
+    def documents(self):
+        return [
             Document(self._text(first, second), metadata={**metadata, "page": number})
             for metadata, number, first, second in self.pages
         ]
+
+    def open(self, documents, folder=None):
+        """The index, brought up to date, and the seconds that took."""
+        folder = folder or self.real.work / f"grown-{len(self.pages)}.index"
         start = time.perf_counter()
         index = Index(folder, sentence_model=self.sentences, page_model=self)
         if failed := index.add(documents, progress=False).failed:

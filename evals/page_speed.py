@@ -8,8 +8,6 @@ The first run encodes the set and grows the indexes; both are kept in WORK. The 
 
 import argparse
 import json
-import os
-import platform
 import subprocess
 import sys
 import tempfile
@@ -19,7 +17,7 @@ from unittest.mock import patch
 
 import numpy as np
 import page_peers
-import torch
+from measuring import machine, memory
 from page_corpus import Grown, RealPages
 from page_peers import PEERS, K, timed
 
@@ -62,27 +60,32 @@ def exact(real, options):
 
 
 def hybrid_search(index, questions):
+    """The milliseconds when a question is first asked, and when again, and the results."""
+
     def search(question):
         return [(hit.document, hit.page) for hit in index.search_pages(question, k=K)]
 
-    for question in questions:  # encodes them, and reads their documents once
+    for question in questions:  # The encoders remember them.
         search(question)
-    return timed(search, questions)
+    index.close()  # The store forgets all that it has read.
+    first, _ = timed(search, questions)
+    return first, *timed(search, questions)
 
 
 def default(real, options):
     grown = Grown(real, options.pages)
-    index, _ = grown.open()
+    index, _ = grown.open(grown.documents())
     print(f"Default page search, {options.pages:,} grown pages")
-    ours, results = hybrid_search(index, real.questions)
+    ours, again, results = hybrid_search(index, real.questions)
     with (
         patch.object(scanner, "PRUNE_ABOVE", sys.maxsize),
-        patch.object(hybrid, "RESCORED_PAGES", sys.maxsize),
+        patch.multiple(hybrid, RESCORED_PAGES=10**9, MAXSIM_PAGES=10**9),
     ):
         references = [
             [(h.document, h.page) for h in index.search_pages(q, k=K)] for q in real.questions
         ]
     print(f"  {'agentkit':14}{ours:9.1f} ms   keeps {kept(results, references):.3f} of the top {K}")
+    print(f"  {'asked again':14}{again:9.1f} ms")
     with index.read() as view:
 
         def pages(query, exact=False):
@@ -101,8 +104,11 @@ def growth(real, options):
     figures = []
     for size in (options.pages // 10, options.pages):
         with tempfile.TemporaryDirectory(dir=options.work) as folder:
-            index, seconds = Grown(real, size).open(Path(folder) / "index")
-            with index:
+            grown = Grown(real, size)
+            documents = grown.documents()
+            with memory("memory while indexing"):
+                index, seconds = grown.open(documents, Path(folder) / "index")
+            with index, memory("memory while searching"):
                 figures.append((seconds, hybrid_search(index, real.questions)[0]))
         print(f"  {size:7,} pages: indexing {seconds:6.1f} s, hybrid {figures[-1][1]:6.1f} ms")
     print("  growth: indexing {:.1f} times, hybrid {:.1f} times".format(*np.divide(*figures[::-1])))
@@ -149,9 +155,7 @@ def main():
     parser.add_argument("--plaid-pages", type=int, default=1000)
     parser.add_argument("--plaid-python", default=sys.executable)
     options = parser.parse_args()
-    capability = torch.backends.cpu.get_cpu_capability()
-    machine = f"{platform.platform()}, {os.cpu_count()} cores, {capability}"
-    print(f"{machine}, {torch.get_num_threads()} threads")
+    print(machine())
     real = RealPages(options.data, options.work, options.set)
     for row in options.rows:
         ROWS[row](real, options)

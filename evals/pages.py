@@ -7,7 +7,6 @@
 """
 
 import argparse
-import sys
 from pathlib import Path
 from unittest.mock import patch
 
@@ -52,7 +51,10 @@ class Case:
 
     def describe(self):
         encoders = self.index.page_encoder, self.index.sentence_encoder
-        with self.index.read() as view, patch.object(hybrid, "RESCORED_PAGES", sys.maxsize):
+        with (
+            self.index.read() as view,
+            patch.multiple(hybrid, RESCORED_PAGES=10**9, MAXSIM_PAGES=10**9),
+        ):
             self.searches = hybrid_searches(view, self.texts, 10, *encoders)
         # Filings of one company resemble each other, so they stay in one fold.
         sources = [next(iter(gold))[0].split("_")[0] for gold in self.gold]

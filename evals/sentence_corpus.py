@@ -22,11 +22,11 @@ NOISE = 0.3
 class Real:
     """A set's documents and questions, indexed with the default preset."""
 
-    def __init__(self, folder, work):
+    def __init__(self, folder, work, pages=False):
         self.dataset = load_dataset(folder)
         self.work = work
-        self.index = Index(work / f"{folder.name}.index")
-        self.index.add(self.dataset.source, pages=False)
+        self.index = Index(work / f"{folder.name}-cpu.index")
+        self.index.add(self.dataset.source, pages=pages)
         self.documents = [self.index.document(info.id) for info in self.index.documents()]
         self.questions = self.dataset.sample(100, seed=0).questions
 

@@ -1,6 +1,6 @@
 """Times indexing and evidence search beside their peers, and prints the machine.
 
-    python evals/speed.py DATA WORK [--rows indexing query large growth startup folder big pages]
+    python evals/speed.py DATA WORK [--rows indexing query large growth ...]
 
 DATA holds the evaluation sets. What is slow to build is kept in WORK. Each row runs in a process of
 its own. The peers need `pip install langchain-text-splitters langchain-qdrant psutil reportlab`.
@@ -8,23 +8,21 @@ its own. The peers need `pip install langchain-text-splitters langchain-qdrant p
 
 import argparse
 import os
-import platform
-import statistics
 import subprocess
 import sys
 import tempfile
-import threading
 import time
 import warnings
-from contextlib import contextmanager
+from functools import partial
 from itertools import cycle, islice
 from pathlib import Path
 
 import numpy as np
-import psutil
+from anyio.from_thread import start_blocking_portal
+from measuring import each_query, machine, memory, seconds, show
 from sentence_corpus import Perturbed, Real, grown_index, grown_rows
 
-from agentkit import EvidenceRetriever, Index
+from agentkit import Agent, EvidenceRetriever, Index, PageRetriever, create_tools
 from agentkit.encoders.presets import preset
 from agentkit.evaluation.labels import Region
 from agentkit.evaluation.metrics import sufficient
@@ -32,55 +30,7 @@ from agentkit.evaluation.metrics import sufficient
 MODELS = preset("cpu")
 RERANKED = 20
 K = 5
-
-
-def seconds(work):
-    began = time.perf_counter()
-    work()
-    return time.perf_counter() - began
-
-
-def each_query(search, questions):
-    """The median milliseconds and the results. Only the first question is asked twice."""
-    search(questions[0].text)
-    results, times = [], []
-    for question in questions:
-        times.append(seconds(lambda text=question.text: results.append(search(text))))
-    return 1000 * statistics.median(times), results
-
-
-def show(name, value, unit, ours=None, note=""):
-    ratio = f"{value / ours:6.1f} times ours" if ours else ""
-    print(
-        f"  {name:52}{value:10,.{2 if value < 100 else 0}f} {unit:3}{ratio}  {note}".rstrip(),
-        flush=True,
-    )
-
-
-@contextmanager
-def memory(name):
-    """Shows how far this process and its workers rose, mapped files left out."""
-
-    def used():
-        total = 0
-        for process in [psutil.Process(), *psutil.Process().children()]:
-            try:
-                info = process.memory_info()
-            except psutil.NoSuchProcess:
-                continue
-            total += info.rss - getattr(info, "shared", 0)
-        return total
-
-    samples, done = [used()], threading.Event()
-
-    def sample():
-        while not done.wait(0.1):
-            samples.append(used())
-
-    threading.Thread(target=sample, daemon=True).start()
-    yield
-    done.set()
-    show(name, (max(*samples, used()) - samples[0]) / 1e6, "MB")
+SCANNED_PAGES = 5
 
 
 def splitter():
@@ -213,17 +163,19 @@ def growth(options, scratch):
     print(f"Ten times the corpus: indexing {building:.1f} times, a query {searching:.1f} times")
 
 
+def fastest(*arguments, runs=3):
+    """The seconds that Python takes over these arguments, in the fastest of some runs."""
+    command = [sys.executable, *map(str, arguments)]
+    run = partial(subprocess.run, command, check=True, capture_output=True)
+    return min(seconds(run) for _ in range(runs))
+
+
 def startup(options, scratch):
     real = Real(options.data / options.set, options.work)
     print(f"Opening an index of {len(real.documents)} documents and asking once; best of 3")
 
-    def best(*arguments):
-        command = [sys.executable, *map(str, arguments)]
-        runs = [lambda: subprocess.run(command, check=True, capture_output=True)] * 3
-        return min(map(seconds, runs))
-
     ask = ["-m", "agentkit", "ask", real.questions[0].text, real.dataset.source, "--index"]
-    ours = best(*ask, real.index.path)
+    ours = fastest(*ask, real.index.path)
     show("agentkit ask", ours, "s")
     loading = (
         "from transformers import AutoModel as M, AutoModelForSequenceClassification as C, "
@@ -231,9 +183,13 @@ def startup(options, scratch):
         f"for kind, name in (M, {MODELS.sentence_model!r}), (C, {MODELS.reranker!r}):\n"
         "    for part in kind, T: part.from_pretrained(name, local_files_only=True)"
     )
-    show("importing transformers and loading the same models", best("-c", loading), "s", ours)
-    show("agentkit ask --preset keyword", best(*ask, scratch / "index", "--preset", "keyword"), "s")
-    show("agentkit --help", best("-m", "agentkit", "--help"), "s")
+    show("importing transformers and loading the same models", fastest("-c", loading), "s", ours)
+    show(
+        "agentkit ask --preset keyword",
+        fastest(*ask, scratch / "index", "--preset", "keyword"),
+        "s",
+    )
+    show("agentkit --help", fastest("-m", "agentkit", "--help"), "s")
 
 
 def real_lines(options):
@@ -282,23 +238,64 @@ def big(options, scratch):
                 show(f"{name}: {step}", seconds(work), "s")
 
 
+def scan(options, scratch):
+    from PIL import Image, ImageDraw
+
+    words = (word for line in real_lines(options) for word in line.split())
+    images = [Image.new("L", (1240, 1754), "white") for _ in range(SCANNED_PAGES)]
+    for image in images:
+        text = "\n".join(" ".join(islice(words, 12)) for _ in range(45))
+        ImageDraw.Draw(image).text((80, 80), text, font_size=22, spacing=14)
+    images[0].save(scratch / "scan.pdf", save_all=True, append_images=images[1:], resolution=150)
+    print(f"OCR of {SCANNED_PAGES} full A4 pages at 150 dpi, loading its models included")
+    index = Index(scratch / "index", preset="keyword")
+    taken = seconds(lambda: index.add(scratch / "scan.pdf"))
+    show("a page", taken / SCANNED_PAGES, "s", note=f"{index.info().sentences} sentences read")
+
+
+def interfaces(options, scratch):
+    from mcp import Client, StdioServerParameters
+
+    real = Real(options.data / options.paged_set, options.work, pages=None)
+    index, questions = real.index, real.questions[: options.questions]
+    print(f"Each interface, encoding included: {options.paged_set}, {index.info().pages:,} pages")
+    tools = {tool.name: tool for tool in create_tools(index)}
+    features = {
+        "search_evidence": (index.search, EvidenceRetriever(index=index), []),
+        "search_pages": (index.search_pages, PageRetriever(index=index), ["--pages"]),
+    }
+    command = ["-m", "agentkit", "serve", "--index", str(index.path)]
+    server = StdioServerParameters(command=sys.executable, args=command, env=dict(os.environ))
+    for name, (search, retriever, flags) in features.items():
+        show(f"{name}: first query, models loading", seconds(partial(search, "Warm up.")), "s")
+        show(f"{name}: Python", each_query(search, questions)[0], "ms")
+        show(f"{name}: LangChain retriever", each_query(retriever.invoke, questions)[0], "ms")
+        show(f"{name}: LangChain tool", each_query(tools[name].invoke, questions)[0], "ms")
+        with (
+            start_blocking_portal() as loop,
+            loop.wrap_async_context_manager(Client(server)) as mcp,
+        ):
+            call = partial(loop.call, mcp.call_tool, name)
+            taken, _ = each_query(lambda text, call=call: call({"query": text}), questions)
+            show(f"{name}: MCP over stdio", taken, "ms")
+        arguments = ["search", questions[0].text, "--index", index.path, *flags]
+        show(f"{name}: command line", fastest("-m", "agentkit", *arguments, runs=1), "s")
+    show("quoting agent", each_query(Agent(index).ask, questions)[0], "ms")
+    show("search_documents", each_query(index.search_documents, questions)[0], "ms")
+    arguments = ["eval", "retrieval", options.data / options.paged_set, "--index", index.path]
+    taken = fastest("-m", "agentkit", *arguments, runs=1)
+    show(f"agentkit eval retrieval, {len(real.dataset.questions)} questions", taken, "s")
+
+
 def pages(options, scratch):
     script = Path(__file__).with_name("page_speed.py")
     subprocess.run([sys.executable, script, options.data, options.work], check=True)
 
 
-ROWS = {row.__name__: row for row in (indexing, query, large, growth, startup, folder, big, pages)}
-
-
-def machine():
-    import torch
-
-    return (
-        f"{platform.platform()}, {os.cpu_count()} cores, "
-        f"{torch.backends.cpu.get_cpu_capability()}, "
-        f"{psutil.virtual_memory().total / 2**30:.0f} GiB, {torch.get_num_threads()} threads, "
-        f"Python {platform.python_version()}, torch {torch.__version__}"
-    )
+ROWS = {
+    row.__name__: row
+    for row in (indexing, query, large, growth, startup, folder, big, scan, interfaces, pages)
+}
 
 
 def main():
@@ -307,6 +304,7 @@ def main():
     parser.add_argument("work", type=Path)
     parser.add_argument("--rows", nargs="+", choices=ROWS, default=list(ROWS))
     parser.add_argument("--set", default="qasper", help="a set whose corpus is a folder of text")
+    parser.add_argument("--paged-set", default="financebench", help="for `interfaces`")
     parser.add_argument("--files", type=int, help="how many of its files `indexing` takes")
     parser.add_argument("--questions", type=int, default=40)
     parser.add_argument("--large", type=int, default=500_000, help="sentences for `large`")
