@@ -7,9 +7,10 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from agentkit.encoders.loading import load_tokenizer, load_transformer
-from agentkit.encoders.parts import Vectors, checked, choose_width, defuser, encode_in_windows
+from agentkit.encoders.parts import checked, choose_width, choose_window, defuser, encode_in_windows
 from agentkit.encoders.protocol import ModelIdentity
-from agentkit.errors import ModelError, UsageError
+from agentkit.errors import ModelError
+from agentkit.scoring.maxsim import Vectors
 
 if TYPE_CHECKING:
     from PIL.Image import Image
@@ -90,9 +91,7 @@ class ContextualEncoder:
         self.model = model
         self._is_v2 = hasattr(model, "encode_queries")
         longest = getattr(model.config, "document_length", V1_LONGEST)
-        if window is not None and not MIN_WINDOW <= window <= longest:
-            raise UsageError(f"{name} takes windows of {MIN_WINDOW} to {longest} tokens.")
-        self.window = min(window or DEFAULT_WINDOW, longest)
+        self.window = choose_window(name, window, MIN_WINDOW, longest, DEFAULT_WINDOW)
         self._query_window = min(
             getattr(model.config, "query_length", None) or longest, self.window
         )

@@ -8,15 +8,10 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from agentkit.encoders.loading import model_error, quiet_transformers
-from agentkit.encoders.parts import (
-    Vectors,
-    checked,
-    choose_width,
-    encode_in_windows,
-    missing_weights,
-)
+from agentkit.encoders.loading import load_pipeline
+from agentkit.encoders.parts import checked, choose_width, encode_in_windows
 from agentkit.encoders.protocol import ModelIdentity
+from agentkit.scoring.maxsim import Vectors
 
 if TYPE_CHECKING:
     from langchain_core.embeddings import Embeddings
@@ -34,20 +29,13 @@ def load_sentence_transformer(
 
     from agentkit.encoders.device import choose_device
 
-    chosen = str(choose_device(device))
-    try:
-        with quiet_transformers(), missing_weights() as missing:
-            model = SentenceTransformer(
-                str(folder),
-                device=chosen,
-                local_files_only=True,
-                trust_remote_code=trust_remote_code,
-            )
-    except Exception as error:  # a damaged file raises whatever its reader does
-        raise model_error(name, error) from error
-    if missing:
-        raise model_error(name, f"weights are missing, such as {missing[0]}")
-    return model
+    return load_pipeline(
+        SentenceTransformer,
+        name,
+        folder,
+        choose_device(device),
+        trust_remote_code=trust_remote_code,
+    )
 
 
 class TransformerEncoder:

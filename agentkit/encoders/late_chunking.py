@@ -11,9 +11,9 @@ from numpy.typing import NDArray
 from agentkit.encoders.device import choose_device
 from agentkit.encoders.head import Head, load_head
 from agentkit.encoders.loading import load_tokenizer, load_transformer, locate, read_settings
+from agentkit.encoders.parts import choose_width, choose_window
 from agentkit.encoders.protocol import ModelIdentity
 from agentkit.encoders.windows import Frame, Window, pool_chunks
-from agentkit.errors import UsageError
 
 # Encoders that were not trained for late chunking blur sentences together in longer windows.
 DEFAULT_WINDOW = 64
@@ -43,17 +43,15 @@ class LateChunker:
         )
         self.tokenizer = load_tokenizer(name, folder, trust_remote_code=trust_remote_code)
         config = self.model.config
+        positions = getattr(config, "max_position_embeddings", 514)
         # Two positions are spare, because RoBERTa-style models count from 2.
-        longest = getattr(config, "max_position_embeddings", 514) - 2
-        if window is not None and not MIN_WINDOW <= window <= longest + 2:
-            raise UsageError(f"{name} takes windows of {MIN_WINDOW} to {longest} tokens.")
+        longest = positions - 2
         head = load_head(name, folder)
-        width = head.width if head else config.hidden_size
-        if dimensions is not None and not 0 < dimensions <= width:
-            raise UsageError(f"{name} has {width} dimensions, not {dimensions}.")
-        prompts = read_settings(folder, "config_sentence_transformers.json").get("prompts") or {}
+        full, usual = (head.width, head.window) if head else (config.hidden_size, DEFAULT_WINDOW)
+        saved = read_settings(name, folder, "config_sentence_transformers.json")
+        prompts = saved.get("prompts") or {}
         self.document_frame = self._frame(
-            min(window or (head.window if head else DEFAULT_WINDOW), longest),
+            min(choose_window(name, window, MIN_WINDOW, positions, usual), longest),
             prompts.get("document") or prompts.get("passage") or "",
             min(_LONGEST_CHUNK, longest),
         )
@@ -62,7 +60,7 @@ class LateChunker:
             name=name,
             revision=revision,
             space=f"late-chunking@{revision}",
-            width=dimensions or width,
+            width=choose_width(name, dimensions, range(1, full + 1), full),
         )
         self.head: Head | None = None
         if head:

@@ -2,8 +2,10 @@
 
 import hashlib
 import json
-from collections.abc import Iterator
-from contextlib import contextmanager, suppress
+import logging
+import re
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -13,6 +15,11 @@ from agentkit.errors import ModelError
 if TYPE_CHECKING:
     import torch
     from tokenizers import Tokenizer
+
+# What an index records in place of the name of a model that was given already loaded.
+OBJECT_PREFIX = "object:"
+# Opens the name of a hosted model. Two letters at least, since one is a Windows drive.
+PROVIDER = re.compile(r"[a-z]{2,}:")
 
 _SUPPORT_FILES = ["*.json", "*.txt", "*.model", "*.jinja", "*.py", "*.metadata"]
 # The weights of other runtimes, which many repositories also hold.
@@ -36,33 +43,43 @@ def locate(name: str, revision: str | None = None) -> tuple[Path, str]:
         return folder, _fingerprint(folder)
     from huggingface_hub import snapshot_download
 
-    def fetch(weights: str, *, offline: bool) -> Path:
-        return Path(
-            snapshot_download(
-                name,
-                revision=revision,
-                allow_patterns=[*_SUPPORT_FILES, weights],
-                ignore_patterns=_OTHER_RUNTIMES,
-                local_files_only=offline,
-            )
-        )
-
     for offline in (True, False):
         for weights in _WEIGHTS:
             try:
-                with suppress(FileNotFoundError if offline else ()):  # type: ignore[arg-type]
-                    folder = fetch(weights, offline=offline)
-                    if any(folder.glob(weights)):
-                        return folder, folder.name
+                snapshot = snapshot_download(
+                    name,
+                    revision=revision,
+                    allow_patterns=[*_SUPPORT_FILES, weights],
+                    ignore_patterns=_OTHER_RUNTIMES,
+                    local_files_only=offline,
+                )
             except Exception as error:  # the hub's HTTP client has errors of its own
+                if offline and isinstance(error, FileNotFoundError):
+                    continue
                 raise model_error(name, error) from error
+            if any((folder := Path(snapshot)).glob(weights)):
+                return folder, folder.name
     raise model_error(name, "it holds no PyTorch weights")
 
 
-def read_settings(folder: Path, file: str) -> dict[str, Any]:
+def read_settings(name: str, folder: Path, file: str) -> dict[str, Any]:
     """One of a checkpoint's optional JSON files."""
-    path = folder / file
-    return dict(json.loads(path.read_bytes())) if path.is_file() else {}
+    if not (folder / file).exists():
+        return {}
+    try:
+        return dict(json.loads((folder / file).read_bytes()))
+    except (OSError, ValueError, TypeError) as error:
+        raise model_error(name, f"{file} is unreadable ({error})") from error
+
+
+def weights_digest(model: "torch.nn.Module") -> str:
+    """A revision for a model that is already loaded, and so has no files to go by."""
+    import torch
+
+    digest = hashlib.sha256()
+    for weights in model.parameters():
+        digest.update(weights.detach().cpu().flatten().view(torch.uint8).numpy().data)
+    return digest.hexdigest()[:40]
 
 
 def _fingerprint(folder: Path) -> str:
@@ -78,17 +95,70 @@ def _fingerprint(folder: Path) -> str:
 @contextmanager
 def quiet_transformers() -> Iterator[None]:
     """Hold back the progress bar and report that transformers prints for every load."""
-    from transformers.utils import logging
+    from transformers.utils import logging as output
 
-    verbosity, bars = logging.get_verbosity(), logging.is_progress_bar_enabled()
-    logging.set_verbosity_error()
-    logging.disable_progress_bar()
+    verbosity, bars = output.get_verbosity(), output.is_progress_bar_enabled()
+    output.set_verbosity_error()
+    output.disable_progress_bar()
     try:
         yield
     finally:
-        logging.set_verbosity(verbosity)
+        output.set_verbosity(verbosity)
         if bars:
-            logging.enable_progress_bar()
+            output.enable_progress_bar()
+
+
+@contextmanager
+def _loading(name: str) -> Iterator[None]:
+    try:
+        with quiet_transformers():
+            yield
+    except Exception as error:  # a damaged file raises whatever its reader does
+        raise model_error(name, error) from error
+
+
+def _refuse_missing(name: str, keys: Iterable[str]) -> None:
+    """Weights that a checkpoint lacks would be random."""
+    # Token states never pass through a bare encoder's pooler.
+    if missing := sorted(key for key in keys if not key.startswith("pooler.")):
+        raise model_error(name, f"weights are missing, such as {missing[0]}")
+
+
+@contextmanager
+def _reported_missing() -> Iterator[list[str]]:
+    """Collects them from transformers' load report, which sentence-transformers only logs."""
+    missing: list[str] = []
+
+    def read(record: logging.LogRecord) -> bool:
+        missing.extend(re.findall(r"^(\S+.*?) +\|[^|\n]*MISSING", record.getMessage(), re.M))
+        return False
+
+    loggers = [
+        logging.getLogger("transformers.modeling_utils"),
+        # These announce conversions that are intended here.
+        logging.getLogger("sentence_transformers.base.model"),
+        logging.getLogger("sentence_transformers.multi_vector_encoder.model"),
+    ]
+    levels = [logger.level for logger in loggers]
+    for logger in loggers:
+        logger.setLevel(logging.WARNING)
+        logger.addFilter(read)
+    try:
+        yield missing
+    finally:
+        for logger, level in zip(loggers, levels, strict=True):
+            logger.setLevel(level)
+            logger.removeFilter(read)
+
+
+def load_pipeline(
+    kind: Any, name: str, folder: Path, device: "torch.device", **options: Any
+) -> Any:
+    """A model of sentence-transformers, whose class is `kind`, with all of its weights."""
+    with _loading(name), _reported_missing() as missing:
+        model = kind(str(folder), device=str(device), local_files_only=True, **options)
+    _refuse_missing(name, missing)
+    return model
 
 
 def load_transformer(
@@ -100,23 +170,17 @@ def load_transformer(
     trust_remote_code: bool = False,
     dtype: "torch.dtype | None" = None,
 ) -> Any:
-    """A model ready to run. Weights that the checkpoint lacks would be random, so they fail."""
+    """A model of transformers, with all of its weights and ready to run."""
     from agentkit.encoders.device import choose_dtype
 
-    try:
-        with quiet_transformers():
-            model, report = auto_class.from_pretrained(
-                folder,
-                dtype=dtype or choose_dtype(device),
-                trust_remote_code=trust_remote_code,
-                output_loading_info=True,
-            )
-    except Exception as error:  # a damaged file raises whatever its reader does
-        raise model_error(name, error) from error
-    # Token states never pass through a bare encoder's pooler.
-    missing = sorted(key for key in report["missing_keys"] if not key.startswith("pooler."))
-    if missing:
-        raise model_error(name, f"{len(missing)} weights are missing, such as {missing[0]}")
+    with _loading(name):
+        model, report = auto_class.from_pretrained(
+            folder,
+            dtype=dtype or choose_dtype(device),
+            trust_remote_code=trust_remote_code,
+            output_loading_info=True,
+        )
+    _refuse_missing(name, report["missing_keys"])
     return model.to(device).eval()
 
 
@@ -124,12 +188,9 @@ def load_tokenizer(name: str, folder: Path, *, trust_remote_code: bool = False) 
     """The model's tokenizer, set to cut and pad nothing and to read "[SEP]" in a text as text."""
     from transformers import AutoTokenizer
 
-    try:
-        with quiet_transformers():
-            loaded = AutoTokenizer.from_pretrained(folder, trust_remote_code=trust_remote_code)
+    with _loading(name):
+        loaded = AutoTokenizer.from_pretrained(folder, trust_remote_code=trust_remote_code)
         tokenizer: Tokenizer = loaded.backend_tokenizer
-    except Exception as error:
-        raise model_error(name, error) from error
     tokenizer.no_truncation()
     tokenizer.no_padding()
     tokenizer.encode_special_tokens = True

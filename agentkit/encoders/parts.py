@@ -1,22 +1,17 @@
-"""What the encoders that take text, not tokens, have in common."""
+"""What encoders have in common: windows of text, and checks of options and output."""
 
-import hashlib
-import logging
 import re
-from collections.abc import Callable, Iterable, Iterator, Sequence
-from contextlib import contextmanager
-from typing import TYPE_CHECKING, Any, TypeAlias
+from collections.abc import Callable, Iterable, Sequence
+from typing import Any
 
 import numpy as np
-from numpy.typing import NDArray
 
 from agentkit.encoders.protocol import ModelIdentity
 from agentkit.errors import ModelError, UsageError
+from agentkit.scoring.maxsim import Vectors
 
-if TYPE_CHECKING:
-    import torch
-
-Vectors: TypeAlias = NDArray[np.float32]
+# The most that the Perplexity models read of a page.
+MAX_PIXELS = 1_800_000
 
 
 def encode_in_windows(
@@ -94,6 +89,13 @@ def choose_width(name: str, wanted: int | None, allowed: Sequence[int], default:
     return wanted or default
 
 
+def choose_window(name: str, wanted: int | None, least: int, most: int, default: int) -> int:
+    """The number of tokens that the model is to read at once."""
+    if wanted is not None and not least <= wanted <= most:
+        raise UsageError(f"{name} takes windows of {least} to {most} tokens.")
+    return min(wanted or default, most)
+
+
 def defuser(markers: Iterable[str]) -> Callable[[str], str]:
     """Makes a function that keeps a model from reading its own markers in a user's text."""
     longest_first = sorted((marker for marker in markers if len(marker) > 1), key=len, reverse=True)
@@ -104,42 +106,3 @@ def defuser(markers: Iterable[str]) -> Callable[[str], str]:
         return pattern.sub(lambda found: " " + found[0][1:], text.encode(errors="replace").decode())
 
     return defuse
-
-
-def weights_digest(model: "torch.nn.Module") -> str:
-    """A revision for a model that is already loaded, and so has no files to go by."""
-    import torch
-
-    digest = hashlib.sha256()
-    for weights in model.parameters():
-        digest.update(weights.detach().cpu().flatten().view(torch.uint8).numpy().data)
-    return digest.hexdigest()[:40]
-
-
-@contextmanager
-def missing_weights() -> Iterator[list[str]]:
-    """Collects them from transformers' load report, which sentence-transformers only logs."""
-    missing: list[str] = []
-
-    def read(record: logging.LogRecord) -> bool:
-        keys = re.findall(r"^(\S+.*?) +\|[^|\n]*MISSING", record.getMessage(), re.MULTILINE)
-        # Token states never pass through a bare encoder's pooler.
-        missing.extend(key for key in keys if not key.startswith("pooler."))
-        return False
-
-    loggers = [
-        logging.getLogger("transformers.modeling_utils"),
-        # These announce conversions that are intended here.
-        logging.getLogger("sentence_transformers.base.model"),
-        logging.getLogger("sentence_transformers.multi_vector_encoder.model"),
-    ]
-    levels = [logger.level for logger in loggers]
-    for logger in loggers:
-        logger.setLevel(logging.WARNING)
-        logger.addFilter(read)
-    try:
-        yield missing
-    finally:
-        for logger, level in zip(loggers, levels, strict=True):
-            logger.setLevel(level)
-            logger.removeFilter(read)

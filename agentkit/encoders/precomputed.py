@@ -5,9 +5,10 @@ from collections.abc import Callable, Iterable, Mapping, Sequence
 import numpy as np
 from numpy.typing import ArrayLike
 
-from agentkit.encoders.parts import Vectors, checked
+from agentkit.encoders.parts import checked
 from agentkit.encoders.protocol import ModelIdentity
 from agentkit.errors import ModelError, UsageError
+from agentkit.scoring.maxsim import Vectors
 
 PRECOMPUTED_PREFIX = "precomputed:"
 

@@ -46,7 +46,7 @@ class Reranker:
     @cached_property
     def is_multilingual(self) -> bool:
         """Whether the model reads languages other than English."""
-        size = read_settings(self._folder, "config.json").get("vocab_size", 0)
+        size = read_settings(self.name, self._folder, "config.json").get("vocab_size", 0)
         return bool(size > _MULTILINGUAL_VOCABULARY)
 
     def score(self, query: str, passages: Sequence[tuple[str, str]]) -> NDArray[np.float32]:
@@ -113,7 +113,8 @@ class Reranker:
         from agentkit.encoders.int8_layers import suits_int8, use_int8
 
         device = choose_device(self._device)
-        int8 = suits_int8(read_settings(self._folder, "config.json").get("model_type"), device)
+        config = read_settings(self.name, self._folder, "config.json")
+        int8 = suits_int8(config.get("model_type"), device)
         model = load_transformer(
             AutoModelForSequenceClassification,
             self.name,

@@ -1,7 +1,6 @@
 """Loads a sentence encoder, and runs it over parsed documents."""
 
 import json
-import re
 from collections.abc import Sequence
 from os import PathLike, fspath
 from pathlib import Path
@@ -10,8 +9,15 @@ from typing import Any
 import numpy as np
 
 from agentkit.encoders import contextual, isolated
-from agentkit.encoders.loading import locate, model_error, read_settings
-from agentkit.encoders.parts import checked, weights_digest
+from agentkit.encoders.loading import (
+    OBJECT_PREFIX,
+    PROVIDER,
+    locate,
+    model_error,
+    read_settings,
+    weights_digest,
+)
+from agentkit.encoders.parts import checked
 from agentkit.encoders.precomputed import PRECOMPUTED_PREFIX
 from agentkit.encoders.protocol import SentenceEncoder
 from agentkit.errors import ModelError, UsageError
@@ -22,9 +28,6 @@ from agentkit.sources.parsed import Parsed
 VERSION = "1"
 
 ISOLATED_PREFIX = "isolated:"
-_OBJECT_PREFIX = "object:"
-# Two letters at least, since one is a Windows drive.
-_PROVIDER = re.compile(r"[a-z]{2,}:")
 
 
 def load_sentence_encoder(
@@ -43,10 +46,10 @@ def load_sentence_encoder(
     if not isinstance(model, str | PathLike):
         return _adopt(model, window, dimensions)
     name = fspath(model)
-    if name.startswith((_OBJECT_PREFIX, isolated.LANGCHAIN_PREFIX, PRECOMPUTED_PREFIX)):
+    if name.startswith((OBJECT_PREFIX, isolated.LANGCHAIN_PREFIX, PRECOMPUTED_PREFIX)):
         raise ModelError(f"{name} was a Python object. Pass it again as `sentence_model`.")
     source = name.removeprefix(ISOLATED_PREFIX)
-    if _PROVIDER.match(source):
+    if PROVIDER.match(source):
         from agentkit.encoders.hosted import load_hosted
 
         return load_hosted(name, window=window, dimensions=dimensions)
@@ -59,9 +62,9 @@ def load_sentence_encoder(
     if unpinned and not trust_remote_code:
         raise contextual.untrusted(name)
     folder, found = locate(source, revision or pinned)
+    is_contextual = contextual.is_contextual(read_settings(name, folder, "config.json"))
     try:
-        is_contextual = contextual.is_contextual(read_settings(folder, "config.json"))
-        pools_by_mean = _pools_by_mean(folder)
+        pools_by_mean = _pools_by_mean(name, folder)
     except (OSError, ValueError, TypeError, KeyError) as error:
         raise model_error(name, f"its settings are damaged ({error})") from error
     if is_contextual:
@@ -109,7 +112,7 @@ def _adopt(model: Any, window: int | None, dimensions: int | None) -> SentenceEn
             "A sentence model is a name, a folder, a SentenceTransformer, a LangChain Embeddings "
             f"or a SentenceEncoder, not a {type(model).__name__}."
         )
-    name = _OBJECT_PREFIX + type(model).__name__
+    name = OBJECT_PREFIX + type(model).__name__
     _refuse_window(name, window)
     return isolated.TransformerEncoder(model, name, weights_digest(model), dimensions=dimensions)
 
@@ -119,13 +122,13 @@ def _refuse_window(name: str, window: int | None) -> None:
         raise UsageError(f"{name} reads each sentence alone, so it takes no `window`.")
 
 
-def _pools_by_mean(folder: Path) -> bool:
+def _pools_by_mean(name: str, folder: Path) -> bool:
     """Whether a text's vector is the plain mean of its token states, as late chunking assumes."""
     modules = folder / "modules.json"
     for module in json.loads(modules.read_bytes()) if modules.is_file() else []:
         kind = module["type"].rpartition(".")[2]
         if kind == "Pooling":
-            config = read_settings(folder / module["path"], "config.json")
+            config = read_settings(name, folder / module["path"], "config.json")
             modes = [value for key, value in config.items() if key == "pooling_mode"]
             modes += [key for key, on in config.items() if key.startswith("pooling_mode_") and on]
             is_mean = modes in (["mean"], [["mean"]], ["pooling_mode_mean_tokens"])

@@ -81,7 +81,7 @@ def test_missing_weights_are_an_error(folder):
     save_file(weights, folder / "changed.safetensors")
     del weights
     (folder / "changed.safetensors").replace(folder / "model.safetensors")
-    with pytest.raises(ModelError, match=r"1 weights are missing.*keyword"):
+    with pytest.raises(ModelError, match=r"weights are missing, such as .*keyword"):
         LateChunker(str(folder))
 
 

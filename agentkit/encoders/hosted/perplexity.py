@@ -7,14 +7,15 @@ from typing import TYPE_CHECKING, Any, ClassVar
 
 from agentkit.encoders.contextual import BANDS
 from agentkit.encoders.hosted.service import HostedEncoder, Limits, Model, Task, batched
-from agentkit.encoders.parts import Vectors, checked
+from agentkit.encoders.parts import MAX_PIXELS, checked
 from agentkit.errors import ServiceError
+from agentkit.scoring.maxsim import Vectors
 
 if TYPE_CHECKING:
     from PIL.Image import Image
 
-# What the model reads of an image, and the tokens that so many pixels make.
-MAX_PIXELS, IMAGE_TOKENS = 1_800_000, 1_800
+# The tokens that an image of `MAX_PIXELS` makes.
+IMAGE_TOKENS = 1_800
 MAX_IMAGES, MAX_IMAGE_BYTES = 96, 20_000_000
 
 

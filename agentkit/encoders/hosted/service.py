@@ -11,10 +11,11 @@ from typing import Any, ClassVar, Literal, NamedTuple, TypeVar
 import numpy as np
 
 from agentkit.encoders.hosted.client import Client
-from agentkit.encoders.parts import Vectors, choose_width, defuser, encode_in_windows
+from agentkit.encoders.parts import choose_width, choose_window, defuser, encode_in_windows
 from agentkit.encoders.protocol import ModelIdentity
-from agentkit.errors import ServiceError, UsageError
+from agentkit.errors import ServiceError
 from agentkit.results.usage import Usage
+from agentkit.scoring.maxsim import Vectors
 
 Task = Literal["document", "query"]
 Item = TypeVar("Item")
@@ -62,9 +63,8 @@ class HostedEncoder(ABC):
         base_url: str | None,
     ) -> None:
         name, offer = f"{self.provider}:{model}", self.models[model]
-        if window is not None and not MIN_WINDOW <= window <= MAX_WINDOW:
-            raise UsageError(f"{name} takes windows of {MIN_WINDOW} to {MAX_WINDOW} tokens.")
-        self.model, self.window = model, window or DEFAULT_WINDOW
+        self.model = model
+        self.window = choose_window(name, window, MIN_WINDOW, MAX_WINDOW, DEFAULT_WINDOW)
         self.identity = ModelIdentity(
             name=name,
             revision="",

@@ -1,16 +1,21 @@
 """Loads a page encoder, and refuses a checkpoint whose vectors would be partly random."""
 
-import json
 import re
 from os import PathLike, fspath
 from pathlib import Path
 from typing import Any
 
 from agentkit.encoders.contextual import PINNED, is_contextual
-from agentkit.encoders.loading import locate, model_error, quiet_transformers
+from agentkit.encoders.loading import (
+    OBJECT_PREFIX,
+    PROVIDER,
+    load_pipeline,
+    locate,
+    read_settings,
+    weights_digest,
+)
 from agentkit.encoders.pages.bands import BandEncoder, BandPages
 from agentkit.encoders.pages.protocol import PageEncoder
-from agentkit.encoders.parts import missing_weights, weights_digest
 from agentkit.encoders.protocol import ModelIdentity, SentenceEncoder
 from agentkit.encoders.sentences import load_sentence_encoder
 from agentkit.errors import ModelError
@@ -20,8 +25,7 @@ TOKENS_PREFIX = "tokens:"
 SPACE_FILE = "agentkit.json"
 
 _PERPLEXITY_LATE = re.compile(r"(?:^|[/\\])(pplx-embed-v2-late)-(?:0\.6b|9b)[/\\]?$")
-_OBJECT = "object:MultiVectorEncoder"
-_HOSTED = re.compile(r"[a-z]{2,}:")
+_OBJECT = f"{OBJECT_PREFIX}MultiVectorEncoder"
 
 
 def load_page_encoder(
@@ -47,11 +51,11 @@ def load_page_encoder(
     if name == _OBJECT:
         raise ModelError(f"{name} was a Python object. Pass it again as `page_model`.")
     source = name.removeprefix(TOKENS_PREFIX)
-    if not _HOSTED.match(source) and source not in PINNED:
+    if not PROVIDER.match(source) and source not in PINNED:
         folder, found = locate(source, revision)
         if source != name or _is_late_interaction(name, folder):
             return _load(name, folder, found, device, trust_remote_code, trainable)
-        if not is_contextual(_settings(name, folder, "config.json")):
+        if not is_contextual(read_settings(name, folder, "config.json")):
             raise ModelError(
                 f"{name} is not a late-interaction model: it would be given a random projection. "
                 f"Name a ColBERT-style model, or use its token states with {TOKENS_PREFIX}{name}."
@@ -86,21 +90,16 @@ def _load(
     from agentkit.encoders.pages.multi_vector import MultiVectorPages
 
     chosen = choose_device(device)
-    model_type = _settings(name, folder, "config.json").get("model_type")
+    model_type = read_settings(name, folder, "config.json").get("model_type")
     int8 = not trainable and suits_int8(model_type, chosen)
-    try:
-        with quiet_transformers(), missing_weights() as missing:
-            model = MultiVectorEncoder(
-                str(folder),
-                device=str(chosen),
-                local_files_only=True,
-                trust_remote_code=trust_remote_code,
-                model_kwargs={"dtype": torch.float32 if int8 else choose_dtype(chosen)},
-            )
-    except Exception as error:  # a damaged file raises whatever its reader does
-        raise model_error(name, error) from error
-    if missing:
-        raise model_error(name, f"weights are missing, such as {missing[0]}")
+    model = load_pipeline(
+        MultiVectorEncoder,
+        name,
+        folder,
+        chosen,
+        trust_remote_code=trust_remote_code,
+        model_kwargs={"dtype": torch.float32 if int8 else choose_dtype(chosen)},
+    )
     if int8:
         use_int8(model[0].model.encoder)
     kind = "late"
@@ -111,7 +110,7 @@ def _load(
         space = None
     else:
         family = _PERPLEXITY_LATE.search(name)
-        space = _settings(name, folder, SPACE_FILE).get("space") or (family and family[1])
+        space = read_settings(name, folder, SPACE_FILE).get("space") or (family and family[1])
     identity = ModelIdentity(
         name=name,
         revision=revision,
@@ -139,20 +138,11 @@ def _adopt(model: Any) -> PageEncoder:
 
 
 def _is_late_interaction(name: str, folder: Path) -> bool:
-    saved = _settings(name, folder, "config_sentence_transformers.json")
-    architectures = _settings(name, folder, "config.json").get("architectures") or []
+    saved = read_settings(name, folder, "config_sentence_transformers.json")
+    architectures = read_settings(name, folder, "config.json").get("architectures") or []
     return (
         saved.get("model_type") in ("MultiVectorEncoder", "ColBERT")
         # Early PyLate checkpoints name no type.
         or "query_prefix" in saved
         or any(kind == "HF_ColBERT" or kind.endswith("ForRetrieval") for kind in architectures)
     )
-
-
-def _settings(name: str, folder: Path, file: str) -> dict[str, Any]:
-    if not (folder / file).exists():
-        return {}
-    try:
-        return dict(json.loads((folder / file).read_bytes()))
-    except (OSError, ValueError, TypeError) as error:
-        raise model_error(name, f"{file} is unreadable ({error})") from error

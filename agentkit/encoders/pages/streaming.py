@@ -8,15 +8,14 @@ from typing import TypeVar
 import numpy as np
 
 from agentkit.encoders.pages.protocol import PageEncoder
+from agentkit.encoders.parts import MAX_PIXELS
 from agentkit.errors import ModelError
 from agentkit.scoring.maxsim import PageVectors, Vectors
-from agentkit.sources.parsed import Parsed
+from agentkit.sources import Parsed, render_pages
 
 # Raise it when the same model would give the same page other vectors.
 VERSION = "1"
 
-# The most that the Perplexity models read of a page.
-MAX_PIXELS = 1_800_000
 _TEXTS_AT_ONCE = 16
 _IMAGES_AT_ONCE = 4
 
@@ -34,8 +33,6 @@ def encode_pages(
 ) -> Iterator[PageVectors]:
     """The vectors of the pages from index `first` on. `path` is the file, if it can be drawn."""
     if encoder.reads_images and path is not None:
-        from agentkit.sources import render_pages
-
         numbers = range(first + 1, len(parsed.pages) + 1)
         images = render_pages(path, numbers, max_pixels=MAX_PIXELS, password=password)
         results = ((len(b), encoder.encode_images(b)) for b in _batched(images, _IMAGES_AT_ONCE))
