@@ -56,10 +56,6 @@ class Builder:
         for line in text.splitlines():
             self._add(line, Kind.CODE)
 
-    def row(self, cells: Sequence[str], *, header: bool = False, line: int = 0) -> None:
-        kind = Kind.TABLE_HEADER if header else Kind.TABLE_ROW
-        self._add(f"| {' | '.join(cells)} |", kind, line)
-
     def table(self, rows: Iterable[Sequence[str]], *, numbered: bool = False) -> None:
         """Rows above the header are captions. With `numbered`, a row's number is its line."""
         filled = ((line, row) for line, row in enumerate(map(_trimmed, rows), 1) if row)
@@ -69,11 +65,14 @@ class Builder:
             # A sheet with one column still has a header; in prose such a table is a frame.
             header = 0 if numbered else len(top)
         for index, (line, row) in enumerate(chain(top, filled)):
+            # Before they are joined, since every cell of a row may show one long, shared string.
+            check_length(self._length + sum(map(len, row)))
             if index < header or header == len(top):
                 self.paragraph(" ".join(row), line=line * numbered)
             else:
                 cells = row + [""] * min(len(top[header][1]) - len(row), 50)
-                self.row(cells, header=index == header, line=line * numbered)
+                kind = Kind.TABLE_HEADER if index == header else Kind.TABLE_ROW
+                self._add(f"| {' | '.join(cells)} |", kind, line * numbered)
 
     def finish(self, *, title: str = "", infer: bool = True) -> Parsed:
         """`title` serves where no heading opens the document. With `infer`, a document that

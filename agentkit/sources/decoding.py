@@ -10,7 +10,7 @@ import charset_normalizer
 from charset_normalizer.utils import any_specified_encoding
 
 from agentkit.errors import SourceError
-from agentkit.sources.limits import MAX_TEXT_BYTES, MEGABYTE
+from agentkit.sources.limits import MAX_TEXT_BYTES, MEGABYTE, TOO_MUCH_TEXT
 
 # Left to choose freely, the detector takes Western text for other code pages.
 _CANDIDATES = ["utf_16", "utf_16_le", "utf_16_be", "cp1252"]
@@ -19,7 +19,6 @@ _OTHER_SCRIPT = re.compile(rb"[\xa1-\xff]{2}[\xc0-\xff]{2}")
 _UTF_16_MARK = re.compile(rb"\xfe\xff|\xff\xfe(?!\0\0)")
 _SAMPLE_BYTES = 4 * MEGABYTE
 _SURROGATE = re.compile("[\ud800-\udfff]")
-_TOO_LONG = f"is over the limit of {MAX_TEXT_BYTES // MEGABYTE} MB for text"
 
 
 def read_text(path: Path, encoding: str | None = None, *, declares: bool = False) -> str:
@@ -29,21 +28,24 @@ def read_text(path: Path, encoding: str | None = None, *, declares: bool = False
     folder. With `declares`, the file may name its own, as HTML does.
     """
     if path.stat().st_size > MAX_TEXT_BYTES:
-        raise SourceError(f"it {_TOO_LONG}")
+        raise SourceError(TOO_MUCH_TEXT)
     encoding = _detect(path.read_bytes(), encoding, declares=declares)
     return path.read_text(encoding).removeprefix("\ufeff")
 
 
-def read_lines(path: Path, encoding: str | None = None) -> Iterator[str]:
-    """Streams the lines of a file that may be larger than memory."""
+def read_lines(path: Path, encoding: str | None = None) -> Iterator[str | None]:
+    """Streams the lines of a file that may be larger than memory, with None for one too long."""
     with path.open("rb") as file:
         sample = file.read(_SAMPLE_BYTES)
     encoding = _detect(sample, encoding, whole=len(sample) < _SAMPLE_BYTES)
     with path.open(encoding=encoding) as lines:
         while line := lines.readline(MAX_TEXT_BYTES):
-            if len(line) == MAX_TEXT_BYTES:
-                raise SourceError(f"one of its lines {_TOO_LONG}")
-            yield line.removeprefix("\ufeff")
+            if len(line) < MAX_TEXT_BYTES:
+                yield line.removeprefix("\ufeff")
+                continue
+            while line and not line.endswith("\n"):
+                line = lines.readline(_SAMPLE_BYTES)
+            yield None
 
 
 def _detect(data: bytes, named: str | None, *, whole: bool = True, declares: bool = False) -> str:

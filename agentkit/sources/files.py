@@ -24,6 +24,8 @@ def reading(path: Path, *, any_size: bool = False) -> Iterator[None]:
         yield
     except AgentkitError:
         raise
+    except MemoryError as error:
+        raise SourceError("there is not enough memory to read it") from error
     except UnicodeError as error:
         tried = getattr(error, "encoding", "UTF-8, UTF-16 or Windows-1252")
         hint = "name its `encoding`, such as cp1251 or gbk"
@@ -36,6 +38,8 @@ def reading(path: Path, *, any_size: bool = False) -> Iterator[None]:
 
 
 def file_hash(path: Path) -> str:
-    """A digest of the file's bytes."""
+    """A digest of the file's bytes. One that is too large to be indexed is not read."""
     with reading(path, any_size=True), path.open("rb") as file:
+        if (size := path.stat().st_size) > MAX_FILE_BYTES:
+            return f"{size} bytes"
         return hashlib.file_digest(file, xxhash.xxh3_128).hexdigest()

@@ -1,6 +1,7 @@
 """HTML: what a reader sees, without scripts, styles, navigation, or hidden or struck parts."""
 
 import re
+from collections.abc import Iterator
 from pathlib import Path
 
 from lxml import etree
@@ -116,24 +117,26 @@ class _Reader:
     def _table(self, table: Element, depth: int) -> None:
         for caption in table.iterfind("caption"):
             self.builder.paragraph(_text(caption, depth))
-        rows = []
-        # Cells that span rows are repeated, so that each row stands alone.
-        spanning: dict[int, tuple[str, int]] = {}
-        for row in table.iter("tr"):
-            cells: list[str] = []
-            for cell in [*row.iterchildren("td", "th"), None]:
-                while len(cells) in spanning:
-                    text, remaining = spanning.pop(len(cells))
-                    if remaining > 1:
-                        spanning[len(cells)] = (text, remaining - 1)
-                    cells.append(text)
-                if cell is not None and _is_seen(row, depth) and _is_seen(cell, depth):
-                    text = _text(cell, depth)
-                    if (height := _number(cell, "rowspan", 1)) > 1:
-                        spanning[len(cells)] = (text, height - 1)
-                    cells += [text] + [""] * (min(_number(cell, "colspan", 1), 20) - 1)
-            rows.append(cells)
-        self.builder.table(rows)
+        self.builder.table(_rows(table, depth))
+
+
+def _rows(table: Element, depth: int) -> Iterator[list[str]]:
+    """Cells that span rows are repeated, so that each row stands alone."""
+    spanning: dict[int, tuple[str, int]] = {}
+    for row in table.iter("tr"):
+        cells: list[str] = []
+        for cell in [*row.iterchildren("td", "th"), None]:
+            while len(cells) in spanning:
+                text, remaining = spanning.pop(len(cells))
+                if remaining > 1:
+                    spanning[len(cells)] = (text, remaining - 1)
+                cells.append(text)
+            if cell is not None and _is_seen(row, depth) and _is_seen(cell, depth):
+                text = _text(cell, depth)
+                if (height := _number(cell, "rowspan", 1)) > 1:
+                    spanning[len(cells)] = (text, height - 1)
+                cells += [text] + [""] * (min(_number(cell, "colspan", 1), 20) - 1)
+        yield cells
 
 
 def _is_seen(element: Element, depth: int) -> bool:

@@ -1,20 +1,23 @@
 """Photographs and scans. Each frame of a TIFF is a page."""
 
+import warnings
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
+from itertools import islice
 from pathlib import Path
 
-from PIL import Image, ImageOps
+from PIL import Image, ImageOps, ImageSequence
 
 from agentkit.errors import SourceError
 from agentkit.sources.formats import Options
 from agentkit.sources.layout import Box
-from agentkit.sources.limits import MAX_IMAGE_PIXELS, check_page, check_page_count
+from agentkit.sources.limits import MAX_IMAGE_PIXELS, MAX_PAGES, check_page, check_page_count
 from agentkit.sources.ocr import OCR_PIXELS, recognise
 from agentkit.sources.paged import page_notes, parse_pages
 from agentkit.sources.parsed import Parsed
 
 _FORMATS = ("PNG", "JPEG", "WEBP", "TIFF")
+_TOO_LARGE = f"it is over the limit of {MAX_IMAGE_PIXELS:,} pixels"
 
 
 def read(path: Path, options: Options) -> Parsed:
@@ -44,19 +47,34 @@ def glyphs(path: Path, number: int, options: Options) -> list[tuple[str, Box]]:
 
 @contextmanager
 def _open(path: Path) -> Iterator[tuple[Image.Image, int]]:
-    with Image.open(path, formats=_FORMATS) as image:
+    with _under_our_limit():
+        image = Image.open(path, formats=_FORMATS)
+    with image:
         # The further frames of other formats are animation or previews.
-        count = getattr(image, "n_frames", 1) if image.format == "TIFF" else 1
+        frames = ImageSequence.Iterator(image) if image.format == "TIFF" else [image]
+        # Not `n_frames`, whose time grows with the square of their number.
+        count = sum(1 for _ in islice(frames, MAX_PAGES + 1))
         check_page_count(count)
         yield image, count
 
 
+@contextmanager
+def _under_our_limit() -> Iterator[None]:
+    """Pillow has limits of its own: it warns below ours, and refuses a little above it."""
+    try:
+        with warnings.catch_warnings(action="ignore", category=Image.DecompressionBombWarning):
+            yield
+    except Image.DecompressionBombError as error:
+        raise SourceError(_TOO_LARGE) from error
+
+
+@_under_our_limit()
 def _frame(image: Image.Image, number: int, max_pixels: int) -> Image.Image:
     """One page, upright, on white, in RGB and within `max_pixels`."""
     image.seek(number - 1)
     pixels = image.width * image.height
     if pixels > MAX_IMAGE_PIXELS:
-        raise SourceError(f"it has {pixels:,} pixels, over the limit of {MAX_IMAGE_PIXELS:,}")
+        raise SourceError(_TOO_LARGE)
     frame = ImageOps.exif_transpose(image)
     if frame.mode.startswith("I"):  # 16 bits a sample, which `convert` would clip to white.
         frame = frame.convert("I").point(lambda value: value / 257).convert("L")

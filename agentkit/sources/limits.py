@@ -20,10 +20,12 @@ MAX_SENTENCE = 600
 MAX_ROW = 2_000
 MAX_PAGE_PIXELS = 2_000_000
 
+TOO_MUCH_TEXT = f"it is over the limit of {MAX_TEXT_BYTES // MEGABYTE} MB for text"
+
 
 def check_page_count(count: int) -> None:
     if count > MAX_PAGES:
-        raise SourceError(f"it has {count:,} pages, over the limit of {MAX_PAGES:,}")
+        raise SourceError(f"it is over the limit of {MAX_PAGES:,} pages")
 
 
 def check_page(number: int, count: int) -> None:

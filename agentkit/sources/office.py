@@ -7,6 +7,7 @@ from agentkit.errors import SourceError
 from agentkit.sources.limits import MAX_FILE_BYTES, MAX_UNPACKED_BYTES, MEGABYTE
 
 _COMPOUND_FILE = b"\xd0\xcf\x11\xe0"
+_METHODS = (zipfile.ZIP_STORED, zipfile.ZIP_DEFLATED)
 
 
 def check_archive(path: Path) -> None:
@@ -14,9 +15,11 @@ def check_archive(path: Path) -> None:
     with path.open("rb") as file:
         if file.read(4) == _COMPOUND_FILE:
             raise SourceError("it is locked, or in an old Office format; save an unlocked copy")
-    # zipfile never unpacks more than a member's declared size.
     with zipfile.ZipFile(path) as archive:
         members = archive.infolist()
+    # zipfile cuts a member to its declared size, but unpacks bzip2 and LZMA whole before it does.
+    if any(member.compress_type not in _METHODS for member in members):
+        raise SourceError("it is compressed in a way that Office files never are; save it again")
     markup = sum(member.file_size for member in members if "/media/" not in member.filename)
     total = sum(member.file_size for member in members)
     for size, limit in ((markup, MAX_UNPACKED_BYTES), (total, MAX_FILE_BYTES)):

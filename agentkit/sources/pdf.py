@@ -9,6 +9,7 @@ from PIL import Image
 
 from agentkit.sources.formats import Options
 from agentkit.sources.layout import Box, Line
+from agentkit.sources.limits import check_length
 from agentkit.sources.ocr import OCR_PIXELS, Scan, recognise
 from agentkit.sources.paged import page_notes, parse_pages
 from agentkit.sources.parsed import Parsed
@@ -26,11 +27,13 @@ _FILE_NAME = re.compile(
 
 def read(path: Path, options: Options) -> Parsed:
     pages: list[list[Line]] = []
-    remarks = {}
+    remarks, characters = {}, 0
     with closing(Document(path, options.password)) as document:
         for number in range(1, document.length + 1):
             lines, scan = _read_page(document, number, options)
             pages.append(lines)
+            characters += sum(len(line.text) for line in lines)
+            check_length(characters)
             if scan:
                 remarks[number] = scan.remark
             options.on_page(number, document.length)

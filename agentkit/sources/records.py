@@ -12,7 +12,7 @@ from agentkit.errors import UsageError
 from agentkit.sources.blocks import page_ranges
 from agentkit.sources.decoding import read_lines, whole_characters
 from agentkit.sources.files import reading
-from agentkit.sources.limits import MAX_PAGES
+from agentkit.sources.limits import MAX_PAGES, TOO_MUCH_TEXT
 from agentkit.sources.parsed import Parsed
 from agentkit.sources.sentences import Range
 from agentkit.sources.text import looks_like_markdown, parse_text
@@ -62,13 +62,15 @@ def read_corpus(path: Path, *, encoding: str | None = None) -> Iterator[Record |
         rows = (
             _read_row(line, f"line {number}", path.name)
             for number, line in enumerate(read_lines(path, encoding), 1)
-            if line.strip()
+            if line is None or line.strip()
         )
         yield from _checked(rows)
 
 
-def _read_row(line: str, origin: str, file_name: str) -> Record | Rejected:
+def _read_row(line: str | None, origin: str, file_name: str) -> Record | Rejected:
     place = f"{file_name} {origin}"
+    if line is None:
+        return Rejected(place, TOO_MUCH_TEXT)
     try:
         row = json.loads(line, strict=False)
     except (ValueError, RecursionError) as error:

@@ -74,6 +74,22 @@ def test_missing_and_oversized_files_are_refused(tmp_path, monkeypatch):
         read_file(tmp_path / "big.txt")
 
 
+def test_a_file_past_the_limit_is_never_read(tmp_path, monkeypatch):
+    (tmp_path / "big.pdf").write_bytes(bytes(1_000_001))
+    monkeypatch.setattr("agentkit.sources.files.MAX_FILE_BYTES", 1_000_000)
+    monkeypatch.delattr("hashlib.file_digest")
+    assert file_hash(tmp_path / "big.pdf")
+    with pytest.raises(SourceError, match="over the limit of 1 MB"):
+        read_file(tmp_path / "big.pdf")
+
+
+def test_a_lack_of_memory_is_named(tmp_path, monkeypatch):
+    (tmp_path / "a.txt").touch()
+    monkeypatch.setattr("agentkit.sources.text.read_text", lambda *given: bytearray(2**62))
+    with pytest.raises(SourceError, match="not enough memory"):
+        read_file(tmp_path / "a.txt")
+
+
 @pytest.mark.parametrize("suffix", [".txt", ".md", ".csv", ".html"])
 def test_an_empty_file_has_no_sentences(tmp_path, suffix):
     (tmp_path / f"empty{suffix}").touch()

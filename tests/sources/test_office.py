@@ -117,6 +117,10 @@ def test_locked_and_swollen_files_are_refused(tmp_path, monkeypatch):
     monkeypatch.setattr(office, "MAX_UNPACKED_BYTES", 1_000_000)
     with pytest.raises(SourceError, match="unpacks to more than the limit of 1 MB"):
         read_file(tmp_path / "big.xlsx")
+    with zipfile.ZipFile(tmp_path / "odd.docx", "w", zipfile.ZIP_BZIP2) as archive:
+        archive.writestr("[Content_Types].xml", " ")
+    with pytest.raises(SourceError, match="compressed in a way"):
+        read_file(tmp_path / "odd.docx")
 
 
 RUNS = [

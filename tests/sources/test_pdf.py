@@ -183,6 +183,20 @@ def test_drawing_keeps_to_the_limits(tmp_path, monkeypatch):
         read_file(tmp_path / "huge.pdf")
 
 
+@pytest.mark.filterwarnings("error::PIL.Image.DecompressionBombWarning")
+@pytest.mark.parametrize("suffix", [".png", ".tiff"])
+def test_only_our_limit_on_pixels_is_mentioned(tmp_path, monkeypatch, suffix):
+    monkeypatch.setattr(Image, "MAX_IMAGE_PIXELS", 1000)
+    monkeypatch.setattr("agentkit.sources.images.MAX_IMAGE_PIXELS", 1500)
+    path = tmp_path / f"a{suffix}"
+    Image.new("L", (100, 15)).save(path)
+    assert len(read_file(path).pages) == 1
+    for height in (16, 21):
+        Image.new("L", (100, height)).save(path)
+        with pytest.raises(SourceError, match="over the limit of 150,000,000 pixels"):
+            read_file(path)
+
+
 def test_only_scanned_pages_go_through_ocr_even_if_stamped(tmp_path):
     canvas = Canvas(str(tmp_path / "a.pdf"), pagesize=(130, 60))
     canvas.drawString(5, 30, "Typed text.")

@@ -27,6 +27,15 @@ def test_a_corpus_keeps_good_rows_and_explains_bad_ones(tmp_path):
     assert [row.id for row in rejected[1:]] == ["c", *(f"rows.jsonl line {n}" for n in (9, 11, 12))]
 
 
+def test_a_row_past_the_limit_fails_alone(tmp_path, monkeypatch):
+    monkeypatch.setattr("agentkit.sources.decoding.MAX_TEXT_BYTES", 50)
+    rows = [{"id": "a", "text": "Long. " * 30}, {"id": "b", "text": "Short."}]
+    (tmp_path / "rows.jsonl").write_text("\n".join(map(json.dumps, rows)))
+    long, short = read_corpus(tmp_path / "rows.jsonl")
+    assert long.id == "rows.jsonl line 1" and "over the limit" in long.reason
+    assert (short.text, short.origin) == ("Short.", "line 2")
+
+
 def test_the_hash_follows_text_and_title():
     contents = [("a", ""), ("b", ""), ("a", "t")]
     hashes = {Record(id="x", origin="", text=text, title=title).hash for text, title in contents}
