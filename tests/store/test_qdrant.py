@@ -2,6 +2,7 @@
 
 import itertools
 import shutil
+import socket
 import time
 
 import numpy as np
@@ -19,10 +20,20 @@ from agentkit.errors import (
     StoreError,
     UsageError,
 )
+from agentkit.federation import IndexGroup
+from agentkit.scoring.keywords import terms
 from agentkit.scoring.maxsim import PageVectors
 from agentkit.store.qdrant import layout, lease, points
-from tests.support.indexing import WordRows, WordSums, contents, paged, word_index, write
-from tests.support.qdrant_server import serving
+from tests.support.indexing import (
+    WordRows,
+    WordSums,
+    assert_same_matches,
+    contents,
+    paged,
+    word_index,
+    write,
+)
+from tests.support.qdrant_server import is_write, serving
 
 pytestmark = pytest.mark.filterwarnings("ignore:Local mode performs exact")
 
@@ -46,7 +57,55 @@ def test_only_the_url_is_needed_to_search_and_a_folder_to_draw_pages(server, tmp
     with pytest.raises(SourceError, match="Cannot show the pages"):
         remote.page_image("acme/lease.pdf", 1)
     mounted = Index(qdrant_url=server.url, source_folder=tmp_path / "there")
-    assert mounted.page_image("acme/lease.pdf", 1).convert("L").getextrema() == (0, 255)
+    for index in (mounted, IndexGroup([Index(tmp_path / "local", preset="keyword"), mounted])):
+        assert index.page_image("acme/lease.pdf", 1).convert("L").getextrema() == (0, 255)
+
+
+def test_the_command_line_fills_moves_and_searches_an_index(server, cli, tmp_path):
+    folder = write(tmp_path / "files", {"a.txt": "The rent is $900.", "b.txt": "No pets."})
+    on_server, local = ["--qdrant-url", server.url], ["--index", tmp_path / "index"]
+    filled = cli("index", folder, "--preset", "keyword", "--json", *on_server)
+    assert filled.json()["added"] == ["a.txt", "b.txt"]
+    assert "The rent is $900." in cli("ask", "What is the rent?", *on_server).out
+
+    cli("index", folder, "--preset", "keyword", *local)
+    other = [*on_server, "--collection", "moved"]
+    assert "no index at" in cli("info", *other).err
+    assert cli("index", folder, "--json", *local, *other).json()["unchanged"] == ["a.txt", "b.txt"]
+    write(folder, {"b.txt": "Small pets are allowed."})
+    found = cli("search", "pets", folder, "--json", *other).json()
+    assert found[0]["text"] == "Small pets are allowed."
+    assert cli("search", "pets", "--json", *on_server).json()[0]["text"] == "No pets."
+
+
+def test_a_member_of_a_group_ranks_on_a_server_as_it_does_here(server, tmp_path):
+    first, second = word_index(tmp_path / "first"), word_index(tmp_path / "second")
+    first.add(paged("a.pdf", ["The roof leaks.", "Rent is due."], city="Bern"))
+    second.add(paged("b.pdf", ["The roof is new.", "Two keys open the roof door."], city="Basel"))
+    remote = word_index(tmp_path / "second", qdrant_url=server.url)
+    mixed, local = IndexGroup([first, remote]), IndexGroup([first, second])
+    for mode, only in (("hybrid", None), ("dense", None), ("keyword", {"city": "Bern"})):
+        for search in ("search", "search_pages"):
+            found, expected = (
+                [(hit.document, hit.text) for hit in find("roof keys", mode=mode, filter=only)]
+                for find in (getattr(mixed, search), getattr(local, search))
+            )
+            assert found == expected
+            assert found[0][0] == ("a.pdf" if only else "b.pdf")
+
+
+def test_keyword_scores_do_not_depend_on_the_shards(server, tmp_path, monkeypatch):
+    texts = [f"Rent n{number} {'roof ' * (number % 3)}." for number in range(24)]
+    sharded = Index(qdrant_url=server.url, qdrant_options={"shards": 4}, preset="keyword")
+    embedded = Index(tmp_path / "index", preset="keyword")
+    for index in (sharded, embedded):
+        index.add([Document(text, id=f"{number:02}") for number, text in enumerate(texts)])
+    with sharded.read() as view, embedded.read() as reference:
+        asked = terms("n7 roof rent absent")
+        assert_same_matches(view.by_keywords(asked, 3), reference.by_keywords(asked, 3))
+    monkeypatch.setattr("agentkit.store.qdrant.view._COUNTED_HOLDERS", 8)
+    with sharded.read() as view:
+        assert view.document_frequencies(terms("rent")).tolist() == pytest.approx([24], abs=2)
 
 
 def test_collections_use_the_servers_own_features(server):
@@ -75,8 +134,7 @@ def test_a_connection_dropped_at_any_write_leaves_the_old_document_or_the_new(se
         writes = itertools.count()
 
         def drop(method, path, cut=cut, writes=writes):
-            writing = method == "PUT" or path.endswith(("delete", "payload"))
-            return moment if writing and next(writes) >= cut else None
+            return moment if is_write(method, path) and next(writes) >= cut else None
 
         server.drop = drop
         try:
@@ -90,6 +148,32 @@ def test_a_connection_dropped_at_any_write_leaves_the_old_document_or_the_new(se
             state = document.parsed.text, document.info.metadata["customer"], len(matches)
         seen.add(state)
     assert seen == {("Old roof. Old keys.", "old", 2), ("New boiler.", "new", 1)}
+
+
+def test_a_write_that_lands_after_its_writer_gave_up_keeps_its_document_whole(server):
+    index = word_index(qdrant_url=server.url)
+    index.add([Document("Old roof.", id="a")])
+    server.drop = lambda method, path: "queued" if method == "PUT" and "documents" in path else None
+    with pytest.raises(StoreError):
+        index.add([Document("New boiler.", id="a")])
+    server.drop = lambda method, path: None
+    index.add([Document("Keys.", id="b")])
+    assert index.text("a") == "New boiler."
+
+
+def test_an_emptied_index_takes_wider_vectors_even_if_that_is_cut_off(server, tmp_path):
+    documents = [Document("Rent.", id="a")]
+    remote = word_index(qdrant_url=server.url)
+    remote.add(documents)
+    remote.remove("a")
+    wider = word_index(tmp_path / "wider", sentence_model=WordSums(width=32))
+    wider.add(documents)
+    server.drop = lambda method, path: "after" if method == "DELETE" else None
+    with pytest.raises(StoreError):
+        wider.copy_to(remote)
+    server.drop = lambda method, path: None
+    wider.copy_to(remote)
+    assert contents(remote) == contents(wider)
 
 
 def test_requests_stay_under_the_limits_that_local_mode_hides(server, caplog):
@@ -106,6 +190,8 @@ def test_requests_stay_under_the_limits_that_local_mode_hides(server, caplog):
         writer.append_pages("big.pdf", "1", 0, PageVectors.from_floats(pages))
     assert sum(server.sizes) > 32 * 2**20 > 3 * max(server.sizes)
     assert "Page 1 of 'big.pdf' has 8200 vectors" in caplog.text
+    with index.read() as view, pytest.raises(UsageError, match="query makes 8,200 vectors"):
+        view.by_page_vectors([pages[0]], 5, exact=True)
 
 
 def test_stated_sizes_are_upper_bounds(tmp_path):
@@ -135,12 +221,17 @@ def test_a_document_too_large_for_a_request_fails_alone(monkeypatch):
 def test_a_reader_never_mixes_two_revisions():
     client = QdrantClient(":memory:")
     reader, writer = word_index(qdrant_url=client), word_index(qdrant_url=client)
-    writer.add([Document("One. Two. Three.", id="a")])
+    writer.add([Document("One. Two. Three.", id="a")], pages=True)
+    vector = WordSums().encode_queries(["three"])
     with reader.read() as view:
-        view.by_sentence_vectors(WordSums().encode_queries(["three"]), 1)
-        writer.add([Document("Four.", id="a")])
+        view.by_sentence_vectors(vector, 1)
+        writer.add([Document("Four.", id="a")], pages=True)
         with pytest.raises(IndexChangedError):
             view.load(["a"])
+        with pytest.raises(IndexChangedError):
+            view.by_sentence_vectors(vector, 1)
+        with pytest.raises(IndexChangedError):
+            view.score_pages(vector, [("a", 1)])
     assert reader.text("a") == "Four."
 
 
@@ -175,9 +266,27 @@ def test_an_existing_index_moves_on_opening_even_if_that_is_cut_off(server, tmp_
     assert word_index(tmp_path / "index", qdrant_url=server.url).documents() == []
 
 
+@pytest.mark.filterwarnings("ignore:Api key is used with an insecure connection")
+def test_the_key_is_sent_and_never_shown(server, monkeypatch):
+    server.key = "secret"
+    for wrong, message in (("", "refused the API key"), ("sec\nsecret", "Copy it again")):
+        monkeypatch.setenv("QDRANT_API_KEY", wrong)
+        with pytest.raises((StoreError, UsageError), match=message) as error:
+            Index(qdrant_url=server.url)
+        assert "secret" not in str(error.value)
+    monkeypatch.setenv("QDRANT_API_KEY", "secret\r\n")
+    assert Index(qdrant_url=server.url).documents() == []
+
+
 def test_what_cannot_be_used_is_named(server):
-    with pytest.raises(UsageError, match="an address such as"):
-        Index(qdrant_url="localhost")
+    for address in ("localhost", "http://localhost:port", "http://["):
+        with pytest.raises(UsageError, match="an address such as"):
+            Index(qdrant_url=address)
+    with socket.socket() as deaf, pytest.raises(StoreError, match="that the server is running"):
+        deaf.bind(("127.0.0.1", 0))
+        Index(qdrant_url=f"http://127.0.0.1:{deaf.getsockname()[1]}")
+    with pytest.raises(UsageError, match="'shards' is a number above 0"):
+        Index(qdrant_url=server.url, qdrant_options={"shards": "two"})
     with pytest.raises(UsageError, match="no Qdrant option 'on_disk'"):
         Index(qdrant_url=server.url, qdrant_options={"on_disk": True})
     with pytest.raises(StoreError, match="no index at"):

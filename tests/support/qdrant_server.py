@@ -3,6 +3,7 @@
 import json
 import socket
 import threading
+from collections import defaultdict
 from contextlib import contextmanager
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from urllib.parse import urlsplit
@@ -15,8 +16,19 @@ class Refusal(Exception):
     pass
 
 
+def is_write(method, path):
+    return method in ("PUT", "DELETE") or path.endswith(("delete", "payload"))
+
+
+def check_multivector(rows):
+    nested = isinstance(rows, list) and (not rows or isinstance(rows[0], list))
+    if nested and not 0 < sum(map(len, rows)) < 1_048_576:
+        raise Refusal("a multivector is empty or too large")
+
+
 class LoopbackQdrant:
-    """`drop(method, path)` may say "before" or "after" to cut a connection around its work."""
+    """`drop(method, path)` may say "before" or "after" to cut a connection around its work, or
+    "queued" to leave the work until the next write to that collection."""
 
     def __init__(self):
         self.local = QdrantClient(":memory:")
@@ -25,7 +37,36 @@ class LoopbackQdrant:
         self.sizes = []
         self.created = {}
         self.indexed = set()
+        self.key = None
         self.drop = lambda method, path: None
+        self.queued = defaultdict(list)
+
+    def handle(self, method, path, body, drop):
+        queue = self.queued[path.split("/")[2]]
+        if drop == "queued":
+            return queue.append((method, path, body))
+        while queue and is_write(method, path):
+            self.answer(*queue.pop(0))
+        return self.answer(method, path, body)
+
+    def search(self, name, asked):
+        """As on a server, each shard weighs terms by its own points."""
+        if isinstance(asked.query, list):
+            check_multivector(asked.query)
+        shards = self.created[name].shard_number or 1
+        if shards == 1 or not (asked.params and asked.params.idf):
+            return self.local.query_batch_points(name, [asked])[0]
+        ids = [point.id for point in self.local.scroll(name, limit=10_000)[0]]
+        found = []
+        for shard in range(shards):
+            own, held = (
+                asked.model_copy(deep=True),
+                models.HasIdCondition(has_id=ids[shard::shards]),
+            )
+            own.filter = models.Filter(must=[asked.filter, held])
+            own.params.idf.corpus = models.Filter(must=[asked.params.idf.corpus, held])
+            found += self.local.query_batch_points(name, [own])[0].points
+        return {"points": sorted(found, key=lambda point: -point.score)[: asked.limit]}
 
     def answer(self, method, path, body):
         local = self.local
@@ -34,7 +75,9 @@ class LoopbackQdrant:
             case "GET", "exists":
                 return {"exists": local.collection_exists(name)}
             case "GET", "":
-                return local.get_collection(name)
+                info = local.get_collection(name)
+                info.config.params.shard_number = self.created[name].shard_number or 1
+                return info
             case "DELETE", "":
                 return local.delete_collection(name)
             case "PUT", "":
@@ -47,9 +90,7 @@ class LoopbackQdrant:
                 asked = models.PointsList(**body)
                 for point in asked.points:
                     for rows in point.vector.values():
-                        nested = isinstance(rows, list) and (not rows or isinstance(rows[0], list))
-                        if nested and not 0 < sum(map(len, rows)) < 1_048_576:
-                            raise Refusal("a multivector is empty or too large")
+                        check_multivector(rows)
                 return local.upsert(name, asked.points, update_filter=asked.update_filter)
             case "POST", "points":
                 return local.retrieve(name, body["ids"], body["with_payload"], body["with_vector"])
@@ -66,7 +107,7 @@ class LoopbackQdrant:
                 )
                 return {"points": points, "next_page_offset": offset}
             case "POST", "points/query/batch":
-                return local.query_batch_points(name, models.QueryRequestBatch(**body).searches)
+                return [self.search(name, one) for one in models.QueryRequestBatch(**body).searches]
         raise Refusal(f"no route for {method} {path}")
 
 
@@ -82,11 +123,13 @@ class _Handler(BaseHTTPRequestHandler):
         try:
             if len(body) > 32 * 2**20:
                 raise Refusal("the payload is larger than allowed")
-            if path == "/":
+            if self.headers.get("api-key") != qdrant.key:
+                status, reply = 401, "Invalid API key"
+            elif path == "/":
                 reply = {"title": "qdrant", "version": qdrant.version}
             elif drop != "before":
                 with qdrant.lock:
-                    result = qdrant.answer(self.command, path, json.loads(body or "{}"))
+                    result = qdrant.handle(self.command, path, json.loads(body or "{}"), drop)
                     reply = {"result": to_jsonable_python(result), "status": "ok", "time": 0}
         except (Refusal, ValueError) as error:
             status, reply = 400, {"status": {"error": str(error)}}

@@ -24,6 +24,8 @@ DOCUMENTS, CONTENTS = "documents", "contents"
 # Sparse vectors of a head: BM25 weights, ones (whose score is the server's idf), and raw counts.
 WEIGHTS, PRESENCE, COUNTS = "weights", "presence", "counts"
 VECTOR, SUMMARY = "vector", "summary"
+# Records: a name that every change renews, and the width of each collection of vectors.
+GENERATION_RECORD, WIDTHS_RECORD = "generation", "widths"
 
 # Every field that a filter names: a server in strict mode refuses to filter on others.
 _INDEXED_FIELDS = {
@@ -48,9 +50,17 @@ class Head:
 
     @classmethod
     def of(cls, payload: Mapping[str, Any], where: str) -> "Head":
-        info = codec.unpack_info(from_text(payload.get("info")), where)
         keys = "revision", "length", "parts", "pages_done", "page_version"
-        return cls(info, *(payload.get(key) for key in keys))  # type: ignore[arg-type]
+        values: list[Any] = [payload.get(key) for key in keys]
+        return cls(_info(payload, where), *values)
+
+
+def _info(payload: Mapping[str, Any], where: str) -> DocumentInfo:
+    return codec.unpack_info(from_text(payload.get("info")), where)
+
+
+def read_infos(server: Server, where: models.Filter) -> list[DocumentInfo]:
+    return [_info(each, server.location) for each in server.scroll(DOCUMENTS, where, ["info"])]
 
 
 def described(info: DocumentInfo) -> dict[str, Any]:
@@ -130,6 +140,10 @@ def _label(key: str, value: Value) -> str:
 
 def one_of(key: str, values: Iterable[str]) -> models.FieldCondition:
     return models.FieldCondition(key=key, match=models.MatchAny(any=sorted(values)))
+
+
+def having(key: str, value: str) -> models.Filter:
+    return models.Filter(must=[one_of(key, [value])])
 
 
 def with_ids(ids: Iterable[str]) -> models.Filter:

@@ -1,13 +1,15 @@
 """Requests to the server: kept under its size limit, with its errors turned into ours."""
 
 import os
+import re
 import threading
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import AbstractContextManager, contextmanager, nullcontext
-from dataclasses import dataclass, fields
+from dataclasses import dataclass, field, fields
 from typing import Any
 from urllib.parse import urlsplit
 
+from httpx import ConnectError, ConnectTimeout
 from qdrant_client import QdrantClient, models
 from qdrant_client.common.client_exceptions import QdrantException
 from qdrant_client.http.exceptions import ApiException, UnexpectedResponse
@@ -30,17 +32,23 @@ class Options:
     collection: str = "agentkit"
     shards: int | None = None
     replicas: int | None = None
-    api_key: str | None = None
+    api_key: str | None = field(default=None, repr=False)
     timeout: int = 120
 
     @classmethod
     def parse(cls, given: Mapping[str, Any] | None) -> "Options":
-        known = [field.name for field in fields(cls)]
+        known = [each.name for each in fields(cls)]
         if unknown := sorted(set(given or ()) - set(known)):
             raise UsageError(f"There is no Qdrant option {unknown[0]!r}, only {', '.join(known)}.")
         options = cls(**given or {})
-        if not options.collection.replace("-", "").replace("_", "").isalnum():
+        if not (
+            isinstance(options.collection, str) and re.fullmatch(r"[\w-]+", options.collection)
+        ):
             raise UsageError("A collection's name is made of letters, digits, `-` and `_`.")
+        for name in ("shards", "replicas", "timeout"):
+            value = getattr(options, name)
+            if value is not None and not (isinstance(value, int | float) and value > 0):
+                raise UsageError(f"The Qdrant option {name!r} is a number above 0, not {value!r}.")
         return options
 
 
@@ -54,11 +62,12 @@ class Server:
             self._given = QdrantClient(":memory:")
         if self._given is not None:
             url = self._given.init_options["url"] or self._given.init_options["location"] or ""
-        self._url = str(url)
+        self._url = str(url).strip()
+        self._shards: dict[str, int] = {}
         self._client = self._given
-        parts = urlsplit(self._url)
-        if self._given is None and (parts.scheme not in ("http", "https") or not parts.hostname):
+        if self._given is None and not _is_address(self._url):
             raise UsageError("`qdrant_url` is an address such as http://localhost:6333.")
+        parts = urlsplit(self._url)
         address = parts._replace(netloc=parts.netloc.rpartition("@")[2]).geturl()
         self.location = f"{address or 'Qdrant'} (collection {options.collection})"
         settings = self._given.init_options if self._given else {}
@@ -78,16 +87,13 @@ class Server:
                 if self._client is None:
                     self._client = QdrantClient(
                         url=self._url,
-                        api_key=self.options.api_key or os.environ.get("QDRANT_API_KEY") or None,
+                        api_key=_key(self.options),
                         timeout=self.options.timeout,
                         check_compatibility=False,
                     )
                 yield self._client
         except (ApiException, QdrantException) as error:
-            raise StoreError(
-                f"Qdrant at {self.location} failed: {_reason(error)}. What was indexed before is "
-                "intact, and adding the source again resumes from there."
-            ) from error
+            raise StoreError(f"Qdrant at {self.location} {_failure(error)}") from error
 
     def upsert(
         self,
@@ -165,6 +171,13 @@ class Server:
         with self.client() as client:
             return client.collection_exists(self.name(part))
 
+    def shards(self, part: str) -> int:
+        if part not in self._shards:
+            with self.client() as client:
+                config = client.get_collection(self.name(part)).config
+            self._shards[part] = config.params.shard_number or 1
+        return self._shards[part]
+
     def close(self) -> None:
         if self._given is None and self._client is not None:
             self._client.close()
@@ -177,9 +190,32 @@ def _checked(size: int) -> int:
     return size
 
 
-def _reason(error: Exception) -> str:
-    if not isinstance(error, UnexpectedResponse):
-        return str(error).rstrip(".") or type(error).__name__
-    if error.status_code in (401, 403):
-        return "it refused the API key; set QDRANT_API_KEY"
-    return f"{error.status_code} {' '.join(error.content.decode(errors='replace').split())[:300]}"
+def _is_address(url: str) -> bool:
+    try:
+        parts = urlsplit(url)
+        return parts.scheme in ("http", "https") and bool(parts.hostname) and parts.port != 0
+    except ValueError:
+        return False
+
+
+def _key(options: Options) -> str | None:
+    """Checked here, since the HTTP library quotes a header that it refuses."""
+    key = (options.api_key or os.environ.get("QDRANT_API_KEY", "")).strip()
+    if not (key.isascii() and key.isprintable()):
+        raise UsageError("The Qdrant API key holds characters that no key has. Copy it again.")
+    return key or None
+
+
+def _failure(error: Exception) -> str:
+    cause = str(error) or type(error).__name__
+    if isinstance(error, UnexpectedResponse):
+        if error.status_code in (401, 403):
+            return "refused the API key. Set QDRANT_API_KEY to one that allows this."
+        cause = f"{error.status_code} {error.content.decode(errors='replace')}"
+    cause = " ".join(cause.split())[:300].rstrip(".")
+    if isinstance(getattr(error, "source", None), ConnectError | ConnectTimeout):
+        return f"cannot be reached: {cause}. Check the address, and that the server is running."
+    return (
+        f"failed: {cause}. What was indexed before is intact, and adding the source again resumes "
+        "from there."
+    )

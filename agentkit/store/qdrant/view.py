@@ -9,7 +9,7 @@ import numpy as np
 from numpy.typing import NDArray
 from qdrant_client import models
 
-from agentkit.errors import IndexChangedError
+from agentkit.errors import IndexChangedError, UsageError
 from agentkit.results.documents import DocumentInfo
 from agentkit.results.filter import Filter
 from agentkit.scoring.keywords import idf
@@ -19,14 +19,23 @@ from agentkit.store import codec
 from agentkit.store.cache import DocumentCache, SharedCache
 from agentkit.store.protocol import PAGES, SENTENCES, Match, StoredDocument
 from agentkit.store.qdrant import layout, points
-from agentkit.store.qdrant.layout import CONTENTS, DOCUMENTS, Head, point_id, with_ids
+from agentkit.store.qdrant.layout import (
+    CONTENTS,
+    DOCUMENTS,
+    GENERATION_RECORD,
+    WIDTHS_RECORD,
+    Head,
+    point_id,
+    with_ids,
+)
 from agentkit.store.qdrant.server import Server
 from agentkit.store.ranking import bm25_weights
 
-GENERATION_RECORD, WIDTHS_RECORD = "generation", "widths"
 PREFETCH_PAGES = 512
 # Points are listed in the order of their hashed ids, so the first are a fair sample.
 _LENGTH_SAMPLE = 1024
+# On several shards, the documents that hold a term are counted one by one up to this number.
+_COUNTED_HOLDERS = 256
 _OVERSAMPLING = 4
 _PAGES_A_REPLY = 16
 
@@ -56,8 +65,7 @@ class QdrantView:
         self._frequencies: dict[int, int] = {}
 
     def documents(self) -> list[DocumentInfo]:
-        found = self._server.scroll(DOCUMENTS, self._passing, ["info"])
-        infos = (Head.of(payload, self._server.location).info for payload in found)
+        infos = layout.read_infos(self._server, self._passing)
         return sorted(filter(self._shows, infos), key=lambda info: info.id)
 
     def load(self, documents: Sequence[str]) -> list[StoredDocument]:
@@ -75,11 +83,17 @@ class QdrantView:
         return self._count
 
     def document_frequencies(self, terms: Sequence[int]) -> NDArray[np.int64]:
-        """Read back from the server's idf, which is the score of any point that holds the term."""
+        """Read back from the server's idf, which is the score of any point that holds the term.
+
+        Each shard has an idf of its own, which is a fair sample only for a common term.
+        """
         new = sorted({int(term) for term in terms} - self._frequencies.keys())
-        requests = [self._sparse(layout.PRESENCE, [term], self._passing, 1) for term in new]
+        limit = 1 if self._server.shards(DOCUMENTS) == 1 else _COUNTED_HOLDERS
+        requests = [self._sparse(layout.PRESENCE, [term], self._passing, limit) for term in new]
         for term, found in zip(new, self._server.query(DOCUMENTS, requests), strict=True):
-            held = round((self._count + 1) / np.exp(found[0].score) - 0.5) if found else 0
+            held = len(found)
+            if held == limit:
+                held = max(held, round((self._count + 1) / np.exp(found[-1].score) - 0.5))
             self._frequencies[term] = held
         return np.array([self._frequencies[int(term)] for term in terms], np.int64)
 
@@ -134,11 +148,10 @@ class QdrantView:
     def score_pages(
         self, query: NDArray[np.float32], pages: Sequence[tuple[str, int]]
     ) -> NDArray[np.float32]:
+        heads = self._heads_of([name for name, _ in pages])
         ids = [
             point_id(PAGES, head.revision, int(page)) if head and PAGES in head.info.stages else ""
-            for head, (_, page) in zip(
-                self._heads_of([name for name, _ in pages]), pages, strict=True
-            )
+            for head, (_, page) in zip(heads, pages, strict=True)
         ]
         scores = {}
         if wanted := set(filter(None, ids)):
@@ -148,6 +161,10 @@ class QdrantView:
             scores = {
                 str(point.id): point.score for point in self._server.query(PAGES, [request])[0]
             }
+        # A page has no point if it is blank, but also once its document has been replaced.
+        self._require_unchanged(
+            h for h, at in zip(heads, ids, strict=True) if at and at not in scores
+        )
         return np.array([scores.get(at, -np.inf) for at in ids], np.float32)
 
     def page_vectors(self, document: str) -> PageVectors | None:
@@ -166,7 +183,7 @@ class QdrantView:
                 codes.append(
                     np.rint(rows / scales[-1]).astype("i1").reshape(-1, self._widths[PAGES])
                 )
-        self._require_unchanged(head)
+        self._require_unchanged([head])
         lengths = np.array([len(page) for page in codes], np.int64)
         return PageVectors(np.concatenate(codes), lengths, np.array(scales, np.float32))
 
@@ -204,15 +221,17 @@ class QdrantView:
 
     def _assembled(self, head: Head, parts: dict[str, models.Record]) -> StoredDocument:
         if not parts.keys() >= set(_part_ids(head)):
-            self._require_unchanged(head)
+            self._require_unchanged([head])
             raise codec.damaged(self._server.location, f"the text of {head.info.id!r} is missing")
         data = [(parts[at].payload or {}).get("data") for at in _part_ids(head)]
         return points.read_content(head, data, self._server.location)
 
-    def _require_unchanged(self, head: Head) -> None:
-        now = layout.read_heads(self._server, [head.info.id]).get(head.info.id)
-        if now is None or now.revision != head.revision:
-            raise IndexChangedError(f"{head.info.id} was replaced while it was being read.")
+    def _require_unchanged(self, heads: Iterable[Head | None]) -> None:
+        revisions = {head.info.id: head.revision for head in heads if head}
+        now = layout.read_heads(self._server, revisions)
+        for document, revision in revisions.items():
+            if document not in now or now[document].revision != revision:
+                raise IndexChangedError(f"{document} was replaced while it was being read.")
 
     def _sparse(
         self, using: str, terms: list[int], where: models.Filter, limit: int
@@ -251,6 +270,8 @@ class QdrantView:
                     _best([Match(live[p["revision"]], p["position"], s) for p, s in reply], limit)
                     for reply in found
                 ]
+            # If ours is the revision that has gone, asking again would lose the document.
+            self._require_unchanged(self._heads[at] for at, held in owners if held not in live)
             stale |= {revision for _, revision in owners} - live.keys()
 
 
@@ -259,6 +280,8 @@ def _part_ids(head: Head) -> list[str]:
 
 
 def _query_rows(query: NDArray[np.float32]) -> Any:
+    if query.size >= points.MAX_MULTIVECTOR_VALUES:
+        raise UsageError(f"The query makes {len(query):,} vectors, more than Qdrant takes.")
     return points.numbers(quantize(query).restore())
 
 

@@ -14,13 +14,23 @@ from agentkit.scoring.maxsim import PageVectors
 from agentkit.store import codec
 from agentkit.store.protocol import PAGES, SENTENCES, StoredDocument
 from agentkit.store.qdrant import layout, points
-from agentkit.store.qdrant.layout import CONTENTS, DOCUMENTS, Head, one_of, point_id, with_ids
+from agentkit.store.qdrant.layout import (
+    CONTENTS,
+    DOCUMENTS,
+    GENERATION_RECORD,
+    WIDTHS_RECORD,
+    having,
+    one_of,
+    point_id,
+    with_ids,
+)
 from agentkit.store.qdrant.server import MAX_REQUEST_BYTES, Server
-from agentkit.store.qdrant.view import GENERATION_RECORD, WIDTHS_RECORD, sampled_lengths
+from agentkit.store.qdrant.view import sampled_lengths
 
 # The documents whose other points may not agree with their heads.
 _PENDING_RECORD = "pending"
 _DOCUMENTS_AT_ONCE = 1000
+_TOO_LARGE = "it has more distinct words or metadata than Qdrant takes in one request; split it"
 
 
 class QdrantWriter:
@@ -32,17 +42,18 @@ class QdrantWriter:
         records = layout.read_records(server, [_PENDING_RECORD, WIDTHS_RECORD])
         self._widths: dict[str, int] = records[WIDTHS_RECORD] or {}
         if pending := records[_PENDING_RECORD]:
-            self._relabel(list(layout.read_heads(server, pending).values()))
+            # A head whose reply was lost may still be queued. Each shard applies writes in order,
+            # so once this deletion of nothing is done, the heads that we read are final.
+            server.delete(DOCUMENTS, having("source", "none"))
+            self._relabel(pending)
             self._settle(pending)
 
     def lookup(self, documents: Sequence[str]) -> dict[str, DocumentInfo]:
         return {name: h.info for name, h in layout.read_heads(self._server, documents).items()}
 
     def from_source(self, root: str, prefix: str) -> dict[str, DocumentInfo]:
-        source = one_of("source", [layout.digest(codec.source_key(root, prefix))])
-        found = self._server.scroll(DOCUMENTS, models.Filter(must=[source]), ["info"])
-        infos = (Head.of(payload, self._server.location).info for payload in found)
-        return {info.id: info for info in infos}
+        source = having("source", layout.digest(codec.source_key(root, prefix)))
+        return {info.id: info for info in layout.read_infos(self._server, source)}
 
     def save_record(self, name: str, value: Any) -> None:
         self._check()
@@ -57,7 +68,7 @@ class QdrantWriter:
             parts = points.content_points(document, revision)
             head = points.head_point(document, revision, len(parts), sum(lengths) / len(lengths))
             if head[1] > MAX_REQUEST_BYTES - 1024:
-                refused[document.info.id] = "it has more distinct words than Qdrant takes; split it"
+                refused[document.info.id] = _TOO_LARGE
                 continue
             revisions.append((document, revision))
             contents += parts
@@ -80,10 +91,7 @@ class QdrantWriter:
             with self._changing(ids):
                 for info in infos:
                     self._set_head(info.id, layout.described(info))
-                relabelled = [
-                    info.id for info in infos if info.metadata != before[info.id].metadata
-                ]
-                self._relabel(list(layout.read_heads(self._server, relabelled).values()))
+                self._relabel([i.id for i in infos if i.metadata != before[i.id].metadata])
 
     def delete(self, documents: Sequence[str]) -> None:
         for start in range(0, len(documents), _DOCUMENTS_AT_ONCE):
@@ -99,7 +107,7 @@ class QdrantWriter:
             unmade = layout.described(codec.with_page_stage(head.info, None))
             self._set_head(document, {**unmade, "pages_done": 0, "page_version": ""})
         if head.page_version is not None:
-            self._server.delete(PAGES, models.Filter(must=[one_of("revision", [head.revision])]))
+            self._server.delete(PAGES, having("revision", head.revision))
         return 0
 
     def append_pages(self, document: str, version: str, first: int, vectors: PageVectors) -> None:
@@ -135,9 +143,9 @@ class QdrantWriter:
         done = {_PENDING_RECORD: [], GENERATION_RECORD: uuid.uuid4().hex}
         layout.write_records(self._server, done)
 
-    def _relabel(self, heads: Sequence[Head]) -> None:
-        for head in heads:
-            named = models.Filter(must=[one_of("revision", [head.revision])])
+    def _relabel(self, documents: Sequence[str]) -> None:
+        for head in layout.read_heads(self._server, documents).values():
+            named = having("revision", head.revision)
             for part in self._widths:
                 self._server.set_payload(part, {"labels": layout.labels(head.info)}, named)
 
@@ -150,6 +158,9 @@ class QdrantWriter:
         if self._widths.get(part) == width:
             return
         if self._server.exists(part) and not self._server.count(part, models.Filter()):
+            # Forgotten first, so that the record never names a collection that is gone.
+            self._widths.pop(part, None)
+            self.save_record(WIDTHS_RECORD, self._widths)
             with self._server.client() as client:
                 client.delete_collection(self._server.name(part))
         elif part in self._widths:
