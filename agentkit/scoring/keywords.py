@@ -106,15 +106,20 @@ class TermTable:
 
     @cached_property
     def _postings(self) -> tuple[NDArray[np.uint32], NDArray[np.int32]]:
-        words = np.concatenate([self.title, self.words]).astype(np.uint64)
+        words = np.concatenate([self.title, self.words])
         lengths = np.concatenate([[len(self.title)], np.diff(self.offsets)]).astype(np.intp)
-        owners = np.repeat(np.arange(len(lengths), dtype=np.uint64), lengths)
+        owners = np.repeat(np.arange(len(lengths), dtype=np.uint32), lengths)
         adjacent = owners[1:] == owners[:-1]
-        pairs = pair_id(words[:-1][adjacent], words[1:][adjacent])
-        keys = np.concatenate([words << 32 | owners, pairs << 32 | owners[1:][adjacent]])
+        # Each row is an owner and an id, which sort in place as one 64-bit number.
+        rows = np.empty((len(words) + np.count_nonzero(adjacent), 2), "<u4")
+        singles, pairs = rows[: len(words)], rows[len(words) :]
+        singles[:, 0], singles[:, 1] = owners, words
+        pairs[:, 0], pairs[:, 1] = owners[1:][adjacent], pair_id(words[:-1], words[1:])[adjacent]
+        keys = rows.view("<u8").ravel()
         keys.sort()
-        keys = np.concatenate([keys[:1], keys[1:][keys[1:] != keys[:-1]]])
-        return (keys >> 32).astype(np.uint32), keys.astype(np.int32) - 1
+        first = np.ones(len(keys), bool)
+        first[1:] = keys[1:] != keys[:-1]
+        return rows[:, 1][first], rows[:, 0][first].view("<i4") - 1
 
 
 def _ids(text: str, pairs: list[int]) -> list[int]:

@@ -100,16 +100,12 @@ class Cells:
         probes = min(_PROBES, len(self.centroids) - 1)
         cosines = self._quantized.cosines(query).T
         nearest = np.argpartition(cosines, -probes - 1)[:, -probes - 1 :]
-        cosines = np.take_along_axis(cosines, nearest, axis=1)
-        order = np.argsort(cosines)
-        nearest, cosines = (np.take_along_axis(each, order, axis=1) for each in (nearest, cosines))
         total = np.zeros(len(self.starts), np.float32)
-        for cells, leads in zip(
-            nearest[:, 1:].tolist(), cosines[:, 1:] - cosines[:, :1], strict=True
-        ):
+        for cells, own in zip(nearest, np.take_along_axis(cosines, nearest, axis=1), strict=True):
+            (floor, _), *near = sorted(zip(own.tolist(), cells.tolist(), strict=True))
             best = np.zeros_like(total)
-            for cell, lead in zip(cells, leads, strict=True):
-                best[self._pages_in(cell)] = lead  # the nearest comes last, and overwrites the rest
+            for cosine, cell in near:  # the nearest comes last, and so overwrites the others
+                best[self._pages_in(cell)] = cosine - floor
             total += best
         return total
 

@@ -11,7 +11,7 @@ import regex
 import Stemmer
 from numpy.typing import NDArray
 
-Ids = TypeVar("Ids", int, NDArray[np.uint64])
+Ids = TypeVar("Ids", int, NDArray[np.uint32])
 
 # Scripts written without spaces: each character is a word, and pairs of them stand for longer ones.
 _UNSPACED = r"\p{Han}\p{Hiragana}\p{Katakana}\p{Hangul}\p{Thai}\p{Lao}\p{Khmer}\p{Myanmar}"

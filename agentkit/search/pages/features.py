@@ -106,12 +106,12 @@ def scan_terms(
     for table in tables:
         places = likely.take(table.words >> 16).nonzero()[0]
         owners = table.offsets.searchsorted(places.astype(np.uint32), "right") + (sentences - 1)
-        found.append((places, owners, table.words[places].astype(np.uint64)))
+        found.append((places, owners, table.words[places]))
         sentences += len(table.offsets) - 1
     places, owners, words = map(np.concatenate, zip(*found, strict=True))
     adjacent = np.flatnonzero((np.diff(places) == 1) & (np.diff(owners) == 0))
     ids = np.concatenate([words, pair_id(words[adjacent], words[adjacent + 1])])
-    which = terms.searchsorted(ids.astype(np.uint32)).clip(max=len(terms) - 1)
+    which = terms.searchsorted(ids).clip(max=len(terms) - 1)
     keys = (np.concatenate([owners, owners[adjacent]]) * len(terms) + which)[terms[which] == ids]
     keys.sort()
     sentence, term = np.divmod(keys[np.diff(keys, prepend=-1) > 0], len(terms))

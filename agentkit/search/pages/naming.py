@@ -36,7 +36,8 @@ class Question(Phrasing):
     @cached_property
     def named(self) -> Flags:
         """Whether each word is written as a name is. Where nothing has capitals, any may be."""
-        return np.array([not word.islower() for word in self.words], bool) | self.text[1:].islower()
+        caseless = self.text[1:].islower()
+        return np.array([caseless or not word.islower() for word in self.words], bool)
 
     @cached_property
     def joined(self) -> NDArray[np.uint32]:
