@@ -10,9 +10,6 @@ from agentkit.encoders.protocol import ModelIdentity
 from agentkit.errors import ModelError, UsageError
 from agentkit.scoring.maxsim import Vectors
 
-# The most that the Perplexity models read of a page.
-MAX_PIXELS = 1_800_000
-
 
 def encode_in_windows(
     documents: Sequence[Sequence[str]],

@@ -7,7 +7,8 @@ from typing import TYPE_CHECKING, Any, ClassVar
 
 from agentkit.encoders.contextual import BANDS
 from agentkit.encoders.hosted.service import HostedEncoder, Limits, Model, Task, batched
-from agentkit.encoders.parts import MAX_PIXELS, checked
+from agentkit.encoders.pages.streaming import MAX_PIXELS
+from agentkit.encoders.parts import checked
 from agentkit.errors import ServiceError
 from agentkit.scoring.maxsim import Vectors
 

@@ -10,7 +10,8 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 from tokenizers import Tokenizer
 
-from agentkit.encoders.parts import MAX_PIXELS, defuser
+from agentkit.encoders.pages.streaming import MAX_PIXELS
+from agentkit.encoders.parts import defuser
 from agentkit.encoders.protocol import ModelIdentity
 from agentkit.encoders.windows import batches
 from agentkit.errors import ModelError

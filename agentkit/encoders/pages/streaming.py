@@ -8,7 +8,6 @@ from typing import TypeVar
 import numpy as np
 
 from agentkit.encoders.pages.protocol import PageEncoder
-from agentkit.encoders.parts import MAX_PIXELS
 from agentkit.errors import ModelError
 from agentkit.scoring.maxsim import PageVectors, Vectors
 from agentkit.sources import Parsed, render_pages
@@ -16,6 +15,8 @@ from agentkit.sources import Parsed, render_pages
 # Raise it when the same model would give the same page other vectors.
 VERSION = "1"
 
+# The most that the Perplexity models read of a page.
+MAX_PIXELS = 1_800_000
 _TEXTS_AT_ONCE = 16
 _IMAGES_AT_ONCE = 4
 
