@@ -63,7 +63,8 @@ def main(arguments: Sequence[str] | None = None) -> int:
 
 def _with_advice(message: str) -> str:
     if "extra argument" in message:
-        return f"{message}. Put quotation marks around a question or path that has spaces."
+        advice = "Put quotation marks around what has spaces. For several files, name their folder."
+        return f"{message}. {advice}"
     return f"{message}{'' if message.endswith(('.', '?', ')')) else '.'} See --help."
 
 

@@ -76,7 +76,12 @@ def open_index(
     those that are None.
     """
     from agentkit.index import Index, default_index_path
+    from agentkit.sources import walk
+    from agentkit.store.embedded import is_index
 
+    # A folder of documents may hold a database of the same name as ours.
+    if source is not None and is_index(source) and not walk(source).files:
+        raise UsageError(f"{source} is an index, not documents. Write --index before it.")
     given = {name: value for name, value in options.items() if value is not None}
     if source is None or not source.exists():
         if source is not None and not may_be_gone:

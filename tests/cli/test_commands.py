@@ -228,6 +228,24 @@ def test_a_mistake_gets_one_line_and_leaves_nothing_behind(cli, folder, cache, a
     assert len(list(folder.iterdir())) == 2
 
 
+@pytest.mark.parametrize("command", [["info"], ["search", "deposit"]])
+def test_an_index_is_not_taken_for_documents(cli, lease_index, cache, command):
+    outcome = cli(*command, lease_index.path)
+    assert (outcome.status, "--index" in outcome.err, cache.exists()) == (2, True, False)
+
+
+def test_documents_beside_a_database_are_not_taken_for_an_index(cli, folder):
+    (folder / "index.sqlite").touch()
+    assert "sixteen" in cli("search", "cats", folder, *KEYWORD).out
+
+
+def test_page_search_over_text_works_as_its_error_advises(cli, folder):
+    search = "search", "cats", folder, "--pages", *KEYWORD
+    assert "`agentkit index` on them with --pages" in cli(*search).err
+    cli("index", folder, "--pages", *KEYWORD)
+    assert "cats.txt, page 1" in cli(*search).out
+
+
 def test_a_folder_with_nothing_readable_is_an_error(cli, tmp_path):
     (tmp_path / "documents").mkdir()
     (tmp_path / "documents" / "broken.pdf").write_bytes(b"not a PDF")
