@@ -87,7 +87,7 @@ class SearchEvidence(Operation):
 
 class SearchPages(Operation):
     """Find whole pages of PDFs, slides and scans: best for tables, charts and forms.
-    Shows an excerpt of each; view_page shows the rest."""
+    Shows an excerpt of each, to cite by its [id]; view_page shows the rest."""
 
     tool = "search_pages"
     searches = 1
