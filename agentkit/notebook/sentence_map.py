@@ -53,7 +53,7 @@ class SentenceMap(Tabular):
         return render(
             "sentence_map.html",
             map=self,
-            bars=zip(bars, ((level - low) / spread for level in levels), strict=False),
+            bars=[(bar, (level - low) / spread) for bar, level in zip(bars, levels, strict=False)],
             logarithmic=logarithmic,
             listed=LISTED,
         )

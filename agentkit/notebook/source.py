@@ -70,14 +70,16 @@ def marked_pieces(text: str, hit: Hit) -> list[Piece]:
             pieces += _shortened(text[done : span.start])
             pieces.append(Piece(kind, text[max(span.start, done) : span.end]))
             done = span.end
-    return pieces + _shortened(text[done:])
+    return pieces + _shortened(text[done:], keep_end=False)
 
 
-def _shortened(text: str) -> list[Piece]:
+def _shortened(text: str, *, keep_end: bool = True) -> list[Piece]:
     kept = SURROUNDING_CHARACTERS
     if len(text) <= 3 * kept:
         return [Piece("plain", text)]
     # Cut at spaces where the text has any nearby.
     start = max(text.rfind(" ", kept // 2, kept), 0) or kept
+    if not keep_end:
+        return [Piece("plain", text[:start]), Piece("gap", text[start:])]
     end = text.find(" ", -kept, -kept // 2) + 1 or len(text) - kept
     return [Piece("plain", text[:start]), Piece("gap", text[start:end]), Piece("plain", text[end:])]

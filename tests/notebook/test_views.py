@@ -92,6 +92,11 @@ def test_the_source_marks_the_answer_and_its_evidence_in_order(lease_index):
     assert marks(show_source(lease_index, hit)) == [span.text for span in spans]
 
 
+def test_the_source_leaves_out_the_far_end_of_its_document(lease_index):
+    [hit] = lease_index.search(QUESTION, k=1)
+    assert marked_pieces(lease_index.text(hit.document), hit)[-1].kind == "gap"
+
+
 def test_only_a_source_with_page_images_gets_a_picture(lease_index):
     hits = [
         lease_index.search("deposit", k=1, filter={"document": name})[0]
