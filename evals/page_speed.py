@@ -25,6 +25,8 @@ from agentkit.scoring import scanner
 from agentkit.scoring.maxsim import PageVectors
 from agentkit.search.pages import hybrid
 
+ROUNDS = 5
+
 
 def kept(results, references):
     return np.mean(
@@ -32,12 +34,18 @@ def kept(results, references):
     )
 
 
-def beside_peers(pages, queries, names, ours):
-    """Prints each peer's time as a multiple of ours."""
-    for name in names:
-        with tempfile.TemporaryDirectory(ignore_cleanup_errors=True) as folder:
-            milliseconds, _ = timed(PEERS[name](pages, folder), queries)
-        print(f"  {name:14}{milliseconds:9.1f} ms   {milliseconds / ours:5.1f} times ours")
+def beside_peers(ours, pages, queries, names):
+    """Prints median times. Engines take turns, so that a busy spell slows them all alike."""
+    with tempfile.TemporaryDirectory(ignore_cleanup_errors=True) as folder:
+        runs = {"agentkit": ours}
+        for name in names:
+            search = PEERS[name](pages, folder)
+            runs[name] = lambda search=search: timed(search, queries)[0]
+        rounds = np.array([[run() for run in runs.values()] for _ in range(ROUNDS)])
+    for name, times in zip(runs, rounds.T, strict=True):
+        low, middle, high = np.percentile(times / rounds[:, 0], [0, 50, 100])
+        ratio = f"{middle:5.1f} times ours ({low:.1f} to {high:.1f})"
+        print(f"  {name:14}{np.median(times):9.1f} ms   {ratio}")
 
 
 def searcher(pages, *, exact, cells=None):
@@ -53,50 +61,37 @@ def exact(real, options):
     )
     # Longer questions have more vectors; all engines get the same first 32.
     queries = [query[:32] for query in real.queries]
-    ours, results = timed(searcher(real.vectors, exact=True), queries)
+    search = searcher(real.vectors, exact=True)
     references = list(map(PEERS["numpy"](real.vectors, None), queries))
-    print(f"  {'agentkit':14}{ours:9.1f} ms   keeps {kept(results, references):.3f} of the top {K}")
-    beside_peers(real.vectors, queries[:15], options.peers, ours)
+    print(f"  keeps {kept(map(search, queries), references):.3f} of the top {K}")
+    queries = queries[:6]
+    beside_peers(lambda: timed(search, queries)[0], real.vectors, queries, options.peers)
 
 
 def hybrid_search(index, questions):
-    """The milliseconds when a question is first asked, and when again, and the results."""
-
-    def search(question):
-        return [(hit.document, hit.page) for hit in index.search_pages(question, k=K)]
-
-    for question in questions:  # The encoders remember them.
-        search(question)
-    index.close()  # The store forgets all that it has read.
-    first, _ = timed(search, questions)
-    return first, *timed(search, questions)
+    """The milliseconds of a question that is new to a newly opened store, and the results."""
+    index.close()
+    return timed(lambda q: [(h.document, h.page) for h in index.search_pages(q, k=K)], questions)
 
 
 def default(real, options):
     grown = Grown(real, options.pages)
     index, _ = grown.open(grown.documents())
     print(f"Default page search, {options.pages:,} grown pages")
-    ours, again, results = hybrid_search(index, real.questions)
+    # From here on, the encoders remember the questions.
+    _, results = hybrid_search(index, real.questions)
     with (
         patch.object(scanner, "PRUNE_ABOVE", sys.maxsize),
         patch.multiple(hybrid, RESCORED_PAGES=10**9, MAXSIM_PAGES=10**9),
     ):
-        references = [
-            [(h.document, h.page) for h in index.search_pages(q, k=K)] for q in real.questions
-        ]
-    print(f"  {'agentkit':14}{ours:9.1f} ms   keeps {kept(results, references):.3f} of the top {K}")
-    print(f"  {'asked again':14}{again:9.1f} ms")
-    with index.read() as view:
-
-        def pages(query, exact=False):
-            return [match[:2] for match in view.by_page_vectors([query], K, exact=exact)[0]]
-
-        pruned, results = timed(pages, real.queries)
-        scanned, references = timed(lambda query: pages(query, exact=True), real.queries)
-    print(f"  {'pruned MaxSim':14}{pruned:9.1f} ms   keeps {kept(results, references):.3f}")
-    print(f"  {'full scan':14}{scanned:9.1f} ms")
+        found = index.search_pages_batch(real.questions, k=K)
+    references = [[(hit.document, hit.page) for hit in hits] for hits in found]
+    print(f"  keeps {kept(results, references):.3f} of the top {K}")
     in_memory = [name for name in options.peers if not name.startswith("qdrant")]
-    beside_peers(grown.floats(), [query[:32] for query in real.queries[:5]], in_memory, ours)
+    queries = [query[:32] for query in real.queries[:2]]
+    beside_peers(
+        lambda: hybrid_search(index, real.questions)[0], grown.floats(), queries, in_memory
+    )
 
 
 def growth(real, options):
@@ -109,6 +104,7 @@ def growth(real, options):
             with memory("memory while indexing"):
                 index, seconds = grown.open(documents, Path(folder) / "index")
             with index, memory("memory while searching"):
+                hybrid_search(index, real.questions)  # The encoders now remember the questions.
                 figures.append((seconds, hybrid_search(index, real.questions)[0]))
         print(f"  {size:7,} pages: indexing {seconds:6.1f} s, hybrid {figures[-1][1]:6.1f} ms")
     print("  growth: indexing {:.1f} times, hybrid {:.1f} times".format(*np.divide(*figures[::-1])))

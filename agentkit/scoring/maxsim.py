@@ -3,16 +3,21 @@
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 from itertools import pairwise
+from typing import TYPE_CHECKING
 
 import numpy as np
 from numpy.typing import NDArray
 
 from agentkit.scoring.quantization import int8_products, quantize
 
+if TYPE_CHECKING:
+    import torch
+
 Vectors = NDArray[np.float32]
 
 # Products held at once. Beyond this they fall out of the processor's cache.
-_BLOCK_PRODUCTS = 1 << 19
+_BLOCK_PRODUCTS = 1 << 20
+_GROUP_ROWS = 32
 # Query vectors that share one pass over the pages.
 _PASS_VECTORS = 256
 
@@ -35,7 +40,9 @@ class PageRows:
         """The pages that have rows, in storage order, in groups of about `size` rows."""
         order = np.flatnonzero(self.lengths)
         order = order[np.argsort(self.starts[order], kind="stable")]
-        return (order[group] for group in _groups(self.lengths[order], size))
+        # A short page costs as much as the groups at its two ends.
+        costs = np.maximum(self.lengths[order], 2 * _GROUP_ROWS)
+        return (order[group] for group in _groups(costs, size))
 
     def read(self, codes: NDArray[np.int8]) -> NDArray[np.int8]:
         """These pages' rows back to back, not copied if they already lie so."""
@@ -105,18 +112,45 @@ Kernel = Callable[[NDArray[np.int8], PageRows], Iterator[tuple[NDArray[np.intp],
 
 def cpu_kernel(codes: NDArray[np.int8]) -> Kernel:
     """Scans `codes`, which may be a memory map, a block at a time."""
+    import torch
+
     codes = np.asarray(codes)  # slicing np.memmap itself is several times slower
 
     def best_products(
         query: NDArray[np.int8], rows: PageRows
     ) -> Iterator[tuple[NDArray[np.intp], Vectors]]:
-        for pages in rows.blocks(_BLOCK_PRODUCTS // min(max(len(query), 32), 512)):
+        size = _BLOCK_PRODUCTS // min(max(len(query), 32), 512)
+        room = min(size + rows.lengths.max(initial=0), rows.lengths.sum())
+        buffer = torch.empty((room, len(query)), dtype=torch.int32)
+        for pages in rows.blocks(size):
             block = rows.take(pages)
-            products = int8_products(query, block.read(codes)).numpy()
-            best = np.maximum.reduceat(products, first_rows(block.lengths), axis=1)
-            yield pages, best.astype(np.float32)
+            # This way round, the library rearranges the query for its kernel, and not the pages.
+            products = int8_products(block.read(codes), query, buffer[: block.lengths.sum()])
+            yield pages, _page_maxima(products, block.lengths).T.astype(np.float32)
 
     return best_products
+
+
+def _page_maxima(products: "torch.Tensor", lengths: NDArray[np.int64]) -> NDArray[np.int32]:
+    """Each column's maximum over each page's rows.
+
+    Only regular shapes reduce quickly. So a page is covered by the aligned groups of rows inside
+    it, and by a group at either end. That they overlap does a maximum no harm.
+    """
+    import torch
+
+    firsts = first_rows(lengths)
+    lasts = firsts + lengths - 1
+    steps = np.minimum(np.arange(_GROUP_ROWS), lengths[:, None] - 1)
+    ends = torch.from_numpy(np.hstack([firsts[:, None] + steps, lasts[:, None] - steps]).ravel())
+    best = products.index_select(0, ends).unflatten(0, (len(lengths), -1)).amax(1).numpy()
+    inside = np.stack([-(-firsts // _GROUP_ROWS), lasts // _GROUP_ROWS], axis=1)
+    if (long := inside[:, 0] < inside[:, 1]).any():
+        bounds = inside[long].ravel()
+        groups = products[: bounds[-1] * _GROUP_ROWS].unflatten(0, (-1, _GROUP_ROWS)).amax(1)
+        middles = np.maximum.reduceat(groups.numpy(), bounds[:-1])[::2]
+        best[long] = np.maximum(best[long], middles)
+    return best
 
 
 def maxsim(queries: Sequence[Vectors], rows: PageRows, kernel: Kernel) -> Vectors:

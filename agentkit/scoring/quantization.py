@@ -49,7 +49,9 @@ def quantize(vectors: NDArray[np.floating]) -> Quantized:
     return Quantized(codes.astype(np.int8), scales.astype(np.float32))
 
 
-def int8_products(rows: NDArray[np.int8], queries: NDArray[np.int8]) -> "torch.Tensor":
+def int8_products(
+    rows: NDArray[np.int8], queries: NDArray[np.int8], out: "torch.Tensor | None" = None
+) -> "torch.Tensor":
     """`rows @ queries.T` as exact int32, by the fastest kernel that this processor has."""
     import torch
 
@@ -58,10 +60,10 @@ def int8_products(rows: NDArray[np.int8], queries: NDArray[np.int8]) -> "torch.T
         warnings.filterwarnings("ignore", "The given NumPy array is not writable")
         left = torch.from_numpy(np.ascontiguousarray(rows))
         right = torch.from_numpy(np.ascontiguousarray(queries))
+    products = torch.empty((len(rows), len(queries)), dtype=torch.int32) if out is None else out
     # The kernel returns garbage for vectors of one number.
     if len(rows) and len(queries) and rows.shape[1] > 1 and has_int8_instructions():
-        return torch._int_mm(left, right.T)
-    products = torch.empty((len(rows), len(queries)), dtype=torch.int32)
+        return torch._int_mm(left, right.T, out=products)
     widened = right.T.float()
     for start in range(0, len(rows), _BLOCK_ROWS):
         block = slice(start, start + _BLOCK_ROWS)

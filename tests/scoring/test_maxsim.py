@@ -16,7 +16,7 @@ def scores_of(queries, vectors, rows=None):
 
 
 @given(
-    pages=st.lists(st.integers(0, 40), min_size=1, max_size=12),
+    pages=st.lists(st.integers(0, 140), min_size=1, max_size=12),
     queries=st.lists(st.integers(1, 9), min_size=1, max_size=4),
     seed=st.integers(0, 99),
 )
@@ -25,6 +25,17 @@ def test_agrees_with_the_plain_formula(pages, queries, seed):
     expected = [[plain_maxsim(query, page) for page in pages] for query in queries]
     found = scores_of(queries, PageVectors.from_floats(pages))
     np.testing.assert_allclose(found, expected, atol=0.02)
+
+
+@given(st.lists(st.integers(1, 140), min_size=1, max_size=8), st.integers(0, 99))
+def test_every_row_counts_for_its_own_page_alone(lengths, seed):
+    lengths = np.array(lengths)
+    codes = np.random.default_rng(seed).integers(-127, 128, (lengths.sum(), 8), dtype=np.int8)
+    rows = PageVectors(codes, lengths, np.ones(len(lengths), np.float32)).rows
+    # Each row is its own best match, or nearly, so one that is missed or misplaced shows.
+    [(_, found)] = cpu_kernel(codes)(codes, rows)
+    products = codes.astype(np.int64) @ codes.T.astype(np.int64)
+    np.testing.assert_array_equal(found, np.maximum.reduceat(products, rows.starts, axis=1))
 
 
 def test_any_selection_of_pages_in_any_order_across_blocks(monkeypatch):

@@ -100,11 +100,12 @@ def scan_terms(
     """
     if not len(terms):
         return np.zeros(0, np.intp), np.zeros(0, np.intp)
+    # A first sieve, by the upper half of each id.
     likely = np.zeros(1 << 16, bool)
     likely[terms >> 16] = True
     found, sentences = [], 0
     for table in tables:
-        places = likely.take(table.words >> 16).nonzero()[0]
+        places = likely.take(table.words.view("<u2")[1::2], mode="clip").nonzero()[0]
         owners = table.offsets.searchsorted(places.astype(np.uint32), "right") + (sentences - 1)
         found.append((places, owners, table.words[places]))
         sentences += len(table.offsets) - 1

@@ -1,6 +1,7 @@
 """Hybrid page search: find the documents, then rank their pages on the rest of the question."""
 
 from collections.abc import Iterable, Mapping, Sequence
+from itertools import repeat
 
 import numpy as np
 
@@ -80,9 +81,9 @@ class PageSearch:
             return
         sizes = [len(document.parsed.pages) for document in documents]
         self.pages = [
-            (document.info.id, page)
+            page
             for document, size in zip(documents, sizes, strict=True)
-            for page in range(1, size + 1)
+            for page in zip(repeat(document.info.id), range(1, size + 1))
         ]
         sample = self.pages[:: max(len(self.pages) // _SAMPLED_PAGES, 1)]
         named, _ = self._describe_documents()

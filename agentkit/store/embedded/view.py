@@ -1,6 +1,7 @@
 """Reading one snapshot of the embedded store."""
 
 import sqlite3
+from bisect import bisect_left, bisect_right
 from collections.abc import Sequence
 from functools import cached_property
 from typing import Any
@@ -177,8 +178,9 @@ class EmbeddedView:
         """Where the document's pages stand in the catalog's table."""
         if (slot := self._slot(document)) is None:
             return range(0)
+        # np.searchsorted would copy the column first.
         slots = self._catalog.pages(self._connection)["slot"]
-        return range(*np.searchsorted(slots, [slot, slot + 1]))
+        return range(bisect_left(slots, slot), bisect_right(slots, slot))
 
     def _check_pages(self, pages: NDArray[np.void]) -> None:
         """Check the runs behind a result. Pruning never reads the rest, so neither does this."""
