@@ -1,5 +1,7 @@
 """What the speed scripts share: clocks, a memory gauge and the way they print."""
 
+import ctypes
+import gc
 import os
 import platform
 import statistics
@@ -47,6 +49,10 @@ def memory(name):
             total += info.rss - getattr(info, "shared", 0)
         return total
 
+    # Memory that was freed earlier, and would be used again unseen, goes back to the system.
+    gc.collect()
+    if platform.libc_ver()[0] == "glibc":
+        ctypes.CDLL(None).malloc_trim(0)
     samples, done = [used()], threading.Event()
 
     def sample():

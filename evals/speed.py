@@ -152,15 +152,24 @@ def growth(options, scratch):
         show("indexing, encoding left out", building, "s", note=f"{info.documents:,} documents")
         show("disk", info.disk_bytes / 1e6, "MB", note=f"{info.sentences:,} sentences")
         index.close()
-        with memory("memory while searching, with a second reranker"):
-            index = Index(index.path, sentence_model=real.index.sentence_encoder)
-            show("first query", seconds(lambda index=index: index.search("Warm up.")), "s")
-            searching, _ = each_query(index.search, questions)
+        index = Index(index.path, sentence_model=real.index.sentence_encoder)
+        show("first query", seconds(partial(index.search, "Warm up.")), "s")
+        searching, _ = each_query(index.search, questions)
         show("hybrid query", searching, "ms")
         index.close()
         figures.append((building, searching))
     building, searching = np.divide(*figures[::-1])
     print(f"Ten times the corpus: indexing {building:.1f} times, a query {searching:.1f} times")
+
+
+def resident(options, scratch):
+    real = Real(options.data / options.set, options.work)
+    real.index.search("Warm up.")
+    path = options.work / f"grown-{options.full}.index"
+    index = Index(path, sentence_model=real.index.sentence_encoder, create=False)
+    print(f"{len(real.questions)} questions of the index that `growth` built")
+    with memory("memory while searching, with a second reranker"):
+        each_query(index.search, real.questions)
 
 
 def fastest(*arguments, runs=3):
@@ -227,15 +236,15 @@ def big(options, scratch):
         canvas.drawText(text)
         canvas.showPage()
     canvas.save()
-    for name in ("20MB.md", "2000-pages.pdf"):
-        index = Index(scratch / f"{name}.index", preset=options.preset)
-        with memory(f"{name}: memory"):
-            for step, work in {
-                "add": lambda index=index, name=name: index.add(scratch / name, pages=False),
-                "first query": lambda index=index: index.search("Which baselines are used?"),
-                "next query": lambda index=index: index.search("How large is the data set?"),
-            }.items():
-                show(f"{name}: {step}", seconds(work), "s")
+    with memory("memory, workers included"):
+        for name in ("20MB.md", "2000-pages.pdf"):
+            with Index(scratch / f"{name}.index", preset=options.preset) as index:
+                for step, work in {
+                    "add": partial(index.add, scratch / name, pages=False),
+                    "first query": partial(index.search, "Which baselines are used?"),
+                    "next query": partial(index.search, "How large is the data set?"),
+                }.items():
+                    show(f"{name}: {step}", seconds(work), "s")
 
 
 def scan(options, scratch):
@@ -294,7 +303,19 @@ def pages(options, scratch):
 
 ROWS = {
     row.__name__: row
-    for row in (indexing, query, large, growth, startup, folder, big, scan, interfaces, pages)
+    for row in (
+        indexing,
+        query,
+        large,
+        growth,
+        resident,
+        startup,
+        folder,
+        big,
+        scan,
+        interfaces,
+        pages,
+    )
 }
 
 
