@@ -143,11 +143,12 @@ def _page_maxima(products: "torch.Tensor", lengths: NDArray[np.int64]) -> NDArra
     lasts = firsts + lengths - 1
     steps = np.minimum(np.arange(_GROUP_ROWS), lengths[:, None] - 1)
     ends = torch.from_numpy(np.hstack([firsts[:, None] + steps, lasts[:, None] - steps]).ravel())
-    best = products.index_select(0, ends).unflatten(0, (len(lengths), -1)).amax(1).numpy()
+    edges = products.index_select(0, ends).view(len(lengths), 2 * _GROUP_ROWS, -1)
+    best: NDArray[np.int32] = edges.amax(1).numpy()
     inside = np.stack([-(-firsts // _GROUP_ROWS), lasts // _GROUP_ROWS], axis=1)
     if (long := inside[:, 0] < inside[:, 1]).any():
         bounds = inside[long].ravel()
-        groups = products[: bounds[-1] * _GROUP_ROWS].unflatten(0, (-1, _GROUP_ROWS)).amax(1)
+        groups = products[: bounds[-1] * _GROUP_ROWS].view(bounds[-1], _GROUP_ROWS, -1).amax(1)
         middles = np.maximum.reduceat(groups.numpy(), bounds[:-1])[::2]
         best[long] = np.maximum(best[long], middles)
     return best
