@@ -2,13 +2,13 @@
 
 from collections import ChainMap
 from collections.abc import Iterable, Iterator, Sequence
-from contextlib import ExitStack, contextmanager
+from contextlib import ExitStack, contextmanager, suppress
 from dataclasses import replace
 from pathlib import Path
 from typing import Any, NoReturn
 
 from agentkit.encoders.pages import PageEncoder
-from agentkit.errors import ModelError, UsageError
+from agentkit.errors import ModelError, SourceError, UsageError
 from agentkit.index import Index
 from agentkit.indexing.models import check_space
 from agentkit.indexing.settings import Settings
@@ -30,6 +30,7 @@ class IndexGroup(Index):
             raise UsageError("An IndexGroup takes a list of one or more Index objects.")
         first = self.members[0]
         self.path, self.store, self._models = first.path, first.store, first._models
+        self._source_folder = None
         self._passwords = ChainMap(*(index._passwords for index in self.members))
         with self.read():
             pass
@@ -54,12 +55,11 @@ class IndexGroup(Index):
         return self._first_with_pages().page_encoder
 
     def source_file(self, document: str, *, filter: FilterLike = None) -> Path:
-        """As the member that holds the document finds it, since each has its own source folder."""
+        """As any member that holds the document finds it: each has its own source folder."""
         for index in self.members:
-            with index.read(filter) as view:
-                if view.load([document]):
-                    break
-        return index.source_file(document, filter=filter)
+            with suppress(SourceError, UsageError):
+                return index.source_file(document, filter=filter)
+        return super().source_file(document, filter=filter)
 
     def info(self) -> IndexInfo:
         parts = [index.info() for index in self.members]

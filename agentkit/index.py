@@ -3,6 +3,8 @@
 import hashlib
 from collections.abc import Iterable, Iterator, Mapping, MutableMapping, Sequence
 from contextlib import contextmanager, suppress
+from copy import deepcopy
+from dataclasses import replace
 from os import PathLike, fsencode
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Self
@@ -168,7 +170,9 @@ class Index(Tabular):
     def document(self, document: str, *, filter: FilterLike = None) -> StoredDocument:
         """All that is stored of one document."""
         with self.read(filter) as view:
-            return _load(view, document)
+            stored = _load(view, document)
+        # A copy, so that the caller holds no file of the index open.
+        return replace(stored, vectors=deepcopy(stored.vectors))
 
     def text(self, document: str, *, filter: FilterLike = None) -> str:
         """The text into which a hit's offsets point."""

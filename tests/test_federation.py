@@ -1,9 +1,12 @@
+import shutil
+
 import pytest
 from langchain_core.documents import Document
 
 from agentkit import Index, PageRetriever
-from agentkit.errors import ModelError, UsageError
+from agentkit.errors import ModelError, SourceError, UsageError
 from agentkit.federation import IndexGroup
+from tests.support.drawn_pages import write_pdf
 from tests.support.word_vectors import WordVectors
 
 ANIMALS = {
@@ -78,3 +81,17 @@ def test_a_group_cannot_be_written(make):
         group.remove("otters")
     with pytest.raises(UsageError, match="cannot be copied"):
         group.copy_to(make())
+
+
+def test_a_page_is_drawn_from_whichever_copy_is_still_there(tmp_path):
+    write_pdf(tmp_path / "a/report.pdf", [["Otters eat fish."]])
+    shutil.copytree(tmp_path / "a", tmp_path / "b")
+    members = [Index(tmp_path / f"{name}.index", preset="keyword") for name in "ab"]
+    for index, name in zip(members, "ab", strict=True):
+        index.add(tmp_path / name)
+    shutil.rmtree(tmp_path / "a")
+    with IndexGroup(members) as group:
+        assert group.source_file("report.pdf") == tmp_path / "b/report.pdf"
+        shutil.rmtree(tmp_path / "b")
+        with pytest.raises(SourceError, match="Cannot show the pages"):
+            group.page_image("report.pdf", 1)

@@ -241,6 +241,13 @@ def test_an_unchanged_document_is_not_read_again(connect):
     assert index.document("00.pdf").terms is first.terms
 
 
+def test_a_document_in_hand_holds_no_file_open(connect):
+    index = connect()
+    index.add(corpus()[:1])
+    vectors = index.document("00.pdf").vectors
+    assert vectors.codes.flags.owndata and vectors.scales.flags.owndata
+
+
 def test_a_second_writer_is_told_and_can_read(connect, monkeypatch):
     index = connect()
     index.add(corpus()[:8], pages=False)

@@ -74,7 +74,7 @@ class PageSearch:
             if document := self.documents.get(name):
                 self._nearest.add((name, int(document.parsed.sentences["page"][sentence])))
 
-    def describe(self, tokens: Vectors | None, vector: Vectors | None, emphasis: int) -> None:
+    def describe(self, tokens: Vectors | None, vector: Vectors | None, visual: bool) -> None:
         """Set `pages` and their `features`, given the rest's page and sentence vectors."""
         documents = [self.documents[name] for name in sorted(self.documents)]
         if not documents:
@@ -96,9 +96,10 @@ class PageSearch:
             located = [(self.documents[name], page) for name, page in self.pages]
             self.features |= sentence_features(vector, located)
         if tokens is not None:
-            self._narrow(emphasis * MAXSIM_PAGES)
+            if not visual:
+                self._narrow(MAXSIM_PAGES)
             maxsim, encoded = self._maxsim(tokens, sample)
-            self.features["maxsim"] = emphasis * maxsim
+            self.features["maxsim"] = maxsim * (VISUAL_EMPHASIS if visual else 1)
             self._blank &= ~encoded
 
     def best(self, weights: Mapping[str, float] = WEIGHTS) -> list[Match]:
@@ -210,10 +211,10 @@ def hybrid_searches(
         found = view.by_sentence_vectors(vectors, 4 * limit, exact=False)
         for search, matches in zip(searches, found, strict=True):
             search.add_sentences(matches)
-    emphasis = VISUAL_EMPHASIS if page_encoder and page_encoder.reads_images else 1
+    visual = page_encoder is not None and page_encoder.reads_images
     for n, search in enumerate(searches):
         search.describe(
-            None if tokens is None else tokens[n], None if vectors is None else vectors[n], emphasis
+            None if tokens is None else tokens[n], None if vectors is None else vectors[n], visual
         )
     return searches
 
