@@ -11,6 +11,7 @@ from agentkit.encoders.pages import PageEncoder
 from agentkit.errors import ModelError, SourceError, UsageError
 from agentkit.index import Index
 from agentkit.indexing.models import check_space
+from agentkit.indexing.page_files import PageFiles
 from agentkit.indexing.settings import Settings
 from agentkit.results.documents import IndexInfo
 from agentkit.results.filter import FilterLike
@@ -30,8 +31,7 @@ class IndexGroup(Index):
             raise UsageError("An IndexGroup takes a list of one or more Index objects.")
         first = self.members[0]
         self.path, self.store, self._models = first.path, first.store, first._models
-        self._source_folder = None
-        self._passwords = ChainMap(*(index._passwords for index in self.members))
+        self._files = PageFiles(None, ChainMap(*(index._files.passwords for index in self.members)))
         with self.read():
             pass
 

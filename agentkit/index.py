@@ -1,7 +1,7 @@
 """The facade: keeps a store in step with sources, and searches it."""
 
 import hashlib
-from collections.abc import Iterable, Iterator, Mapping, MutableMapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager, suppress
 from copy import deepcopy
 from dataclasses import replace
@@ -15,11 +15,11 @@ from agentkit import sources
 from agentkit.encoders.pages import PageEncoder
 from agentkit.encoders.presets import DEFAULT_PRESET
 from agentkit.encoders.protocol import SentenceEncoder
-from agentkit.errors import IndexBusyError, SourceError, UsageError
-from agentkit.indexing.candidates import unchanged_file
+from agentkit.errors import IndexBusyError, UsageError
 from agentkit.indexing.copying import copy
 from agentkit.indexing.models import Models
 from agentkit.indexing.opening import open_store
+from agentkit.indexing.page_files import PageFiles
 from agentkit.indexing.progress import Listener, listening
 from agentkit.indexing.queries import check_search, rereading, warn_if_incomplete
 from agentkit.indexing.request import Request, Source, absolute
@@ -95,8 +95,7 @@ class Index(Tabular):
         )
         self.path = None if path is None else Path(path)
         self.store = open_store(self.path, qdrant_url, qdrant_options, create=create, device=device)
-        self._source_folder = None if source_folder is None else Path(source_folder)
-        self._passwords: MutableMapping[str, str] = {}
+        self._files = PageFiles(None if source_folder is None else Path(source_folder))
         with self.read() as view:
             new = view.record(SETTINGS_RECORD) is None
         if new and create:
@@ -132,7 +131,7 @@ class Index(Tabular):
             prune=prune,
         )
         if password is not None:
-            self._passwords[request.root_name] = password
+            self._files.passwords[request.root_name] = password
         with listening(progress, self.store) as listener:
             return synchronise(self.store, self._models, request, listener)
 
@@ -166,17 +165,15 @@ class Index(Tabular):
         with self.read(filter) as view:
             return view.documents()
 
-    @rereading
     def document(self, document: str, *, filter: FilterLike = None) -> StoredDocument:
         """All that is stored of one document."""
-        with self.read(filter) as view:
-            stored = _load(view, document)
+        stored = self._stored(document, filter)
         # A copy, so that the caller holds no file of the index open.
         return replace(stored, vectors=deepcopy(stored.vectors))
 
     def text(self, document: str, *, filter: FilterLike = None) -> str:
         """The text into which a hit's offsets point."""
-        return self.document(document, filter=filter).parsed.text
+        return self._stored(document, filter).parsed.text
 
     def search(
         self, query: str, *, k: int = 5, mode: Mode = "hybrid", filter: FilterLike = None
@@ -256,16 +253,7 @@ class Index(Tabular):
 
     def source_file(self, document: str, *, filter: FilterLike = None) -> Path:
         """The file whose pages can be drawn, provided that it is still as it was indexed."""
-        info = self.document(document, filter=filter).info
-        if info.path is None or not sources.has_page_images(Path(info.path)):
-            raise SourceError(f"{document} has no page images: only its text is known.")
-        path = Path(info.path)
-        if self._source_folder is not None:
-            path = self._source_folder / info.id.removeprefix(info.prefix)
-        try:
-            return unchanged_file(info, path)
-        except SourceError as error:
-            raise SourceError(f"Cannot show the pages of {document}: {error}.") from error
+        return self._files.find(self._stored(document, filter).info)
 
     def page_image(
         self,
@@ -277,9 +265,8 @@ class Index(Tabular):
         max_pixels: int = sources.MAX_PAGE_PIXELS,
     ) -> "Image":
         """A page (1-based), drawn from its source file."""
-        path, _, password = self._page_source(document, page, filter, password)
-        [image] = sources.render_pages(path, [page], max_pixels=max_pixels, password=password)
-        return image
+        info, path = self._stored(document, filter).info, self.source_file(document, filter=filter)
+        return self._files.image(info, path, page, password, max_pixels)
 
     def page_boxes(
         self,
@@ -292,10 +279,10 @@ class Index(Tabular):
         password: str | None = None,
     ) -> list[list[sources.Box]]:
         """Where each span of a page's text stands on an image of that page and `size`."""
-        path, text, password = self._page_source(document, page, filter, password)
+        stored, path = self._stored(document, filter), self.source_file(document, filter=filter)
         language = self.settings.ocr_language
-        return sources.span_boxes(
-            path, page, text, spans, size, password=password, ocr_language=language
+        return self._files.boxes(
+            stored, path, page, spans, size, password=password, ocr_language=language
         )
 
     def info(self) -> IndexInfo:
@@ -377,16 +364,10 @@ class Index(Tabular):
             warn_if_incomplete(view, filtered=bool(filter))
             yield view
 
-    def _page_source(
-        self, document: str, page: int, filter: FilterLike, password: str | None
-    ) -> tuple[Path, str, str | None]:
-        """The page's file and text, and the password that opens the file."""
-        stored = self.document(document, filter=filter)
-        path, info = self.source_file(document, filter=filter), stored.info
-        if not 1 <= page <= info.pages:
-            raise UsageError(f"{document} has no page {page}; its pages are 1 to {info.pages}.")
-        text = stored.parsed.text[slice(*stored.parsed.pages[page - 1])]
-        return path, text, password or self._passwords.get(info.root)
+    @rereading
+    def _stored(self, document: str, filter: FilterLike) -> StoredDocument:
+        with self.read(filter) as view:
+            return _load(view, document)
 
     def _evidence_models(self, mode: Mode) -> dict[str, Any]:
         encoder = None if mode == "keyword" else self.sentence_encoder
