@@ -1,7 +1,7 @@
 """What a search returns. Offsets are characters of `index.text(document)`, end exclusive."""
 
 from collections.abc import Mapping
-from dataclasses import asdict, dataclass, field
+from dataclasses import asdict, dataclass, field, fields
 from typing import Any, Literal, TypeVar
 
 from agentkit.results.tabular import Rows, Tabular
@@ -59,6 +59,9 @@ class Span:
         return self.place if self.document == other.document else self.citation
 
 
+_NOWHERE = Span(document="", start=0, end=0, page=None, line=None, text="")
+
+
 @dataclass(frozen=True, slots=True, kw_only=True)
 class Evidence(Span):
     """A sentence that shows why the answer is the right one."""
@@ -68,13 +71,25 @@ class Evidence(Span):
 
 @dataclass(frozen=True, slots=True, kw_only=True)
 class Hit(Span):
-    """An answering sentence. `weak` marks one that is only the best of poor matches."""
+    """An answering sentence, within as much of its `passage` as a reader needs.
+
+    `score` runs from 0 to 1, and `weak` says that the question is probably not answered here.
+    `copies` names the other documents that have the same text. A hit that is given no passage is
+    its own.
+    """
 
     title: str
     score: float
+    passage: Span = _NOWHERE
     weak: bool = False
     evidence: tuple[Evidence, ...] = ()
+    copies: tuple[str, ...] = ()
     metadata: Mapping[str, Any] = field(default_factory=dict)
+
+    def __post_init__(self) -> None:
+        if self.passage is _NOWHERE:
+            own = {each.name: getattr(self, each.name) for each in fields(Span)}
+            object.__setattr__(self, "passage", Span(**own))
 
     def _repr_html_(self) -> str:
         return Hits([self])._repr_html_()
@@ -82,11 +97,16 @@ class Hit(Span):
 
 @dataclass(frozen=True, slots=True, kw_only=True)
 class PageHit(Span):
-    """A whole page, or a page-sized part of a text source."""
+    """A whole page, or a page-sized part of a text source.
+
+    `passages` are the parts of it that match the question best, best first.
+    """
 
     page: int
     title: str
     score: float
+    passages: tuple[Span, ...] = ()
+    copies: tuple[str, ...] = ()
     metadata: Mapping[str, Any] = field(default_factory=dict)
 
     def _repr_html_(self) -> str:
