@@ -34,13 +34,21 @@ StopReason = Literal[
     "model_error",
 ]
 
+# Whether a claim follows from what it cites. "computed": its figure is worked out from cited ones.
+Support = Literal["supported", "computed", "unsupported", "contradicted"]
+FAILED_SUPPORT = ("unsupported", "contradicted")
+
 
 class _Record(BaseModel):
     model_config = ConfigDict(frozen=True)
 
 
 class Passage(_Record):
-    """A span or page image that a tool returned. Offsets are None if its retriever gave none."""
+    """A span or page image that a tool returned. Offsets are None if its retriever gave none.
+
+    `context` is what was shown with it but has no id: its heading, or a row's header, caption and
+    unit. `focus` is the start and end in the document of its answering sentence.
+    """
 
     id: str
     document: str
@@ -54,6 +62,8 @@ class Passage(_Record):
     role: str | None = None
     weak: bool = False
     image: bool = False
+    context: str = ""
+    focus: tuple[int, int] | None = None
     evidence: tuple["Passage", ...] = ()
 
     @classmethod
@@ -85,9 +95,10 @@ def with_evidence(passages: Iterable[Passage]) -> Iterator[Passage]:
 class Citation(_Record):
     """A source that the answer names.
 
-    `verified` means that the quote was shown to the model and stands at that place; it does not
-    judge whether the claim follows from it. Otherwise `problem` says why not. An id that was
-    never shown has no `document`.
+    `verified` means that the quote was shown to the model and stands at that place, and that the
+    answer quotes it truly. Otherwise `problem` says why not. An id that was never shown has no
+    `document`. `support` says whether the claims that cite it follow from what they cite, or is
+    None if none was checked; `reason` explains any but "supported".
     """
 
     id: str
@@ -100,7 +111,12 @@ class Citation(_Record):
     role: str | None = None
     verified: bool = False
     problem: str | None = None
+    support: Support | None = None
+    reason: str | None = None
     image_only: bool = False
+    # No model chose it, and it is only the best of poor matches.
+    weak: bool = False
+    focus: tuple[int, int] | None = None
     # "matching": the model cited nothing, and code found the passage that holds its words.
     chosen_by: Literal["model", "search", "matching"] = "model"
 
@@ -114,6 +130,7 @@ class Citation(_Record):
         return cls(
             **place,
             quote=passage.text,
+            focus=passage.focus,
             role=passage.role,
             image_only=passage.image,
             verified=not fields.get("problem"),
@@ -127,6 +144,23 @@ class Citation(_Record):
             return f"[{self.id}]"
         within = describe_place(self.page, self.line, self.start)
         return f"{self.document}, {within}" if within else self.document
+
+    @property
+    def wrong(self) -> bool:
+        """Whether a check failed: of the quote, or of a claim that rests on it."""
+        return not (self.verified or self.image_only) or self.support in FAILED_SUPPORT
+
+    @property
+    def verdict(self) -> str:
+        """The outcome of the checks in a word or two, for a reader."""
+        if not self.verified:
+            return "image only" if self.image_only else "not verified"
+        return "nearest match" if self.weak else self.support or "verified"
+
+    @property
+    def remark(self) -> str:
+        """What explains the verdict, if anything needs to."""
+        return self.problem or self.reason or ""
 
     def flagged(self, problem: str) -> Self:
         return self.model_copy(update={"verified": False, "problem": problem})
