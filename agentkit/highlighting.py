@@ -1,24 +1,26 @@
 """A hit's page as a picture that shows why it was found."""
 
 from bisect import bisect_left
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from functools import partial
+from itertools import chain
 from typing import TYPE_CHECKING
 
 from agentkit.display.heatmap import heat_of, shade, shade_boxes
-from agentkit.display.highlight import EVIDENCE, mark_boxes
+from agentkit.display.highlight import EVIDENCE, MATCH, PASSAGE, Colour, mark_boxes
 from agentkit.encoders.pages.protocol import PageEncoder, PatchEncoder, TokenEncoder
 from agentkit.errors import UsageError
 from agentkit.index import Index
 from agentkit.results.hits import Hit, PageHit, Span
 from agentkit.scoring.keywords import is_stop_word
-from agentkit.scoring.words import word_id, word_spans
-from agentkit.search.phrasing import Phrasing
+from agentkit.scoring.words import split_words, word_id, word_spans
 from agentkit.sources import Box
 from agentkit.store.protocol import PAGES
 
 if TYPE_CHECKING:
     from PIL.Image import Image
+
+Range = tuple[int, int]
 
 
 def highlight(
@@ -26,11 +28,12 @@ def highlight(
 ) -> "Image":
     """The hit's page, ready for `.save("page.png")`.
 
-    An evidence hit has its answer in yellow and its evidence on that page in blue. A page hit
-    needs `query`, and is a heat map of the patches or words that MaxSim matches with it. Without
-    page vectors, the query's words are yellow.
+    An evidence hit has its sentence in yellow, the rest of its passage in pale yellow, and its
+    evidence on that page in blue. A page hit needs `query`, and is a heat map of the patches or
+    words that MaxSim matches with it. Without page vectors, the query's words are yellow and the
+    best passage is pale yellow.
     """
-    if not isinstance(hit, Span):
+    if not isinstance(hit, Hit | PageHit):
         raise UsageError(
             f"highlight takes a hit, not a {type(hit).__name__}. A retriever's results have them "
             "as `.hits`."
@@ -44,14 +47,18 @@ def highlight(
     start, end = document.parsed.pages[hit.page - 1]
     text = document.parsed.text[start:end]
     boxes_of = partial(index.page_boxes, hit.document, hit.page, size=image.size, password=password)
-    evidence: list[tuple[int, int]] = []
+
+    def on_page(spans: Iterable[Span]) -> list[Range]:
+        here = (span for span in spans if (span.document, span.page) == (hit.document, hit.page))
+        return [(span.start - start, span.end - start) for span in here]
+
+    layers: dict[Colour, list[Range]]
     if isinstance(hit, Hit):
-        matches = [(hit.start - start, hit.end - start)]
-        evidence = [
-            (span.start - start, span.end - start)
-            for span in hit.evidence
-            if (span.document, span.page) == (hit.document, hit.page)
-        ]
+        layers = {
+            PASSAGE: on_page([hit.passage]),
+            EVIDENCE: on_page(hit.evidence),
+            MATCH: on_page([hit]),
+        }
     elif not (query and query.strip()):
         return image
     elif PAGES in document.info.stages and (
@@ -59,10 +66,10 @@ def highlight(
     ):
         return shaded
     else:
-        matches = _matching_words(query, text)
-    boxes = boxes_of(evidence + matches)
-    image = mark_boxes(image, (box for span in boxes[: len(evidence)] for box in span), EVIDENCE)
-    return mark_boxes(image, (box for span in boxes[len(evidence) :] for box in span))
+        layers = {PASSAGE: on_page(hit.passages[:1]), MATCH: _matching_words(query, text)}
+    colours = [colour for colour, spans in layers.items() for _ in spans]
+    placed = zip(boxes_of(list(chain(*layers.values()))), colours, strict=True)
+    return mark_boxes(image, ((box, colour) for boxes, colour in placed for box in boxes))
 
 
 def _heat_map(
@@ -70,7 +77,7 @@ def _heat_map(
     query: str,
     image: "Image",
     text: str,
-    boxes_of: Callable[[list[tuple[int, int]]], list[list[Box]]],
+    boxes_of: Callable[[list[Range]], list[list[Box]]],
 ) -> "Image | None":
     """The page is encoded anew, since stored vectors may be pooled and have no position."""
     if isinstance(encoder, PatchEncoder) and encoder.reads_images:
@@ -82,7 +89,7 @@ def _heat_map(
     return None
 
 
-def _word_heat(encoder: TokenEncoder, query: str, text: str) -> dict[tuple[int, int], float]:
+def _word_heat(encoder: TokenEncoder, query: str, text: str) -> dict[Range, float]:
     """For each content word, the heat of its hottest token."""
     vectors, starts = encoder.encode_tokens(text)
     if not starts:
@@ -98,7 +105,7 @@ def _word_heat(encoder: TokenEncoder, query: str, text: str) -> dict[tuple[int, 
     }
 
 
-def _matching_words(query: str, text: str) -> list[tuple[int, int]]:
-    question = Phrasing(query)
-    wanted = set(question.ids[question.content].tolist())
+def _matching_words(query: str, text: str) -> list[Range]:
+    words = split_words(query)
+    wanted = set(map(word_id, [word for word in words if not is_stop_word(word)] or words))
     return [(start, end) for start, end in word_spans(text) if word_id(text[start:end]) in wanted]

@@ -2,7 +2,7 @@
 
 from abc import abstractmethod
 from collections.abc import Mapping, Sequence
-from dataclasses import asdict, fields
+from dataclasses import asdict, fields, replace
 from typing import Any
 
 from langchain_core.callbacks import (
@@ -17,8 +17,9 @@ from pydantic import ConfigDict, PositiveInt, SkipValidation, field_validator
 from agentkit.errors import UsageError
 from agentkit.index import Index
 from agentkit.results.filter import Filter, FilterLike
-from agentkit.results.hits import Evidence, Hit, Hits, Mode, PageHit
+from agentkit.results.hits import Evidence, Hit, Hits, Mode, PageHit, Span
 from agentkit.results.tabular import Rows, Tabular
+from agentkit.templates.excerpts import split_evidence
 
 
 class RetrievedDocuments(list[Document], Tabular):
@@ -83,7 +84,7 @@ class _IndexRetriever(BaseRetriever):
 
 
 class EvidenceRetriever(_IndexRetriever):
-    """Finds answering sentences, each with the sentences that prove it is the right one.
+    """Finds answering passages, each with the sentences that prove it is the right one.
 
     A call may give its own `k` and `mode`, and a `filter` that narrows the retriever's.
     """
@@ -103,11 +104,11 @@ class PageRetriever(_IndexRetriever):
 
 
 def _to_document(hit: Hit | PageHit) -> Document:
-    own = asdict(hit)
+    # `asdict` copies deeply, so a chain that changes the metadata cannot reach the index's.
+    own = asdict(replace(hit, metadata=dict(hit.metadata)))
+    own = {key: list(value) if isinstance(value, tuple) else value for key, value in own.items()}
     # The hit's own keys win over the user's, so that no document can misplace its citation.
     metadata = {**own.pop("metadata"), **own}
-    if isinstance(hit, Hit):
-        metadata["evidence"] = list(own["evidence"])
     content = _describe(hit) if isinstance(hit, Hit) else hit.text
     return Document(content, id=f"{hit.document}#{hit.start}-{hit.end}", metadata=metadata)
 
@@ -116,16 +117,23 @@ def _to_hit(document: Document) -> Hit | PageHit:
     rest = dict(document.metadata)
     kind = Hit if rest.keys() >= {"evidence", "weak"} else PageHit
     own = {field.name: rest.pop(field.name) for field in fields(kind) if field.name != "metadata"}
+    own["copies"] = tuple(own["copies"])
     if kind is Hit:
+        own["passage"] = Span(**own["passage"])
         own["evidence"] = tuple(Evidence(**span) for span in own["evidence"])
+    else:
+        own["passages"] = tuple(Span(**span) for span in own["passages"])
     return kind(**own, metadata=rest)
 
 
 def _describe(hit: Hit) -> str:
-    """Source, answer and evidence, since many chains pass on nothing but `page_content`."""
+    """Source, passage and evidence, since many chains pass on nothing but `page_content`."""
+    head, proof = split_evidence(hit.passage, hit.evidence)
+    passage = "\n".join(span.text for span in (*head, hit.passage))
+    gap = "\n" if "\n" in passage else " "
     lines = [
         f"Source: {hit.citation}" + (f" ({hit.title})" if hit.title else ""),
-        f"{'Weak match' if hit.weak else 'Answer'}: {hit.text}",
-        *(f"Evidence ({span.cited_from(hit)}): {span.text}" for span in hit.evidence),
+        f"{'Weak match' if hit.weak else 'Answer'}:{gap}{passage}",
+        *(f"Evidence ({span.cited_from(hit)}): {span.text}" for span in proof),
     ]
     return "\n".join(lines)

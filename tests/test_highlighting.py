@@ -5,9 +5,10 @@ from langchain_core.documents import Document
 from reportlab.pdfgen.canvas import Canvas
 
 from agentkit import Evidence, Hit, Index
-from agentkit.display.highlight import EVIDENCE, MATCH
+from agentkit.display.highlight import EVIDENCE, MATCH, PASSAGE
 from agentkit.errors import UsageError
 from agentkit.highlighting import highlight
+from agentkit.results.hits import Span
 
 # Each line has an ink of its own, so the picture itself says where it stands.
 RED, GREEN, BLACK = (255, 0, 0), (0, 160, 0), (0, 0, 0)
@@ -50,10 +51,17 @@ def test_answer_and_evidence_are_marked_on_turned_and_cropped_pages(index):
         | {"start": text.index(line), "end": text.index(line) + len(line)}
         for line in LINES
     )
-    hit = Hit(**answer, title="", score=0, evidence=(Evidence(**evidence, role="identity"),))
+    passage = Span(**answer | {"start": 0, "end": len(text), "text": text})
+    proof = Evidence(**evidence, role="identity")
+    hit = Hit(**answer, title="", score=0, passage=passage, evidence=(proof,))
     marked, plain = highlight(index, hit), index.page_image("lease.pdf", 1)
     assert extent(marked, MATCH).expected == extent(plain, RED)
     assert extent(marked, EVIDENCE).expected == extent(plain, GREEN)
+    pale, ink = (
+        (np.asarray(marked) == PASSAGE).all(axis=2),
+        (np.asarray(plain) == BLACK).all(axis=2),
+    )
+    assert pale[np.roll(ink, 3, axis=(0, 1))].mean() > 0.3
 
 
 def test_a_page_hit_marks_the_words_of_the_query(index):

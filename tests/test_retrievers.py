@@ -57,7 +57,7 @@ def test_an_evidence_hit_has_exact_offsets_and_shows_its_proof(lease_index):
     assert best.metadata["document"] == "lease-03.md"
     assert {"title", "page", "score"} <= best.metadata.keys()
     assert any("5 Park Avenue" in span["text"] for span in best.metadata["evidence"])
-    for span in [best.metadata, *best.metadata["evidence"]]:
+    for span in [best.metadata, best.metadata["passage"], *best.metadata["evidence"]]:
         assert lease_index.text(span["document"])[span["start"] : span["end"]] == span["text"]
         assert span["text"] in best.page_content
     assert best.page_content.startswith(
@@ -101,6 +101,16 @@ def test_metadata_is_passed_on_but_cannot_move_a_citation(kind, customers):
     [found] = documents = kind(index=customers, filter={"customer": "acme"}).invoke("fee")
     assert (found.metadata["customer"], found.metadata["start"]) == ("acme", 0)
     assert documents.hits[0].text == "The service fee is $100."
+
+
+@pytest.mark.parametrize("kind", RETRIEVERS)
+def test_changing_a_results_metadata_changes_nothing_else(kind, tmp_path):
+    with Index(tmp_path / "index", preset="keyword") as index:
+        index.add([Document("The fee is $9.", id="a", metadata={"readers": ["acme"]})], pages=True)
+        retriever = kind(index=index)
+        retriever.invoke("fee")[0].metadata["readers"].append("zenith")
+        assert retriever.invoke("fee")[0].metadata["readers"] == ["acme"]
+        assert retriever.invoke("fee", filter={"readers": "zenith"}) == []
 
 
 def test_a_misspelt_or_bad_option_is_refused(customers):

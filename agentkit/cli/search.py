@@ -11,9 +11,10 @@ import typer
 from agentkit.cli.common import JsonOption, ModeOption
 from agentkit.cli.documents import IndexOptions, SourceArgument, with_index_options
 from agentkit.cli.filters import FilterOption, parse_filter
-from agentkit.cli.terminal import note, one_line, print_json, say
+from agentkit.cli.terminal import note, one_line, print_excerpt, print_json, say
 from agentkit.errors import SourceError, UsageError
 from agentkit.results.hits import Hit, PageHit
+from agentkit.templates.excerpts import lay_out, lay_out_hit, split_evidence
 
 if TYPE_CHECKING:
     from agentkit.index import Index
@@ -37,7 +38,7 @@ def search(
     ] = None,
     as_json: JsonOption = False,
 ) -> None:
-    """Find the answering sentences with their evidence, or with --pages the best pages."""
+    """Find the answering passages with their evidence, or with --pages the best pages."""
     from agentkit.indexing.queries import check_search
 
     # Whatever is wrong with the command comes out before the documents are indexed.
@@ -72,14 +73,20 @@ def _print_hit(rank: int, hit: Hit | PageHit, image: Path | None) -> None:
         (weak, "yellow"),
     )
     if isinstance(hit, Hit):
-        say("   ", (one_line(hit.text), "bold"))
-        for span in hit.evidence:
+        head, proof = split_evidence(hit.passage, hit.evidence)
+        print_excerpt(lay_out_hit(hit.passage, hit, head))
+        for span in proof:
             label = f"{span.role.replace('_', ' ')}, {span.cited_from(hit)}:"
             say("     ", (one_line(label), "dim"), " ", one_line(span.text))
+    elif hit.passages:
+        best = hit.passages[0].text
+        print_excerpt(lay_out(best, (0, len(best))))
     else:
         text = " ".join(hit.text.split()) or "(no text)"
         cut = "…" if len(text) > PREVIEW_CHARACTERS else ""
         say("   ", one_line(text[:PREVIEW_CHARACTERS]), cut)
+    if hit.copies:
+        say("   ", (one_line(f"Also in {', '.join(hit.copies)}"), "dim"))
     if image:
         say("   ", (one_line(f"Saved as {image}"), "dim"))
 

@@ -9,12 +9,18 @@ from collections.abc import Iterable, Mapping, Sequence
 from pathlib import PurePath
 from typing import TextIO
 
+from rich import box
 from rich.console import Console
+from rich.padding import Padding
 from rich.table import Table
 from rich.text import Text
 
+from agentkit.templates.excerpts import Grid, Part
+
 # Control codes move the cursor or retitle the window; directional overrides reorder the line.
 _UNPRINTABLE = re.compile("[\x00-\x08\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069\ud800-\udfff]")
+# In a narrower column than this, most figures would break in two.
+_NARROWEST_COLUMN = 11
 
 
 def printable(text: object) -> str:
@@ -49,7 +55,18 @@ def print_table(header: Sequence[str], rows: Iterable[Sequence[object]]) -> None
         table.add_column(Text(one_line(title)), overflow="fold")
     for row in rows:
         table.add_row(*(Text(one_line(cell)) for cell in row))
-    Console(width=None if sys.stdout.isatty() else 10_000).print(table)
+    _table_console().print(table)
+
+
+def print_excerpt(parts: Iterable[Part], indent: int = 3) -> None:
+    """Print a passage to stdout, with what is marked in bold and its rows as a table."""
+    for part in parts:
+        if isinstance(part, Grid):
+            _print_grid(part, indent)
+            continue
+        margin = " " * (indent + 2 * (part.kind == "code"))
+        for before, marked, after in part.lines:
+            say(margin, before, (marked, "bold"), after, style="dim" * (part.kind == "context"))
 
 
 def print_json(data: object) -> None:
@@ -62,6 +79,31 @@ class WarningHandler(logging.Handler):
 
     def emit(self, record: logging.LogRecord) -> None:
         note(one_line(record.getMessage()), style="yellow")
+
+
+def _table_console() -> Console:
+    return Console(width=None if sys.stdout.isatty() else 10_000)
+
+
+def _print_grid(grid: Grid, indent: int) -> None:
+    console = _table_console()
+    names = [
+        "\n".join(one_line(row[column]) for row in grid.header).strip()
+        for column in range(len(grid.figures))
+    ]
+    if len(names) * _NARROWEST_COLUMN > console.width - indent and grid.header and grid.rows:
+        for row in grid.rows:
+            named = zip(map(one_line, names), map(one_line, row.cells), strict=True)
+            record = " · ".join(f"{name}: {cell}".lstrip(": ") for name, cell in named if cell)
+            say(" " * indent, record, style="bold" * row.marked)
+        return
+    table = Table(box=box.SIMPLE_HEAD, show_header=bool(grid.header), header_style="dim")
+    table.show_edge = table.pad_edge = False
+    for name, figures in zip(names, grid.figures, strict=True):
+        table.add_column(Text(name), overflow="fold", justify="right" if figures else "left")
+    for row in grid.rows:
+        table.add_row(*(Text(one_line(cell)) for cell in row.cells), style="bold" * row.marked)
+    console.print(Padding(table, (0, 0, 0, indent), expand=False))
 
 
 def _write(stream: TextIO, parts: Iterable[str | tuple[str, str]], style: str) -> None:

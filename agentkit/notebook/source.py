@@ -1,6 +1,7 @@
 """A hit where it stands in its document."""
 
 from dataclasses import dataclass
+from itertools import pairwise
 from typing import NamedTuple
 
 from agentkit.display.jpeg import small_jpeg
@@ -15,7 +16,7 @@ PAGE_PIXELS = 900
 
 
 class Piece(NamedTuple):
-    """A stretch of the text. `kind` is "answer", "evidence", "plain", or "gap" if left out."""
+    """A stretch of the text. `kind` is "answer", "passage", "evidence", "plain" or "gap"."""
 
     kind: str
     text: str
@@ -60,17 +61,19 @@ def page_jpeg(index: Index, hit: Hit | PageHit, query: str | None, side: int) ->
 
 def marked_pieces(text: str, hit: Hit) -> list[Piece]:
     """The whole text in order, cut at the edges of the hit's spans."""
-    spans = [span for span in (hit, *hit.evidence) if span.document == hit.document]
+    spans = [span for span in (hit, *hit.evidence, hit.passage) if span.document == hit.document]
     if any(text[span.start : span.end] != span.text for span in spans):
         raise UsageError(f"{hit.document} has changed since this hit was found. Search again.")
-    pieces, done = [], 0
-    for span in sorted(spans, key=lambda span: span.start):
-        if span.end > done:
-            kind = "answer" if span is hit else "evidence"
-            pieces += _shortened(text[done : span.start])
-            pieces.append(Piece(kind, text[max(span.start, done) : span.end]))
-            done = span.end
-    return pieces + _shortened(text[done:], keep_end=False)
+    kinds = ["answer", *["evidence"] * (len(spans) - 2), "passage"]
+    edges = sorted({0, *(edge for span in spans for edge in (span.start, span.end))})
+    pieces = []
+    for start, end in pairwise(edges):
+        over = (
+            kind for kind, span in zip(kinds, spans, strict=True) if span.start <= start < span.end
+        )
+        kind = next(over, None)
+        pieces += [Piece(kind, text[start:end])] if kind else _shortened(text[start:end])
+    return pieces + _shortened(text[edges[-1] :], keep_end=False)
 
 
 def _shortened(text: str, *, keep_end: bool = True) -> list[Piece]:

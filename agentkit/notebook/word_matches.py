@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass
 
-from agentkit.results.hits import Hit
+from agentkit.results.hits import Hit, Span
 from agentkit.results.tabular import Rows, Tabular
 from agentkit.scoring.keywords import is_stop_word
 from agentkit.scoring.words import split_words, word_id
@@ -10,7 +10,7 @@ from agentkit.scoring.words import split_words, word_id
 
 @dataclass(frozen=True, repr=False)
 class WordMatches(Tabular):
-    """A row for the answer and for each piece of evidence, with the question's words in it."""
+    """A row for the hit's passage and each piece of evidence, with the question's words in it."""
 
     query: str
     hit: Hit
@@ -21,8 +21,12 @@ class WordMatches(Tabular):
     @property
     def unmatched(self) -> list[str]:
         """The question's words that no sentence of the hit holds."""
-        held = self._held_by(" ".join(span.text for span in (self.hit, *self.hit.evidence)))
+        held = self._held_by(" ".join(span.text for span in self._spans))
         return [word for word in self._held_by(self.query) if word not in held]
+
+    @property
+    def _spans(self) -> tuple[Span, ...]:
+        return self.hit.passage, *self.hit.evidence
 
     def _held_by(self, text: str) -> list[str]:
         ids = set(map(word_id, split_words(text)))
@@ -38,7 +42,7 @@ class WordMatches(Tabular):
                 "place": span.cited_from(self.hit),
                 "sentence": span.text,
             }
-            for role, span in zip(roles, (self.hit, *self.hit.evidence), strict=True)
+            for role, span in zip(roles, self._spans, strict=True)
         ]
 
     def _caption(self) -> tuple[str, str]:
@@ -47,5 +51,5 @@ class WordMatches(Tabular):
 
 
 def match_words(query: str, hit: Hit) -> WordMatches:
-    """Match the question's words, in any inflection, to the hit's answer and evidence."""
+    """Match the question's words, in any inflection, to the hit's passage and evidence."""
     return WordMatches(query, hit)

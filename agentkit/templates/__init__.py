@@ -3,6 +3,8 @@
 from functools import cache
 from typing import TYPE_CHECKING
 
+from agentkit.templates.excerpts import lay_out, lay_out_hit, split_evidence
+
 if TYPE_CHECKING:
     from jinja2 import Environment
 
@@ -16,10 +18,14 @@ def render(template: str, **values: object) -> str:
 def _environment() -> "Environment":
     from jinja2 import Environment, PackageLoader, StrictUndefined
 
-    return Environment(
+    environment = Environment(
         loader=PackageLoader("agentkit"),
         autoescape=True,
         undefined=StrictUndefined,
         trim_blocks=True,
         lstrip_blocks=True,
     )
+    environment.globals.update(
+        lay_out=lay_out, lay_out_hit=lay_out_hit, split_evidence=split_evidence
+    )
+    return environment
