@@ -123,16 +123,14 @@ class Transcript:
             if not isinstance(entry, Result):
                 yield entry
                 continue
-            text, done = entry.text, 0
-            for passage in with_evidence(entry.passages):
-                line = label(passage) + body(passage)
-                if (at := text.find(line, done)) < 0:
+            text = entry.text
+            for passage in {each.id: each for each in with_evidence(entry.passages)}.values():
+                whole, short = label(passage) + body(passage), label(passage) + REPEATED
+                if whole not in text:
                     continue
-                short = label(passage) + REPEATED
-                if passage.id in held and len(short) < len(line) and not passage.image:
-                    text, line = text[:at] + short + text[at + len(line) :], short
+                if passage.id in held and len(short) < len(whole) and not passage.image:
+                    text = text.replace(whole, short, 1)
                 held.add(passage.id)
-                done = at + len(line)
             yield replace(entry, text=text)
 
     def limit_images(self, count: int, pixels: int) -> int:

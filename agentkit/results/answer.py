@@ -8,7 +8,7 @@ from typing import Any, Literal, Self
 from pydantic import BaseModel, ConfigDict, Field, ValidationError
 
 from agentkit.errors import UsageError
-from agentkit.results.hits import describe_place
+from agentkit.results.hits import Hit, Span, describe_place
 from agentkit.results.tabular import Rows, Tabular
 from agentkit.templates import render
 
@@ -47,7 +47,8 @@ class Passage(_Record):
     """A span or page image that a tool returned. Offsets are None if its retriever gave none.
 
     `context` is what was shown with it but has no id: its heading, or a row's header, caption and
-    unit. `focus` is the start and end in the document of its answering sentence.
+    unit. `focus` is the start and end in the document of its answering sentence. `copies` names
+    other documents with the same text.
     """
 
     id: str
@@ -64,6 +65,7 @@ class Passage(_Record):
     image: bool = False
     context: str = ""
     focus: tuple[int, int] | None = None
+    copies: tuple[str, ...] = ()
     evidence: tuple["Passage", ...] = ()
 
     @classmethod
@@ -78,11 +80,40 @@ class Passage(_Record):
         **fields: Any,
     ) -> Self:
         """A passage whose id follows from its span, so that every tool gives it the same one."""
-        span = ascii((document, start, end, page, text)).encode()
-        digest = hashlib.blake2s(span).hexdigest()
-        # The leading digit keeps an id from ever spelling a word.
-        name = f"c{int(digest[:8], 16) % 10}{digest[8:14]}"
+        name = id_prefix(document, start) + _digest(document, start, end, page, text)[:4]
         return cls(id=name, document=document, start=start, end=end, text=text, page=page, **fields)
+
+    @classmethod
+    def of(cls, span: Span, **fields: Any) -> Self:
+        """A span as it is. A hit gives its passage, with the evidence that lies outside that."""
+        if isinstance(span, Hit):
+            hit, span = span, span.passage
+            fields = {
+                "title": hit.title,
+                "score": hit.score,
+                "weak": hit.weak,
+                "copies": hit.copies,
+                "focus": (hit.start, hit.end),
+                "evidence": tuple(
+                    cls.of(item, role=item.role)
+                    for item in hit.evidence
+                    if item.document != span.document
+                    or not span.start <= item.start <= item.end <= span.end
+                ),
+            } | fields
+        place = {name: getattr(span, name) for name in ("document", "start", "end", "page", "line")}
+        return cls.at(**place, text=span.text, **fields)
+
+
+def id_prefix(document: str, start: int | None) -> str:
+    """How the id of every passage that starts here begins, which lets a tool find it again."""
+    digest = _digest(document, start)
+    # The leading digit keeps an id from ever spelling a word.
+    return f"c{int(digest[:8], 16) % 10}{digest[8:10]}"
+
+
+def _digest(*parts: object) -> str:
+    return hashlib.blake2s(ascii(parts).encode()).hexdigest()
 
 
 def with_evidence(passages: Iterable[Passage]) -> Iterator[Passage]:
