@@ -5,9 +5,9 @@ from langchain_core.documents import Document
 from reportlab.pdfgen.canvas import Canvas
 
 from agentkit import Evidence, Hit, Index
-from agentkit.display.highlight import EVIDENCE, MATCH, PASSAGE
+from agentkit.display.highlighting import highlight
+from agentkit.display.marks import EVIDENCE, MATCH, PASSAGE
 from agentkit.errors import UsageError
-from agentkit.highlighting import highlight
 from agentkit.results.hits import Span
 
 # Each line has an ink of its own, so the picture itself says where it stands.

@@ -94,7 +94,7 @@ def _print_hit(rank: int, hit: Hit | PageHit, image: Path | None) -> None:
 def _save_images(
     index: "Index", hits: Sequence[Hit | PageHit], query: str, folder: Path, password: str | None
 ) -> dict[int, Path]:
-    from agentkit.highlighting import highlight
+    from agentkit.display.highlighting import highlight
 
     folder.mkdir(parents=True, exist_ok=True)
     saved = {}

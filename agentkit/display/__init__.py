@@ -1,1 +1,1 @@
-"""Page images: marked, shaded with a heat map, and made small enough to send."""
+"""Page images: highlighted to show why a hit was found, and made small enough to send."""

@@ -4,9 +4,9 @@ from dataclasses import dataclass
 from itertools import pairwise
 from typing import NamedTuple
 
+from agentkit.display.highlighting import highlight
 from agentkit.display.jpeg import small_jpeg
 from agentkit.errors import SourceError, UsageError
-from agentkit.highlighting import highlight
 from agentkit.index import Index
 from agentkit.results.hits import Hit, PageHit
 from agentkit.templates import render

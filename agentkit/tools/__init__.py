@@ -1,4 +1,4 @@
-"""The tools, written once for our loop, for other LangChain agents and for MCP."""
+"""The LangChain surface: retrievers, a compressor, and tools that also serve our loop and MCP."""
 
 from agentkit.tools.artifacts import as_artifact, passages_in
 from agentkit.tools.factory import TOOL_NAMES, create_tools, retriever_tool

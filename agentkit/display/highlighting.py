@@ -6,8 +6,16 @@ from functools import partial
 from itertools import chain
 from typing import TYPE_CHECKING
 
-from agentkit.display.heatmap import heat_of, shade, shade_boxes
-from agentkit.display.highlight import EVIDENCE, MATCH, PASSAGE, Colour, mark_boxes
+from agentkit.display.marks import (
+    EVIDENCE,
+    MATCH,
+    PASSAGE,
+    Colour,
+    heat_of,
+    mark_boxes,
+    shade,
+    shade_boxes,
+)
 from agentkit.encoders.pages.protocol import PageEncoder, PatchEncoder, TokenEncoder
 from agentkit.errors import UsageError
 from agentkit.index import Index

@@ -1,15 +1,39 @@
-"""Shades the parts of a page image that match a query."""
+"""Marks on a page image: boxes as a highlighter pen would make them, and heat maps."""
 
 from collections.abc import Iterable
 
 import numpy as np
 from numpy.typing import NDArray
-from PIL import Image, ImageDraw
+from PIL import Image, ImageChops, ImageDraw
 
 from agentkit.sources.layout import Box
 
-_COLOUR = (255, 64, 0)
-_OPACITY = 0.6
+Colour = tuple[int, int, int]
+
+MATCH: Colour = (255, 221, 51)
+PASSAGE: Colour = (255, 245, 190)
+EVIDENCE: Colour = (140, 205, 255)
+_HEAT: Colour = (255, 64, 0)
+_HEAT_OPACITY = 0.6
+
+
+def mark_boxes(page: Image.Image, boxes: Iterable[tuple[Box, Colour]]) -> Image.Image:
+    """A copy of the page with the boxes tinted, and outlined so that they show on dark slides.
+
+    Where boxes overlap, the later one's colour shows.
+    """
+    margin = max(round(max(page.size) / 1000), 1)
+    padded = [
+        ((x0 - margin, y0 - margin, x1 + margin, y1 + margin), colour)
+        for (x0, y0, x1, y1), colour in boxes
+    ]
+    tint = Image.new("RGB", page.size, "white")
+    for box, colour in padded:
+        ImageDraw.Draw(tint).rectangle(box, fill=colour)
+    marked = ImageChops.multiply(page.convert("RGB"), tint)
+    for box, colour in padded:
+        ImageDraw.Draw(marked).rectangle(box, outline=colour, width=margin)
+    return marked
 
 
 def heat_of(query: NDArray[np.float32], vectors: NDArray[np.float32]) -> NDArray[np.float32]:
@@ -24,9 +48,9 @@ def heat_of(query: NDArray[np.float32], vectors: NDArray[np.float32]) -> NDArray
 
 def shade(page: Image.Image, heat: NDArray[np.float32]) -> Image.Image:
     """A copy of the page under `heat`, a grid of values from 0 to 1 stretched over it."""
-    opacity = Image.fromarray(np.rint(heat * 255 * _OPACITY).astype(np.uint8))
+    opacity = Image.fromarray(np.rint(heat * 255 * _HEAT_OPACITY).astype(np.uint8))
     mask = opacity.resize(page.size, Image.Resampling.BILINEAR)
-    return Image.composite(Image.new("RGB", page.size, _COLOUR), page.convert("RGB"), mask)
+    return Image.composite(Image.new("RGB", page.size, _HEAT), page.convert("RGB"), mask)
 
 
 def shade_boxes(page: Image.Image, boxes: Iterable[tuple[Box, float]]) -> Image.Image:

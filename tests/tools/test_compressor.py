@@ -4,7 +4,7 @@ import pytest
 from langchain_core.documents import Document
 from pydantic import ValidationError
 
-from agentkit.compressor import MaxSimCompressor
+from agentkit import MaxSimCompressor
 from tests.support.word_vectors import WordVectors
 
 DOCUMENTS = [
