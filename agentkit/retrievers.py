@@ -1,0 +1,5 @@
+"""Moved to `agentkit.tools.retrievers`."""
+
+from agentkit.tools.retrievers import EvidenceRetriever, PageRetriever
+
+__all__ = ["EvidenceRetriever", "PageRetriever"]
