@@ -24,6 +24,7 @@ from agentkit.federation import IndexGroup
 from agentkit.scoring.keywords import terms
 from agentkit.scoring.maxsim import PageVectors
 from agentkit.store.qdrant import layout, lease, points
+from agentkit.store.qdrant.labels import digest, labels_of
 from tests.support.indexing import (
     WordRows,
     WordSums,
@@ -204,7 +205,11 @@ def test_stated_sizes_are_upper_bounds(tmp_path):
         points.head_point(document, "r" * 32, 1, 100.0),
         *points.content_points(document, "r" * 32),
         *points.sentence_points(document, "r" * 32),
-        *points.page_points(layout.Head(document.info, "r" * 32, 1, 1, 0, None), 0, vectors),
+        *points.page_points(
+            layout.Head(document.info, "r" * 32, 1, 1, 0, None, labels_of(document.info)),
+            0,
+            vectors,
+        ),
     ]
     assert all(len(point.model_dump_json()) <= size for point, size in sized)
 
@@ -298,7 +303,7 @@ def test_what_cannot_be_used_is_named(server):
 
     index = Index(qdrant_url=server.url, preset="keyword")
     index.add([Document("Rent.", id="a")])
-    parts = models.Filter(must=[layout.one_of("document", [layout.digest("a")])])
+    parts = models.Filter(must=[layout.one_of("document", [digest("a")])])
     server.local.set_payload("agentkit.contents", {"data": "AAAA" * 9}, parts)
     with pytest.raises(IndexFormatError, match="damaged"):
         index.verify()

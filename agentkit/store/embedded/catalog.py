@@ -2,7 +2,6 @@
 
 import sqlite3
 import threading
-from collections import defaultdict
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -12,12 +11,13 @@ from cachetools import LRUCache
 from numpy.typing import NDArray
 
 from agentkit.results.documents import DocumentInfo
-from agentkit.results.filter import DOCUMENT_KEY, Filter, Value, held_values
+from agentkit.results.filter import Filter
 from agentkit.store.cache import SharedCache
 from agentkit.store.codec import damaged, unpack_info, unseal
 from agentkit.store.embedded.postings import PostingLists
 from agentkit.store.embedded.vectors import MappedVectors
 from agentkit.store.protocol import PAGES, SENTENCES
+from agentkit.store.selecting import Selector
 
 PAGE_LAYOUT = np.dtype([("rows", "<i4"), ("scale", "<f4")])
 _PAGE = np.dtype([("slot", "i8"), ("page", "i8"), ("start", "i8"), ("rows", "i8"), ("scale", "f4")])
@@ -70,7 +70,7 @@ class Catalog:
         self._lock = threading.RLock()
         self._roster: Roster | None = None
         self._infos: list[DocumentInfo] | None = None
-        self._by_value: dict[str, dict[Value, list[int]]] = {}
+        self._selector: Selector | None = None
         self._selections: LRUCache[Filter, Selection] = LRUCache(_REMEMBERED_FILTERS)
         self._postings: SharedCache[Holders] = SharedCache(_REMEMBERED_POSTINGS, _postings_size)
         self._sentence_runs: NDArray[np.void] | None = None
@@ -96,11 +96,9 @@ class Catalog:
         with self._lock:
             if filter not in self._selections:
                 roster = self.roster(connection)
-                shown = np.append(np.ones(len(roster.ids), bool), False)
-                for key, allowed in filter.conditions:
-                    passing = np.zeros_like(shown)
-                    passing[self._holding(connection, key, allowed)] = True
-                    shown &= passing
+                self._selector = self._selector or Selector(roster.ids)
+                shown = self._selector.passing(filter, lambda: self.infos(connection))
+                shown = np.append(shown, False)
                 count = int(shown.sum())
                 mean_length = float(roster.lengths[shown[:-1]].sum()) / max(count, 1)
                 self._selections[filter] = Selection(shown, count, mean_length)
@@ -155,20 +153,6 @@ class Catalog:
         pages["start"] = np.repeat(starts, counts) + rows_before - rows_before[leaders]
         pages["rows"], pages["scale"] = layout["rows"], layout["scale"]
         return pages[np.lexsort((pages["page"], pages["slot"]))]
-
-    def _holding(
-        self, connection: sqlite3.Connection, key: str, allowed: frozenset[Value]
-    ) -> list[int]:
-        if key == DOCUMENT_KEY:
-            slots = self.roster(connection).slots
-            return [slots[value] for value in allowed if isinstance(value, str) and value in slots]
-        if key not in self._by_value:
-            holders = defaultdict(list)
-            for slot, info in enumerate(self.infos(connection)):
-                for value in held_values(key, info.id, info.metadata):
-                    holders[value].append(slot)
-            self._by_value[key] = holders
-        return [slot for value in allowed for slot in self._by_value[key].get(value, ())]
 
 
 def _postings_size(holders: Holders) -> int:

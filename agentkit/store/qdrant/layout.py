@@ -11,13 +11,12 @@ from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
 from typing import Any
 
-import xxhash
 from qdrant_client import models
 
 from agentkit.results.documents import DocumentInfo
-from agentkit.results.filter import DOCUMENT_KEY, Filter, Value, held_values
 from agentkit.store import codec
 from agentkit.store.protocol import PAGES, SENTENCES
+from agentkit.store.qdrant.labels import digest, labels_of
 from agentkit.store.qdrant.server import Server
 
 DOCUMENTS, CONTENTS = "documents", "contents"
@@ -47,27 +46,33 @@ class Head:
     # The pages encoded so far, and with which version of that stage.
     pages_done: int
     page_version: str | None
+    # As stored, which is how the document's other points have them too.
+    labels: list[str]
 
     @classmethod
     def of(cls, payload: Mapping[str, Any], where: str) -> "Head":
-        keys = "revision", "length", "parts", "pages_done", "page_version"
+        keys = "revision", "length", "parts", "pages_done", "page_version", "labels"
         values: list[Any] = [payload.get(key) for key in keys]
-        return cls(_info(payload, where), *values)
+        return cls(info_in(payload, where), *values)
 
 
-def _info(payload: Mapping[str, Any], where: str) -> DocumentInfo:
+def info_in(payload: Mapping[str, Any], where: str) -> DocumentInfo:
     return codec.unpack_info(from_text(payload.get("info")), where)
 
 
 def read_infos(server: Server, where: models.Filter) -> list[DocumentInfo]:
-    return [_info(each, server.location) for each in server.scroll(DOCUMENTS, where, ["info"])]
+    return [info_in(each, server.location) for each in server.scroll(DOCUMENTS, where, ["info"])]
+
+
+def packed(info: DocumentInfo) -> dict[str, Any]:
+    return {"info": to_text(codec.pack_info(info))}
 
 
 def described(info: DocumentInfo) -> dict[str, Any]:
     """The part of a head's payload that follows from its description."""
     return {
-        "info": to_text(codec.pack_info(info)),
-        "labels": labels(info),
+        **packed(info),
+        "labels": labels_of(info),
         "source": digest(codec.source_key(info.root, info.prefix)),
     }
 
@@ -120,24 +125,6 @@ def from_text(text: object) -> bytes | None:
         return None
 
 
-def digest(text: str) -> str:
-    return xxhash.xxh3_128_hexdigest(text.encode(errors="surrogatepass"))
-
-
-def labels(info: DocumentInfo) -> list[str]:
-    """One keyword for each condition that the document meets, so one payload index serves all."""
-    keys = {DOCUMENT_KEY, *info.metadata}
-    return sorted(
-        {_label(k, value) for k in keys for value in held_values(k, info.id, info.metadata)}
-    )
-
-
-def _label(key: str, value: Value) -> str:
-    # Python holds True, 1 and 1.0 equal, and so does the embedded store.
-    whole = not isinstance(value, str) and value % 1 == 0
-    return digest(json.dumps([key, int(value) if whole else value]))[:16]
-
-
 def one_of(key: str, values: Iterable[str]) -> models.FieldCondition:
     return models.FieldCondition(key=key, match=models.MatchAny(any=sorted(values)))
 
@@ -148,15 +135,6 @@ def having(key: str, value: str) -> models.Filter:
 
 def with_ids(ids: Iterable[str]) -> models.Filter:
     return models.Filter(must=[models.HasIdCondition(has_id=list(ids))])
-
-
-def passing(filter: Filter, *, but_revisions: Iterable[str] = ()) -> models.Filter:
-    must = [
-        one_of("labels", (_label(key, value) for value in allowed))
-        for key, allowed in filter.conditions
-    ]
-    stale = [one_of("revision", revisions)] if (revisions := list(but_revisions)) else []
-    return models.Filter(must=[*must] or None, must_not=[*stale] or None)
 
 
 def create_collection(server: Server, part: str, width: int = 0) -> None:

@@ -13,6 +13,7 @@ from agentkit.scoring.quantization import Quantized
 from agentkit.store import codec
 from agentkit.store.protocol import PAGES, SENTENCES, StoredDocument
 from agentkit.store.qdrant import layout
+from agentkit.store.qdrant.labels import digest, labels_of
 from agentkit.store.qdrant.layout import CONTENTS, DOCUMENTS, Head, point_id
 from agentkit.store.ranking import bm25_weights
 
@@ -44,7 +45,7 @@ def content_points(document: StoredDocument, revision: str) -> list[Sized]:
         b"" if vectors is None else vectors.scales.astype("<f4").tobytes() + vectors.codes.tobytes()
     )
     data = codec.seal(len(content).to_bytes(8, "little") + content + codes)
-    owner = {"document": layout.digest(document.info.id), "revision": revision}
+    owner = {"document": digest(document.info.id), "revision": revision}
     parts = [layout.to_text(data[at : at + _PART_BYTES]) for at in range(0, len(data), _PART_BYTES)]
     return [
         (
@@ -94,7 +95,7 @@ def head_point(document: StoredDocument, revision: str, parts: int, mean_length:
 def sentence_points(document: StoredDocument, revision: str) -> Iterator[Sized]:
     if document.vectors is None:
         return
-    owner, size = _owner(document.info.id, revision, layout.labels(document.info))
+    owner, size = _owner(document.info.id, revision, labels_of(document.info))
     codes, scales = document.vectors.codes, document.vectors.scales
     for position, (row, scale) in enumerate(zip(codes, scales, strict=True)):
         point = models.PointStruct(
@@ -107,7 +108,7 @@ def sentence_points(document: StoredDocument, revision: str) -> Iterator[Sized]:
 
 def page_points(head: Head, first: int, vectors: PageVectors) -> Iterator[Sized]:
     """A blank page has no point."""
-    owner, size = _owner(head.info.id, head.revision, layout.labels(head.info))
+    owner, size = _owner(head.info.id, head.revision, head.labels)
     most = (MAX_MULTIVECTOR_VALUES - 1) // vectors.codes.shape[1]
     pages = np.split(vectors.codes, np.cumsum(vectors.lengths)[:-1])
     for number, (codes, scale) in enumerate(zip(pages, vectors.scales, strict=True), first + 1):
@@ -146,6 +147,6 @@ def centroids(rows: NDArray[Any], count: int) -> NDArray[Any]:
 
 
 def _owner(document: str, revision: str, labels: list[str]) -> tuple[dict[str, Any], int]:
-    payload = {"document": layout.digest(document), "revision": revision, "labels": labels}
+    payload = {"document": digest(document), "revision": revision, "labels": labels}
     payload["head"] = point_id(DOCUMENTS, document)
     return payload, len(labels) * _LABEL_BYTES + _POINT_BYTES

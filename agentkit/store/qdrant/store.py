@@ -13,6 +13,7 @@ from agentkit.store.cache import DocumentCache, SharedCache
 from agentkit.store.codec import check_format
 from agentkit.store.protocol import FORMAT, View, Writer
 from agentkit.store.qdrant import layout
+from agentkit.store.qdrant.filters import Filters
 from agentkit.store.qdrant.lease import Lease
 from agentkit.store.qdrant.server import Options, Server
 from agentkit.store.qdrant.view import QdrantView
@@ -40,6 +41,7 @@ class QdrantStore:
         self._server = server = Server(url, Options.parse(options))
         self._cache = DocumentCache()
         self._means: SharedCache[float] = SharedCache(_REMEMBERED_FILTERS)
+        self._filters = Filters(server)
         self._lease = Lease(server)
         self._writer_turn = threading.RLock()
         records = server.exists(layout.CONTENTS) and layout.read_records(server, [_FORMAT_RECORD])
@@ -56,7 +58,7 @@ class QdrantStore:
 
     @contextmanager
     def read(self, filter: Filter) -> Iterator[View]:
-        yield QdrantView(self._server, self._cache, self._means, filter)
+        yield QdrantView(self._server, self._cache, self._means, self._filters, filter)
 
     @contextmanager
     def write(self) -> Iterator[Writer]:

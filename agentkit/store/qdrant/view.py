@@ -19,6 +19,7 @@ from agentkit.store import codec
 from agentkit.store.cache import DocumentCache, SharedCache
 from agentkit.store.protocol import PAGES, SENTENCES, Match, StoredDocument
 from agentkit.store.qdrant import layout, points
+from agentkit.store.qdrant.filters import Filters
 from agentkit.store.qdrant.layout import (
     CONTENTS,
     DOCUMENTS,
@@ -42,8 +43,8 @@ _PAGES_A_REPLY = 16
 Request = Callable[[int, models.Filter], models.QueryRequest]
 
 
-def sampled_lengths(server: Server, filter: Filter) -> list[int]:
-    found = server.scroll(DOCUMENTS, layout.passing(filter), ["length"])
+def sampled_lengths(server: Server, where: models.Filter) -> list[int]:
+    found = server.scroll(DOCUMENTS, where, ["length"])
     return [payload["length"] for payload in islice(found, _LENGTH_SAMPLE)]
 
 
@@ -51,13 +52,18 @@ class QdrantView:
     """Implements `View`. It keeps to the revision in which it first met each document."""
 
     def __init__(
-        self, server: Server, cache: DocumentCache, means: SharedCache[float], filter: Filter
+        self,
+        server: Server,
+        cache: DocumentCache,
+        means: SharedCache[float],
+        filters: Filters,
+        filter: Filter,
     ) -> None:
         self._server = server
         self._cache = cache
         self._means = means
         self._filter = filter
-        self._passing = layout.passing(filter)
+        self._filters = filters
         self._records = layout.read_records(server, [GENERATION_RECORD, WIDTHS_RECORD])
         self._widths: dict[str, int] = self._records[WIDTHS_RECORD] or {}
         # By point id; None for a document that is missing or hidden.
@@ -193,6 +199,10 @@ class QdrantView:
         return self._records[name]
 
     @cached_property
+    def _passing(self) -> models.Filter:
+        return self._filters.translate(self._filter, self._records[GENERATION_RECORD])
+
+    @cached_property
     def _count(self) -> int:
         return self._server.count(DOCUMENTS, self._passing)
 
@@ -200,13 +210,13 @@ class QdrantView:
     def _mean(self) -> float:
         key = self._records[GENERATION_RECORD], self._filter, self._count
         if (mean := self._means.get(key)) is None:
-            lengths = sampled_lengths(self._server, self._filter)
+            lengths = sampled_lengths(self._server, self._passing)
             mean = self._means.keep(key, sum(lengths) / max(len(lengths), 1))
         return mean
 
     def _shows(self, info: DocumentInfo) -> bool:
         """The last word on the filter, whatever the server made of the labels."""
-        return self._filter.matches(info.id, info.metadata)
+        return self._filter.matches(info)
 
     def _heads_of(self, documents: Iterable[str]) -> list[Head | None]:
         return self._heads_at([point_id(DOCUMENTS, document) for document in documents])
@@ -253,7 +263,9 @@ class QdrantView:
             return [[] for _ in range(count)]
         stale: set[str] = set()
         while True:
-            where = layout.passing(self._filter, but_revisions=stale)
+            where = models.Filter(
+                must=[self._passing], must_not=[layout.one_of("revision", stale)] if stale else None
+            )
             replies = self._server.query(part, [request(query, where) for query in range(count)])
             found = [[(point.payload or {}, point.score) for point in reply] for reply in replies]
             owners = {(each["head"], each["revision"]) for reply in found for each, _ in reply}

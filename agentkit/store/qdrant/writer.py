@@ -9,11 +9,11 @@ from typing import Any
 from qdrant_client import models
 
 from agentkit.results.documents import DocumentInfo
-from agentkit.results.filter import Filter
 from agentkit.scoring.maxsim import PageVectors
 from agentkit.store import codec
 from agentkit.store.protocol import PAGES, SENTENCES, StoredDocument
 from agentkit.store.qdrant import layout, points
+from agentkit.store.qdrant.labels import digest, labels_of
 from agentkit.store.qdrant.layout import (
     CONTENTS,
     DOCUMENTS,
@@ -52,7 +52,7 @@ class QdrantWriter:
         return {name: h.info for name, h in layout.read_heads(self._server, documents).items()}
 
     def from_source(self, root: str, prefix: str) -> dict[str, DocumentInfo]:
-        source = having("source", layout.digest(codec.source_key(root, prefix)))
+        source = having("source", digest(codec.source_key(root, prefix)))
         return {info.id: info for info in layout.read_infos(self._server, source)}
 
     def save_record(self, name: str, value: Any) -> None:
@@ -60,7 +60,7 @@ class QdrantWriter:
         layout.write_records(self._server, {name: value})
 
     def put(self, documents: Sequence[StoredDocument]) -> dict[str, str]:
-        lengths = sampled_lengths(self._server, Filter())
+        lengths = sampled_lengths(self._server, models.Filter())
         lengths += [int(document.terms.counts()[1].sum()) for document in documents]
         refused, revisions, contents, heads = {}, [], [], []
         for document in documents:
@@ -87,11 +87,11 @@ class QdrantWriter:
         for start in range(0, len(documents), _DOCUMENTS_AT_ONCE):
             infos = documents[start : start + _DOCUMENTS_AT_ONCE]
             ids = [info.id for info in infos]
-            before = self.lookup(ids)
+            before = layout.read_heads(self._server, ids)
             with self._changing(ids):
                 for info in infos:
                     self._set_head(info.id, layout.described(info))
-                self._relabel([i.id for i in infos if i.metadata != before[i.id].metadata])
+                self._relabel([i.id for i in infos if labels_of(i) != before[i.id].labels])
 
     def delete(self, documents: Sequence[str]) -> None:
         for start in range(0, len(documents), _DOCUMENTS_AT_ONCE):
@@ -104,7 +104,7 @@ class QdrantWriter:
         if head.page_version == version:
             return head.pages_done
         if head.pages_done:
-            unmade = layout.described(codec.with_page_stage(head.info, None))
+            unmade = layout.packed(codec.with_page_stage(head.info, None))
             self._set_head(document, {**unmade, "pages_done": 0, "page_version": ""})
         if head.page_version is not None:
             self._server.delete(PAGES, having("revision", head.revision))
@@ -117,7 +117,7 @@ class QdrantWriter:
         self._server.upsert(PAGES, points.page_points(head, first, vectors))
         progress: dict[str, Any] = {"pages_done": first + len(vectors), "page_version": version}
         if first + len(vectors) == head.info.pages:
-            progress |= layout.described(codec.with_page_stage(head.info, version))
+            progress |= layout.packed(codec.with_page_stage(head.info, version))
         self._set_head(document, progress)
 
     def tidy(self, *, pages: bool = True) -> None:
@@ -134,7 +134,7 @@ class QdrantWriter:
         """Delete the documents' points that no head names."""
         heads = layout.read_heads(self._server, documents)
         unnamed = models.Filter(
-            must=[one_of("document", map(layout.digest, documents))],
+            must=[one_of("document", map(digest, documents))],
             must_not=[one_of("revision", [h.revision for h in heads.values()])] if heads else None,
         )
         self._check()
@@ -147,7 +147,7 @@ class QdrantWriter:
         for head in layout.read_heads(self._server, documents).values():
             named = having("revision", head.revision)
             for part in self._widths:
-                self._server.set_payload(part, {"labels": layout.labels(head.info)}, named)
+                self._server.set_payload(part, {"labels": head.labels}, named)
 
     def _set_head(self, document: str, payload: dict[str, Any]) -> None:
         self._check()
