@@ -12,7 +12,8 @@ from agentkit.errors import ModelError, SourceError, UsageError
 from agentkit.index import Index
 from agentkit.indexing.models import check_space
 from agentkit.indexing.page_files import PageFiles
-from agentkit.indexing.settings import Settings
+from agentkit.indexing.settings import IndexSettings
+from agentkit.readable import ReadableIndex
 from agentkit.results.documents import IndexInfo
 from agentkit.results.filter import FilterLike
 from agentkit.store.group import GroupView
@@ -30,8 +31,9 @@ class IndexGroup(Index):
         if not self.members or not all(isinstance(index, Index) for index in self.members):
             raise UsageError("An IndexGroup takes a list of one or more Index objects.")
         first = self.members[0]
-        self.path, self.store, self._models = first.path, first.store, first._models
-        self._files = PageFiles(None, ChainMap(*(index._files.passwords for index in self.members)))
+        files = PageFiles(None, ChainMap(*(index._files.passwords for index in self.members)))
+        self.path = first.path
+        ReadableIndex.__init__(self, first.store, first._models, files)
         with self.read():
             pass
 
@@ -44,7 +46,7 @@ class IndexGroup(Index):
             yield GroupView(views)
 
     @property
-    def settings(self) -> Settings:
+    def settings(self) -> IndexSettings:
         paged = self._first_with_pages().settings
         return replace(
             self.members[0].settings, page_model=paged.page_model, page_identity=paged.page_identity

@@ -7,6 +7,7 @@ import pytest
 from langchain_core.documents import Document
 
 from agentkit import Index
+from agentkit.encoders.presets import PRESETS
 from agentkit.errors import ModelError, SourceError, StoreError, UsageError
 from agentkit.index import default_index_path
 from tests.support.indexing import WordRows, WordSums, paged, word_index, write
@@ -164,3 +165,34 @@ def test_an_unknown_ocr_language_is_refused_before_anything_is_written(tmp_path)
     for language in ("en", "FR", "de", "zh", "ja", "ru", "korean", "th"):
         with Index(tmp_path / "index", preset="keyword", ocr_language=language) as index:
             assert index.settings.ocr_language == language
+
+
+def test_metadata_that_is_handed_out_is_a_copy(tmp_path):
+    index = word_index(tmp_path / "index")
+    index.add(paged("a.pdf", ["The rent is $900."], readers=["acme"]))
+    for result in (
+        index.documents()[0],
+        index.document("a.pdf").info,
+        index.search("rent")[0],
+        index.rank_sentences("rent", "a.pdf")[0],
+        index.search_pages("rent")[0],
+        index.search_documents("rent")[0],
+    ):
+        assert result.metadata["readers"] == ["acme"]
+        result.metadata["readers"].append("zenith")
+    assert index.search("rent")[0].metadata["readers"] == ["acme"]
+    assert index.documents(filter={"readers": "zenith"}) == []
+
+
+def test_the_choice_of_reranker_is_recorded_and_true_means_the_presets(tmp_path):
+    path = tmp_path / "index"
+    word_index(path, reranker=False).add(RENT)
+    assert Index(path).settings.reranker_name is None
+    assert Index(path, reranker=True).settings.reranker_name == PRESETS["cpu"].reranker
+    assert Index(path).settings.reranker_name is None
+    Index(path, reranker="some/other").add([])
+    assert Index(path).settings.reranker_name == "some/other"
+    with pytest.raises(UsageError, match="keyword preset has no reranker"):
+        Index(tmp_path / "other", preset="keyword", reranker=True)
+    with pytest.raises(UsageError, match="`reranker` is a model's name"):
+        Index(path, reranker=3)

@@ -6,12 +6,11 @@ from agentkit.errors import StoreError, UsageError
 from agentkit.indexing.progress import Listener, Meter
 from agentkit.indexing.request import source_record
 from agentkit.indexing.settings import SETTINGS_RECORD
-from agentkit.indexing.sync import UNFINISHED_RECORD
 from agentkit.results.documents import DocumentInfo
 from agentkit.results.filter import Filter
 from agentkit.store.batching import batches
 from agentkit.store.codec import with_page_stage
-from agentkit.store.protocol import PAGES, Store, View, Writer
+from agentkit.store.protocol import PAGES, UNFINISHED_RECORD, Store, View, Writer
 
 # Where a copy comes from, for as long as it is unfinished.
 _COPYING_RECORD = "copying"

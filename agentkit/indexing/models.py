@@ -3,21 +3,21 @@
 import threading
 from collections.abc import Mapping
 from dataclasses import replace
-from functools import cache, cached_property
+from functools import cache
 from typing import TYPE_CHECKING, Any
 
 from agentkit.encoders.pages import PageEncoder, load_page_encoder
-from agentkit.encoders.presets import preset
 from agentkit.encoders.protocol import ModelIdentity, SentenceEncoder
 from agentkit.encoders.sentences import load_sentence_encoder
 from agentkit.errors import ModelError, UsageError
 from agentkit.indexing.settings import (
     OBJECT,
     SETTINGS_RECORD,
-    Settings,
+    IndexSettings,
     check_choices,
     model_name,
     reconcile,
+    reranker_choice,
 )
 from agentkit.results.usage import Usage, usage_of
 from agentkit.store.protocol import View, Writer
@@ -29,7 +29,7 @@ if TYPE_CHECKING:
 class Models:
     """`models` and `options` hold the caller's keywords, with None for those left out."""
 
-    settings: Settings
+    settings: IndexSettings
 
     def __init__(
         self,
@@ -41,13 +41,15 @@ class Models:
     ) -> None:
         self._models = models
         named = {side: model_name(models[side]) for side in ("sentence_model", "page_model")}
-        self._chosen = {k: v for k, v in {**options, **named}.items() if v is not None}
+        chosen = {**options, **named, "reranker": reranker_choice(models["reranker"])}
+        self._chosen = {name: value for name, value in chosen.items() if value is not None}
         check_choices(self._chosen)
         self._device = device
         self._trusted = trust_remote_code
         self._record: Any = None
         self._settled = False
         self._loaded: dict[tuple[Any, ...], Any] = {}
+        self._rerankers: dict[str, Reranker] = {}
         self._lock = threading.RLock()
 
     def follow(self, view: View, location: str) -> None:
@@ -55,7 +57,7 @@ class Models:
         if self.is_current(view):
             return
         record = view.record(SETTINGS_RECORD)
-        recorded = record and Settings.from_record(record)
+        recorded = record and IndexSettings.from_record(record)
         holds_documents = cache(lambda: view.document_count() > 0)
         settings = reconcile(recorded, self._chosen, holds_documents, location)
         for side in ("sentence_model", "page_model"):
@@ -95,16 +97,16 @@ class Models:
         """What hosted encoders have been asked so far. This loads none."""
         return usage_of(*self._loaded.values(), *self._models.values())
 
-    @cached_property
+    @property
     def reranker(self) -> "Reranker | None":
-        name = self._models["reranker"]
-        if name is None:
-            name = preset(self.settings.preset).reranker
-        if not name:
+        if (name := self.settings.reranker_name) is None:
             return None
         from agentkit.encoders.reranker import Reranker
 
-        return Reranker(name, device=self._device)
+        with self._lock:
+            if name not in self._rerankers:
+                self._rerankers[name] = Reranker(name, device=self._device)
+            return self._rerankers[name]
 
     def _encoder(self, side: str, for_queries: bool) -> Any:
         name = getattr(self.settings, f"{side}_model")

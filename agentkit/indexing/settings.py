@@ -4,7 +4,7 @@ from collections.abc import Callable, Mapping
 from dataclasses import asdict, dataclass, replace
 from os import PathLike, fspath
 from pathlib import Path
-from typing import Any
+from typing import Any, Literal
 
 from agentkit.encoders.presets import DEFAULT_PRESET, preset
 from agentkit.encoders.protocol import ModelIdentity
@@ -19,7 +19,7 @@ _PAGE_SIDE = ("page_model", "pool_factor")
 
 
 @dataclass(frozen=True, slots=True, kw_only=True)
-class Settings:
+class IndexSettings:
     """An identity is recorded when its model first writes vectors."""
 
     preset: str
@@ -29,20 +29,26 @@ class Settings:
     dimensions: int | None = None
     pool_factor: float = 1
     ocr_language: str | None = None
+    # A cross-encoder's name, False for none, or None for the preset's.
+    reranker: str | Literal[False] | None = None
     sentence_identity: ModelIdentity | None = None
     page_identity: ModelIdentity | None = None
 
     @classmethod
-    def of_preset(cls, name: str) -> "Settings":
+    def of_preset(cls, name: str) -> "IndexSettings":
         models = preset(name)
         return cls(preset=name, sentence_model=models.sentence_model, page_model=models.page_model)
 
     @classmethod
-    def from_record(cls, record: Mapping[str, Any]) -> "Settings":
+    def from_record(cls, record: Mapping[str, Any]) -> "IndexSettings":
         values = dict(record)
         for name in ("sentence_identity", "page_identity"):
             values[name] = values[name] and ModelIdentity(**values[name])
         return cls(**values)
+
+    @property
+    def reranker_name(self) -> str | None:
+        return preset(self.preset).reranker if self.reranker is None else self.reranker or None
 
     def to_record(self) -> dict[str, Any]:
         return asdict(self)
@@ -54,6 +60,12 @@ def model_name(model: object) -> str | None:
         return None if model is None else OBJECT
     folder = Path(model).expanduser()
     return str(folder.resolve()) if folder.is_dir() else fspath(model)
+
+
+def reranker_choice(given: object) -> str | bool | None:
+    if not isinstance(given, str | PathLike | bool | None):
+        raise UsageError(f"`reranker` is a model's name or folder, True or False, not {given!r}.")
+    return given if isinstance(given, bool) else model_name(given)
 
 
 def check_choices(chosen: Mapping[str, Any]) -> None:
@@ -68,13 +80,20 @@ def check_choices(chosen: Mapping[str, Any]) -> None:
 
 
 def reconcile(
-    recorded: Settings | None,
+    recorded: IndexSettings | None,
     chosen: Mapping[str, Any],
     holds_documents: Callable[[], bool],
     location: str,
-) -> Settings:
+) -> IndexSettings:
     """The recorded settings with the caller's choices, unless stored vectors rule those out."""
-    settings = recorded or Settings.of_preset(chosen.get("preset", DEFAULT_PRESET))
+    settings = recorded or IndexSettings.of_preset(chosen.get("preset", DEFAULT_PRESET))
+    if chosen.get("reranker") is True:
+        if not preset(name := chosen.get("preset", settings.preset)).reranker:
+            raise UsageError(
+                f"The {name} preset has no reranker to turn on. "
+                f"Name one, such as reranker={preset(DEFAULT_PRESET).reranker!r}."
+            )
+        chosen = {**chosen, "reranker": None}
     changes = {name: value for name, value in chosen.items() if value != getattr(settings, name)}
     if changes and recorded and holds_documents():
         for name in _SENTENCE_SIDE + (_PAGE_SIDE if recorded.page_identity else ()):
@@ -88,20 +107,20 @@ def reconcile(
                     )
                 )
     elif "preset" in changes:
-        return _checked(replace(Settings.of_preset(changes["preset"]), **chosen))
+        return _checked(replace(IndexSettings.of_preset(changes["preset"]), **chosen))
     elif changes:
         settings = replace(settings, sentence_identity=None, page_identity=None)
     return _checked(replace(settings, **changes))
 
 
-def _may_be_same_model(name: str, value: Any, recorded: Settings) -> bool:
+def _may_be_same_model(name: str, value: Any, recorded: IndexSettings) -> bool:
     """An object or folder may be a copy of the recorded model; its identity settles that."""
     if not name.endswith("_model") or getattr(recorded, name) is None:
         return False
     return value == OBJECT or Path(value).is_dir()
 
 
-def _checked(settings: Settings) -> Settings:
+def _checked(settings: IndexSettings) -> IndexSettings:
     if settings.sentence_model is None and (settings.window or settings.dimensions):
         raise UsageError("`window` and `dimensions` do nothing without a sentence model.")
     if settings.page_model is None and settings.pool_factor != 1:

@@ -11,14 +11,7 @@ from agentkit.indexing.request import Request
 from agentkit.indexing.text_stage import TextStage
 from agentkit.results.documents import AddReport
 from agentkit.results.filter import Filter
-from agentkit.store.protocol import Store, View
-
-UNFINISHED_RECORD = "unfinished"
-
-
-def unfinished_roots(view: View) -> list[str]:
-    """The sources whose text is being added now, or was when that was cut off."""
-    return list(view.record(UNFINISHED_RECORD) or [])
+from agentkit.store.protocol import UNFINISHED_RECORD, Store, unfinished_roots
 
 
 def synchronise(

@@ -1,9 +1,11 @@
 """What an index knows of its documents, and what one `add` did to them."""
 
 from collections.abc import Collection, Mapping
-from dataclasses import dataclass, field
+from copy import deepcopy
+from dataclasses import dataclass, field, replace
 from typing import Any
 
+from agentkit.errors import UsageError
 from agentkit.results.tabular import Rows, Tabular
 from agentkit.results.usage import Usage
 
@@ -26,6 +28,29 @@ class DocumentInfo:
     prefix: str = ""
     # The file's size and times when it was hashed, which spare hashing it again.
     stamp: str = field(default="", compare=False, repr=False)
+
+    def copy(self) -> "DocumentInfo":
+        """One that shares nothing changeable with this."""
+        return replace(self, metadata=deepcopy(self.metadata), stages=dict(self.stages))
+
+
+@dataclass(frozen=True, slots=True, kw_only=True)
+class DocumentHit:
+    """A whole document, with its MaxSim score."""
+
+    document: str
+    title: str
+    score: float
+    metadata: Mapping[str, Any] = field(default_factory=dict)
+
+    @classmethod
+    def of(cls, info: DocumentInfo, score: float) -> "DocumentHit":
+        return cls(document=info.id, title=info.title, score=score, metadata=info.copy().metadata)
+
+
+def unknown_document(document: str) -> UsageError:
+    """The same for a hidden document as for a missing one, so that a filter gives nothing away."""
+    return UsageError(f"The index has no document {document!r}.")
 
 
 @dataclass(slots=True)

@@ -19,6 +19,7 @@ FORMAT = 1
 
 # The stages of indexing, as `DocumentInfo.stages` names them.
 TEXT, SENTENCES, PAGES = "text", "sentences", "pages"
+UNFINISHED_RECORD = "unfinished"
 
 
 @dataclass(frozen=True, slots=True, eq=False)
@@ -160,3 +161,8 @@ class Store(Protocol):
     def close(self) -> None:
         """Let go of files and connections."""
         ...
+
+
+def unfinished_roots(view: View) -> list[str]:
+    """The sources whose text is being added now, or was when that was cut off."""
+    return list(view.record(UNFINISHED_RECORD) or [])

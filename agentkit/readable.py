@@ -1,0 +1,274 @@
+"""All that can be asked of an index, or of a group of them, without changing it."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Iterator, Sequence
+from contextlib import AbstractContextManager, contextmanager
+from copy import deepcopy
+from dataclasses import replace
+from pathlib import Path
+from typing import TYPE_CHECKING, Any, Self
+
+from agentkit import sources
+from agentkit.encoders.pages import PageEncoder
+from agentkit.encoders.protocol import SentenceEncoder
+from agentkit.errors import UsageError
+from agentkit.indexing.models import Models
+from agentkit.indexing.page_files import PageFiles
+from agentkit.indexing.settings import IndexSettings
+from agentkit.results.documents import DocumentHit, DocumentInfo, IndexInfo, unknown_document
+from agentkit.results.filter import FilterLike
+from agentkit.results.hits import AnyHit, Hit, Hits, Mode, PageHit
+from agentkit.results.tabular import Rows, Tabular
+from agentkit.results.usage import Usage
+from agentkit.search.validation import WarnOnce, check_search, rereading, warn_if_incomplete
+from agentkit.store.protocol import FORMAT, PAGES, Store, StoredDocument, View, unfinished_roots
+
+if TYPE_CHECKING:
+    from PIL.Image import Image
+
+
+class ReadableIndex(Tabular, ABC):
+    """What retrievers, tools and agents need: an `Index` or an `IndexGroup`.
+
+    Whatever it returns is the caller's own, so changing that changes nothing in the index.
+    """
+
+    def __init__(self, store: Store, models: Models, files: PageFiles) -> None:
+        self.store, self._models, self._files = store, models, files
+        self._warn_once = WarnOnce()
+
+    @abstractmethod
+    def read(self, filter: FilterLike = None) -> AbstractContextManager[View]:
+        """One consistent state of the documents that pass the filter."""
+
+    @abstractmethod
+    def verify(self) -> None:
+        """Check every checksum, and raise `IndexFormatError` naming the first damaged file."""
+
+    @abstractmethod
+    def close(self) -> None:
+        """Let go of files and connections. Using the index again reopens them."""
+
+    def documents(self, *, filter: FilterLike = None) -> list[DocumentInfo]:
+        """The documents, in order of id."""
+        with self.read(filter) as view:
+            return [info.copy() for info in view.documents()]
+
+    def document(self, document: str, *, filter: FilterLike = None) -> StoredDocument:
+        """All that is stored of one document."""
+        stored = self._stored(document, filter)
+        # With copied vectors, the caller holds no file of the index open.
+        return replace(stored, info=stored.info.copy(), vectors=deepcopy(stored.vectors))
+
+    def text(self, document: str, *, filter: FilterLike = None) -> str:
+        """The text into which a hit's offsets point."""
+        return self._stored(document, filter).parsed.text
+
+    def search(
+        self, query: str, *, k: int = 5, mode: Mode = "hybrid", filter: FilterLike = None
+    ) -> Hits[Hit]:
+        """The `k` best answering sentences, each with its evidence."""
+        return self.search_batch([query], k=k, mode=mode, filter=filter)[0]
+
+    @rereading
+    def search_batch(
+        self,
+        queries: Sequence[str],
+        *,
+        k: int = 5,
+        mode: Mode = "hybrid",
+        filter: FilterLike = None,
+    ) -> list[Hits[Hit]]:
+        """`search` for several queries, which share the encoding and the pass over the vectors."""
+        from agentkit.search.evidence import search_evidence
+
+        with self._searching(queries, k, mode, filter) as view:
+            if not queries or not view.document_count():
+                return [Hits() for _ in queries]
+            found = search_evidence(view, queries, k=k, mode=mode, **self._evidence_models(mode))
+        return [_handed_out(hits) for hits in found]
+
+    @rereading
+    def rank_sentences(
+        self, query: str, document: str, *, mode: Mode = "hybrid", filter: FilterLike = None
+    ) -> list[Hit]:
+        """Every sentence of one document, best first."""
+        from agentkit.search.evidence import rank_sentences
+
+        with self._searching([query], 1, mode, filter) as view:
+            _load(view, document)
+            hits = rank_sentences(view, query, document, mode=mode, **self._evidence_models(mode))
+        return _handed_out(hits)
+
+    def search_pages(
+        self, query: str, *, k: int = 5, mode: Mode = "hybrid", filter: FilterLike = None
+    ) -> Hits[PageHit]:
+        """The `k` best pages."""
+        return self.search_pages_batch([query], k=k, mode=mode, filter=filter)[0]
+
+    @rereading
+    def search_pages_batch(
+        self,
+        queries: Sequence[str],
+        *,
+        k: int = 5,
+        mode: Mode = "hybrid",
+        filter: FilterLike = None,
+    ) -> list[Hits[PageHit]]:
+        """`search_pages` for several queries."""
+        from agentkit.search.pages import search_pages
+
+        with self._searching(queries, k, mode, filter) as view:
+            if not queries or not view.document_count():
+                return [Hits() for _ in queries]
+            found = search_pages(
+                view,
+                queries,
+                k=k,
+                mode=mode,
+                page_encoder=None if mode == "keyword" else self._page_query_encoder(),
+                sentence_encoder=self.sentence_encoder if mode == "hybrid" else None,
+            )
+        return [_handed_out(hits) for hits in found]
+
+    @rereading
+    def search_documents(
+        self, query: str, *, k: int = 5, filter: FilterLike = None
+    ) -> list[DocumentHit]:
+        """The `k` best whole documents by MaxSim. Text sources need `add(pages=True)` for it."""
+        from agentkit.search.pages import search_documents
+
+        with self._searching([query], k, "dense", filter) as view:
+            if (encoder := self._page_query_encoder()) is None:
+                raise UsageError("This index has no page vectors. Add documents with pages=True.")
+            [matches] = search_documents(view, [query], k=k, page_encoder=encoder)
+            found = zip(matches, view.load([match.document for match in matches]), strict=True)
+            return [DocumentHit.of(stored.info, match.score) for match, stored in found]
+
+    def source_file(self, document: str, *, filter: FilterLike = None) -> Path:
+        """The file whose pages can be drawn, provided that it is still as it was indexed."""
+        return self._files.find(self._stored(document, filter).info)
+
+    def page_image(
+        self,
+        document: str,
+        page: int,
+        *,
+        filter: FilterLike = None,
+        password: str | None = None,
+        max_pixels: int = sources.MAX_PAGE_PIXELS,
+    ) -> "Image":
+        """A page (1-based), drawn from its source file."""
+        info, path = self._stored(document, filter).info, self.source_file(document, filter=filter)
+        return self._files.image(info, path, page, password, max_pixels)
+
+    def page_boxes(
+        self,
+        document: str,
+        page: int,
+        spans: Sequence[tuple[int, int]],
+        size: tuple[int, int],
+        *,
+        filter: FilterLike = None,
+        password: str | None = None,
+    ) -> list[list[sources.Box]]:
+        """Where each span of a page's text stands on an image of that page and `size`."""
+        stored, path = self._stored(document, filter), self.source_file(document, filter=filter)
+        language = self.settings.ocr_language
+        return self._files.boxes(
+            stored, path, page, spans, size, password=password, ocr_language=language
+        )
+
+    def info(self) -> IndexInfo:
+        """The index's models and size."""
+        with self.read() as view:
+            documents, unfinished = view.documents(), unfinished_roots(view)
+        settings = self.settings
+        sentence, page = settings.sentence_identity, settings.page_identity
+        return IndexInfo(
+            location=self.store.location,
+            store=self.store.kind,
+            format=FORMAT,
+            preset=settings.preset,
+            sentence_model=sentence.name if sentence else settings.sentence_model,
+            page_model=page.name if page else settings.page_model,
+            sentence_revision=sentence.revision if sentence else None,
+            page_revision=page.revision if page else None,
+            documents=len(documents),
+            sentences=sum(info.sentences for info in documents),
+            pages=sum(info.pages for info in documents),
+            documents_with_page_vectors=sum(PAGES in info.stages for info in documents),
+            disk_bytes=self.store.disk_bytes(),
+            roots=tuple(sorted({info.root for info in documents} - {""})),
+            unfinished=tuple(unfinished),
+        )
+
+    @property
+    def settings(self) -> IndexSettings:
+        """The preset, models and options in force."""
+        return self._models.settings
+
+    @property
+    def usage(self) -> Usage:
+        """The requests, tokens and cost of hosted encoders since the index was opened."""
+        return self._models.usage()
+
+    @property
+    def sentence_encoder(self) -> SentenceEncoder | None:
+        """The encoder of queries for sentences, loaded on first use."""
+        return self._models.sentence_encoder(for_queries=True)
+
+    @property
+    def page_encoder(self) -> PageEncoder | None:
+        """The encoder of queries for pages, loaded on first use."""
+        return self._models.page_encoder(for_queries=True)
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *details: object) -> None:
+        self.close()
+
+    def _rows(self) -> Rows:
+        columns = "id", "title", "sentences", "pages"
+        return [{name: getattr(info, name) for name in columns} for info in self.documents()]
+
+    def _caption(self) -> tuple[str, str]:
+        info = self.info()
+        counts = f"{info.documents:,} documents, {info.sentences:,} sentences, {info.pages:,} pages"
+        return "Index", f"Preset {info.preset}: {counts}"
+
+    @contextmanager
+    def _searching(
+        self, queries: Sequence[str], k: int, mode: str, filter: FilterLike
+    ) -> Iterator[View]:
+        check_search(queries, k, mode)
+        with self.read(filter) as view:
+            warn_if_incomplete(view, filtered=bool(filter))
+            yield view
+
+    @rereading
+    def _stored(self, document: str, filter: FilterLike) -> StoredDocument:
+        with self.read(filter) as view:
+            return _load(view, document)
+
+    def _evidence_models(self, mode: Mode) -> dict[str, Any]:
+        encoder = None if mode == "keyword" else self.sentence_encoder
+        if mode == "dense" and encoder is None:
+            raise UsageError('mode="dense" needs a sentence model, and this index has none.')
+        return {"encoder": encoder, "reranker": self._models.reranker if mode == "hybrid" else None}
+
+    def _page_query_encoder(self) -> PageEncoder | None:
+        """None while no page has been encoded, which spares loading the model."""
+        return self.page_encoder if self.settings.page_identity else None
+
+
+def _load(view: View, document: str) -> StoredDocument:
+    if not (found := view.load([document])):
+        raise unknown_document(document)
+    return found[0]
+
+
+def _handed_out(hits: Sequence[AnyHit]) -> Hits[AnyHit]:
+    """The store filters by the metadata that it holds, so a caller gets a copy."""
+    return Hits(replace(hit, metadata=deepcopy(hit.metadata)) for hit in hits)
