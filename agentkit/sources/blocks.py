@@ -6,10 +6,17 @@ from dataclasses import dataclass
 import numpy as np
 from numpy.typing import NDArray
 
+from agentkit.sources.captions import find_caption
 from agentkit.sources.limits import MAX_ROW, MAX_SENTENCE
 from agentkit.sources.markers import Marker
 from agentkit.sources.parsed import NONE, SENTENCE, Kind
-from agentkit.sources.sentences import Range, cut_to_length, split_clauses, split_sentences
+from agentkit.sources.sentences import (
+    Range,
+    cut_code,
+    cut_to_length,
+    split_clauses,
+    split_sentences,
+)
 
 _WHOLE = (Kind.HEADING, Kind.TABLE_HEADER, Kind.TABLE_ROW, Kind.CODE)
 
@@ -21,7 +28,7 @@ class Block:
     start: int
     end: int
     kind: Kind = Kind.PROSE
-    # A heading's level, 1 being the highest, or a list item's indentation.
+    # A heading's level, 1 being the highest, a list item's indentation, or a table's columns.
     level: int = 0
     marker: Marker | None = None
     page: int = 0
@@ -89,7 +96,7 @@ def assemble(text: str, blocks: Iterable[Block]) -> NDArray[np.void]:
     """The sentences of `blocks`, each linked to its heading and its lead."""
     rows: list[tuple[int, ...]] = []
     outline = _Outline()
-    header = NONE
+    header, caption, above = NONE, NONE, Block(0, 0)
     for number, block in enumerate(blocks):
         kind, lead = block.kind, NONE
         if kind == Kind.HEADING:
@@ -97,10 +104,20 @@ def assemble(text: str, blocks: Iterable[Block]) -> NDArray[np.void]:
         elif kind == Kind.LIST_ITEM and block.marker:
             introduces = bool(rows) and rows[-1][-1] not in (Kind.TABLE_ROW, Kind.CODE)
             lead = outline.add_item(block, block.marker, len(rows) - 1 if introduces else NONE)
+        elif kind == Kind.CODE or (kind == Kind.TABLE_HEADER and above.kind != kind):
+            caption = find_caption(
+                [
+                    (index, text[rows[index][0] : rows[index][1]], Kind(rows[index][-1]))
+                    for index in range(max(len(rows) - 4, 0), len(rows))
+                ]
+            )
         if kind == Kind.TABLE_ROW:
-            lead = header
+            # After a page break, rows go on under the header of a table as wide as theirs.
+            header = lead = header if block.level == above.level else NONE
         else:
             header = len(rows) if kind == Kind.TABLE_HEADER else NONE
+            lead = caption if kind in (Kind.TABLE_HEADER, Kind.CODE) else lead
+        above = block
         heading, first = outline.heading, len(rows)
         for start, end, clause_of in _pieces(text, block, first):
             link, part = (lead, kind) if clause_of == NONE else (clause_of, Kind.LIST_ITEM)
@@ -116,6 +133,10 @@ def assemble(text: str, blocks: Iterable[Block]) -> NDArray[np.void]:
 def _pieces(text: str, block: Block, first: int) -> list[tuple[int, int, int]]:
     """Each sentence's range and, for a clause cut from a long one, the index of its opening."""
     if block.kind in _WHOLE:
+        if block.end - block.start <= MAX_SENTENCE:
+            return [(block.start, block.end, NONE)]
+        if block.kind == Kind.CODE:
+            return [(*piece, NONE) for piece in cut_code(text, block.start, block.end)]
         limit = MAX_SENTENCE if block.kind == Kind.HEADING else MAX_ROW
         return [(*piece, NONE) for piece in cut_to_length(text, block.start, block.end, limit)]
     pieces: list[tuple[int, int, int]] = []

@@ -1,19 +1,20 @@
 """Writes the text of a format that declares its own structure, such as HTML or DOCX."""
 
 import re
-from collections.abc import Iterable, Sequence
-from itertools import chain, islice
+from collections import Counter
 
 from agentkit.sources.blocks import Block, assemble, find_title
+from agentkit.sources.grids import Grid
 from agentkit.sources.limits import check_length
 from agentkit.sources.markers import BULLET, Marker, find_marker
 from agentkit.sources.parsed import Kind, Parsed
 from agentkit.sources.sentences import Range
 from agentkit.sources.structure import infer_headings, mark_turns
+from agentkit.sources.tables import table_rows
+from agentkit.sources.unseen import left_out_notes
 
 _INDENT = 4
-# A number, but not a year, which may name a column.
-_FIGURE = re.compile(r"(?!(?:19|20)\d\d$)[^\w]*\d[\W\d]*")
+_BACKTICKS = re.compile("`{3,}")
 # A noncharacter, which a reader puts before a superscript. After a digit it becomes "^", so that a
 # power or a footnote's number does not lengthen the figure.
 RAISED = "\ufdd0"
@@ -21,9 +22,11 @@ _RAISED_FIGURE = re.compile(rf"(?<=\d){RAISED}(?=[-−+]?\d)")
 
 
 class Builder:
-    """Each block becomes one line of the text. Empty ones are dropped."""
+    """Each block but code becomes one line of the text. Empty ones are dropped."""
 
     def __init__(self) -> None:
+        # What a reader would not see, counted under the names in `unseen`.
+        self.left_out: Counter[str] = Counter()
         self._lines: list[str] = []
         self._length = 0
         self._blocks: list[Block] = []
@@ -52,27 +55,25 @@ class Builder:
             marker = find_marker(self._lines[-1], 0, block.end - block.start)
             block.marker = marker or Marker(len(label), ((BULLET, 0),))
 
-    def code(self, text: str) -> None:
-        for line in text.splitlines():
-            self._add(line, Kind.CODE)
+    def turn(self, text: str, *, line: int = 0) -> None:
+        """What one speaker says."""
+        self._add(text, Kind.TURN, line)
 
-    def table(self, rows: Iterable[Sequence[str]], *, numbered: bool = False) -> None:
-        """Rows above the header are captions. With `numbered`, a row's number is its line."""
-        filled = ((line, row) for line, row in enumerate(map(_trimmed, rows), 1) if row)
-        top = list(islice(filled, 12))
-        header = _find_header([row for _, row in top])
-        if header is None:
-            # A sheet with one column still has a header; in prose such a table is a frame.
-            header = 0 if numbered else len(top)
-        for index, (line, row) in enumerate(chain(top, filled)):
-            # Before they are joined, since every cell of a row may show one long, shared string.
-            check_length(self._length + sum(map(len, row)))
-            if index < header or header == len(top):
-                self.paragraph(" ".join(row), line=line * numbered)
+    def code(self, text: str, language: str = "", *, line: int = 0) -> None:
+        """Code as it was written, between fences."""
+        lines = "\n".join(line.rstrip() for line in text.replace(RAISED, "").splitlines())
+        if lines := lines.strip("\n"):
+            fence = "`" * max([3, *(len(run) + 1 for run in _BACKTICKS.findall(lines))])
+            self._append(f"{fence}{language}\n{lines}\n{fence}", Kind.CODE, line)
+
+    def table(self, grid: Grid, *, header: int | None = None, numbered: bool = False) -> None:
+        """`header` is as for `table_rows`. A `numbered` grid is a sheet, whose rows are lines."""
+        for kind, text, place, _, width in table_rows(grid, header=header, sheet=numbered):
+            line = (place + 1) * numbered
+            if kind == Kind.PROSE:
+                self.paragraph(text, line=line)
             else:
-                cells = row + [""] * min(len(top[header][1]) - len(row), 50)
-                kind = Kind.TABLE_HEADER if index == header else Kind.TABLE_ROW
-                self._add(f"| {' | '.join(cells)} |", kind, line * numbered)
+                self._append(_plain(text), kind, line).level = width
 
     def finish(self, *, title: str = "", infer: bool = True) -> Parsed:
         """`title` serves where no heading opens the document. With `infer`, a document that
@@ -87,14 +88,19 @@ class Builder:
             for start, end in zip(self._page_starts, ends, strict=False)
         ]
         title = find_title(text, blocks) or " ".join(title.split())
-        return Parsed(text=text, title=title, sentences=assemble(text, blocks), pages=tuple(pages))
+        return Parsed(
+            text=text,
+            title=title,
+            sentences=assemble(text, blocks),
+            pages=tuple(pages),
+            notes=left_out_notes(self.left_out),
+        )
 
     def _add(self, text: str, kind: Kind, line: int = 0) -> Block | None:
-        if RAISED in text:
-            text = _RAISED_FIGURE.sub("^", text).replace(RAISED, "")
-        text = " ".join(text.replace("\xad", "").split())
-        if not text:
-            return None
+        text = " ".join(_plain(text).split())
+        return self._append(text, kind, line) if text else None
+
+    def _append(self, text: str, kind: Kind, line: int = 0) -> Block:
         page = len(self._page_starts)
         block = Block(self._length, self._length + len(text), kind, page=page, line=line)
         self._blocks.append(block)
@@ -107,21 +113,7 @@ class Builder:
         check_length(self._length)
 
 
-def _find_header(rows: list[list[str]]) -> int | None:
-    """The first row of several columns, unless a much fuller row of names follows it closely."""
-    first = next((index for index, row in enumerate(rows) if len(row) > 1), None)
-    if first is None:
-        return None
-    counts = [sum(map(bool, row)) for row in rows]
-    for index in range(first + 1, min(first + 5, len(rows))):
-        named = not any(_FIGURE.fullmatch(cell) for cell in rows[index])
-        if named and counts[index] > max(counts[:index]) + 1:
-            return index
-    return first
-
-
-def _trimmed(cells: Sequence[str]) -> list[str]:
-    row = [cell.strip() for cell in cells]
-    while row and not row[-1]:
-        row.pop()
-    return row
+def _plain(text: str) -> str:
+    if RAISED in text:
+        text = _RAISED_FIGURE.sub("^", text).replace(RAISED, "")
+    return text.replace("\xad", "")

@@ -31,24 +31,30 @@ _NUMBER_FORMATS = {"a": "lowerLetter", "A": "upperLetter", "i": "lowerRoman", "I
 
 
 def read(path: Path, options: Options) -> Parsed:
-    markup = read_text(path, options.encoding, declares=True)
+    builder = Builder()
+    title = write(builder, read_text(path, options.encoding, declares=True))
+    return builder.finish(title=title)
+
+
+def write(builder: Builder, markup: str) -> str:
+    """Adds a page's blocks to a document, and returns the page's `<title>`."""
     parser = etree.HTMLParser(encoding="utf-8", huge_tree=True)
     root = etree.fromstring(markup.encode() or b" ", parser)
     if any("depth" in error.message for error in parser.error_log):
         raise SourceError(_TOO_DEEP)
-    reader = _Reader()
     if root is None:
-        return reader.builder.finish()
+        return ""
     for superscript in root.iter("sup"):
         superscript.text = RAISED + (superscript.text or "")
+    reader = _Reader(builder)
     reader.visit(root, 0)
     reader.flush()
-    return reader.builder.finish(title=root.findtext("head/title") or "")
+    return root.findtext("head/title") or ""
 
 
 class _Reader:
-    def __init__(self) -> None:
-        self.builder = Builder()
+    def __init__(self, builder: Builder) -> None:
+        self.builder = builder
         self._words: list[str] = []
         # For each open list, its last item's number (None for bullets) and how it is written.
         self._lists: list[tuple[int | None, str]] = []

@@ -6,9 +6,11 @@ underlined headings, and Markdown holds "(a)" clauses and speakers' turns.
 
 import re
 from collections.abc import Iterator
-from itertools import pairwise
+from itertools import chain, pairwise
 
 from agentkit.sources.blocks import Block
+from agentkit.sources.cells import split_row
+from agentkit.sources.headers import header_depth, header_runs
 from agentkit.sources.markers import Marker, find_marker
 from agentkit.sources.parsed import Kind
 from agentkit.sources.sentences import is_finished, trim
@@ -16,7 +18,9 @@ from agentkit.sources.structure import LABEL
 
 _LINE = re.compile(r"([^\r\n\f]*)(?:\r\n?|[\n\f]|\Z)")
 _HASHES = re.compile(r"(#{1,6})\s+\S")
-_FENCE = re.compile(r"`{3,}(?=[^`]*$)|~{3,}(?=[^~]*$)")
+_FENCE = re.compile(r"(?:(?:[-*+]|\d+[.)]) +)?(`{3,}(?=[^`]*$)|~{3,}(?=[^~]*$))")
+# How reStructuredText announces code.
+_LITERAL_BLOCK = re.compile(r"(?!\.\. ).*::|\.\. (?:code|code-block|sourcecode)::.*", re.DOTALL)
 _QUOTE = re.compile(r"(?:>[ \t]*)+")
 _TABLE_RULE = re.compile(r"(?=.*\|)(?=.*-)[-:|+ \t]+")
 _RULE = re.compile(r"[-=_*~+ \t]{3,}|==|--")
@@ -70,7 +74,9 @@ class LineScanner:
         self._text = text
         self._markdown = markdown
         self._width = width
-        self._fence = ""
+        self._fence, self._quoted_fence = "", False
+        # The least indentation of the indented code that is open, or 0.
+        self._code_indent = 0
         self._page = 0
         # The block that the line above belongs to, and that line; None after a gap.
         self._open: Block | None = None
@@ -81,7 +87,9 @@ class LineScanner:
         self._open, self._page = None, page
         for first, last, indent in self._lines(start, end):
             line = self._text[first:last]
-            if not line:
+            if self._take_code(line, first, last, indent):
+                pass
+            elif not line:
                 self._open = None
             elif not self._take_markup(line, first, last, indent):
                 self._take_prose(line, first, last, indent)
@@ -101,20 +109,46 @@ class LineScanner:
         self.blocks.append(block)
         self._open = block
 
+    def _take_code(self, line: str, start: int, end: int, indent: int) -> bool:
+        """Gathers a fenced or indented piece of code into one block, with its fences."""
+        if self._code_indent and line and indent < self._code_indent:
+            self._code_indent, self._open = 0, None
+        if self._fence or self._code_indent:
+            if line and self._open:
+                self._open.end = end
+            elif line:
+                self._add(Block(start, end, Kind.CODE, indent))
+            bare = line.lstrip("> ") if self._quoted_fence else line
+            if self._fence and bare.startswith(self._fence) and not bare.strip(self._fence[0]):
+                self._fence, self._open = "", None
+            return True
+        if self._markdown and (fence := _FENCE.match(line)):
+            self._fence = fence[1]
+            self._quoted_fence = ">" in self._text[max(start - 2, 0) : start].rpartition("\n")[2]
+        elif indent > 1 and line and not self._open and self._introduces_code(line, indent):
+            self._code_indent = self.blocks[-1].level + 1
+        else:
+            return False
+        self._add(Block(start, end, Kind.CODE, indent))
+        return True
+
+    def _introduces_code(self, line: str, indent: int) -> bool:
+        """Whether an indented line is code, rather than a quotation or more of a list item."""
+        if not self.blocks or (last := self.blocks[-1]).kind != Kind.PROSE or indent <= last.level:
+            return False
+        if not self._markdown:
+            return _LITERAL_BLOCK.fullmatch(self._text, last.start, last.end) is not None
+        prose = is_finished(line) and line[0].isupper() and line.count(" ") > 3
+        listed = line[0] == "|" or find_marker(line, 0, len(line))
+        return indent >= last.level + 4 and not (prose or listed or self._text[last.start] in "!?:")
+
     def _take_markup(self, line: str, start: int, end: int, indent: int) -> bool:
         above = self._open
-        if self._fence:
-            if line.startswith(self._fence) and not line.strip(self._fence[0]):
-                self._fence, self._open = "", None
-            else:
-                self._add(Block(start, end, Kind.CODE, indent))
-        elif self._markdown and (fence := _FENCE.match(line)):
-            self._fence = fence[0]
-        elif indent < 4 and (hashes := _HASHES.match(line)):
+        if indent < 4 and (hashes := _HASHES.match(line)):
             self._add(Block(start, end, Kind.HEADING, len(hashes[1])))
         elif _TABLE_RULE.fullmatch(line):
             if above and "|" in self._above and above.kind != Kind.TABLE_ROW:
-                above.kind = Kind.TABLE_HEADER
+                above.kind, above.level = Kind.TABLE_HEADER, 0
         elif _RULE.fullmatch(line):
             if above and above.kind in (Kind.PROSE, Kind.LIST_ITEM) and line[0] in "=-":
                 underlined = above.end - above.start == len(self._above) < 150
@@ -181,6 +215,22 @@ class LineScanner:
         if self._markdown:
             return not (line.startswith("**") or (above.endswith("**") and not line[0].islower()))
         return line[0].islower() and not finished and len(above) >= 30
+
+
+def mark_header_rows(text: str, blocks: list[Block]) -> None:
+    """Markdown lets a table declare one header row, so those that follow it look like rows."""
+    tables: list[list[Block]] = []
+    for block in blocks:
+        if block.kind == Kind.TABLE_HEADER:
+            tables.append([block])
+        elif block.kind == Kind.TABLE_ROW and tables:
+            tables[-1].append(block)
+    for table in tables:
+        # A row between tabs has lost the empty cells at its start.
+        if len(table) > 2 and "|" in text[table[0].start : table[0].end]:
+            rows = [split_row(text[row.start : row.end]) for row in table]
+            for index in chain.from_iterable(header_runs(rows, header_depth(rows))):
+                table[index].kind = Kind.TABLE_HEADER
 
 
 def _is_bare_marker(block: Block) -> bool:

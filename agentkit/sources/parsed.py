@@ -1,10 +1,16 @@
 """A source as text, sentences and pages, with offsets."""
 
-from dataclasses import dataclass
+from collections.abc import Mapping
+from dataclasses import dataclass, field
 from enum import IntEnum
+from functools import cached_property
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 from numpy.typing import NDArray
+
+if TYPE_CHECKING:
+    from agentkit.sources.outline import Outline
 
 
 class Kind(IntEnum):
@@ -29,7 +35,8 @@ SENTENCE = np.dtype(
         ("block", "<i4"),
         # The sentence that is its nearest heading (for a heading, the one above it), or NONE.
         ("heading", "<i4"),
-        # A row's header row, or the sentence that introduces a list item, or NONE.
+        # A row's last header row; for a header row, a list item or code, the caption or the
+        # sentence that introduces it; or NONE.
         ("lead", "<i4"),
         # Both 1-based, and 0 where the source has none. A spreadsheet's line is its row.
         ("page", "<i4"),
@@ -39,7 +46,7 @@ SENTENCE = np.dtype(
 )
 
 
-@dataclass(frozen=True, slots=True, kw_only=True)
+@dataclass(frozen=True, kw_only=True)
 class Parsed:
     """One document. Sentences are in order, do not overlap, and never cross a page."""
 
@@ -49,3 +56,12 @@ class Parsed:
     # The start and end in `text` of each page; empty for a source without pages.
     pages: tuple[tuple[int, int], ...] = ()
     notes: tuple[str, ...] = ()
+    # What the source says of itself, for filters. They are not stored with the text.
+    facts: Mapping[str, Any] = field(default_factory=dict)
+
+    @cached_property
+    def outline(self) -> "Outline":
+        """Its blocks, tables and sections."""
+        from agentkit.sources.outline import Outline
+
+        return Outline(self.text, self.sentences)

@@ -1,12 +1,12 @@
 """A stretch of text to sentence offsets."""
 
 import re
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from itertools import pairwise
 
 import sentencex
 
-from agentkit.sources.limits import MAX_SENTENCE
+from agentkit.sources.limits import MAX_ROW, MAX_SENTENCE
 from agentkit.sources.markers import Marker, find_marker
 
 Range = tuple[int, int]
@@ -36,6 +36,7 @@ _CUTS = tuple(
     re.compile(pattern)
     for pattern in (r";\s|；", r":\s|：|\s[—–|]\s", r",\s|[，、،]", r"\n", r"\s")
 )
+_CODE_CUTS = tuple(map(re.compile, (r"\n\n(?=\S)", r"\n(?=\w)", r"\n", r"\s")))
 
 
 def split_sentences(text: str, start: int, end: int, *, marker: int = 0) -> list[Range]:
@@ -117,12 +118,23 @@ def split_clauses(text: str, start: int, end: int) -> list[Range]:
     return [trim(text, *bounds) for bounds in pairwise([start, *cuts, end])]
 
 
-def cut_to_length(text: str, start: int, end: int, limit: int = MAX_SENTENCE) -> Iterator[Range]:
+def cut_code(text: str, start: int, end: int) -> Iterator[Range]:
+    """Pieces of very long code, cut between lines, and before one that is not indented."""
+    return cut_to_length(text, start, end, MAX_ROW, _CODE_CUTS)
+
+
+def cut_to_length(
+    text: str,
+    start: int,
+    end: int,
+    limit: int = MAX_SENTENCE,
+    cuts: Sequence[re.Pattern[str]] = _CUTS,
+) -> Iterator[Range]:
     """Pieces of at most `limit` characters, cut at the strongest mark that leaves no scrap."""
     while end - start > limit:
         earliest, latest = start + limit // 4, min(start + limit, end - limit // 8)
         cut = latest
-        for pattern in _CUTS:
+        for pattern in cuts:
             if marks := list(pattern.finditer(text, earliest, latest)):
                 cut = marks[-1].end()
                 break

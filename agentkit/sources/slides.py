@@ -45,7 +45,7 @@ def read(path: Path, options: Options) -> Parsed:
     remarks = page_notes([end > start for start, end in parsed.pages], {})
     if not find_libreoffice():
         remarks.append("text only: drawing slides needs LibreOffice")
-    return replace(parsed, notes=tuple(remarks))
+    return replace(parsed, notes=(*parsed.notes, *remarks))
 
 
 def _apply_run_formats(slide: Any) -> None:

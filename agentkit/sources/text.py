@@ -11,7 +11,13 @@ from agentkit.sources.blocks import Block, assemble, find_title
 from agentkit.sources.decoding import read_text
 from agentkit.sources.formats import Options
 from agentkit.sources.limits import check_length
-from agentkit.sources.lines import LineScanner, blank_comments, front_matter, wrap_width
+from agentkit.sources.lines import (
+    LineScanner,
+    blank_comments,
+    front_matter,
+    mark_header_rows,
+    wrap_width,
+)
 from agentkit.sources.parsed import Kind, Parsed
 from agentkit.sources.sentences import Range
 from agentkit.sources.structure import infer_headings, mark_bold_headings, mark_turns
@@ -45,6 +51,7 @@ def parse_text(
     if not pages:
         scanner.scan(0, len(text))
     blocks = scanner.blocks
+    mark_header_rows(text, blocks)
     if header:
         blocks = [block for block in blocks if block.start >= header.end()]
         fields = re.compile(r"\S(?:.*\S)?").finditer(text, *header.span(1))

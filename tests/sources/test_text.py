@@ -66,8 +66,8 @@ def test_markdown_keeps_its_text_and_marks():
     assert find(parsed, "## Scope").heading == "# Service"
     assert find(parsed, "Rotor")[:2] == ("| Rotor. Steel | 12 kg |", Kind.TABLE_ROW)
     assert find(parsed, "Rotor").lead == "| Part | Mass |"
-    assert not any("---" in text or "```" in text for text in texts(parsed))
-    assert find(parsed, "not a heading").kind == Kind.CODE
+    assert not any("---" in text for text in texts(parsed))
+    assert find(parsed, "not a heading")[:2] == ("```sh\n# not a heading\n```", Kind.CODE)
     assert find(parsed, "Grease").text == "2. Grease the bearing."
     assert find(parsed, "Grease").line == 20
     assert find(parsed, "Use little").lead == "Do these in order:"
@@ -215,7 +215,7 @@ def test_markdown_comments_are_no_sentences(newline):
     assert (parsed.text, parsed.title, find(parsed, "Pets").line) == (text, "Lease", 7)
     assert texts(parsed)[:3] == ["# Lease", "Rent is due.", "Pets are allowed."]
     assert "Write `<!-- this -->` or <!" in texts(parsed)[3]
-    assert texts(parsed)[-2:] == ["Then a --> b.", "<!-- code -->"]
+    assert texts(parsed)[-2:] == ["Then a --> b.", "```\n<!-- code -->\n```".replace("\n", newline)]
     assert "Ask Bob" in " ".join(texts(parse_text(text)))
 
 

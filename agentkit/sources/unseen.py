@@ -1,0 +1,15 @@
+"""Text that a file holds but does not show, which is left out and counted."""
+
+from collections.abc import Mapping
+
+STRUCK = "struck-out passage"
+HIDDEN = "hidden passage"
+COVERED = "covered passage"
+HIDDEN_SHEET = "hidden sheet"
+HIDDEN_SLIDE = "hidden slide"
+
+
+def left_out_notes(counts: Mapping[str, int]) -> tuple[str, ...]:
+    """A document's note, such as "left out: 2 struck-out passages, 1 hidden sheet", if any."""
+    parts = [f"{count:,} {name}{'s' * (count > 1)}" for name, count in counts.items() if count]
+    return (f"left out: {', '.join(parts)}",) if parts else ()
