@@ -1,12 +1,37 @@
 """Where models run, and in which precision."""
 
-import torch
+import shutil
+from importlib.util import find_spec
+from pathlib import Path
+from typing import TYPE_CHECKING
 
 from agentkit.errors import UsageError
 
+if TYPE_CHECKING:
+    import torch
 
-def choose_device(name: str | None = None) -> torch.device:
+# NVIDIA's and AMD's, on Linux.
+_DRIVER_FILES = (Path("/dev/nvidiactl"), Path("/dev/kfd"))
+
+
+def wants_accelerator(name: str | None) -> bool:
+    """Whether a GPU was named, or else is there to use. Most machines can tell without torch.
+
+    Apple's GPU must be named: on every Mac, importing torch would take longer than a search.
+    """
+    if name is not None:
+        return name != "cpu"
+    has_driver = shutil.which("nvidia-smi") or any(map(Path.exists, _DRIVER_FILES))
+    spec = find_spec("torch") if has_driver else None
+    libraries = Path(spec.origin).with_name("lib").iterdir() if spec and spec.origin else ()
+    built_for_it = any("torch_cuda" in path.name or "torch_hip" in path.name for path in libraries)
+    return built_for_it and choose_device().type == "cuda"
+
+
+def choose_device(name: str | None = None) -> "torch.device":
     """The named device, or the best one present."""
+    import torch
+
     accelerator = torch.accelerator.current_accelerator(check_available=True)
     if accelerator is not None and accelerator.type == "cuda":
         # cuDNN plans anew for each shape, and ours always differ: a search took 12 times as long.
@@ -25,8 +50,10 @@ def choose_device(name: str | None = None) -> torch.device:
     return device
 
 
-def choose_dtype(device: torch.device) -> torch.dtype:
+def choose_dtype(device: "torch.device") -> "torch.dtype":
     """bfloat16 where the hardware has it; emulated, it is slower than float32."""
+    import torch
+
     if device.type == "cuda":
         native = torch.cuda.is_bf16_supported(including_emulation=False)
     else:

@@ -10,9 +10,9 @@ from safetensors.torch import save_file
 from torch import Tensor, nn
 from torch.nn.functional import linear, normalize
 
+from agentkit.encoders.late_chunking import HEAD_FILE
 from agentkit.encoders.loading import model_error
 
-FILE = "head.safetensors"
 FORMAT = 1
 
 
@@ -67,20 +67,22 @@ class Head(nn.Module):
             "separator": self.separator,
             "window": self.window,
         }
-        save_file(self.state_dict(), folder / FILE, metadata={"agentkit": json.dumps(settings)})
+        save_file(
+            self.state_dict(), folder / HEAD_FILE, metadata={"agentkit": json.dumps(settings)}
+        )
 
 
 def load_head(name: str, folder: Path) -> Head | None:
     """The head of a model that `agentkit train contextual` made; None for any other model."""
-    if not (folder / FILE).is_file():
+    if not (folder / HEAD_FILE).is_file():
         return None
     try:
-        with safe_open(folder / FILE, "pt") as file:
+        with safe_open(folder / HEAD_FILE, "pt") as file:
             settings = json.loads((file.metadata() or {})["agentkit"])
             if settings.pop("format") > FORMAT:
                 raise model_error(name, "it was trained by a newer release of agentkit")
             head = Head(**settings)
             head.load_state_dict({key: file.get_tensor(key) for key in head.state_dict()})
     except (SafetensorError, KeyError, TypeError, ValueError, RuntimeError) as error:
-        raise model_error(name, f"{FILE} is damaged ({error})") from error
+        raise model_error(name, f"{HEAD_FILE} is damaged ({error})") from error
     return head

@@ -3,8 +3,6 @@
 import torch
 from torch import nn
 
-from agentkit.scoring.quantization import has_int8_instructions
-
 
 class Int8Linear(nn.Module):
     """Each token has a scale of its own, so results do not depend on what else is in the batch."""
@@ -24,7 +22,11 @@ class Int8Linear(nn.Module):
 
 def suits_int8(model_type: object, device: torch.device) -> bool:
     """Whether to use them. Architectures after BERT have outliers that int8 would flatten."""
-    return model_type == "bert" and device.type == "cpu" and has_int8_instructions()
+    # Without AVX-512 VNNI, torch's int8 product is a plain loop.
+    is_fast = torch.backends.cpu.get_cpu_capability() == "AVX512" and bool(
+        torch.cpu.get_capabilities().get("avx512_vnni")
+    )
+    return model_type == "bert" and device.type == "cpu" and is_fast
 
 
 def use_int8(module: nn.Module) -> None:

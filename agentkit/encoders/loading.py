@@ -186,11 +186,19 @@ def load_transformer(
 
 def load_tokenizer(name: str, folder: Path, *, trust_remote_code: bool = False) -> "Tokenizer":
     """The model's tokenizer, set to cut and pad nothing and to read "[SEP]" in a text as text."""
-    from transformers import AutoTokenizer
+    from tokenizers import Tokenizer
 
-    with _loading(name):
-        loaded = AutoTokenizer.from_pretrained(folder, trust_remote_code=trust_remote_code)
-        tokenizer: Tokenizer = loaded.backend_tokenizer
+    if (file := folder / "tokenizer.json").is_file() and not trust_remote_code:
+        try:
+            tokenizer: Tokenizer = Tokenizer.from_file(str(file))
+        except Exception as error:  # the library raises nothing narrower
+            raise model_error(name, f"{file.name} is damaged ({error})") from error
+    else:
+        from transformers import AutoTokenizer
+
+        with _loading(name):
+            loaded = AutoTokenizer.from_pretrained(folder, trust_remote_code=trust_remote_code)
+            tokenizer = loaded.backend_tokenizer
     tokenizer.no_truncation()
     tokenizer.no_padding()
     tokenizer.encode_special_tokens = True

@@ -9,6 +9,7 @@ from typing import Any
 import numpy as np
 
 from agentkit.encoders import contextual, isolated
+from agentkit.encoders.late_chunking import HEAD_FILE, LateChunker
 from agentkit.encoders.loading import (
     OBJECT_PREFIX,
     PROVIDER,
@@ -85,9 +86,12 @@ def load_sentence_encoder(
             name, folder, device=device, trust_remote_code=trust_remote_code
         )
         return isolated.TransformerEncoder(loaded, name, found, dimensions=dimensions)
-    from agentkit.encoders.late_chunking import LateChunker
+    kind = LateChunker
+    if (folder / HEAD_FILE).is_file():
+        from agentkit.encoders.trainable import TrainableChunker
 
-    return LateChunker(
+        kind = TrainableChunker
+    return kind(
         name,
         revision=revision,
         device=device,

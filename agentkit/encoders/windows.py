@@ -1,12 +1,11 @@
-"""Packs a document's chunks into windows of tokens, and averages token states by chunk."""
+"""Packs a document's chunks into windows of tokens, and windows into batches."""
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
+from typing import Any
 
 import numpy as np
-import torch
-
-from agentkit.encoders.head import Head
+from numpy.typing import NDArray
 
 # The owner of a token that belongs to no chunk: a marker, a prompt or padding.
 NO_CHUNK = -1
@@ -67,52 +66,35 @@ class Frame:
         return [Window(window.tokens, [owner] * len(window.tokens)) for window in windows]
 
 
-def batches(lengths: Sequence[int], budget: int) -> Iterator[list[int]]:
-    """Positions of sequences of like length, about `budget` tokens at a time with padding."""
+def batches(lengths: Sequence[int], budget: int, *, equal: bool = False) -> Iterator[list[int]]:
+    """Positions of sequences of like or `equal` length, about `budget` tokens at a time.
+
+    The first of a batch is its longest.
+    """
     order = sorted(range(len(lengths)), key=lambda position: -lengths[position])
     start = 0
     while start < len(order):
-        count = max(budget // max(lengths[order[start]], 1), 1)
-        yield order[start : start + count]
-        start += count
+        longest = lengths[order[start]]
+        batch = order[start : start + max(budget // max(longest, 1), 1)]
+        batch = [position for position in batch if not equal or lengths[position] == longest]
+        yield batch
+        start += len(batch)
 
 
-def padded(rows: Sequence[Sequence[int]], fill: int, device: torch.device) -> torch.Tensor:
-    """The rows as one tensor, filled on the right."""
-    table = np.full((len(rows), max(map(len, rows))), fill, dtype=np.int64)
+def token_owners(windows: Sequence[Window], mask: NDArray[np.int64]) -> NDArray[np.int64]:
+    """The chunk of each place in a padded batch of these windows, row after row."""
+    owners = np.full(mask.size, NO_CHUNK, np.int64)
+    owners[mask.ravel() > 0] = [owner for window in windows for owner in window.owners]
+    return owners
+
+
+def padded(rows: Sequence[Sequence[int]], fill: int, device: Any = None) -> Any:
+    """The rows as one array, filled on the right."""
+    table: NDArray[np.int64] = np.full((len(rows), max(map(len, rows))), fill, dtype=np.int64)
     for target, row in zip(table, rows, strict=True):
         target[: len(row)] = row
+    if device is None:
+        return table
+    import torch
+
     return torch.from_numpy(table).to(device)
-
-
-def pool_chunks(
-    model: torch.nn.Module,
-    windows: Sequence[Window],
-    chunks: int,
-    *,
-    batch_tokens: int,
-    head: Head | None = None,
-) -> torch.Tensor:
-    """The mean token state of each chunk in float32; zero for a chunk with no tokens.
-
-    With a `head`, the means are of its features, which are twice as wide.
-    """
-    config = model.config
-    device = next(model.parameters()).device
-    # Row 0 collects the tokens of no chunk.
-    width = config.hidden_size * (1 if head is None else 2)  # type: ignore
-    sums = torch.zeros((chunks + 1, width), device=device)  # type: ignore
-    counts = torch.zeros(chunks + 1, device=device)
-    for positions in batches([len(window.tokens) for window in windows], batch_tokens):
-        batch = [windows[position] for position in positions]
-        tokens = padded([w.tokens for w in batch], config.pad_token_id or 0, device)  # type: ignore
-        states = model(
-            input_ids=tokens,
-            attention_mask=padded([[1] * len(w.tokens) for w in batch], 0, device),
-        ).last_hidden_state.float()
-        if head is not None:
-            states = head.token_features(states, tokens)
-        rows = padded([w.owners for w in batch], NO_CHUNK, device).flatten() + 1
-        sums.index_add_(0, rows, states.flatten(0, 1))
-        counts += torch.bincount(rows, minlength=chunks + 1)
-    return sums[1:] / counts[1:, None].clamp(min=1)

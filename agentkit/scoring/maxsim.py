@@ -3,15 +3,11 @@
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 from itertools import pairwise
-from typing import TYPE_CHECKING
 
 import numpy as np
 from numpy.typing import NDArray
 
 from agentkit.scoring.quantization import int8_products, quantize
-
-if TYPE_CHECKING:
-    import torch
 
 Vectors = NDArray[np.float32]
 
@@ -112,46 +108,23 @@ Kernel = Callable[[NDArray[np.int8], PageRows], Iterator[tuple[NDArray[np.intp],
 
 def cpu_kernel(codes: NDArray[np.int8]) -> Kernel:
     """Scans `codes`, which may be a memory map, a block at a time."""
-    import torch
-
     codes = np.asarray(codes)  # slicing np.memmap itself is several times slower
 
     def best_products(
         query: NDArray[np.int8], rows: PageRows
     ) -> Iterator[tuple[NDArray[np.intp], Vectors]]:
         size = _BLOCK_PRODUCTS // min(max(len(query), 32), 512)
-        room = min(size + rows.lengths.max(initial=0), rows.lengths.sum())
-        buffer = torch.empty((room, len(query)), dtype=torch.int32)
         for pages in rows.blocks(size):
             block = rows.take(pages)
-            # This way round, the library rearranges the query for its kernel, and not the pages.
-            products = int8_products(block.read(codes), query, buffer[: block.lengths.sum()])
+            products = int8_products(block.read(codes), query)
             yield pages, _page_maxima(products, block.lengths).T.astype(np.float32)
 
     return best_products
 
 
-def _page_maxima(products: "torch.Tensor", lengths: NDArray[np.int64]) -> NDArray[np.int32]:
-    """Each column's maximum over each page's rows.
-
-    Only regular shapes reduce quickly. So a page is covered by the aligned groups of rows inside
-    it, and by a group at either end. That they overlap does a maximum no harm.
-    """
-    import torch
-
-    firsts = first_rows(lengths)
-    lasts = firsts + lengths - 1
-    steps = np.minimum(np.arange(_GROUP_ROWS), lengths[:, None] - 1)
-    ends = torch.from_numpy(np.hstack([firsts[:, None] + steps, lasts[:, None] - steps]).ravel())
-    edges = products.index_select(0, ends).view(len(lengths), 2 * _GROUP_ROWS, -1)
-    best: NDArray[np.int32] = edges.amax(1).numpy()
-    inside = np.stack([-(-firsts // _GROUP_ROWS), lasts // _GROUP_ROWS], axis=1)
-    if (long := inside[:, 0] < inside[:, 1]).any():
-        bounds = inside[long].ravel()
-        groups = products[: bounds[-1] * _GROUP_ROWS].view(bounds[-1], _GROUP_ROWS, -1).amax(1)
-        middles = np.maximum.reduceat(groups.numpy(), bounds[:-1])[::2]
-        best[long] = np.maximum(best[long], middles)
-    return best
+def _page_maxima(products: NDArray[np.int32], lengths: NDArray[np.int64]) -> NDArray[np.int32]:
+    """Each column's maximum over each page's rows."""
+    return np.maximum.reduceat(products, first_rows(lengths))
 
 
 def maxsim(queries: Sequence[Vectors], rows: PageRows, kernel: Kernel) -> Vectors:

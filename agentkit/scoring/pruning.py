@@ -154,5 +154,5 @@ def _nearest(codes: NDArray[np.int8], centroids: Vectors) -> NDArray[np.uint16]:
     nearest = np.empty(len(codes), np.uint16)
     for start in range(0, len(codes), _BLOCK_ROWS):
         block = slice(start, start + _BLOCK_ROWS)
-        nearest[block] = int8_products(codes[block], shared).numpy().argmax(axis=1)
+        nearest[block] = int8_products(codes[block], shared).argmax(axis=1)
     return nearest

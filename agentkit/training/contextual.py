@@ -13,9 +13,9 @@ from tokenizers import Tokenizer
 from torch import Tensor, nn
 
 from agentkit.encoders.head import Head
-from agentkit.encoders.late_chunking import LateChunker
 from agentkit.encoders.loading import locate, quiet_transformers
 from agentkit.encoders.presets import preset
+from agentkit.encoders.trainable import TrainableChunker
 from agentkit.errors import UsageError
 from agentkit.training import losses
 from agentkit.training.chunking import Batch, Batcher
@@ -76,7 +76,7 @@ def train_contextual(
             "chat model with --model to write them."
         )
     teacher = load_teacher(teacher, device=run.device, trust_remote_code=trust_remote_code)
-    encoder = LateChunker(
+    encoder = TrainableChunker(
         base, device=run.device, window=settings.window, trust_remote_code=trust_remote_code
     )
     sizes = _sizes(encoder, settings)
@@ -101,7 +101,7 @@ def train_contextual(
     return run.fit(ContextualRecipe(encoder, sets, cached, sizes, settings, trust_remote_code))
 
 
-def _usable(data: TrainingSet, encoder: LateChunker) -> TrainingSet:
+def _usable(data: TrainingSet, encoder: TrainableChunker) -> TrainingSet:
     asked = {id_ for question in data.questions for id_ in question.documents}
     documents = data.only(asked).documents
     # A blank scan has no sentences, and text that the tokenizer drops has no tokens.
@@ -110,7 +110,7 @@ def _usable(data: TrainingSet, encoder: LateChunker) -> TrainingSet:
     )
 
 
-def _sizes(encoder: LateChunker, settings: ContextualSettings) -> list[int]:
+def _sizes(encoder: TrainableChunker, settings: ContextualSettings) -> list[int]:
     width = encoder.identity.width
     if not all(0 < size <= width for size in settings.sizes):
         raise UsageError(f"Sizes must be from 1 to {width}, not {list(settings.sizes)}.")
@@ -118,11 +118,11 @@ def _sizes(encoder: LateChunker, settings: ContextualSettings) -> list[int]:
 
 
 class ContextualRecipe(Recipe):
-    """Trains a `LateChunker` in place, so that training and search run the same code."""
+    """Trains a `TrainableChunker` in place, so that training and search run the same code."""
 
     def __init__(
         self,
-        encoder: LateChunker,
+        encoder: TrainableChunker,
         sets: Sequence[TrainingSet],
         teacher: Teacher,
         sizes: Sequence[int],

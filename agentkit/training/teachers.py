@@ -8,11 +8,10 @@ from typing import Any, Protocol
 import numpy as np
 import torch
 from numpy.typing import NDArray
-from tokenizers import Encoding
 
 from agentkit.encoders.device import choose_device
-from agentkit.encoders.loading import load_tokenizer, load_transformer, locate, model_error
-from agentkit.encoders.windows import batches, padded
+from agentkit.encoders.forward import load_forward
+from agentkit.encoders.loading import load_transformer, locate, model_error
 from agentkit.errors import ModelError
 from agentkit.evaluation.chunks import by_sentence
 from agentkit.sources.parsed import NONE, Parsed
@@ -51,16 +50,11 @@ class CrossEncoderTeacher:
     """Gives each token its sentence's score. A sentence is read after its heading and lead-in."""
 
     def __init__(self, model: str, *, device: str | None = None) -> None:
-        from transformers import AutoModelForSequenceClassification
-
-        folder, revision = locate(model)
-        self.name = f"{model}@{revision}"
-        self._model = load_transformer(
-            AutoModelForSequenceClassification, model, folder, choose_device(device)
-        )
-        if self._model.config.num_labels != 1:
+        self._forward = forward = load_forward(model, "logits", device=device)
+        self.name = f"{model}@{forward.revision}"
+        if forward.labels != 1:
             raise ModelError(f"{model} is a classifier. A teacher gives one relevance score.")
-        self._tokenizer = load_tokenizer(model, folder)
+        self._tokenizer = forward.tokenizer
         self._tokenizer.enable_truncation(_PAIR_TOKENS)
 
     def score(self, question: str, document: Parsed) -> Relevance:
@@ -71,23 +65,7 @@ class CrossEncoderTeacher:
             for own, above in zip(sentences, links, strict=True)
         ]
         pairs = self._tokenizer.encode_batch_fast([(question, passage) for passage in passages])
-        scores = np.empty(len(pairs), dtype=np.float32)
-        budget = 1024 if self._model.device.type == "cpu" else 32768
-        for batch in batches([len(pair) for pair in pairs], budget):
-            scores[batch] = self._logits([pairs[number] for number in batch])
-        return Relevance(document.sentences["start"], scores)
-
-    def _logits(self, pairs: list[Encoding]) -> NDArray[np.float32]:
-        config, device = self._model.config, self._model.device
-        inputs = {
-            "input_ids": padded([pair.ids for pair in pairs], config.pad_token_id or 0, device),
-            "attention_mask": padded([pair.attention_mask for pair in pairs], 0, device),
-        }
-        if getattr(config, "type_vocab_size", 0) > 1:
-            inputs["token_type_ids"] = padded([pair.type_ids for pair in pairs], 0, device)
-        with torch.inference_mode():
-            logits: NDArray[np.float32] = self._model(**inputs).logits[:, 0].float().cpu().numpy()
-        return logits
+        return Relevance(document.sentences["start"], self._forward.logits(pairs)[:, 0])
 
 
 class CompressorTeacher:

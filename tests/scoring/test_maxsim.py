@@ -5,7 +5,6 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from agentkit.scoring import maxsim as module
-from agentkit.scoring import quantization
 from agentkit.scoring.accelerator import device_kernel
 from agentkit.scoring.maxsim import PageVectors, cpu_kernel, maxsim, token_maxima, top
 from tests.support.maxsim import plain_maxsim, random_pages, unit
@@ -78,13 +77,6 @@ def test_scoring_changes_neither_vectors_nor_query():
     scores_of([query], vectors)
     np.testing.assert_array_equal(vectors.codes, before[0])
     np.testing.assert_array_equal(query, before[1])
-
-
-def test_processors_without_vnni_get_the_same_scores(monkeypatch):
-    vectors, queries = PageVectors.from_floats(random_pages([30, 70])), random_pages([5, 1])
-    expected = scores_of(queries, vectors)
-    monkeypatch.setattr(quantization, "has_int8_instructions", lambda: False)
-    np.testing.assert_array_equal(scores_of(queries, vectors), expected)
 
 
 @pytest.mark.parametrize("device", ["cpu", "cuda"])

@@ -1,22 +1,16 @@
 import numpy as np
-import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from agentkit.scoring import quantization
 from agentkit.scoring.quantization import int8_products, quantize
 
 
-@pytest.mark.parametrize("instructions", [True, False])
 @given(st.integers(0, 3000), st.integers(1, 40), st.sampled_from([1, 7, 128, 384, 2048]))
-def test_products_are_exact_with_and_without_vnni(instructions, rows, queries, width):
+def test_products_are_exact(rows, queries, width):
     random = np.random.default_rng(rows)
     left = random.integers(-127, 128, (rows * 8 // width, width), dtype=np.int8)
     right = random.integers(-127, 128, (queries, width), dtype=np.int8)
-    native = instructions and quantization.has_int8_instructions()
-    with pytest.MonkeyPatch.context() as patch:
-        patch.setattr(quantization, "has_int8_instructions", lambda: native)
-        products = int8_products(left, right).numpy()
+    products = int8_products(left, right)
     assert np.array_equal(products, left.astype(np.int64) @ right.T.astype(np.int64))
 
 

@@ -5,7 +5,7 @@ import sys
 
 import pytest
 
-from agentkit.encoders.late_chunking import LateChunker
+from agentkit.encoders.trainable import TrainableChunker
 
 
 def test_contextual_trains_from_a_spreadsheet_of_questions(cli, base, flats, tmp_path):
@@ -20,7 +20,7 @@ def test_contextual_trains_from_a_spreadsheet_of_questions(cli, base, flats, tmp
     assert outcome.status == 0, outcome.err
     assert set(outcome.json()["after"]) == {"loss", "document_at_1", "teacher_at_10"}
     assert "Step 1 of 1" in outcome.err
-    head = LateChunker(str(tmp_path / "model")).head
+    head = TrainableChunker(str(tmp_path / "model")).head
     assert (head.sizes, head.summary_weight) == ([16, 8], 0)
 
 

@@ -10,7 +10,7 @@ from safetensors.torch import load_file
 
 from agentkit import Index
 from agentkit.agent.scripted import ScriptedChatModel
-from agentkit.encoders.late_chunking import LateChunker
+from agentkit.encoders.trainable import TrainableChunker
 from agentkit.errors import ModelError, ServiceError, UsageError
 from agentkit.evaluation.datasets import load_dataset
 from agentkit.sources import parse_text
@@ -84,7 +84,7 @@ def test_the_folder_has_a_card_curves_and_a_record(trained, base):
 
 
 def test_the_separator_is_learned_and_cannot_be_typed(trained, base):
-    encoder = LateChunker(str(trained.folder))
+    encoder = TrainableChunker(str(trained.folder))
     separator = encoder.head.separator
     table = load_file(trained.folder / "model.safetensors")["embeddings.word_embeddings.weight"]
     assert len(table) == separator + 1
@@ -94,14 +94,14 @@ def test_the_separator_is_learned_and_cannot_be_typed(trained, base):
 
 
 def test_a_vector_depends_on_its_own_document_alone(trained):
-    encoder = LateChunker(str(trained.folder))
+    encoder = TrainableChunker(str(trained.folder))
     document = ["Ash Road.", *["The door is green."] * 9, "No pets."]
     [alone] = encoder.encode_documents([document])
     other, blank, together = encoder.encode_documents([["Elm Road.", *document[1:]], [], document])
     np.testing.assert_allclose(alone, together, atol=0.03)
     assert blank.shape == (0, 32)
     assert np.abs(other[-1] - alone[-1]).max() > 0.1
-    [small] = LateChunker(str(trained.folder), dimensions=8).encode_documents([document])
+    [small] = TrainableChunker(str(trained.folder), dimensions=8).encode_documents([document])
     np.testing.assert_array_equal(small, alone[:, :8])
 
 
@@ -116,7 +116,7 @@ def recipe_for(base, texts, weights, **settings):
         for text, weight in zip(texts, weights, strict=True)
     ]
     settings = replace(SHORT, **settings)
-    return ContextualRecipe(LateChunker(str(base)), sets, WordTeacher(), [8, 16], settings)
+    return ContextualRecipe(TrainableChunker(str(base)), sets, WordTeacher(), [8, 16], settings)
 
 
 def test_a_batch_comes_from_one_set_drawn_by_weight(base):
@@ -143,7 +143,7 @@ def test_search_encodes_as_training_did(base, tmp_path):
             parameter += torch.randn_like(parameter) / 5
         expected = recipe.encoder.embed_documents([recipe.encoder.tokenize(chunks)])
     recipe.export(tmp_path)
-    [vectors] = LateChunker(str(tmp_path)).encode_documents([chunks])
+    [vectors] = TrainableChunker(str(tmp_path)).encode_documents([chunks])
     np.testing.assert_allclose(vectors, expected, atol=0.03)
 
 
@@ -181,7 +181,7 @@ def test_a_damaged_head_is_an_error(trained, tmp_path):
     folder = shutil.copytree(trained.folder, tmp_path / "copy")
     (folder / "head.safetensors").write_bytes(b"not weights")
     with pytest.raises(ModelError, match=r"head\.safetensors is damaged"):
-        LateChunker(str(folder))
+        TrainableChunker(str(folder))
 
 
 def test_a_chat_model_writes_missing_questions_once(train, flats, tmp_path):

@@ -1,0 +1,143 @@
+"""A model's forward pass over NumPy arrays, whichever engine runs it."""
+
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass
+from itertools import chain
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from agentkit.encoders.bert_graph import Output, is_supported
+from agentkit.encoders.device import choose_device, wants_accelerator
+from agentkit.encoders.loading import load_tokenizer, load_transformer, locate, read_settings
+from agentkit.encoders.runtime import CompiledModel, load_compiled
+from agentkit.encoders.windows import batches
+
+if TYPE_CHECKING:
+    import torch
+    from tokenizers import Encoding, Tokenizer
+
+Table = NDArray[np.int64]
+# Token ids, mask and type ids, each as [texts, tokens] and padded on the right.
+Engine = Callable[[Table, Table, Table], NDArray[np.float32]]
+
+# On a CPU, small batches stay in the cache.
+CPU_BATCH_TOKENS = 1024
+ACCELERATOR_BATCH_TOKENS = 32768
+
+
+@dataclass(frozen=True, slots=True, kw_only=True)
+class Forward:
+    """A loaded model. Threads may share one."""
+
+    engine: Engine
+    # It cuts and pads nothing, and reads "[SEP]" in a text as text.
+    tokenizer: "Tokenizer"
+    config: dict[str, Any]
+    folder: Path
+    revision: str
+    batch_tokens: int
+
+    @property
+    def labels(self) -> int:
+        """How many logits a classifier gives."""
+        return len(self.config.get("id2label", ())) or int(self.config.get("num_labels", 2))
+
+    def inputs(
+        self, tokens: Sequence[Sequence[int]], types: Sequence[Sequence[int]] | None = None
+    ) -> Iterator[tuple[list[int], tuple[Table, Table, Table]]]:
+        """Batches of like length: the positions of their texts, and what the engine takes."""
+        lengths = list(map(len, tokens))
+        # int8 magnifies the last bit of a sum, so a text's padding must depend on itself alone.
+        alike = isinstance(self.engine, CompiledModel)
+        if alike:
+            lengths = list(map(_rounded_up, lengths))
+        for batch in batches(lengths, self.batch_tokens, equal=alike):
+            mask = np.arange(lengths[batch[0]]) < np.array([[len(tokens[i])] for i in batch])
+            ids = np.full(mask.shape, self.config.get("pad_token_id") or 0, np.int64)
+            ids[mask] = list(chain.from_iterable(tokens[i] for i in batch))
+            kinds = np.zeros_like(ids)
+            if types:
+                kinds[mask] = list(chain.from_iterable(types[i] for i in batch))
+            yield batch, (ids, mask.astype(np.int64), kinds)
+
+    def logits(self, texts: Sequence["Encoding"]) -> NDArray[np.float32]:
+        """A classifier's logits as [texts, labels], for texts or pairs with their markers."""
+        logits = np.empty((len(texts), self.labels), np.float32)
+        for batch, tables in self.inputs([t.ids for t in texts], [t.type_ids for t in texts]):
+            logits[batch] = self.engine(*tables)
+        return logits
+
+
+def _rounded_up(length: int) -> int:
+    """Eight lengths to each doubling, because every new shape costs time and memory to compile."""
+    step = 1 << max(length.bit_length() - 4, 2)
+    return -(-length // step) * step
+
+
+def load_forward(
+    name: str,
+    output: Output,
+    *,
+    revision: str | None = None,
+    device: str | None = None,
+    trust_remote_code: bool = False,
+    on_torch: bool = False,
+) -> Forward:
+    """An encoder's token "states", or the "logits" of a cross-encoder or other classifier.
+
+    On a CPU, BERT and RoBERTa models run on OpenVINO and import no torch. All else runs on torch.
+    """
+    folder, revision = locate(name, revision)
+    config = read_settings(name, folder, "config.json")
+    engine: Engine | None = None
+    batch_tokens = CPU_BATCH_TOKENS
+    if is_supported(folder, config) and not on_torch and not wants_accelerator(device):
+        engine = load_compiled(folder, revision, config, output)
+    if engine is None:
+        from transformers import AutoModel, AutoModelForSequenceClassification
+
+        kind = AutoModel if output == "states" else AutoModelForSequenceClassification
+        chosen = choose_device(device)
+        model = load_transformer(kind, name, folder, chosen, trust_remote_code=trust_remote_code)
+        engine = TorchEngine(model, output)
+        # Architectures have their own names for these, and defaults that the file leaves out.
+        common = ("hidden_size", "max_position_embeddings", "pad_token_id", "id2label")
+        config |= {key: getattr(model.config, key) for key in common if hasattr(model.config, key)}
+        batch_tokens = CPU_BATCH_TOKENS if chosen.type == "cpu" else ACCELERATOR_BATCH_TOKENS
+    return Forward(
+        engine=engine,
+        tokenizer=load_tokenizer(name, folder, trust_remote_code=trust_remote_code),
+        config=config,
+        folder=folder,
+        revision=revision,
+        batch_tokens=batch_tokens,
+    )
+
+
+@dataclass(frozen=True, slots=True)
+class TorchEngine:
+    """A model of transformers, on any device."""
+
+    model: Any
+    output: Output
+
+    def __call__(self, tokens: Table, mask: Table, types: Table) -> NDArray[np.float32]:
+        import torch
+
+        with torch.inference_mode():
+            return self.tensor(tokens, mask, types).cpu().numpy()
+
+    def tensor(self, tokens: Table, mask: Table, types: Table) -> "torch.Tensor":
+        """The output in float32 on the model's device, with gradients if it is being trained."""
+        import torch
+
+        tables = {"input_ids": tokens, "attention_mask": mask}
+        if getattr(self.model.config, "type_vocab_size", 0) > 1:
+            tables["token_type_ids"] = types
+        inputs = {key: torch.from_numpy(rows).to(self.model.device) for key, rows in tables.items()}
+        found = self.model(**inputs)
+        values: torch.Tensor = found.logits if self.output == "logits" else found.last_hidden_state
+        return values.float()

@@ -1,0 +1,131 @@
+import shutil
+import subprocess
+import sys
+from concurrent.futures import ThreadPoolExecutor
+
+import numpy as np
+import pytest
+import torch
+import transformers
+
+from agentkit.encoders import runtime
+from agentkit.encoders.forward import TorchEngine, load_forward
+from agentkit.encoders.loading import locate, quiet_transformers
+from agentkit.encoders.presets import preset
+from agentkit.scoring.threads import thread_count
+from tests.support import tiny_text
+
+PAIRS = [
+    ("What is the rent?", "The rent is due monthly."),
+    ("What about pets?", "No pets are allowed. " * 9),
+    ("Keys?", "The door is green."),
+]
+
+
+@pytest.fixture
+def cache(tmp_path, monkeypatch):
+    monkeypatch.setattr(runtime, "cache_folder", lambda: tmp_path / "cache")
+    return tmp_path / "cache"
+
+
+def classifier(folder, kind="bert", seed=0):
+    """A tiny classifier whose weights are large enough for every part of it to matter."""
+    tiny_text.encoder(folder)
+    sizes = {"hidden_size": 64, "intermediate_size": 128, "num_hidden_layers": 2}
+    config = transformers.AutoConfig.for_model(
+        kind, **sizes, vocab_size=200, num_attention_heads=2, num_labels=3, initializer_range=0.1
+    )
+    torch.manual_seed(seed)
+    model = transformers.AutoModelForSequenceClassification.from_config(config).eval()
+    with quiet_transformers():
+        model.save_pretrained(folder)
+    return model
+
+
+def logits(folder):
+    forward = load_forward(str(folder), "logits", device="cpu")
+    return forward.logits(forward.tokenizer.encode_batch(PAIRS))
+
+
+def plain(model, pair):
+    ids, types = torch.tensor([pair.ids]), torch.tensor([pair.type_ids])
+    with torch.inference_mode():
+        return model(input_ids=ids, token_type_ids=types).logits[0].numpy()
+
+
+@pytest.mark.parametrize(
+    ("kind", "converts"), [("bert", True), ("xlm-roberta", True), ("electra", False)]
+)
+def test_logits_are_those_of_transformers(tmp_path, cache, kind, converts):
+    model = classifier(tmp_path / "model", kind)
+    forward = load_forward(str(tmp_path / "model"), "logits", device="cpu")
+    assert isinstance(forward.engine, TorchEngine) != converts
+    # RoBERTa takes a token of id 1 for padding, and that is this vocabulary's unknown word.
+    pairs = forward.tokenizer.encode_batch(PAIRS)
+    assert all(1 not in pair.ids for pair in pairs)
+    expected = [plain(model, pair) for pair in pairs]
+    np.testing.assert_allclose(forward.logits(pairs), expected, atol=0.03)
+
+
+def test_the_reranker_agrees_with_float32_alone_and_in_a_batch():
+    name = preset("cpu").reranker
+    forward = load_forward(name, "logits", device="cpu")
+    model = transformers.AutoModelForSequenceClassification.from_pretrained(locate(name)[0])
+    pairs = forward.tokenizer.encode_batch(PAIRS)
+    together = forward.logits(pairs)
+    np.testing.assert_allclose(together, [plain(model, pair) for pair in pairs], atol=0.1)
+    assert np.array_equal(together, [forward.logits([pair])[0] for pair in pairs])
+    assert forward.logits([]).shape == (0, 1)
+
+
+def test_a_model_is_converted_once_for_each_revision(tmp_path, cache, monkeypatch):
+    classifier(tmp_path / "model")
+    with ThreadPoolExecutor(3) as pool:
+        first, *others = pool.map(logits, [tmp_path / "model"] * 3)
+    assert all(np.array_equal(first, other) for other in others)
+    assert len(list(cache.iterdir())) == 1
+    with monkeypatch.context() as patch:
+        patch.delattr(runtime, "build_graph")
+        assert np.array_equal(logits(tmp_path / "model"), first)
+    classifier(tmp_path / "model", seed=1)
+    assert not np.allclose(logits(tmp_path / "model"), first, atol=0.03)
+
+
+def test_a_damaged_or_unwritable_cache_changes_nothing(tmp_path, cache):
+    classifier(tmp_path / "model")
+    expected = logits(tmp_path / "model")
+    for name in ("model.bin", "model.xml"):
+        [file] = cache.glob(f"*/{name}")
+        whole = file.read_bytes()
+        file.write_bytes(whole[: len(whole) // 2])
+        assert np.array_equal(logits(tmp_path / "model"), expected)
+        assert file.stat().st_size > len(whole) * 0.9
+    shutil.rmtree(cache)
+    cache.touch()
+    assert np.array_equal(logits(tmp_path / "model"), expected)
+
+
+def test_encoding_needs_no_torch_no_network_and_no_telemetry():
+    name = preset("cpu").sentence_model
+    locate(name)
+    program = f"""
+import sys
+events = []
+sys.addaudithook(lambda event, _: event in ("socket.connect", "socket.getaddrinfo")
+                 and events.append(event))
+from agentkit.encoders.sentences import load_sentence_encoder
+from agentkit.scoring.quantization import quantize
+vectors = load_sentence_encoder({name!r}, device="cpu").encode_queries(["rent"])
+quantize(vectors).cosines(vectors)
+print(events, {{"torch", "transformers", "openvino_telemetry"}} & set(sys.modules))
+"""
+    done = subprocess.run([sys.executable, "-c", program], capture_output=True, text=True)
+    assert done.stdout == "[] set()\n", done.stderr
+
+
+def test_the_thread_count_follows_openmp(monkeypatch):
+    monkeypatch.setenv("OMP_NUM_THREADS", "")
+    cores = thread_count()
+    for value, expected in (("3", 3), ("5,1", 5), ("0", cores), ("many", cores)):
+        monkeypatch.setenv("OMP_NUM_THREADS", value)
+        assert thread_count() == expected
