@@ -6,13 +6,12 @@ from typing import TYPE_CHECKING
 if TYPE_CHECKING:
     from agentkit.agent import Agent as Agent
     from agentkit.agent import check_citations as check_citations
-    from agentkit.compressor import MaxSimCompressor as MaxSimCompressor
+    from agentkit.display.highlighting import highlight as highlight
     from agentkit.encoders.protocol import ModelIdentity as ModelIdentity
     from agentkit.encoders.protocol import SentenceEncoder as SentenceEncoder
     from agentkit.errors import AgentkitError as AgentkitError
     from agentkit.evaluation import evaluate_retrieval as evaluate_retrieval
     from agentkit.federation import IndexGroup as IndexGroup
-    from agentkit.highlighting import highlight as highlight
     from agentkit.index import Index as Index
     from agentkit.notebook.sentence_map import map_sentences as map_sentences
     from agentkit.notebook.source import show_source as show_source
@@ -25,9 +24,10 @@ if TYPE_CHECKING:
     from agentkit.results.hits import Evidence as Evidence
     from agentkit.results.hits import Hit as Hit
     from agentkit.results.hits import PageHit as PageHit
-    from agentkit.retrievers import EvidenceRetriever as EvidenceRetriever
-    from agentkit.retrievers import PageRetriever as PageRetriever
     from agentkit.tools import create_tools as create_tools
+    from agentkit.tools.compressor import MaxSimCompressor as MaxSimCompressor
+    from agentkit.tools.retrievers import EvidenceRetriever as EvidenceRetriever
+    from agentkit.tools.retrievers import PageRetriever as PageRetriever
 
 __version__ = "0.1.0"
 
@@ -39,20 +39,20 @@ _EXPORTS = {
     "Answer": "results.answer",
     "Citation": "results.answer",
     "Evidence": "results.hits",
-    "EvidenceRetriever": "retrievers",
+    "EvidenceRetriever": "tools.retrievers",
     "Hit": "results.hits",
     "Index": "index",
     "IndexGroup": "federation",
-    "MaxSimCompressor": "compressor",
+    "MaxSimCompressor": "tools.compressor",
     "ModelIdentity": "encoders.protocol",
     "PageHit": "results.hits",
-    "PageRetriever": "retrievers",
+    "PageRetriever": "tools.retrievers",
     "SentenceEncoder": "encoders.protocol",
     "check_citations": "agent",
     "create_tools": "tools",
     "evaluate_retrieval": "evaluation",
     "explore": "notebook.widget",
-    "highlight": "highlighting",
+    "highlight": "display.highlighting",
     "map_sentences": "notebook.sentence_map",
     "match_words": "notebook.word_matches",
     "show_pages": "notebook.thumbnails",

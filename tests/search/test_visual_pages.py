@@ -7,10 +7,9 @@ import pytest
 import torch
 from PIL import Image, ImageDraw
 
-from agentkit import Index
+from agentkit import Index, highlight
 from agentkit.encoders.pages import load_page_encoder
 from agentkit.errors import ModelError
-from agentkit.highlighting import highlight
 from tests.support import tiny_visual
 from tests.support.drawn_pages import SIZE, write_shapes
 
