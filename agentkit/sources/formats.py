@@ -36,6 +36,7 @@ class Options:
     encoding: str | None = None
     password: str | None = None
     ocr_language: str | None = None
+    hidden: bool = False
     on_page: Callable[[int, int], None] = lambda done, total: None
 
 
@@ -82,12 +83,16 @@ def read_file(
     encoding: str | None = None,
     password: str | None = None,
     ocr_language: str | None = None,
+    hidden: bool = False,
     on_page: Callable[[int, int], None] | None = None,
 ) -> Parsed:
-    """Reads one document. `on_page(done, total)` follows the pages of a PDF or an image."""
+    """Reads one document. `on_page(done, total)` follows the pages of a PDF or an image.
+
+    With `hidden`, hidden sheets, rows, columns and slides are read too.
+    """
     path = Path(path)
     reader = reader_for(path)
-    options = Options(encoding, password, ocr_language)
+    options = Options(encoding, password, ocr_language, hidden)
     if on_page:
         options = replace(options, on_page=on_page)
     with reading(path):
