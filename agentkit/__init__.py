@@ -18,9 +18,12 @@ if TYPE_CHECKING:
     from agentkit.notebook.thumbnails import show_pages as show_pages
     from agentkit.notebook.widget import explore as explore
     from agentkit.notebook.word_matches import match_words as match_words
+    from agentkit.readable import ReadableIndex as ReadableIndex
     from agentkit.results.answer import Answer as Answer
     from agentkit.results.answer import Citation as Citation
     from agentkit.results.documents import AddReport as AddReport
+    from agentkit.results.documents import DocumentHit as DocumentHit
+    from agentkit.results.explanation import Explanation as Explanation
     from agentkit.results.hits import Evidence as Evidence
     from agentkit.results.hits import Hit as Hit
     from agentkit.results.hits import PageHit as PageHit
@@ -38,8 +41,10 @@ _EXPORTS = {
     "AgentkitError": "errors",
     "Answer": "results.answer",
     "Citation": "results.answer",
+    "DocumentHit": "results.documents",
     "Evidence": "results.hits",
     "EvidenceRetriever": "tools.retrievers",
+    "Explanation": "results.explanation",
     "Hit": "results.hits",
     "Index": "index",
     "IndexGroup": "federation",
@@ -47,6 +52,7 @@ _EXPORTS = {
     "ModelIdentity": "encoders.protocol",
     "PageHit": "results.hits",
     "PageRetriever": "tools.retrievers",
+    "ReadableIndex": "readable",
     "SentenceEncoder": "encoders.protocol",
     "check_citations": "agent",
     "create_tools": "tools",
