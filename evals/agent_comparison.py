@@ -17,8 +17,8 @@ from statistics import fmean
 from agentkit import Index
 from agentkit.cli.terminal import print_table
 from agentkit.evaluation import agentic
-from agentkit.evaluation.agentic.experiment import folder_name
 from agentkit.evaluation.agentic.measures import evidence_recall
+from agentkit.evaluation.agentic.records import folder_name
 from agentkit.evaluation.agentic.scoring import Scores
 from agentkit.evaluation.agentic.tables import comparison_table
 from agentkit.results.answer import ID_PATTERN
@@ -31,9 +31,9 @@ DEEP = 20
 RESULT = re.compile(rf"\n(?:{CLOSING}\n.*\n)?\[{ID_PATTERN}\] ")
 
 
-def reading_curve(run: agentic.Run) -> list[tuple[float, float]]:
+def reading_curve(run: agentic.SavedRun) -> list[tuple[float, float]]:
     """Mean evidence recall and characters read, markup included, for the first 1, 2... results."""
-    searches = [(task, run.attempt(task)) for task in run.tasks]
+    searches = [(task, run.attempt(task)) for task in run.questions]
     curve = []
     for k in range(1, run.setup.agent.k + 1):
         recalls, characters = [], []
@@ -68,7 +68,7 @@ def measure(name: str, options: argparse.Namespace) -> None:
     benchmark = agentic.load_benchmark(options.data / name)
     if options.sample:
         benchmark = benchmark.sample(options.sample)
-    agent = f"{options.model or 'quoting'} {len(benchmark.tasks)}"
+    agent = f"{options.model or 'quoting'} {len(benchmark.dataset.questions)}"
     runs = options.work / "runs" / folder_name(f"{name} {agent}")
     if not options.model:
         for folder in runs.glob("agentkit*"):

@@ -16,7 +16,7 @@ from agentkit import Agent, Answer, Index
 from agentkit.agent import load_chat_model
 from agentkit.evaluation.agentic.judges import string_match
 from agentkit.evaluation.datasets import load_dataset
-from agentkit.evaluation.labels import Question
+from agentkit.evaluation.labels import LabelledQuestion
 
 LEASES = Path(__file__).parents[1] / "examples" / "leases"
 # Model-labelled. The lease of 5 Park Avenue has four look-alikes.
@@ -30,7 +30,7 @@ LEASE_QUESTIONS = {
 }
 
 
-def summarise(questions: list[Question], answers: list[Answer]) -> dict[str, object]:
+def summarise(questions: list[LabelledQuestion], answers: list[Answer]) -> dict[str, object]:
     counts: Counter[str] = Counter()
     for question, answer in zip(questions, answers, strict=True):
         accepted = tuple((gold,) for gold in question.answers)
@@ -60,7 +60,7 @@ def main() -> None:
 
     hotpotqa = load_dataset(arguments.hotpotqa).sample(arguments.questions, seed=0)
     leases = [
-        Question(id=f"lease-{n}", text=text, answers=(gold,), documents=("lease-03.md",))
+        LabelledQuestion(id=f"lease-{n}", text=text, answers=(gold,), documents=("lease-03.md",))
         for n, (text, gold) in enumerate(LEASE_QUESTIONS.items())
     ]
     sets = {"leases": (LEASES, leases), "hotpotqa": (hotpotqa.source, list(hotpotqa.questions))}

@@ -44,6 +44,9 @@ SampleOption = Annotated[
     int | None,
     typer.Option(metavar="N", min=1, help="Ask only N questions, drawn with a fixed seed."),
 ]
+PlotOption = Annotated[
+    Path | None, typer.Option(metavar="FILE", help="Save a plot as PNG, SVG or PDF.")
+]
 WindowOption = Annotated[
     int | None, typer.Option(metavar="TOKENS", help="How much the sentence model reads at once.")
 ]
@@ -84,6 +87,7 @@ def retrieval(
         bool, typer.Option("--whole-spans", help="Count a label when all is covered, not half.")
     ] = False,
     misses: Annotated[int, typer.Option(metavar="N", min=0, help="How many misses to print.")] = 5,
+    plot: PlotOption = None,
     sample: SampleOption = None,
     split: SplitOption = None,
     language: Annotated[
@@ -107,11 +111,14 @@ def retrieval(
 ) -> None:
     """Score retrieval on labelled questions, with 95% intervals and the misses to read."""
     from agentkit.evaluation.baselines import Baselines, recipe
+    from agentkit.evaluation.plots import check_plot_file
     from agentkit.evaluation.retrieval import evaluate_retrieval
-    from agentkit.evaluation.retrieval.plugins import import_retriever
     from agentkit.evaluation.retrieval.run import DEFAULT_KS, index_path, searches_pages
+    from agentkit.evaluation.searchers import import_retriever
     from agentkit.index import Index
 
+    if plot:
+        check_plot_file(plot)
     recipes = {name: recipe(name) for name in baselines or ()}
     dataset = _load(
         data,
@@ -171,6 +178,9 @@ def retrieval(
         print_json(first.to_dict() | {"baselines": compared})
     else:
         print_reports(first, others, misses)
+    if plot:
+        first.plot(plot, beside=others)
+        note(f"Saved the plot to {plot}.")
 
 
 def sweep(
@@ -178,9 +188,7 @@ def sweep(
     over: Annotated[
         Literal["chunk-size", "bytes"], typer.Option(help="What to vary.")
     ] = "chunk-size",
-    plot: Annotated[
-        Path | None, typer.Option(metavar="FILE", help="Save a plot as PNG, SVG or PDF.")
-    ] = None,
+    plot: PlotOption = None,
     corpus: CorpusOption = None,
     sample: SampleOption = None,
     split: SplitOption = None,

@@ -23,7 +23,7 @@ from agentkit.cli.terminal import counted, note, one_line, print_json, print_tab
 from agentkit.errors import UsageError
 
 if TYPE_CHECKING:
-    from agentkit.evaluation.agentic import Run
+    from agentkit.evaluation.agentic import SavedRun
     from agentkit.evaluation.agentic.benchmark import Benchmark
     from agentkit.evaluation.agentic.judges import Judge
     from agentkit.evaluation.agentic.records import Style
@@ -82,7 +82,7 @@ def score(
     as_json: JsonOption = False,
 ) -> None:
     """Judge a saved run, and rewrite its summary and official files. Verdicts are cached."""
-    from agentkit.evaluation.agentic import Run
+    from agentkit.evaluation.agentic import SavedRun
 
     options = RunOptions(
         judge=judge,
@@ -92,7 +92,7 @@ def score(
         device=device,
         as_json=as_json,
     )
-    _score(Run(run), options)
+    _score(SavedRun(run), options)
 
 
 @with_index_options
@@ -131,13 +131,13 @@ def compare(
         changed = [f.name for f in fields(options) if getattr(options, f.name) != f.default]
         if retriever or style or set(changed) - {*_JUDGING, "password"}:
             raise UsageError("Saved runs keep their own settings: give only the judge's options.")
-        runs = [agentic.Run(path) for path in paths]
+        runs = [agentic.SavedRun(path) for path in paths]
     else:
         names = retriever or ["agentkit", "bm25"]
         if len(set(names)) < max(2, len(names)):
             raise UsageError("Give --retriever two or more times, each with another retriever.")
         benchmark = _load(paths[0] if paths else None, style, options, html)
-        if not (style or options.tools or benchmark.private or "maxsim" in names):
+        if not (style or options.tools or benchmark.dataset.private or "maxsim" in names):
             # BrowseComp-Plus's tools would show only each document's opening, whatever was found.
             options = replace(options, tools="pages" if benchmark.style == "madqa" else "evidence")
         runs = _run(benchmark, names, options)
@@ -177,7 +177,7 @@ def _load(
             data, style=style, corpus=options.corpus, split=options.split, encoding=options.encoding
         )
     for output in filter(None, (options.out, report)):
-        if output.resolve().is_relative_to(benchmark.home.resolve()):
+        if output.resolve().is_relative_to(benchmark.dataset.home.resolve()):
             raise UsageError(
                 f"{output} is among the documents, where the next run would find the answers in "
                 "it. Save it elsewhere."
@@ -187,17 +187,17 @@ def _load(
 
 def _run(
     benchmark: "Benchmark", names: list[str], options: RunOptions, trec_depth: int = 0
-) -> list["Run"]:
+) -> list["SavedRun"]:
     """Index and run, as far as `--step` says. A step that ends the command reports itself."""
     from agentkit.evaluation.agentic import Experiment
-    from agentkit.evaluation.agentic.experiment import folder_name
-    from agentkit.evaluation.agentic.retrievers import check_name
-    from agentkit.evaluation.retrieval.plugins import import_retriever
+    from agentkit.evaluation.agentic.experiment import check_retriever
+    from agentkit.evaluation.agentic.records import folder_name
+    from agentkit.evaluation.searchers import import_retriever
 
     settings, indexing = options.settings(), options.search_options(names)
     for name in names:
         if ":" not in name:
-            check_name(name, settings.tools_for(benchmark.style))
+            check_retriever(name, settings.tools_for(benchmark.style))
     # A missing key is told before hours of indexing. A local model waits for its turn on the GPU.
     if options.step == "all" and not (options.model or "").startswith("local:"):
         settings.agent_setup(benchmark)
@@ -215,9 +215,7 @@ def _run(
             folder = options.out
             if folder and len(names) > 1:
                 folder /= folder_name(name)
-            chosen = (
-                import_retriever(name, benchmark.corpus(options.encoding)) if ":" in name else name
-            )
+            chosen = import_retriever(name, benchmark.dataset) if ":" in name else name
             runs.append(experiment.run(chosen, folder, name=name, trec_depth=trec_depth))
         location = index.store.location
     if options.step != "all":
@@ -225,12 +223,12 @@ def _run(
     return runs
 
 
-def _report_step(index: str, runs: Sequence["Run"], options: RunOptions) -> None:
+def _report_step(index: str, runs: Sequence["SavedRun"], options: RunOptions) -> None:
     failed = {
-        task.id: run.shareable(error)
+        question.id: run.shareable(error)
         for run in runs
-        for task in run.tasks
-        if (error := run.attempt(task).error)
+        for question in run.questions
+        if (error := run.attempt(question).error)
     }
     if options.as_json:
         print_json({"index": index, "runs": [run.folder for run in runs], "failed": failed})
@@ -262,7 +260,7 @@ def _judge(options: RunOptions) -> "Judge":
     )
 
 
-def _score(run: "Run", options: RunOptions) -> None:
+def _score(run: "SavedRun", options: RunOptions) -> None:
     from agentkit.evaluation import agentic
     from agentkit.evaluation.agentic.tables import summary_table
 

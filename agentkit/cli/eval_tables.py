@@ -10,6 +10,12 @@ if TYPE_CHECKING:
     from agentkit.evaluation.statistics import Estimate
     from agentkit.evaluation.sweeps import Sweep
 
+MEANINGS = {
+    "Sufficient": "had their answer and evidence in the first 2,000 characters",
+    "Refused": "of the unanswerable questions got a weak match or none",
+    "Accepted": "of the answerable questions did not",
+}
+
 
 def print_reports(
     report: "RetrievalReport", baselines: Sequence["RetrievalReport"], misses: int
@@ -38,6 +44,19 @@ def print_reports(
                 for other, gap in zip(baselines, gaps, strict=True)
             ),
         )
+    if report.by_budget:
+        say()
+        print_table(
+            ["Sufficient within", *(f"{budget:,}" for budget in report.by_budget), "Returns"],
+            (
+                [
+                    each.retriever,
+                    *(f"{100 * share.mean:.1f}" for share in each.by_budget.values()),
+                    f"{each.characters_returned:,.0f} characters",
+                ]
+                for each in (report, *baselines)
+            ),
+        )
     if misses and report.misses:
         _print_misses(report, misses)
     for line in dict.fromkeys(line for each in (report, *baselines) for line in each.notes):
@@ -58,8 +77,10 @@ def print_sweep(sweep: "Sweep") -> None:
 
 def _print_metrics(report: "RetrievalReport") -> None:
     metrics, ks = report.metrics, report.settings["ks"]
-    if "Sufficient" in metrics:
-        say(("Sufficient", "bold"), f"  {_cell(metrics['Sufficient'])}")
+    for name, meaning in MEANINGS.items():
+        if name in metrics:
+            say((f"{name:<12}", "bold"), _cell(metrics[name]), (f"  {meaning}", "dim"))
+    if metrics.keys() & MEANINGS:
         say()
     families = dict.fromkeys(name.partition("@")[0] for name in metrics if "@" in name)
     rows = {family: [metrics[f"{family}@{k}"] for k in ks] for family in families}
@@ -72,7 +93,8 @@ def _print_metrics(report: "RetrievalReport") -> None:
 def _chief_metrics(report: "RetrievalReport") -> list[str]:
     first = report.settings["ks"][0]
     family = "Answer" if report.headline == "Sufficient" else report.headline.partition("@")[0]
-    return list(dict.fromkeys([report.headline, f"{family}@{first}"]))
+    names = dict.fromkeys([report.headline, f"{family}@{first}", "Refused"])
+    return [name for name in names if name in report.metrics]
 
 
 def _print_misses(report: "RetrievalReport", most: int) -> None:

@@ -19,12 +19,13 @@ from agentkit.errors import UsageError
 from agentkit.evaluation import chunks as cut
 from agentkit.evaluation.chunks import Chunks, Splitter, Vectors, unit
 from agentkit.evaluation.datasets import Dataset
+from agentkit.evaluation.datasets.corpus import Indexed
 from agentkit.evaluation.labels import page_of
 from agentkit.scoring.maxsim import top
 from agentkit.sources.parsed import Parsed
 
 if TYPE_CHECKING:
-    from agentkit.index import Index
+    from agentkit.readable import ReadableIndex
 
 # Fixed, so that the baselines stay the same whatever the presets become.
 ENCODER = "sentence-transformers/all-MiniLM-L6-v2"
@@ -98,20 +99,19 @@ class Baselines:
     """Builds baselines over one corpus, which share their models, chunks and vectors."""
 
     def __init__(
-        self,
-        corpus: "Dataset | Index | Mapping[str, Parsed]",
-        *,
-        device: str | None = None,
+        self, corpus: "Dataset | ReadableIndex | Mapping[str, Parsed]", *, device: str | None = None
     ) -> None:
-        self._device = device
-        if isinstance(corpus, Dataset):
-            corpus = dict(corpus.parsed())
-        elif not isinstance(corpus, Mapping):
-            corpus = {info.id: corpus.document(info.id).parsed for info in corpus.documents()}
-        self.documents = corpus
+        self._corpus, self._device = corpus, device
         self.chunks = lru_cache(None)(self._chunks)
         self.encoder = lru_cache(None)(self._encoder)
         self.vectors = lru_cache(None)(self._vectors)
+
+    @cached_property
+    def documents(self) -> Mapping[str, Parsed]:
+        """The text that agentkit's own readers give."""
+        if isinstance(corpus := self._corpus, Dataset):
+            return dict(corpus.parsed())
+        return corpus if isinstance(corpus, Mapping) else dict(Indexed(corpus))
 
     def retriever(self, how: str | Recipe, *, k: int = 5) -> ChunkRetriever:
         """A baseline by name, or after a recipe of your own."""
@@ -154,7 +154,7 @@ class Baselines:
             return CrossEncoder(str(locate(RERANKER)[0]), device=self._device)
 
 
-def baseline(name: str, corpus: "Dataset | Index", *, k: int = 5) -> ChunkRetriever:
+def baseline(name: str, corpus: "Dataset | ReadableIndex", *, k: int = 5) -> ChunkRetriever:
     """One of `RECIPES`, over a set's or an index's documents."""
     how = recipe(name)
     return Baselines(corpus).retriever(how, k=k)

@@ -1,26 +1,26 @@
 """A corpus cut into chunks, and the plain ways to score them."""
 
-from collections import Counter
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from functools import cached_property
 from itertools import groupby
 from pathlib import Path
-from typing import TypeAlias
+from typing import Any, TypeAlias
 
+import bm25s
 import numpy as np
+import Stemmer
 from numpy.typing import NDArray
 
 from agentkit.encoders.protocol import SentenceEncoder
 from agentkit.evaluation.labels import Region
-from agentkit.scoring.keywords import idf, is_stop_word
-from agentkit.scoring.words import split_words, word_id
+from agentkit.evaluation.matching import UNSPACED
 from agentkit.sources import Parsed, is_supported
 
 Splitter: TypeAlias = Callable[[Parsed], Iterable[tuple[int, int]]]
 Vectors: TypeAlias = NDArray[np.float32]
 
-# Lucene's constants.
-K1, B = 1.2, 0.75
+# bm25s's own pattern drops one-digit numbers, and takes a clause of Chinese for one word.
+_TERM = rf"[{UNSPACED}]|[^\W{UNSPACED}]+"
 
 
 def by_sentence(document: Parsed) -> list[tuple[int, int]]:
@@ -77,27 +77,19 @@ class Chunks:
         return np.concatenate([np.zeros((0, encoder.identity.width), np.float32), *encoded])
 
     def bm25(self, query: str) -> Vectors:
-        """Each chunk's BM25 score."""
-        postings, saturation = self._postings
-        scores = np.zeros(len(self.texts), np.float32)
-        for term in set(_terms(query)) & postings.keys():
-            chunks, counts = postings[term].T
-            weight = idf(len(chunks), len(self.texts))
-            scores[chunks] += weight * counts / (counts + saturation[chunks])
-        return scores
+        """Each chunk's BM25 score, by bm25s with its own constants."""
+        [terms] = _terms([query])
+        if not terms or self._keywords is None:
+            return np.zeros(len(self.texts), np.float32)
+        return np.asarray(self._keywords.get_scores(terms), np.float32)
 
     @cached_property
-    def _postings(self) -> tuple[dict[int, NDArray[np.int32]], NDArray[np.float64]]:
-        postings: dict[int, list[tuple[int, int]]] = {}
-        lengths = np.zeros(len(self.texts))
-        for chunk, text in enumerate(self.texts):
-            counts = Counter(_terms(text))
-            lengths[chunk] = counts.total()
-            for term, count in counts.items():
-                postings.setdefault(term, []).append((chunk, count))
-        average = max(lengths.sum(), 1) / max(len(lengths), 1)
-        arrays = {term: np.array(rows, np.int32) for term, rows in postings.items()}
-        return arrays, K1 * (1 - B + B * lengths / average)
+    def _keywords(self) -> Any:
+        if not any(terms := _terms(self.texts)):
+            return None
+        keywords = bm25s.BM25()
+        keywords.index(terms, show_progress=False)
+        return keywords
 
 
 def unit(vectors: Vectors) -> Vectors:
@@ -113,5 +105,8 @@ def _heading(id_: str, document: Parsed) -> str:
     return "".join(f"{line}\n" for line in lines)
 
 
-def _terms(text: str) -> list[int]:
-    return [word_id(word) for word in split_words(text) if not is_stop_word(word)]
+def _terms(texts: list[str]) -> Any:
+    stemmer = Stemmer.Stemmer("english")
+    return bm25s.tokenize(
+        texts, token_pattern=_TERM, stemmer=stemmer, return_ids=False, show_progress=False
+    )

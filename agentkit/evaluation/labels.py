@@ -48,13 +48,18 @@ EvidenceGroup: TypeAlias = tuple[Alternative, ...]
 
 
 @dataclass(frozen=True, slots=True, kw_only=True)
-class Question:
+class LabelledQuestion:
     """Every label is optional, and a metric leaves out the questions that lack what it needs."""
 
     id: str
     text: str
+    # The acceptable answers, and the same as lists where an answer may need several items.
     answers: tuple[str, ...] = ()
+    answer_lists: tuple[tuple[str, ...], ...] = ()
+    unanswerable: bool = False
+    # The documents needed to answer, and those among them that hold the answer.
     documents: tuple[str, ...] = ()
+    answer_documents: tuple[str, ...] = ()
     pages: tuple[Page, ...] = ()
     answer_spans: tuple[Region, ...] = ()
     evidence_groups: tuple[EvidenceGroup, ...] = ()
@@ -63,6 +68,11 @@ class Question:
     # Relevance other than 1, for the documents or pages above.
     grades: Mapping[str | Page, float] = field(default_factory=dict)
     capability: str | None = None
+
+    @property
+    def accepted(self) -> tuple[tuple[str, ...], ...]:
+        """The acceptable answers, each a list of items that are all needed."""
+        return self.answer_lists or tuple((answer,) for answer in self.answers)
 
     @property
     def evidence_spans(self) -> tuple[Region, ...]:
@@ -74,3 +84,6 @@ class Question:
     def targets(self) -> tuple[Region, ...]:
         """The regions of which one counts as the answer: evidence serves if none is labelled."""
         return self.answer_spans or self.chunks or self.evidence_spans
+
+
+Question = LabelledQuestion

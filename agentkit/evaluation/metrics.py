@@ -5,10 +5,10 @@ A labelled span is found when half of its characters are covered, or all of them
 """
 
 import math
-from collections.abc import Hashable, Iterable, Mapping, Sequence
-from typing import TypeVar
+from collections.abc import Hashable, Iterable, Mapping, Sequence, Set
+from typing import NamedTuple, TypeVar
 
-from agentkit.evaluation.labels import EvidenceGroup, Located, Question, Region
+from agentkit.evaluation.labels import EvidenceGroup, LabelledQuestion, Located, Region
 
 READING_BUDGET = 2000
 # Evidence counts only in a document that ranks this high.
@@ -39,13 +39,13 @@ def ranked_documents(hits: Iterable[Located]) -> list[str]:
     return list(dict.fromkeys(hit.document for hit in hits))
 
 
-def best_gold_document(question: Question, hits: Iterable[Located]) -> str | None:
+def best_gold_document(question: LabelledQuestion, hits: Iterable[Located]) -> str | None:
     """The gold document that ranks highest, if one is in the top ten."""
     leading = ranked_documents(hits)[:DOCUMENT_DEPTH]
     return next((document for document in leading if document in question.documents), None)
 
 
-def document_at(question: Question, hits: Iterable[Located], k: int) -> float | None:
+def document_at(question: LabelledQuestion, hits: Iterable[Located], k: int) -> float | None:
     """Document@K: a gold document is among the top K documents."""
     if not question.documents:
         return None
@@ -53,7 +53,7 @@ def document_at(question: Question, hits: Iterable[Located], k: int) -> float | 
 
 
 def answer_at(
-    question: Question, hits: Sequence[Located], k: int, *, whole: bool = False
+    question: LabelledQuestion, hits: Sequence[Located], k: int, *, whole: bool = False
 ) -> float | None:
     """Answer@K: an answer is among the top K hits. Their attached evidence does not count."""
     if not question.targets:
@@ -62,7 +62,7 @@ def answer_at(
 
 
 def evidence_recall_at(
-    question: Question, sentences: Sequence[Located], k: int, *, whole: bool = False
+    question: LabelledQuestion, sentences: Sequence[Located], k: int, *, whole: bool = False
 ) -> float | None:
     """EvidenceRecall@K: the share of evidence groups in the top K, the best answer set aside.
 
@@ -80,7 +80,7 @@ def evidence_recall_at(
 
 
 def all_evidence_at(
-    question: Question, sentences: Sequence[Located], k: int, *, whole: bool = False
+    question: LabelledQuestion, sentences: Sequence[Located], k: int, *, whole: bool = False
 ) -> float | None:
     """All-Evidence@K: every evidence group is recovered."""
     recall = evidence_recall_at(question, sentences, k, whole=whole)
@@ -88,22 +88,35 @@ def all_evidence_at(
 
 
 def reading(hits: Iterable[Located], budget: int = READING_BUDGET) -> list[Region]:
-    """What a reader takes in: each hit and then its `evidence`, once, cut off at the budget."""
+    """What a reader takes in: each hit's passage and then its evidence, no character twice."""
     read: list[Region] = []
     for hit in hits:
-        for span in (hit, *getattr(hit, "evidence", ())):
-            if Region(span.document, span.start, span.end) in read:
-                continue
-            read.append(Region(span.document, span.start, min(span.end, span.start + budget)))
-            budget -= span.end - span.start
-            if budget <= 0:
-                return read
+        for span in (getattr(hit, "passage", hit), *getattr(hit, "evidence", ())):
+            # A result that has no place ends at 0, and repeats nothing.
+            seen = sorted(r[1:] for r in read if r.document == span.document and span.end)
+            reached = span.start
+            for start, end in (*seen, (span.end, span.end)):
+                stop = min(start, span.end, reached + budget)
+                if reached < stop:
+                    read.append(Region(span.document, reached, stop))
+                    budget -= stop - reached
+                reached = max(reached, end)
     return read
 
 
+def read_for(
+    question: LabelledQuestion, hits: Sequence[Located], budget: int = READING_BUDGET
+) -> list[Region]:
+    """The `reading`, which also counts for a gold document that a hit names as its copy."""
+    read = reading(hits, budget)
+    copies = {(hit.document, copy) for hit in hits for copy in getattr(hit, "copies", ())}
+    pairs = [(r, gold) for r in read for gold in question.documents if (r.document, gold) in copies]
+    return read + [region._replace(document=gold) for region, gold in pairs]
+
+
 def sufficient(
-    question: Question,
-    hits: Iterable[Located],
+    question: LabelledQuestion,
+    hits: Sequence[Located],
     *,
     budget: int = READING_BUDGET,
     whole: bool = False,
@@ -111,9 +124,25 @@ def sufficient(
     """Sufficient: the answer and every evidence group are read within the budget."""
     if not question.targets:
         return None
-    read = reading(hits, budget)
+    read = read_for(question, hits, budget)
     answered = any(found(label, read, whole=whole) for label in question.targets)
     return float(answered and all(recovered(g, read, whole) for g in question.evidence_groups))
+
+
+class Overlap(NamedTuple):
+    precision: float
+    recall: float
+    f1: float
+
+
+def overlap(found: Set[Hashable], wanted: Set[Hashable]) -> Overlap:
+    """Set precision, recall and F1. All are 0 if either set is empty."""
+    shared = len(found & wanted)
+    if not shared:
+        return Overlap(0.0, 0.0, 0.0)
+    return Overlap(
+        shared / len(found), shared / len(wanted), 2 * shared / (len(found) + len(wanted))
+    )
 
 
 def recall_at(relevant: Mapping[Key, float], ranking: Sequence[Key | None], k: int) -> float | None:

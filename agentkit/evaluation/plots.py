@@ -1,23 +1,29 @@
-"""Draws a sweep."""
+"""Draws estimates as lines, each in a band that shows its 95% interval."""
 
+from collections.abc import Mapping, Sequence
 from itertools import cycle
 from os import PathLike
 from pathlib import Path
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, NamedTuple
 
 import numpy as np
 
 from agentkit.errors import UsageError
+from agentkit.evaluation.statistics import Estimate
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
 
-    from agentkit.evaluation.sweeps import Sweep
-
 FORMATS = (".png", ".svg", ".pdf")
 # Okabe and Ito's colours, which colour-blind readers can tell apart.
-STYLES = (("#0072B2", "o"), ("#D55E00", "s"), ("#009E73", "^"))
-AXES = {"chunk-size": "Chunk size (tokens)", "bytes": "Bytes per vector"}
+COLOURS = ("#0072B2", "#D55E00", "#009E73", "#CC79A7", "#E69F00", "#56B4E9")
+
+
+class Mark(NamedTuple):
+    series: str
+    x: float
+    estimate: Estimate
+    label: str = ""
 
 
 def check_plot_file(file: str | PathLike[str]) -> None:
@@ -28,43 +34,40 @@ def check_plot_file(file: str | PathLike[str]) -> None:
         raise UsageError(f"There is no folder {Path(file).parent} for the plot.")
 
 
-def plot_sweep(sweep: "Sweep", file: str | PathLike[str] | None) -> "Figure":
-    """A line for each series, in a band that shows its 95% interval."""
+def plot_lines(
+    panels: Mapping[str, Sequence[Mark]],
+    file: str | PathLike[str] | None,
+    *,
+    title: str,
+    axis: str,
+    ticks: Mapping[float, str],
+) -> "Figure":
+    """A panel for each metric, over a logarithmic axis, saved if a file is named."""
     from matplotlib.figure import Figure
 
-    names = sweep.metric_names
-    figure = Figure(figsize=(5.5 * len(names), 4.2), layout="constrained")
-    questions = len(sweep.points[0].report.scores)
-    title = f"{sweep.dataset} ({questions} questions), {sweep.model}"
+    figure = Figure(figsize=(5.5 * len(panels), 4.2), layout="constrained")
     figure.suptitle(title, parse_math=False, fontsize=11)
-    ticks = {p.x: p.label if sweep.over == "chunk-size" else f"{p.x:g}" for p in sweep.points}
-    for axes, name in zip(figure.subplots(1, len(names), squeeze=False)[0], names, strict=True):
-        series = dict.fromkeys(point.series for point in sweep.points)
-        for label, (colour, marker) in zip(series, cycle(STYLES)):
-            points = sorted((p for p in sweep.points if p.series == label), key=lambda p: p.x)
-            xs = [point.x for point in points]
-            means, lows, highs = 100 * np.array([point.report[name][:3] for point in points]).T
-            axes.plot(xs, means, color=colour, marker=marker, label=label)
+    for number, (metric, marks) in enumerate(panels.items(), 1):
+        axes = figure.add_subplot(1, len(panels), number)
+        every = dict.fromkeys(mark.series for mark in marks)
+        for series, colour, shape in zip(every, cycle(COLOURS), cycle("os^Dv")):
+            line = sorted(mark for mark in marks if mark.series == series)
+            xs = [mark.x for mark in line]
+            means, lows, highs = 100 * np.array([mark.estimate[:3] for mark in line]).T
+            axes.plot(xs, means, color=colour, marker=shape)
             axes.fill_between(xs, lows, highs, color=colour, alpha=0.12, linewidth=0)
-            if sweep.over == "bytes":
-                for point, mean in zip(points, means, strict=True):
-                    axes.annotate(
-                        point.label,
-                        (point.x, mean),
-                        xytext=(-9, 7) if marker == "s" else (9, -13),
-                        textcoords="offset points",
-                        ha="center",
-                        fontsize=8,
-                        color=colour,
-                    )
+            for mark, mean in zip(line, means, strict=True):
+                offset = (-20, 7) if shape == "s" else (0, -13)
+                at = (mark.x, mean)
+                axes.annotate(mark.label, at, offset, textcoords="offset points", size=8, c=colour)
         axes.set_xscale("log", base=2)
         axes.set_xticks(list(ticks), list(ticks.values()))
         axes.minorticks_off()
         axes.margins(x=0.07)
-        axes.set(xlabel=AXES[sweep.over], ylabel=f"{name} (%)", ylim=(-5, None))
+        axes.set(xlabel=axis, ylabel=f"{metric} (%)", ylim=(-5, None))
         axes.grid(alpha=0.25)
         axes.spines[["top", "right"]].set_visible(False)
-        axes.legend(frameon=False)
+        axes.legend(axes.lines, [name.replace("$", r"\$") for name in every], frameon=False)
     if file is not None:
         check_plot_file(file)
         figure.savefig(file, dpi=130)

@@ -14,7 +14,9 @@ from agentkit.errors import UsageError
 from agentkit.evaluation.baselines import ENCODER, ChunkRetriever
 from agentkit.evaluation.chunks import Chunks, Vectors, by_sentence, recursive, unit
 from agentkit.evaluation.datasets import Dataset, load_dataset
+from agentkit.evaluation.plots import Mark, plot_lines
 from agentkit.evaluation.retrieval import RetrievalReport, evaluate_retrieval
+from agentkit.evaluation.statistics import plain
 from agentkit.results.tabular import Rows, Tabular
 from agentkit.results.usage import Usage, usage_of
 from agentkit.scoring.maxsim import top
@@ -65,14 +67,24 @@ class Sweep(Tabular):
 
     def plot(self, file: str | PathLike[str] | None = None) -> "Figure":
         """A panel for each of `metric_names`, saved as PNG, SVG or PDF if a file is named."""
-        from agentkit.evaluation.plots import plot_sweep
-
-        return plot_sweep(self, file)
+        sizes = self.over == "chunk-size"
+        return plot_lines(
+            {
+                name: [
+                    Mark(s, x, at[name], "" if sizes else label) for s, label, x, at in self.points
+                ]
+                for name in self.metric_names
+            },
+            file,
+            title=f"{self.dataset} ({len(self.points[0].report.scores)} questions), {self.model}",
+            axis="Chunk size (tokens)" if sizes else "Bytes per vector",
+            ticks={point.x: point.label if sizes else f"{point.x:g}" for point in self.points},
+        )
 
     def to_dict(self) -> dict[str, Any]:
         """Every point with all its metrics, in types that JSON has."""
         points = [
-            {"series": series, "label": label, "x": x, "metrics": report.to_dict()["metrics"]}
+            {"series": series, "label": label, "x": x, "metrics": plain(report.metrics)}
             for series, label, x, report in self.points
         ]
         return {"over": self.over, "dataset": self.dataset, "model": self.model, "points": points}
@@ -88,13 +100,19 @@ class Sweep(Tabular):
         return f"{self.dataset} by {self.over}", self.model
 
 
-class _Run(NamedTuple):
+class _Encoding(NamedTuple):
     series: str
     label: str
     x: float
     chunks: Chunks
     vectors: Vectors
     queries: Vectors
+
+    def retriever(self, documents: Mapping[str, Parsed], texts: Sequence[str]) -> ChunkRetriever:
+        def ranking(query: str) -> Any:
+            return top(self.vectors @ self.queries[texts.index(query)], len(self.vectors))
+
+        return ChunkRetriever(documents=documents, chunks=self.chunks, ranking=ranking)
 
 
 def sweep(
@@ -118,11 +136,11 @@ def sweep(
     )
     documents = dict(dataset.parsed())
     texts = [question.text for question in dataset.questions]
-    runs = _chunk_sizes if over == "chunk-size" else _storage
+    encodings = _chunk_sizes if over == "chunk-size" else _storage
     points = []
-    for run in runs(documents, encoder, encoder.encode_queries(texts)):
-        report = evaluate_retrieval(dataset, _retriever(documents, run, texts), name=run.label)
-        points.append(Point(run.series, run.label, run.x, report))
+    for each in encodings(documents, encoder, encoder.encode_queries(texts)):
+        report = evaluate_retrieval(dataset, each.retriever(documents, texts), name=each.label)
+        points.append(Point(each.series, each.label, each.x, report))
         if progress:
             progress(points[-1])
     return Sweep(
@@ -134,18 +152,9 @@ def sweep(
     )
 
 
-def _retriever(documents: Mapping[str, Parsed], run: _Run, texts: Sequence[str]) -> ChunkRetriever:
-    queries = dict(zip(texts, run.queries, strict=True))
-    return ChunkRetriever(
-        documents=documents,
-        chunks=run.chunks,
-        ranking=lambda query: top(run.vectors @ queries[query], len(run.vectors)),
-    )
-
-
 def _chunk_sizes(
     documents: Mapping[str, Parsed], encoder: SentenceEncoder, queries: Vectors
-) -> Iterator[_Run]:
+) -> Iterator[_Encoding]:
     # One tokenizer for every model, so that all are given the same chunks.
     tokenizer = load_tokenizer(ENCODER, locate(ENCODER)[0])
 
@@ -157,15 +166,15 @@ def _chunk_sizes(
         x = size or float(np.mean([tokens(text) for text in chunks.texts]))
         alone = np.concatenate(encoder.encode_documents([[text] for text in chunks.texts]))
         for series, vectors in (("alone", alone), ("in context", chunks.encode(encoder))):
-            yield _Run(series, str(size or "sentence"), x, chunks, unit(vectors), queries)
+            yield _Encoding(series, str(size or "sentence"), x, chunks, unit(vectors), queries)
 
 
 def _storage(
     documents: Mapping[str, Parsed], encoder: SentenceEncoder, queries: Vectors
-) -> Iterator[_Run]:
+) -> Iterator[_Encoding]:
     chunks = Chunks(documents, by_sentence)
     vectors = chunks.encode(encoder)
     for series, (bits, store) in PRECISIONS.items():
         for width in sorted({max(encoder.identity.width // part, 1) for part in FRACTIONS}):
             stored, asked = store(vectors[:, :width]), store(queries[:, :width])
-            yield _Run(series, f"{width}d", width * bits / 8, chunks, stored, asked)
+            yield _Encoding(series, f"{width}d", width * bits / 8, chunks, stored, asked)

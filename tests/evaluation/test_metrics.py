@@ -1,3 +1,5 @@
+from types import SimpleNamespace
+
 import numpy as np
 import pytest
 from hypothesis import given
@@ -7,12 +9,11 @@ from sklearn.metrics import ndcg_score
 
 from agentkit.errors import UsageError
 from agentkit.evaluation import metrics
-from agentkit.evaluation.labels import Question, Region
-from agentkit.evaluation.retrieval.placing import Found
+from agentkit.evaluation.labels import LabelledQuestion, Region
 from agentkit.evaluation.statistics import bootstrap, paired_bootstrap
 
 ANSWER, NAME, YEAR, YEAR_AGAIN, YEAR_END = (Region("a", n, n + 10) for n in range(0, 500, 100))
-QUESTION = Question(
+QUESTION = LabelledQuestion(
     id="1",
     text="?",
     documents=("a",),
@@ -27,8 +28,8 @@ regions = st.builds(
 )
 
 
-def hit(region, *evidence):
-    return Found(*region, "", evidence=evidence)
+def hit(region, *evidence, **fields):
+    return SimpleNamespace(**region._asdict(), evidence=evidence, **fields)
 
 
 @given(regions, st.lists(regions, max_size=5), st.booleans())
@@ -49,7 +50,7 @@ def test_documents_are_ranked_by_their_best_hit():
 def test_an_answer_counts_as_a_hit_and_not_as_evidence():
     hits = [hit(NAME, ANSWER), hit(ANSWER)]
     assert [metrics.answer_at(QUESTION, hits, k) for k in (1, 2)] == [0, 1]
-    without_answer = Question(id="2", text="?", evidence_groups=QUESTION.evidence_groups)
+    without_answer = LabelledQuestion(id="2", text="?", evidence_groups=QUESTION.evidence_groups)
     assert metrics.answer_at(without_answer, hits, 1) == 1
 
 
@@ -83,8 +84,26 @@ def test_sufficient_reads_each_span_once_and_stops_at_the_budget():
     assert (after(1970, whole=True), after(1971, whole=True)) == (1, 0)
 
 
+@given(st.lists(st.tuples(regions, st.lists(regions, max_size=2)), max_size=4), st.integers(0, 60))
+def test_reading_agrees_with_taking_characters_one_by_one(results, budget):
+    def characters(spans):
+        return [(span.document, n) for span in spans for n in range(span.start, span.end)]
+
+    hits = [hit(ANSWER, *evidence, passage=passage) for passage, evidence in results]
+    in_order = characters(span for passage, evidence in results for span in (passage, *evidence))
+    assert characters(metrics.reading(hits, budget)) == list(dict.fromkeys(in_order))[:budget]
+
+
+def test_a_hit_counts_for_its_copies_and_one_without_a_place_costs_each_time():
+    everything = Region("b", 0, 300)
+    assert metrics.sufficient(QUESTION, [hit(everything)]) == 0
+    assert metrics.sufficient(QUESTION, [hit(everything, copies=("a",))]) == 1
+    nowhere = Region("a", -1000, 0)
+    assert metrics.sufficient(QUESTION, [nowhere, nowhere, hit(ANSWER, NAME, YEAR)]) == 0
+
+
 def test_a_question_without_labels_is_not_scored():
-    bare = Question(id="3", text="?")
+    bare = LabelledQuestion(id="3", text="?")
     assert metrics.sufficient(bare, [ANSWER]) is None
     for metric in (metrics.document_at, metrics.answer_at, metrics.all_evidence_at):
         assert metric(bare, [ANSWER], 1) is None

@@ -14,8 +14,8 @@ from agentkit.errors import SourceError, UsageError
 from agentkit.evaluation import baseline, evaluate_retrieval, generate, load_dataset, sweep
 from agentkit.evaluation.baselines import RECIPES, Baselines
 from agentkit.evaluation.chunks import Chunks, recursive, whole
-from agentkit.evaluation.labels import Question, Region
-from agentkit.evaluation.retrieval.placing import Placer
+from agentkit.evaluation.labels import LabelledQuestion, Region
+from agentkit.evaluation.matching import Placer
 from agentkit.sources import parse_text
 
 
@@ -64,7 +64,7 @@ def test_a_retriever_that_returns_the_labels_is_perfect(dataset):
     ],
 )
 def test_chunks_without_offsets_score_as_those_with_them(dataset, disguise):
-    ours = baseline("bm25", dataset, k=50)
+    ours = baseline("bm25", dataset, k=500)
     theirs = ours | RunnableLambda(
         lambda hits: [disguise(h.page_content, h.metadata["document"]) for h in hits]
     )
@@ -101,9 +101,7 @@ def test_an_index_and_its_retriever_score_alike(dataset, tmp_path):
     with Index(tmp_path, preset="keyword") as index:
         report = evaluate_retrieval(dataset, index)
         assert evaluate_retrieval(dataset, EvidenceRetriever(index=index)).scores == report.scores
-        wrapped = evaluate_retrieval(
-            dataset, EvidenceRetriever(index=index, k=50) | (lambda hits: hits)
-        )
+        wrapped = evaluate_retrieval(dataset, EvidenceRetriever(index=index) | (lambda hits: hits))
         assert len(baseline("bm25", index).invoke("crane", k=2)) == 2
     assert wrapped["Sufficient"] == report["Sufficient"]
     assert report["Document@10"].mean == 1
@@ -123,9 +121,9 @@ def test_documents_are_ranked_past_one_that_fills_the_results(tmp_path):
 
 def test_answers_alone_are_looked_for_as_whole_words(dataset):
     asked = [("right", "safe working load"), ("part", "afe working"), ("absent", "zebra")]
-    questions = [Question(id=id_, text="crane", answers=(answer,)) for id_, answer in asked]
+    questions = [LabelledQuestion(id=id_, text="crane", answers=(answer,)) for id_, answer in asked]
     report = evaluate_retrieval(
-        replace(dataset, questions=(*questions, Question(id="", text="?"))), "bm25"
+        replace(dataset, questions=(*questions, LabelledQuestion(id="", text="?"))), "bm25"
     )
     assert [miss.id for miss in report.misses] == ["part", "absent"]
     assert "1 of 4 questions" in report.notes[0]
@@ -137,7 +135,7 @@ def test_mistakes_are_refused(dataset):
     with pytest.raises(SourceError, match="character 90,010"):
         evaluate_retrieval(shifted, "bm25")
     for retriever, message in [
-        ("bm26", "no baseline"),
+        ("bm26", "no retriever"),
         (3, "not a int"),
         (RunnableLambda(lambda query: "text"), "list of Documents"),
         (RunnableLambda(lambda query: [Document("Elsewhere.")]), "from this set's corpus"),
@@ -158,7 +156,7 @@ def test_bm25_agrees_with_the_formula(texts):
     def score(word, words):
         holding, count = sum(word in other for other in texts), Counter(words)[word]
         idf = math.log(1 + (len(texts) - holding + 0.5) / (holding + 0.5))
-        return idf * count / (count + 1.2 * (0.25 + 0.75 * len(words) / average))
+        return idf * count / (count + 1.5 * (0.25 + 0.75 * len(words) / average))
 
     expected = [score("cat", words) + score("owl", words) for words in texts]
     assert chunks.bm25("The cats and the owl") == pytest.approx(expected, rel=1e-5)

@@ -3,6 +3,7 @@
 import base64
 import io
 from contextlib import contextmanager
+from dataclasses import replace
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from itertools import cycle
 from threading import Thread
@@ -12,7 +13,7 @@ import pyarrow.parquet
 from reportlab.pdfgen.canvas import Canvas
 from tokenizers import Tokenizer, models, pre_tokenizers
 
-from agentkit.evaluation.agentic.browsecomp.encryption import OFFICIAL_KEY
+from agentkit.evaluation.datasets.browsecomp import OFFICIAL_KEY
 
 CORPUS = {
     "11": "The Orin lighthouse was painted vermilion in 1911. " + "Gulls nest there. " * 300,
@@ -38,6 +39,11 @@ MADQA_DEV = [
         [("routes.pdf", 1), ("routes.pdf", 2)],
     ),
 ]
+
+
+def with_questions(benchmark, questions, **changes):
+    dataset = replace(benchmark.dataset, questions=tuple(questions), **changes)
+    return replace(benchmark, dataset=dataset)
 
 
 def write_parquet(path, rows):

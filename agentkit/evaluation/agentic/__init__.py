@@ -1,22 +1,17 @@
 """Run an agent over a benchmark, save its answers, score them and compare runs."""
 
-from agentkit.evaluation.agentic.api import (
-    compare,
-    load_benchmark,
-    load_judge,
-    sample_benchmark,
-    score,
-)
+from agentkit.evaluation.agentic.api import compare, load_judge, score
+from agentkit.evaluation.agentic.benchmark import load_benchmark, sample_benchmark
 from agentkit.evaluation.agentic.experiment import Experiment
 from agentkit.evaluation.agentic.records import Prices
 from agentkit.evaluation.agentic.report import report_html
-from agentkit.evaluation.agentic.run import Run
-from agentkit.evaluation.agentic.settings import Settings
+from agentkit.evaluation.agentic.run import SavedRun
+from agentkit.evaluation.agentic.settings import ExperimentSettings as Settings
 
 __all__ = [
     "Experiment",
     "Prices",
-    "Run",
+    "SavedRun",
     "Settings",
     "compare",
     "load_benchmark",

@@ -10,10 +10,19 @@ from agentkit.agent import Agent, prompts
 from agentkit.agent.loop import QUOTING_INSTEAD
 from agentkit.agent.models import takes_tools
 from agentkit.display.jpeg import MAX_IMAGE_PIXELS
+from agentkit.evaluation.agentic.benchmark import SCORERS, Benchmark
 from agentkit.evaluation.agentic.browsecomp import official, protocol
-from agentkit.evaluation.agentic.records import AgentSetup, Attempt, Place, Step, Style, Task, Tools
-from agentkit.evaluation.agentic.retrievers import Retriever
+from agentkit.evaluation.agentic.records import (
+    ITEM_SEPARATOR,
+    AgentSetup,
+    Attempt,
+    Place,
+    Step,
+    Tools,
+)
 from agentkit.evaluation.agentic.tools import evidence_tool, page_tool
+from agentkit.evaluation.labels import LabelledQuestion
+from agentkit.evaluation.searchers import Searcher
 from agentkit.index import Index
 from agentkit.results import answer as results
 from agentkit.results.answer import ID_PATTERN, Answer, Citation, Passage, with_evidence
@@ -23,31 +32,21 @@ from agentkit.tools.factory import raising
 from agentkit.tools.operations import EXCERPT_CHARACTERS
 from agentkit.tools.reading import Reader
 
-ITEM_SEPARATOR = " | "
 # Ten searches of five pages, and within every provider's limit for one request.
 MAX_IMAGES = 50
 
-_ENDINGS: dict[Style, str] = {
-    "browsecomp": """
-End your reply with two lines:
-Exact Answer: the answer alone, as briefly as it can be given
-Confidence: how likely it is to be right, from 0% to 100%""",
-    "madqa": f"""
-Cite only the pages that the answer needs. End your reply with one line:
-Exact Answer: the answer alone, in the fewest words of the document, with "{ITEM_SEPARATOR}" \
-between the items of a list""",
-}
 _ALWAYS_ANSWERABLE = "\nThese documents do hold the answer, so give your best one."
 _CITATION = re.compile(rf"\s*\[{ID_PATTERN}(?:\W+{ID_PATTERN})*\]", re.IGNORECASE)
 
 
-def instructions(style: Style, tools: Tools, *, always_answerable: bool) -> str:
+def instructions(benchmark: Benchmark, tools: Tools) -> str:
     if tools == "official":
         return protocol.INSTRUCTIONS
-    return prompts.INSTRUCTIONS + _ALWAYS_ANSWERABLE * always_answerable + _ENDINGS[style]
+    insisting = _ALWAYS_ANSWERABLE * benchmark.dataset.always_answerable
+    return prompts.INSTRUCTIONS + insisting + SCORERS[benchmark.style].ending
 
 
-def make_tools(setup: AgentSetup, index: Index, retriever: Retriever) -> list[BaseTool]:
+def make_tools(setup: AgentSetup, index: Index, retriever: Searcher) -> list[BaseTool]:
     if setup.tools == "official":
         return protocol.official_tools(
             index,
@@ -97,17 +96,19 @@ class Answerer:
             max_image_pixels=MAX_IMAGES * MAX_IMAGE_PIXELS,
         )
 
-    def attempt(self, task: Task) -> Attempt:
+    def attempt(self, question: LabelledQuestion) -> Attempt:
         """Never raises: an error is the outcome of this question, with the steps before it."""
         trace: list[results.Step] = []
         try:
-            for event in self._agent.stream(task.question):
+            for event in self._agent.stream(question.text):
                 if isinstance(event, Answer):
-                    outcome = self._outcome(task, event)
+                    outcome = self._outcome(question, event)
                 else:
                     trace.append(event)
         except Exception as error:
-            outcome = Attempt(id=task.id, status="failed", error=f"{type(error).__name__}: {error}")
+            outcome = Attempt(
+                id=question.id, status="failed", error=f"{type(error).__name__}: {error}"
+            )
         calls = [step for step in trace if step.kind == "tool"]
         return outcome.model_copy(
             update={
@@ -119,36 +120,41 @@ class Answerer:
             }
         )
 
-    def _outcome(self, task: Task, answer: Answer) -> Attempt:
+    def _outcome(self, question: LabelledQuestion, answer: Answer) -> Attempt:
         stop = answer.stop_reason
         if stop == "model_error":
             error = "ServiceError: " + " ".join(answer.notes)
-            return Attempt(id=task.id, status="failed", stop_reason=stop, error=error)
+            return Attempt(id=question.id, status="failed", stop_reason=stop, error=error)
         quoted = bool(answer.citations) and (not answer.model or QUOTING_INSTEAD in answer.notes)
         # The product falls back on a quote when its model gives no answer; that earns no credit.
         if self._setup.model and (quoted or not answer.text):
-            return Attempt(id=task.id, status="incomplete", stop_reason=stop)
+            return Attempt(id=question.id, status="incomplete", stop_reason=stop)
         if quoted:
-            quote = self._quote(task, answer.citations[0])
+            quote = self._quote(question, answer.citations[0])
             documents = dict.fromkeys(place.document for place in _places(answer.citations))
             items, response = [quote], f"{quote} [{', '.join(documents)}]"
         else:
             items, response = _short_answer(answer.text), _with_document_ids(answer)
-        abstained = answer.abstained or any(map(prompts.abstains, items[:1]))
+        abstained = (
+            answer.abstained or stop == "weak_match" or any(map(prompts.abstains, items[:1]))
+        )
         # Beside a model's unsupported answer the product shows the best hit, which nobody cited.
         chosen = [c for c in answer.citations if quoted or c.chosen_by != "search"]
         cited = _places(chosen) or _named_documents(answer.text, answer.read)
         return Attempt(
-            id=task.id,
+            id=question.id,
             status="completed",
             stop_reason=stop,
             response=response,
             answer=() if abstained else tuple(items),
             abstained=abstained,
             citations=() if abstained else cited,
+            supported=()
+            if abstained
+            else tuple(not c.wrong for c in chosen if c.support or c.wrong),
         )
 
-    def _quote(self, task: Task, best: Citation) -> str:
+    def _quote(self, question: LabelledQuestion, best: Citation) -> str:
         """The best result or, of a whole page, the part that fits the question best."""
         if self._setup.tools != "pages" or not (best.document and best.page):
             return best.quote
@@ -163,7 +169,7 @@ class Answerer:
             score=0,
         )
         reader = Reader(self._index.document(best.document))
-        return reader.excerpt(page, task.question, EXCERPT_CHARACTERS).text
+        return reader.excerpt(page, question.text, EXCERPT_CHARACTERS).text
 
 
 def _short_answer(reply: str) -> list[str]:

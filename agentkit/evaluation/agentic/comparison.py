@@ -1,19 +1,19 @@
 """Paired differences between runs that differ in their retriever alone."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Any
 
 from agentkit.errors import UsageError
 from agentkit.evaluation.agentic.records import differences
-from agentkit.evaluation.agentic.run import Run
+from agentkit.evaluation.agentic.run import SavedRun
 from agentkit.evaluation.agentic.scoring import Scores
-from agentkit.evaluation.statistics import Estimate, paired_bootstrap
+from agentkit.evaluation.statistics import Comparison, Estimate, estimate_rows, plain
 from agentkit.results.tabular import Rows, Tabular
 
 
-def require_alike(runs: Sequence[Run]) -> None:
+def require_alike(runs: Sequence[SavedRun]) -> None:
     """Refuse runs whose difference could come from anything but the retriever."""
     if len(runs) < 2:
         raise UsageError("A comparison needs at least two runs.")
@@ -28,7 +28,7 @@ def require_alike(runs: Sequence[Run]) -> None:
                 f"retriever differs: {'; '.join(unlike)}."
             )
     for run in runs:
-        if left := sum(run.attempt(task).status == "missing" for task in run.tasks):
+        if left := sum(run.attempt(question).status == "missing" for question in run.questions):
             raise UsageError(
                 f"The run in {run.folder} is unfinished: {left} of its questions were never asked. "
                 "Repeat its command to resume it."
@@ -36,7 +36,7 @@ def require_alike(runs: Sequence[Run]) -> None:
 
 
 @dataclass(frozen=True)
-class Comparison(Tabular):
+class ComparedRuns(Tabular):
     """The first run against each of the others."""
 
     scores: Sequence[Scores]
@@ -57,42 +57,23 @@ class Comparison(Tabular):
         ]
 
     @cached_property
-    def differences(self) -> dict[str, dict[str, Estimate]]:
+    def differences(self) -> dict[str, Mapping[str, Estimate]]:
         """For each other run and each metric, the first run's figure minus that run's."""
-        first, *others = self.scores
+        ours, *others = ([row.figures for row in scores.rows] for scores in self.scores)
         return {
-            name: _paired(first, other) for name, other in zip(self.names[1:], others, strict=True)
+            name: Comparison.paired(self.names[0], name, zip(ours, theirs, strict=True)).differences
+            for name, theirs in zip(self.names[1:], others, strict=True)
         }
 
     def to_dict(self) -> dict[str, Any]:
         return {
             "runs": {name: s.summary for name, s in zip(self.names, self.scores, strict=True)},
-            "differences": {
-                name: {metric: estimate._asdict() for metric, estimate in metrics.items()}
-                for name, metrics in self.differences.items()
-            },
+            "differences": {name: plain(gaps) for name, gaps in self.differences.items()},
         }
 
     def _rows(self) -> Rows:
-        return [
-            {"against": name, "metric": metric, **estimate._asdict()}
-            for name, metrics in self.differences.items()
-            for metric, estimate in metrics.items()
-        ]
+        every = self.differences.items()
+        return [{"against": name, **row} for name, gaps in every for row in estimate_rows(gaps)]
 
     def _caption(self) -> tuple[str, str]:
         return f"{self.names[0]} minus each other retriever", "Paired, with 95% intervals."
-
-
-def _paired(first: Scores, second: Scores) -> dict[str, Estimate]:
-    estimates = {}
-    for metric in first.rows[0].figures:
-        pairs = [
-            (ours, theirs)
-            for one, other in zip(first.rows, second.rows, strict=True)
-            if (ours := one.figures[metric]) is not None
-            and (theirs := other.figures[metric]) is not None
-        ]
-        if pairs:
-            estimates[metric] = paired_bootstrap([a for a, _ in pairs], [b for _, b in pairs])
-    return estimates

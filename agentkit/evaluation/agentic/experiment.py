@@ -1,15 +1,15 @@
 """One agent and budget on one benchmark: index it, then run it with any retriever."""
 
 import logging
-import re
 from collections.abc import Sequence
 from concurrent.futures import ThreadPoolExecutor, as_completed
 from contextlib import suppress
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from datetime import UTC, datetime
 from functools import cached_property
 from importlib.metadata import version
 from pathlib import Path
+from typing import Any
 
 from langchain_core.language_models import BaseChatModel
 from platformdirs import user_data_path
@@ -17,26 +17,23 @@ from platformdirs import user_data_path
 from agentkit.errors import AgentkitError, ServiceError, UsageError
 from agentkit.evaluation.agentic.answering import Answerer, make_tools
 from agentkit.evaluation.agentic.benchmark import Benchmark
-from agentkit.evaluation.agentic.browsecomp.export import TREC_RUN, export_rankings
-from agentkit.evaluation.agentic.progress import counting
+from agentkit.evaluation.agentic.browsecomp.scorer import TREC_RUN, export_rankings
 from agentkit.evaluation.agentic.records import (
     BenchmarkSetup,
     Manifest,
+    RetrieverSetup,
     Setup,
-    Task,
+    Tools,
     digest,
+    folder_name,
+    stored,
 )
 from agentkit.evaluation.agentic.replies import ReplyLog
-from agentkit.evaluation.agentic.retrievers import (
-    MAXSIM,
-    OURS,
-    LangChainRetriever,
-    Retriever,
-    Retrievers,
-)
-from agentkit.evaluation.agentic.run import Run
-from agentkit.evaluation.agentic.settings import Settings
-from agentkit.evaluation.labels import Page, page_of
+from agentkit.evaluation.agentic.run import SavedRun, counting
+from agentkit.evaluation.agentic.settings import ExperimentSettings
+from agentkit.evaluation.baselines import Baselines
+from agentkit.evaluation.labels import LabelledQuestion, Page, page_of
+from agentkit.evaluation.searchers import MAXSIM, OURS, Searcher, check_name, searcher_for
 from agentkit.index import Index
 
 # So many failures in a row mean a wrong key or a dead server, not hard questions.
@@ -52,7 +49,7 @@ class Experiment:
 
     benchmark: Benchmark
     index: Index
-    settings: Settings = field(default_factory=Settings)
+    settings: ExperimentSettings = field(default_factory=ExperimentSettings)
 
     def needs_pages(self, retrievers: Sequence[str] = (OURS,)) -> bool:
         """The `pages` argument with which the documents are to be added to the index."""
@@ -60,42 +57,45 @@ class Experiment:
 
     def run(
         self,
-        retriever: str | LangChainRetriever = OURS,
+        retriever: Any = OURS,
         folder: str | Path | None = None,
         *,
         name: str | None = None,
         trec_depth: int = 0,
-    ) -> Run:
+    ) -> SavedRun:
         """Ask each question that has no saved outcome or that failed, and save as it goes.
 
         The default folder is named after the setup, so the same call resumes. If the documents or
         questions have changed, the earlier run is kept and its replies are reused. `name` is that
         of a LangChain retriever. `trec_depth` also saves that many documents for each question.
         """
-        if isinstance(retriever, str):
-            chosen = self._retrievers.named(retriever)
-        else:
-            chosen = self._retrievers.of(retriever, name or type(retriever).__name__)
+        chosen = self._searcher(retriever, name)
         agent = self.settings.agent_setup(self.benchmark)
-        setup = Setup(benchmark=self._benchmark_setup, agent=agent, retriever=chosen.setup)
+        described = RetrieverSetup(name=chosen.name, mode=chosen.mode, models=chosen.models())
+        setup = Setup(benchmark=self._benchmark_setup, agent=agent, retriever=described)
         tools = make_tools(agent, self.index, chosen)
-        run = Run.start(Path(folder or default_folder(setup)), self._manifest(setup), self._tasks)
+        run = SavedRun.start(
+            Path(folder or default_folder(setup)), self._manifest(setup), self._questions
+        )
         earlier = run.earlier() if folder else _earlier_runs(run)
         with run.exclusive():
             for other in earlier:
                 run.copy_verdicts(other)
-            if chosen.users_own:
+            if not isinstance(retriever, str):
                 # It may have changed under the same name. Where it has not, replies are replayed.
                 run.forget_outcomes()
-            if pending := [t for t in run.tasks if run.attempt(t).status in ("missing", "failed")]:
-                chosen.search  # noqa: B018 - built once, before the threads that share it
+            pending = [q for q in run.questions if run.attempt(q).status in ("missing", "failed")]
+            unranked = trec_depth and not (run.exports / TREC_RUN).exists()
+            if pending or unranked:
+                chosen.prepare()
+            if pending:
                 model = self._replaying_model(run, earlier)
                 self._ask(run, Answerer(agent, self.index, tools, model), pending)
-            if trec_depth and not (run.exports / TREC_RUN).exists():
+            if unranked:
                 self._rank(run, chosen, trec_depth)
         return run
 
-    def _replaying_model(self, run: Run, earlier: Sequence[Path]) -> BaseChatModel | None:
+    def _replaying_model(self, run: SavedRun, earlier: Sequence[Path]) -> BaseChatModel | None:
         """The chat model, which is never asked what this run or an earlier one has asked it."""
         if (model := self.settings.chat_model) is None:
             return None
@@ -107,18 +107,18 @@ class Experiment:
             )
         return model.model_copy(update={"cache": ReplyLog(run.folder, earlier)})
 
-    def _ask(self, run: Run, answerer: Answerer, pending: Sequence[Task]) -> None:
-        def ask(task: Task) -> str | None:
-            attempt = answerer.attempt(task)
+    def _ask(self, run: SavedRun, answerer: Answerer, pending: Sequence[LabelledQuestion]) -> None:
+        def ask(question: LabelledQuestion) -> str | None:
+            attempt = answerer.attempt(question)
             run.save(attempt)
             return attempt.error
 
         # Those that failed before go last, or they could stop every later run at the same place.
-        pending = sorted(pending, key=lambda task: run.attempt(task).status == "failed")
+        pending = sorted(pending, key=lambda question: run.attempt(question).status == "failed")
         failures = 0
         pool = ThreadPoolExecutor(self.settings.concurrency)
         try:
-            asked = as_completed([pool.submit(ask, task) for task in pending])
+            asked = as_completed([pool.submit(ask, question) for question in pending])
             for done in counting(asked, len(pending), run.setup.retriever.label):
                 failures = failures + 1 if (error := done.result()) else 0
                 if error and failures == MAX_FAILURES_IN_A_ROW:
@@ -132,24 +132,36 @@ class Experiment:
         finally:
             pool.shutdown(cancel_futures=True)
 
-    def _rank(self, run: Run, retriever: Retriever, depth: int) -> None:
-        def ranking(task: Task) -> list[str]:
+    def _rank(self, run: SavedRun, retriever: Searcher, depth: int) -> None:
+        def ranking(question: LabelledQuestion) -> list[str]:
             try:
-                hits = retriever.distinct(task.question, depth, lambda hit: hit.document)
+                hits = retriever.distinct(question.text, depth, lambda hit: hit.document)
             except Exception as error:  # A user's retriever may raise anything.
                 told = run.shareable(f"{type(error).__name__}: {error}")
-                logger.warning("Question %s has no TREC ranking, and scores 0: %s", task.id, told)
+                logger.warning(
+                    "Question %s has no TREC ranking, and scores 0: %s", question.id, told
+                )
                 return []
             return [hit.document for hit in hits]
 
-        rankings = {t.id: ranking(t) for t in counting(run.tasks, len(run.tasks), "TREC run")}
-        export_rankings(rankings, run.tasks, run.setup, run.exports)
+        rankings = {
+            t.id: ranking(t) for t in counting(run.questions, len(run.questions), "TREC run")
+        }
+        export_rankings(rankings, run.questions, run.setup, run.exports)
+
+    def _searcher(self, retriever: Any, name: str | None) -> Searcher:
+        tools = self.settings.tools_for(self.benchmark.style)
+        if isinstance(retriever, str):
+            check_retriever(name := retriever, tools)
+            retriever = "bm25-pages" if name == "bm25" and tools == "pages" else name
+        mode, pages = self.settings.mode, tools == "pages"
+        return searcher_for(
+            retriever, self._baselines, index=self.index, mode=mode, pages=pages, name=name
+        )
 
     @cached_property
-    def _retrievers(self) -> Retrievers:
-        settings = self.settings
-        tools = settings.tools_for(self.benchmark.style)
-        return Retrievers(self.index, tools, settings.mode, settings.device)
+    def _baselines(self) -> Baselines:
+        return Baselines(self.index, device=self.settings.device)
 
     @cached_property
     def _hashes(self) -> dict[str, str]:
@@ -162,13 +174,13 @@ class Experiment:
         return {document.id: document.content_hash for document in self.index.documents()}
 
     @cached_property
-    def _tasks(self) -> list[Task]:
+    def _questions(self) -> list[LabelledQuestion]:
         """The questions, with pages for those whose labels are spans of a text cut into pages."""
 
-        def with_pages(task: Task) -> Task:
+        def with_pages(question: LabelledQuestion) -> LabelledQuestion:
             spans = [
-                *task.answer_spans[:1],
-                *(s for group in task.evidence_groups for s in group[0]),
+                *question.answer_spans[:1],
+                *(s for group in question.evidence_groups for s in group[0]),
             ]
             pages = [
                 Page(span.document, page)
@@ -176,23 +188,25 @@ class Experiment:
                 if span.document in self._hashes
                 and (page := page_of(span, self.index.document(span.document).parsed))
             ]
-            return task.model_copy(update={"pages": tuple(dict.fromkeys(pages))})
+            return replace(question, pages=tuple(dict.fromkeys(pages)))
 
         derive = self.needs_pages()
-        return [with_pages(t) if derive and not t.pages else t for t in self.benchmark.tasks]
+        return [
+            with_pages(t) if derive and not t.pages else t for t in self.benchmark.dataset.questions
+        ]
 
     @cached_property
     def _benchmark_setup(self) -> BenchmarkSetup:
         return BenchmarkSetup(
-            name=self.benchmark.name,
+            name=self.benchmark.dataset.name,
             style=self.benchmark.style,
-            private=self.benchmark.private,
+            private=self.benchmark.dataset.private,
             corpus=digest(self._hashes),
-            questions=digest([task.plain() for task in self._tasks]),
+            questions=digest(list(map(stored, self._questions))),
         )
 
     def _manifest(self, setup: Setup) -> Manifest:
-        labelled = {document for task in self._tasks for document in task.documents}
+        labelled = {document for question in self._questions for document in question.documents}
         missing = sorted(labelled - self._hashes.keys())
         location = self.index.store.location
         if labelled and len(missing) == len(labelled):
@@ -211,18 +225,23 @@ class Experiment:
         )
 
 
-def _earlier_runs(run: Run) -> list[Path]:
+def check_retriever(name: str, tools: Tools) -> None:
+    check_name(name)
+    if name == MAXSIM and tools != "official":
+        raise UsageError("The maxsim retriever ranks whole documents: it needs the official tools.")
+
+
+def _earlier_runs(run: SavedRun) -> list[Path]:
     """The runs in default folders that differ from this one in documents or questions alone."""
     found = []
     for sibling in run.folder.parent.glob(f"{run.folder.name.rpartition('-')[0]}-*"):
         with suppress(AgentkitError):
-            if sibling != run.folder and Run(sibling).setup.with_data_of(run.setup) == run.setup:
+            if (
+                sibling != run.folder
+                and SavedRun(sibling).setup.with_data_of(run.setup) == run.setup
+            ):
                 found.append(sibling)
     return found
-
-
-def folder_name(label: str) -> str:
-    return re.sub(r"\W+", "-", label).strip("-")[-60:]
 
 
 def default_folder(setup: Setup) -> Path:

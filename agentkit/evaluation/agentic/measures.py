@@ -1,89 +1,125 @@
-"""The headline figures: for one question, and those that only a whole run has.
+"""What a benchmark's scorer is, and the figures that scorers share.
 
-Unlike the official scorers they count every question, and do not depend on the order of rows.
-A figure is None where the question lacks the labels for it.
+Unlike the official figures, these count every question, and do not depend on the order of rows.
 """
 
 import math
+from abc import ABC, abstractmethod
 from collections import defaultdict
 from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
 from itertools import accumulate
+from pathlib import Path
 from statistics import fmean
 from typing import Literal, TypeAlias
 
-from agentkit.evaluation.agentic.averages import overlap
-from agentkit.evaluation.agentic.madqa.official import PASS_MARK, anls_star, hop_type
-from agentkit.evaluation.agentic.records import Attempt, Style, Task
-from agentkit.evaluation.labels import Page
+from agentkit.evaluation.agentic.madqa.official import PASS_MARK, hop_type
+from agentkit.evaluation.agentic.records import Attempt, Setup, Tools, Verdict
+from agentkit.evaluation.labels import LabelledQuestion, Page
 from agentkit.evaluation.matching import holds, is_yes_or_no
-from agentkit.evaluation.metrics import found, recovered
+from agentkit.evaluation.metrics import found, overlap, recovered
+from agentkit.evaluation.statistics import Figures
 
 CONFIDENCE_BINS = 10
 
-Figures: TypeAlias = dict[str, float | None]
 Cause: TypeAlias = Literal[
     "wrong document", "wrong page", "misread", "refusal", "should have refused", "no result"
 ]
 
 
-def measure(style: Style, task: Task, attempt: Attempt, score: float | None) -> Figures:
-    """One question's figures. `score` is the judge's."""
-    scorer = _browsecomp if style == "browsecomp" else _madqa
+@dataclass(frozen=True, slots=True)
+class Scored:
+    """One question. It has no verdict if its answer is not known."""
+
+    question: LabelledQuestion
+    attempt: Attempt
+    verdict: Verdict | None
+    figures: Figures
+    # Whether the agent was shown text, and not page images alone.
+    read_text: bool
+
+    @property
+    def correct(self) -> bool:
+        return self.verdict is not None and self.verdict.score >= PASS_MARK
+
+    @property
+    def mendable(self) -> bool:
+        """Whether it lacks an answer or a verdict that another try may give."""
+        unjudged = self.verdict is not None and self.verdict.error is not None
+        return unjudged or self.attempt.status in ("failed", "missing")
+
+    @property
+    def cause(self) -> Cause | None:
+        if self.verdict is None or self.correct:
+            return None
+        if self.verdict.error:
+            return "no result"
+        return failure_cause(self.question, self.attempt, read_text=self.read_text)
+
+
+class Scorer(ABC):
+    """A benchmark's rules: its own agent's tools and budgets, its judge, figures and files."""
+
+    tools: Tools
+    max_turns: int
+    max_output_tokens: int | None = None
+    # How the agent is told to end its reply, and the judge to decide.
+    ending: str
+    judging: str
+
+    def settle(self, question: LabelledQuestion, attempt: Attempt) -> float | None:
+        """The score of an answer that needs no judge."""
+        return None
+
+    def judged(self, attempt: Attempt) -> object:
+        """What the judge is shown."""
+        return attempt.response
+
+    @abstractmethod
+    def measure(self, question: LabelledQuestion, attempt: Attempt, score: float | None) -> Figures:
+        """One question's figures. `score` is the judge's."""
+
+    @abstractmethod
+    def summarise(self, judged: Sequence[Scored]) -> Figures:
+        """The figures that only a whole run has."""
+
+    @abstractmethod
+    def export(self, setup: Setup, rows: Sequence[Scored], judge: str, folder: Path) -> None:
+        """Write the files that the official scorer takes and gives."""
+
+
+def shared_figures(question: LabelledQuestion, attempt: Attempt) -> Figures:
     return {
-        **scorer(task, attempt, score),
-        "evidence_recall": evidence_recall(task, attempt),
+        "evidence_recall": evidence_recall(question, attempt),
+        "citation_support": fmean(attempt.supported) if attempt.supported else None,
         "search_calls": attempt.search_calls,
         "characters_read": attempt.characters_read,
     }
 
 
-def _browsecomp(task: Task, attempt: Attempt, score: float | None) -> Figures:
-    gold, cited = set(task.documents), {place.document for place in attempt.citations}
-    citations = overlap(cited, gold)
-    return {
-        "accuracy": score,
-        "recall": overlap(attempt.retrieved, gold).recall if gold else None,
-        "citation_precision": citations.precision if gold and cited else None,
-        "citation_recall": citations.recall if gold else None,
-    }
-
-
-def _madqa(task: Task, attempt: Attempt, score: float | None) -> Figures:
-    anls = anls_star(attempt.answer, task.answers) if task.answers else None
-    if task.unanswerable:
-        anls = float(attempt.abstained)
-    pages = {Page(place.document, place.page) for place in attempt.citations if place.page}
-    documents = {place.document for place in attempt.citations}
-    return {
-        "judged_accuracy": score,
-        "accuracy": None if anls is None else float(anls >= PASS_MARK),
-        "anls": anls,
-        "page_f1": overlap(pages, set(task.pages)).f1 if task.pages else None,
-        "document_f1": overlap(documents, set(task.documents)).f1 if task.documents else None,
-    }
-
-
-def evidence_recall(task: Task, attempt: Attempt) -> float | None:
+def evidence_recall(question: LabelledQuestion, attempt: Attempt) -> float | None:
     """The share of the labelled evidence that the agent was shown.
 
     The finest labels count: spans, else pages, else documents. A document that holds a labelled
     answer counts only if that answer was shown.
     """
     shown = attempt.shown
-    if task.evidence_groups:
-        return fmean(recovered(group, shown, whole=False) for group in task.evidence_groups)
-    if task.pages:
-        return overlap({(place.document, place.page) for place in shown}, set(task.pages)).recall
+    if question.evidence_groups:
+        return fmean(recovered(group, shown, whole=False) for group in question.evidence_groups)
+    if question.pages:
+        return overlap(
+            {(place.document, place.page) for place in shown}, set(question.pages)
+        ).recall
 
     def was_read(document: str) -> bool:
-        if answers := [span for span in task.answer_spans if span.document == document]:
+        if answers := [span for span in question.answer_spans if span.document == document]:
             return any(found(span, shown) for span in answers)
         return any(place.document == document for place in shown)
 
-    return fmean(map(was_read, task.documents)) if task.documents else None
+    return fmean(map(was_read, question.documents)) if question.documents else None
 
 
-def failure_cause(task: Task, attempt: Attempt, *, read_text: bool = True) -> Cause:
+def failure_cause(question: LabelledQuestion, attempt: Attempt, *, read_text: bool = True) -> Cause:
     """Why a wrong answer was wrong: the first stage that fell short.
 
     Where only documents are labelled, and the agent `read_text` rather than images, the answer's
@@ -91,30 +127,31 @@ def failure_cause(task: Task, attempt: Attempt, *, read_text: bool = True) -> Ca
     """
     if attempt.status != "completed":
         return "no result"
-    if task.unanswerable:
+    if question.unanswerable:
         return "should have refused"
     if attempt.abstained:
         return "refusal"
-    if not set(task.documents) <= {place.document for place in attempt.shown}:
+    if not set(question.documents) <= {place.document for place in attempt.shown}:
         return "wrong document"
-    if read_text and not (task.evidence_groups or task.pages or task.answer_spans):
-        return "misread" if _answer_was_shown(task, attempt) else "wrong page"
-    return "misread" if evidence_recall(task, attempt) in (1, None) else "wrong page"
+    if read_text and not (question.evidence_groups or question.pages or question.answer_spans):
+        return "misread" if _answer_was_shown(question, attempt) else "wrong page"
+    return "misread" if evidence_recall(question, attempt) in (1, None) else "wrong page"
 
 
-def _answer_was_shown(task: Task, attempt: Attempt) -> bool:
+def _answer_was_shown(question: LabelledQuestion, attempt: Attempt) -> bool:
     # A line break that JSON spells out would join the next word.
     read = "\n".join(step.output for step in attempt.steps).replace("\\n", "\n")
     return any(
-        all(is_yes_or_no(item) or holds(read, item) for item in items) for items in task.answers
+        all(is_yes_or_no(item) or holds(read, item) for item in items)
+        for items in question.accepted
     )
 
 
-def hop(task: Task) -> str:
+def hop(question: LabelledQuestion) -> str:
     """MADQA's hop type, for any question."""
-    if task.unanswerable:
+    if question.unanswerable:
         return "unanswerable"
-    places = [*task.pages] or [Page(document, 0) for document in task.documents]
+    places = [*question.pages] or [Page(document, 0) for document in question.documents]
     return hop_type([place._asdict() for place in places]) if places else "unlabelled"
 
 

@@ -2,14 +2,18 @@
 
 import hashlib
 import json
+import re
 from typing import Any, Literal, NamedTuple, TypeAlias
 
 from pydantic import BaseModel, ConfigDict
 
 from agentkit import __version__
-from agentkit.evaluation.labels import EvidenceGroup, Page, Region
+from agentkit.evaluation.labels import LabelledQuestion
 
 FORMAT = 1
+ITEM_SEPARATOR = " | "
+# The name of the judge that calls no model.
+STRING_MATCH = "match"
 
 # The benchmark whose protocol and metrics apply: documents are searched, or pages.
 Style: TypeAlias = Literal["browsecomp", "madqa"]
@@ -22,6 +26,10 @@ def digest(data: object) -> str:
     return hashlib.sha256(json.dumps(data, sort_keys=True).encode()).hexdigest()[:20]
 
 
+def folder_name(label: str) -> str:
+    return re.sub(r"\W+", "-", label).strip("-")[-60:]
+
+
 class Record(BaseModel):
     model_config = ConfigDict(frozen=True)
 
@@ -29,25 +37,11 @@ class Record(BaseModel):
         return self.model_dump(mode="json")
 
 
-class Task(Record):
-    """A question with its labels, any of which may be absent."""
-
-    id: str
-    question: str
-    # The acceptable answers, each a list of items that are all needed.
-    answers: tuple[tuple[str, ...], ...] = ()
-    unanswerable: bool = False
-    # The documents needed to answer, and those among them that hold the answer.
-    documents: tuple[str, ...] = ()
-    answer_documents: tuple[str, ...] = ()
-    pages: tuple[Page, ...] = ()
-    answer_spans: tuple[Region, ...] = ()
-    evidence_groups: tuple[EvidenceGroup, ...] = ()
-
-    @property
-    def labelled(self) -> bool:
-        """Whether an answer can be judged."""
-        return bool(self.answers) or self.unanswerable
+def stored(question: LabelledQuestion) -> dict[str, Any]:
+    """A question with its labels, as a run saves it."""
+    labels = "unanswerable documents answer_documents pages answer_spans evidence_groups"
+    asked = {"id": question.id, "question": question.text, "answers": question.accepted}
+    return asked | {name: getattr(question, name) for name in labels.split()}
 
 
 class Place(NamedTuple):
@@ -85,6 +79,8 @@ class Attempt(Record):
     answer: tuple[str, ...] = ()
     abstained: bool = False
     citations: tuple[Place, ...] = ()
+    # For each citation that could be checked, whether it stands and bears out its claim.
+    supported: tuple[bool, ...] = ()
     steps: tuple[Step, ...] = ()
     search_calls: int = 0
     model_calls: int = 0
@@ -103,6 +99,14 @@ class Attempt(Record):
     @property
     def characters_read(self) -> int:
         return sum(len(step.output) for step in self.steps)
+
+
+class Verdict(NamedTuple):
+    """`score` is 1, 0.5 or 0. `error` says why the judge gave none, which counts as 0."""
+
+    score: float
+    reply: str = ""
+    error: str | None = None
 
 
 class BenchmarkSetup(Record):

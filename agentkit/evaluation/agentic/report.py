@@ -6,10 +6,10 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from typing import get_args
 
-from agentkit.evaluation.agentic.comparison import Comparison
-from agentkit.evaluation.agentic.measures import Cause
+from agentkit.evaluation.agentic.comparison import ComparedRuns
+from agentkit.evaluation.agentic.measures import Cause, Scored
 from agentkit.evaluation.agentic.records import Attempt
-from agentkit.evaluation.agentic.scoring import Scored, Scores
+from agentkit.evaluation.agentic.scoring import Scores
 from agentkit.evaluation.agentic.tables import comparison_table
 from agentkit.templates import render
 
@@ -27,7 +27,7 @@ class Chart:
     curves: list[list[tuple[float, float]]]
 
 
-def report_html(comparison: Comparison) -> str:
+def report_html(comparison: ComparedRuns) -> str:
     """The page. For a private benchmark it leaves out questions, answers, queries and results."""
     every = comparison.scores
     setup = every[0].run.setup

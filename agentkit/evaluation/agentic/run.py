@@ -2,26 +2,27 @@
 
 import json
 import shutil
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from functools import cached_property
 from pathlib import Path
 from typing import Any, TypeVar
 
 from filelock import FileLock, Timeout
-from pydantic import ValidationError
+from pydantic import TypeAdapter, ValidationError
+from tqdm import tqdm
 
 from agentkit.errors import SourceError, UsageError
 from agentkit.evaluation.agentic.records import (
     FORMAT,
     Attempt,
     Manifest,
-    Record,
-    Task,
     differences,
     digest,
+    stored,
 )
 from agentkit.evaluation.files import write_json, write_text
+from agentkit.evaluation.labels import LabelledQuestion
 
 MANIFEST = "run.json"
 QUESTIONS = "questions.json"
@@ -30,10 +31,10 @@ REPLIES, VERDICTS = "replies", "verdicts"
 _EARLIER = "earlier"
 _LOCK = ".lock"
 
-Stored = TypeVar("Stored", bound=Record)
+Item = TypeVar("Item")
 
 
-class Run:
+class SavedRun:
     """A saved run: its setup, its questions with their labels, and the answers so far."""
 
     def __init__(self, folder: str | Path) -> None:
@@ -41,18 +42,20 @@ class Run:
         path = self.folder / MANIFEST
         if not path.is_file():
             raise UsageError(f"{self.folder} is not a run: it has no {MANIFEST}.")
-        stored = _read(path)
-        if isinstance(stored, dict) and stored.get("format", FORMAT) != FORMAT:
+        saved = _read(path)
+        if isinstance(saved, dict) and saved.get("format", FORMAT) != FORMAT:
             raise SourceError(
-                f"The run in {self.folder} has format {stored['format']}, and this release "
+                f"The run in {self.folder} has format {saved['format']}, and this release "
                 f"reads format {FORMAT}. Upgrade agentkit."
             )
-        self.manifest = _validate(Manifest, stored, path)
+        self.manifest = _validate(Manifest.model_validate, saved, path)
         self.setup = self.manifest.setup
         self.exports = self.folder / "official"
 
     @classmethod
-    def start(cls, folder: Path, manifest: Manifest, tasks: Sequence[Task]) -> "Run":
+    def start(
+        cls, folder: Path, manifest: Manifest, questions: Sequence[LabelledQuestion]
+    ) -> "SavedRun":
         """Create the run, or reopen one with the same settings.
 
         If its documents or questions have changed, the run that was there is kept under `earlier`.
@@ -74,21 +77,27 @@ class Run:
             raise UsageError(f"{folder} is not empty and is not a run. Name another folder.")
         folder.mkdir(mode=0o700, parents=True, exist_ok=True)
         write_json(folder / MANIFEST, manifest.plain())
-        write_json(folder / QUESTIONS, [task.plain() for task in tasks])
+        write_json(folder / QUESTIONS, list(map(stored, questions)))
         if manifest.setup.benchmark.private:
             write_text(folder / ".gitignore", "# Decrypted benchmark text: never publish it.\n*\n")
         return cls(folder)
 
     @cached_property
-    def tasks(self) -> list[Task]:
+    def questions(self) -> list[LabelledQuestion]:
         path = self.folder / QUESTIONS
-        return [_validate(Task, row, path) for row in _read(path)]
+        rows = [
+            row | {"text": row.get("question"), "answers": (), "answer_lists": row.get("answers")}
+            for row in _validate(
+                TypeAdapter(list[dict[str, Any]]).validate_python, _read(path), path
+            )
+        ]
+        return _validate(TypeAdapter(list[LabelledQuestion]).validate_python, rows, path)
 
-    def attempt(self, task: Task) -> Attempt:
-        path = self._attempt_path(task.id)
+    def attempt(self, question: LabelledQuestion) -> Attempt:
+        path = self._attempt_path(question.id)
         if not path.exists():
-            return Attempt(id=task.id, status="missing")
-        return _validate(Attempt, _read(path), path)
+            return Attempt(id=question.id, status="missing")
+        return _validate(Attempt.model_validate, _read(path), path)
 
     def save(self, attempt: Attempt) -> None:
         write_json(self._attempt_path(attempt.id), attempt.model_dump())
@@ -145,6 +154,11 @@ class Run:
         return self.folder / "answers" / f"{digest(question)}.json"
 
 
+def counting(items: Iterable[Item], total: int, title: str) -> Iterable[Item]:
+    """A progress bar, where stderr is a terminal. It shows counts, and never a question."""
+    return tqdm(items, title, total, leave=False, disable=None, unit="question", delay=0.5)
+
+
 def _remove(*folders: Path) -> None:
     for folder in filter(Path.exists, folders):
         shutil.rmtree(folder)
@@ -157,9 +171,9 @@ def _read(path: Path) -> Any:
         raise SourceError(f"{path} is damaged: it is not JSON ({error}).") from None
 
 
-def _validate(kind: type[Stored], data: object, path: Path) -> Stored:
+def _validate(check: Callable[[Any], Item], data: object, path: Path) -> Item:
     try:
-        return kind.model_validate(data)
+        return check(data)
     except ValidationError as error:
         # Pydantic's own message quotes the input, which may be decrypted text.
         first = error.errors()[0]

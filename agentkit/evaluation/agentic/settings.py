@@ -12,27 +12,22 @@ from agentkit.agent.images import choose_placement
 from agentkit.agent.models import model_name
 from agentkit.errors import UsageError
 from agentkit.evaluation.agentic.answering import instructions
-from agentkit.evaluation.agentic.benchmark import Benchmark
+from agentkit.evaluation.agentic.benchmark import SCORERS, Benchmark
 from agentkit.evaluation.agentic.browsecomp.protocol import SNIPPET_TOKENIZER
 from agentkit.evaluation.agentic.records import AgentSetup, PagesAs, Prices, Style, Tools
 from agentkit.results.hits import Mode
 
-# Model calls, searches and output tokens for one question, as the benchmarks' own agents have them.
-_BUDGETS: dict[Style, tuple[int, int | None, int | None]] = {
-    "browsecomp": (100, None, 10_000),
-    "madqa": (10, None, None),
-}
-_TOOLS: dict[Style, tuple[Tools, Tools]] = {
-    "browsecomp": ("official", "evidence"),
-    "madqa": ("pages", "evidence"),
-}
-
 
 @dataclass(frozen=True, kw_only=True)
-class Settings:
+class ExperimentSettings:
     """With no model, the agent searches once and quotes. None is the benchmark's own default.
 
-    docs/agent-evaluation.md describes each setting.
+    `model`, `base_url`, `reasoning_effort` and `temperature` choose the chat model. A search shows
+    `k` results in `mode`, through the `official`, `pages` or `evidence` `tools`, with pages as
+    text, images or both (`pages_as`). `get_document` also lets the model read documents, and
+    `snippet_tokenizer` counts the official tools' 512 tokens. The `max_` budgets and
+    `context_tokens` hold for each question. `concurrency` questions are worked on at once, within
+    `requests_per_minute`. `device` places local models, and `prices` give the run's cost.
     """
 
     model: str | BaseChatModel | None = None
@@ -68,10 +63,10 @@ class Settings:
                     raise UsageError(f"{name} needs a model: without one, the agent only quotes.")
 
     def tools_for(self, style: Style) -> Tools:
-        own, ours = _TOOLS[style]
-        if self.tools not in (None, own, ours):
-            raise UsageError(f"The tools of {style} are {own} or {ours}, not {self.tools}.")
-        return self.tools or (ours if style == "browsecomp" and self.model is None else own)
+        own = SCORERS[style].tools
+        if self.tools not in (None, own, "evidence"):
+            raise UsageError(f"The tools of {style} are {own} or evidence, not {self.tools}.")
+        return self.tools or ("evidence" if own == "official" and self.model is None else own)
 
     @cached_property
     def chat_model(self) -> BaseChatModel | None:
@@ -95,7 +90,7 @@ class Settings:
             return AgentSetup(
                 tools=tools, k=self.k, max_searches=1, max_turns=1, snippet_tokenizer=tokenizer
             )
-        turns, searches, output_tokens = _BUDGETS[benchmark.style]
+        scorer = SCORERS[benchmark.style]
         sees_pages = tools == "pages" and choose_placement(model) != "none"
         return AgentSetup(
             model=self.model if isinstance(self.model, str) else model_name(model),
@@ -103,13 +98,11 @@ class Settings:
             reasoning_effort=getattr(model, "reasoning_effort", None),
             temperature=getattr(model, "temperature", None),
             tools=tools,
-            prompt=instructions(
-                benchmark.style, tools, always_answerable=benchmark.always_answerable
-            ),
+            prompt=instructions(benchmark, tools),
             k=self.k,
-            max_searches=self.max_searches or searches,
-            max_turns=self.max_turns or turns,
-            max_output_tokens=self.max_output_tokens or output_tokens,
+            max_searches=self.max_searches,
+            max_turns=self.max_turns or scorer.max_turns,
+            max_output_tokens=self.max_output_tokens or scorer.max_output_tokens,
             context_tokens=self.context_tokens,
             get_document=self.get_document,
             snippet_tokenizer=tokenizer,

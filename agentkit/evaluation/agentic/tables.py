@@ -3,7 +3,7 @@
 from collections.abc import Mapping, Sequence
 from typing import Any, NamedTuple
 
-from agentkit.evaluation.agentic.comparison import Comparison
+from agentkit.evaluation.agentic.comparison import ComparedRuns
 
 # Over fewer questions, a bootstrap interval is too narrow to be trusted.
 MIN_STARRED = 10
@@ -18,6 +18,7 @@ _SHOWN = {
     "document_f1": ("Document F1 %", 100, 1),
     "citation_precision": ("Citation precision %", 100, 1),
     "citation_recall": ("Citation recall %", 100, 1),
+    "citation_support": ("Citation support %", 100, 1),
     "evidence_recall": ("Evidence recall %", 100, 1),
     "search_calls": ("Search calls", 1, 2),
     "characters_read": ("Characters read", 1, 0),
@@ -46,7 +47,7 @@ def summary_table(summary: Mapping[str, Any]) -> Table:
     return Table(["", "All", "95% interval", *hops], rows)
 
 
-def comparison_table(comparison: Comparison) -> Table:
+def comparison_table(comparison: ComparedRuns) -> Table:
     """Each run's figures, then the paired differences. A star marks an interval without zero."""
     summaries = [scores.summary for scores in comparison.scores]
     rows = []

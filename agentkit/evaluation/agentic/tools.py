@@ -1,5 +1,6 @@
 """Search tools that look the same to the agent whichever retriever stands behind them."""
 
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
@@ -8,25 +9,26 @@ from langchain_core.runnables import RunnableLambda
 from langchain_core.tools import BaseTool, StructuredTool
 
 from agentkit.display.jpeg import small_jpeg
-from agentkit.evaluation.agentic.retrievers import Retriever
+from agentkit.evaluation.searchers import Result, Searcher
 from agentkit.index import Index
 from agentkit.results.answer import Passage
+from agentkit.results.hits import Hit
 from agentkit.sources import has_page_images
 from agentkit.tools import as_artifact, retriever_tool
-from agentkit.tools.operations import NO_MATCH, SearchPages
+from agentkit.tools.operations import NO_MATCH
 from agentkit.tools.rendering import render_passages
 
 
-def evidence_tool(retriever: Retriever, k: int) -> BaseTool:
+def evidence_tool(retriever: Searcher, k: int) -> BaseTool:
     """The product's `search_evidence`, showing the retriever's own passages."""
 
     def search(query: str) -> list[Document]:
-        return as_artifact(retriever.search(query, k))
+        return as_artifact(map(_shown, retriever.search(query, k)))
 
     return retriever_tool(RunnableLambda(search))
 
 
-def page_tool(index: Index, retriever: Retriever, k: int, *, text: bool, images: bool) -> BaseTool:
+def page_tool(index: Index, retriever: Searcher, k: int, *, text: bool, images: bool) -> BaseTool:
     """A search that shows whole pages. One that has no image is always shown as text."""
 
     def search_pages(query: str) -> tuple[list[dict[str, Any]], list[Document]]:
@@ -46,14 +48,25 @@ def page_tool(index: Index, retriever: Retriever, k: int, *, text: bool, images:
     return StructuredTool.from_function(
         search_pages,
         description=f"Search the documents, and show the {k} best pages. Cite a page by its [id].",
-        args_schema=SearchPages,
         response_format="content_and_artifact",
     )
 
 
-def _whole_page(index: Index, hit: Passage) -> Passage:
+def _shown(hit: Result) -> Passage:
+    """A baseline's hit has no score, and one that could not be placed has no offsets."""
+    if not hit.end:
+        return Passage.at(document=hit.document, text=hit.text, page=hit.page)
+    placed = (
+        replace(hit, evidence=tuple(e for e in hit.evidence if e.end))
+        if isinstance(hit, Hit)
+        else hit
+    )
+    return Passage.of(placed).model_copy(update={"score": hit.score or None})
+
+
+def _whole_page(index: Index, hit: Result) -> Passage:
     if hit.page is None:
-        return hit
+        return _shown(hit)
     parsed = index.document(hit.document).parsed
     start, end = parsed.pages[hit.page - 1]
     return Passage.at(

@@ -1,16 +1,19 @@
 """A set's documents, found by the names that people give them."""
 
 import difflib
-import unicodedata
-from collections import defaultdict
-from collections.abc import Collection, Iterable, Iterator
-from functools import cached_property, lru_cache
-from pathlib import Path, PurePosixPath
+from collections.abc import Iterable, Iterator, Mapping
+from functools import lru_cache
+from pathlib import Path
+from typing import TYPE_CHECKING
 
 from agentkit import sources
 from agentkit.errors import SourceError
+from agentkit.evaluation.matching import Names
 from agentkit.sources import Record, Rejected
 from agentkit.sources.parsed import Parsed
+
+if TYPE_CHECKING:
+    from agentkit.readable import ReadableIndex
 
 
 def accepted(records: Iterable[Record | Rejected]) -> Iterator[Record]:
@@ -19,29 +22,6 @@ def accepted(records: Iterable[Record | Rejected]) -> Iterator[Record]:
         if isinstance(record, Rejected):
             raise SourceError(f"The corpus cannot be read at {record.id}: {record.reason}")
         yield record
-
-
-class Names:
-    """Document ids, looked up by what a person or a loader may call them."""
-
-    def __init__(self, documents: Collection[str]) -> None:
-        self._documents = documents
-
-    def matches(self, name: str) -> list[str]:
-        """The documents that a name may mean, whatever its case, slashes, folder or extension."""
-        if name in self._documents:
-            return [name]
-        found = (self._spellings.get(tail) for tail in _tails(name))
-        return next(filter(None, found), [])
-
-    @cached_property
-    def _spellings(self) -> dict[str, list[str]]:
-        spellings = defaultdict(list)
-        for document in self._documents:
-            for tail in _tails(document):
-                for spelling in {tail, tail.removesuffix(PurePosixPath(tail).suffix)}:
-                    spellings[spelling].append(document)
-        return spellings
 
 
 class Corpus:
@@ -90,7 +70,18 @@ class Corpus:
             raise SourceError(f"{document}: {error}.") from error
 
 
-def _tails(name: str) -> list[str]:
-    """`a/b/c.txt`, `b/c.txt` and `c.txt`."""
-    parts = unicodedata.normalize("NFC", name).strip().casefold().replace("\\", "/").split("/")
-    return ["/".join(parts[first:]) for first in range(len(parts))]
+class Indexed(Mapping[str, Parsed]):
+    """An index's documents, each read when it is asked for."""
+
+    def __init__(self, index: "ReadableIndex") -> None:
+        self._ids = {info.id: info.id for info in index.documents()}
+        self._read = lru_cache(maxsize=64)(lambda id_: index.document(id_).parsed)
+
+    def __getitem__(self, document: str) -> Parsed:
+        return self._read(self._ids[document])
+
+    def __iter__(self) -> Iterator[str]:
+        return iter(self._ids)
+
+    def __len__(self) -> int:
+        return len(self._ids)

@@ -14,7 +14,7 @@ from typing import NamedTuple
 
 from agentkit.errors import SourceError
 from agentkit.evaluation.datasets.corpus import Corpus
-from agentkit.evaluation.labels import Question, Region
+from agentkit.evaluation.labels import LabelledQuestion, Region
 
 PLAIN_TEXT = (".txt", ".text", ".rst", ".md", ".markdown")
 LINE_END = re.compile(rb"\r\0?\n|\r|\n")  # The zero byte is UTF-16's.
@@ -33,8 +33,8 @@ class _Extras(NamedTuple):
 
 
 def realign(
-    questions: Sequence[Question], corpus: Corpus, counted: set[Region]
-) -> tuple[Question, ...]:
+    questions: Sequence[LabelledQuestion], corpus: Corpus, counted: set[Region]
+) -> tuple[LabelledQuestion, ...]:
     """The questions, with the regions that were `counted` by another tool moved where need be."""
     documents = sorted({region.document for region in counted})
     extras = {document: found for document in documents if (found := _extras(corpus, document))}

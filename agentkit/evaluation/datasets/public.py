@@ -6,16 +6,16 @@ from collections import defaultdict
 from collections.abc import Iterator, Mapping
 from functools import partial
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import Any
+
+from langchain_core.documents import Document
 
 from agentkit import sources
 from agentkit.errors import SourceError, UsageError
 from agentkit.evaluation.datasets.dataset import Dataset
+from agentkit.evaluation.datasets.downloads import cache_folder
 from agentkit.evaluation.datasets.tables import Row, find_tables, read_rows
-from agentkit.evaluation.labels import Page, Question, Region
-
-if TYPE_CHECKING:
-    from langchain_core.documents import Document
+from agentkit.evaluation.labels import LabelledQuestion, Page, Region
 
 CHUNK_SEPARATOR = "\n\n"
 # In the order in which one is chosen when none is asked for.
@@ -69,26 +69,20 @@ class _Tables:
         return grades
 
 
-def _document(text: str, id: str | None = None, **metadata: Any) -> "Document":
-    from langchain_core.documents import Document
-
-    return Document(text, id=id, metadata=metadata)
-
-
 def _beir(tables: _Tables) -> Dataset:
     grades = tables.judgements()
     questions = tuple(
-        Question(
+        LabelledQuestion(
             id=id_, text=row.text("text"), documents=tuple(grades[id_]), grades=_keyed(grades[id_])
         )
         for row in tables.rows("queries")
         if (id_ := row.text("id")) in grades
     )
 
-    def documents() -> Iterator["Document"]:
+    def documents() -> Iterator[Document]:
         for row in tables.rows("corpus"):
             title, text = row.fields.get("title", ""), row.fields.get("text", "")
-            yield _document(text, row.text("id"), title=title)
+            yield Document(text, id=row.text("id"), metadata={"title": title})
 
     first, *others = tables.files("corpus")
     corpus = first if sources.is_corpus(first) and not others else documents
@@ -119,13 +113,13 @@ def _conteb(tables: _Tables) -> Dataset:
         gold = tuple(dict.fromkeys(by_id[id_] for id_ in ids))
         owners = tuple(dict.fromkeys(chunk.document for chunk in gold))
         questions.append(
-            Question(id=str(number), text=row.text("query"), documents=owners, chunks=gold)
+            LabelledQuestion(id=str(number), text=row.text("query"), documents=owners, chunks=gold)
         )
     return Dataset(
         name=tables.name,
         path=tables.folder,
         questions=tuple(questions),
-        corpus=lambda: (_document(CHUNK_SEPARATOR.join(t), id_) for id_, t in texts.items()),
+        corpus=lambda: (Document(CHUNK_SEPARATOR.join(t), id=id_) for id_, t in texts.items()),
         chunks={document: tuple(regions) for document, regions in chunks.items()},
     )
 
@@ -153,7 +147,7 @@ def _vidore(tables: _Tables, language: str | None, images: bool) -> Dataset:
             raise SourceError(f"{row.place}: its page {min(unknown)} is not in the corpus.")
         gold = {pages[id_]: grade for id_, grade in grades[row.text("query_id")].items()}
         questions.append(
-            Question(
+            LabelledQuestion(
                 id=row.text("query_id"),
                 text=row.text("query"),
                 answers=(row.text("answer"),) if "answer" in row.fields else (),
@@ -194,20 +188,19 @@ def _in_page_order(
             yield document, [values.get(n) for n in range(1, max(values) + 1)]
 
 
-def _markdown_pages(tables: _Tables, pages: Mapping[str, Page]) -> Iterator["Document"]:
+def _markdown_pages(tables: _Tables, pages: Mapping[str, Page]) -> Iterator[Document]:
     for document, texts in _in_page_order(tables, pages, "markdown"):
         for position, text in enumerate(texts):
-            yield _document(text or "", source=document, page=position)
+            yield Document(text or "", metadata={"source": document, "page": position})
 
 
 def _image_folder(tables: _Tables, pages: Mapping[str, Page]) -> Path:
     """Write each document once, as a TIFF of its pages, into the user's cache."""
-    import platformdirs
     from PIL import Image, TiffImagePlugin
 
     stamps = [(f.resolve(), f.stat().st_size, f.stat().st_mtime_ns) for f in tables.files("corpus")]
     digest = hashlib.sha256(repr(stamps).encode()).hexdigest()[:16]
-    folder = platformdirs.user_cache_path("agentkit") / "datasets" / f"{tables.name}-{digest}"
+    folder = cache_folder(f"{tables.name}-{digest}")
     folder.mkdir(parents=True, exist_ok=True)
     if all((folder / page.document).exists() for page in pages.values()):
         return folder

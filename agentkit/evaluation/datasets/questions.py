@@ -6,6 +6,7 @@ import logging
 import re
 from collections.abc import Mapping
 from contextlib import suppress
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
@@ -13,8 +14,8 @@ from agentkit.errors import SourceError
 from agentkit.evaluation.datasets.corpus import Corpus
 from agentkit.evaluation.datasets.offsets import realign
 from agentkit.evaluation.datasets.tables import SPREADSHEETS, read_rows
-from agentkit.evaluation.labels import EvidenceGroup, Page, Question, Region
-from agentkit.evaluation.locating import find_copied
+from agentkit.evaluation.labels import EvidenceGroup, LabelledQuestion, Page, Region
+from agentkit.evaluation.matching import find_copied
 
 # Each field, and the column names that mean it.
 COLUMNS = {
@@ -50,15 +51,18 @@ COLUMNS = {
     "evidence_groups": ("evidence_groups", "evidence"),
     "capability": ("capability", "category"),
 }
+UNANSWERABLE = "unanswerable"
 SEPARATORS = re.compile(r"[;,|\n]")
 PAGE_RANGE = re.compile(r"(?:pp?\.?|pages?)?\s*(\d{1,5})(?:\.0+)?(?:\s*[-–]\s*(\d{1,5}))?", re.I)
 
 logger = logging.getLogger("agentkit")
 
 
-def read_questions(path: Path, corpus: Corpus, *, encoding: str | None) -> tuple[Question, ...]:
+def read_questions(
+    path: Path, corpus: Corpus, *, encoding: str | None
+) -> tuple[LabelledQuestion, ...]:
     """Every question, its documents named by id and its spans counted as an index counts."""
-    questions: dict[str, Question] = {}
+    questions: dict[str, LabelledQuestion] = {}
     counted: set[Region] = set()
     columns: set[str] = set()
     for number, row in enumerate(read_rows(path, header=COLUMNS["question"], encoding=encoding), 1):
@@ -75,7 +79,15 @@ def read_questions(path: Path, corpus: Corpus, *, encoding: str | None) -> tuple
             raise SourceError(f"{row.place}: {error}.") from error
     if path.suffix.casefold() in SPREADSHEETS:
         _warn_of_misnamed(columns, path)
-    return realign(list(questions.values()), corpus, counted)
+    # A file with no answers at all is unlabelled, rather than unanswerable throughout.
+    answered = any(question.answers for question in questions.values())
+    marked = [
+        replace(q, unanswerable=answered or (q.capability or "").casefold() == UNANSWERABLE)
+        if not (q.answers or q.documents)
+        else q
+        for q in questions.values()
+    ]
+    return realign(marked, corpus, counted)
 
 
 def _warn_of_misnamed(columns: set[str], path: Path) -> None:
@@ -91,7 +103,7 @@ def _warn_of_misnamed(columns: set[str], path: Path) -> None:
         )
 
 
-def _question(fields: Mapping[str, Any], default_id: str, labels: "_Labels") -> Question:
+def _question(fields: Mapping[str, Any], default_id: str, labels: "_Labels") -> LabelledQuestion:
     text = _text(fields["question"]).replace("\N{NO-BREAK SPACE}", " ")
     if not text:
         raise ValueError("the row has no `question`")
@@ -100,11 +112,12 @@ def _question(fields: Mapping[str, Any], default_id: str, labels: "_Labels") -> 
     groups = [labels.group(item) for item in _items(fields["evidence_groups"])]
     evidence = [region for group in groups for option in group for region in option]
     places: list[Page | Region] = [*pages, *spans, *evidence]
-    return Question(
+    return LabelledQuestion(
         id=_text(fields["id"]) or default_id,
         text=text,
         answers=tuple(filter(None, map(_text, _items(fields["answers"])))),
         documents=tuple(dict.fromkeys(labels.documents or [place.document for place in places])),
+        answer_documents=tuple(dict.fromkeys(span.document for span in spans)),
         pages=tuple(dict.fromkeys(pages)),
         answer_spans=tuple(dict.fromkeys(spans)),
         evidence_groups=tuple(groups),

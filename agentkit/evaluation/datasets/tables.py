@@ -12,19 +12,26 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 from agentkit.errors import SourceError
-from agentkit.sources.decoding import read_text
+from agentkit.sources.decoding import read_lines, read_text
 from agentkit.sources.files import reading
 from agentkit.sources.sheets import xlsx_sheets
 
 SPREADSHEETS = (".csv", ".tsv", ".xlsx")
 SUFFIXES = (".jsonl", ".ndjson", ".json", *SPREADSHEETS, ".parquet")
+PUBLISHED = (".parquet", ".jsonl", ".csv")
 DELIMITERS = ",;\t|"
 # How far down a header is looked for, below titles and empty rows.
 HEADER_DEPTH = 20
 PARQUET_BATCH = 64
+# A larger file of JSON lines is streamed, so each of its rows must be on one line.
+WHOLE_BYTES = 2**23
 
 
 class _MisquotedError(SourceError):
+    pass
+
+
+class _NoHeaderError(SourceError):
     pass
 
 
@@ -55,6 +62,20 @@ def find_tables(folder: Path, name: str) -> list[Path]:
     return sorted(file for file in files if file.suffix.casefold() in SUFFIXES)
 
 
+def tables_with(path: Path, *columns: str, encoding: str | None = None) -> list[Path]:
+    """The tables at or under `path` whose first row has these columns, whatever their names."""
+
+    def fits(file: Path) -> bool:
+        with suppress(_NoHeaderError):
+            first = next(read_rows(file, header=columns, columns=columns, encoding=encoding), None)
+            return first is not None and first.fields.keys() >= set(columns)
+        return False
+
+    files = [path] if path.is_file() else sorted(path.rglob("*"))
+    kinds = SUFFIXES if path.is_file() else PUBLISHED
+    return [file for file in files if file.suffix.casefold() in kinds and fits(file)]
+
+
 def read_rows(
     path: Path,
     *,
@@ -71,7 +92,7 @@ def read_rows(
     if suffix not in SUFFIXES:
         raise SourceError(f"{path} is not a table. Use one of {', '.join(SUFFIXES)}.")
     try:
-        with reading(path, any_size=suffix == ".parquet"):
+        with reading(path, any_size=suffix in (".parquet", ".jsonl", ".ndjson")):
             if suffix == ".parquet":
                 rows = _parquet(path, columns)
             elif suffix == ".xlsx":
@@ -79,6 +100,8 @@ def read_rows(
             elif suffix in (".csv", ".tsv"):
                 text = read_text(path, encoding)
                 rows = _below_header((_cells(text, mark) for mark in DELIMITERS), header)
+            elif suffix != ".json" and path.stat().st_size > WHOLE_BYTES:
+                rows = _json_lines(read_lines(path, encoding))
             else:
                 rows = _json(read_text(path, encoding))
             for place, values in rows:
@@ -88,7 +111,7 @@ def read_rows(
                 if fields:
                     yield Row(f"{path.name}, {place}", fields)
     except SourceError as error:
-        raise SourceError(f"{path}: {error}.") from error
+        raise type(error)(f"{path}: {error}.") from error
 
 
 @lru_cache(maxsize=256)
@@ -113,6 +136,17 @@ def _json(text: str) -> Iterator[tuple[str, Any]]:
             yield from ((f"item {number}", item) for number, item in enumerate(value, 1))
         else:
             yield f"line {line}", value
+
+
+def _json_lines(lines: Iterable[str | None]) -> Iterator[tuple[str, Any]]:
+    for number, line in enumerate(lines, 1):
+        if line is None:
+            raise SourceError(f"line {number} is too long")
+        try:
+            if not line.isspace():
+                yield f"line {number}", json.loads(line, strict=False)
+        except json.JSONDecodeError as error:
+            raise SourceError(f"line {number} is not JSON: {error.msg}") from None
 
 
 def _parquet(path: Path, columns: Sequence[str] | None) -> Iterator[tuple[str, Any]]:
@@ -147,7 +181,7 @@ def _below_header(
                 names = ["" if _empty(cell) else _name(cell) for cell in cells]
                 if any(name in header for name in names):
                     return _named(rows, names, first)
-    raise SourceError(f"it has no header row with a column named `{next(iter(header))}`")
+    raise _NoHeaderError(f"it has no header row with a column named `{next(iter(header))}`")
 
 
 def _named(

@@ -1,16 +1,25 @@
 """The scores of one retriever on one set, and their difference from another's."""
 
-from collections.abc import Iterable, Mapping
+import base64
+import io
+from collections.abc import Mapping, Sequence
 from dataclasses import asdict, dataclass, field
-from typing import Any
+from functools import cached_property
+from os import PathLike
+from typing import TYPE_CHECKING, Any
 
 from agentkit.errors import UsageError
-from agentkit.evaluation.statistics import Estimate, bootstrap, paired_bootstrap
+from agentkit.evaluation.plots import Mark, plot_lines
+from agentkit.evaluation.statistics import Comparison, Estimate, estimate_rows, estimates, plain
 from agentkit.results.tabular import Rows, Tabular
 from agentkit.results.usage import Usage
 
-# Raise it when `to_dict` changes in a way that a reader must know of.
-FORMAT = 1
+if TYPE_CHECKING:
+    from matplotlib.figure import Figure
+
+# Raise it when `to_dict` changes in a way that a reader must know of. In format 1, Sufficient
+# read up to 50 answering sentences, and not the passages of the default call.
+FORMAT = 2
 
 
 @dataclass(frozen=True, slots=True, kw_only=True)
@@ -38,24 +47,26 @@ class RetrievalReport(Tabular):
     capabilities: Mapping[str, str] = field(repr=False)
     misses: tuple[Miss, ...] = field(repr=False)
     settings: Mapping[str, Any]
+    # Sufficient for each reading budget, and the mean size of all that the default call returns.
+    by_budget: Mapping[int, Estimate] = field(repr=False)
+    characters_returned: float
     notes: tuple[str, ...] = ()
     usage: Usage = field(default_factory=Usage)
 
     def __getitem__(self, metric: str) -> Estimate:
-        values = [scores[metric] for scores in self.scores.values() if metric in scores]
-        if not values:
-            raise UsageError(f"There is no {metric} here, only {', '.join(self.metric_names)}.")
-        return bootstrap(values)
+        if metric not in self.metrics:
+            raise UsageError(f"There is no {metric} here, only {', '.join(self.metrics)}.")
+        return self.metrics[metric]
 
     @property
     def metric_names(self) -> list[str]:
         """Those that the set's labels allow."""
-        return _names(self.scores.values())
+        return list(self.metrics)
 
-    @property
+    @cached_property
     def metrics(self) -> dict[str, Estimate]:
         """Every metric's mean and 95% interval."""
-        return _estimates(list(self.scores.values()))
+        return estimates(self.scores.values())
 
     @property
     def by_capability(self) -> dict[str, dict[str, Estimate]]:
@@ -63,22 +74,34 @@ class RetrievalReport(Tabular):
         groups: dict[str, list[Mapping[str, float]]] = {}
         for id_, capability in self.capabilities.items():
             groups.setdefault(capability, []).append(self.scores[id_])
-        return {capability: _estimates(groups[capability]) for capability in sorted(groups)}
+        return {capability: estimates(groups[capability]) for capability in sorted(groups)}
 
-    def compare(self, other: "RetrievalReport") -> "Comparison":
+    def compare(self, other: "RetrievalReport") -> Comparison:
         """This retriever's scores minus the other's, question by question."""
         if (self.dataset, self.scores.keys()) != (other.dataset, other.scores.keys()):
             raise UsageError("Only reports on the same questions of one set can be compared.")
         if self.settings["whole"] != other.settings["whole"]:
             raise UsageError("One report matches whole spans and the other half spans.")
-        differences = {}
-        for name in self.metric_names:
-            ids = [i for i in self.scores if name in self.scores[i] and name in other.scores[i]]
-            if ids:
-                differences[name] = paired_bootstrap(
-                    [self.scores[i][name] for i in ids], [other.scores[i][name] for i in ids]
-                )
-        return Comparison(first=self.retriever, second=other.retriever, differences=differences)
+        pairs = ((scores, other.scores[id_]) for id_, scores in self.scores.items())
+        return Comparison.paired(self.retriever, other.retriever, pairs)
+
+    def plot(
+        self, file: str | PathLike[str] | None = None, *, beside: Sequence["RetrievalReport"] = ()
+    ) -> "Figure":
+        """Sufficient against the reading budget, for this report and those `beside` it.
+
+        It is saved as PNG, SVG or PDF if a file is named.
+        """
+        if not self.by_budget:
+            raise UsageError("The plot shows Sufficient, which needs a `quote` or other spans.")
+        marks = [Mark(r.retriever, *at) for r in (self, *beside) for at in r.by_budget.items()]
+        return plot_lines(
+            {"Sufficient": marks},
+            file,
+            title=f"{self.dataset} ({self['Sufficient'].size} questions), the default call",
+            axis="Reading budget (characters)",
+            ticks={budget: f"{budget:,}" for budget in self.by_budget},
+        )
 
     def to_dict(self) -> dict[str, Any]:
         """Everything, in types that JSON has."""
@@ -89,8 +112,10 @@ class RetrievalReport(Tabular):
             "questions": len(self.scores),
             "settings": dict(self.settings),
             "headline": self.headline,
-            "metrics": _plain(self.metrics),
-            "by_capability": {name: _plain(group) for name, group in self.by_capability.items()},
+            "metrics": plain(self.metrics),
+            "by_capability": {name: plain(group) for name, group in self.by_capability.items()},
+            "by_budget": plain(self.by_budget),
+            "characters_returned": self.characters_returned,
             "notes": list(self.notes),
             "usage": asdict(self.usage),
             "misses": [asdict(miss) for miss in self.misses],
@@ -98,49 +123,15 @@ class RetrievalReport(Tabular):
         }
 
     def _rows(self) -> Rows:
-        return _table(self.metrics)
+        return estimate_rows(self.metrics)
 
     def _caption(self) -> tuple[str, str]:
         summary = f"{len(self.scores)} questions; shares with 95% intervals."
         return f"{self.retriever} on {self.dataset}", " ".join([summary, *self.notes])
 
-
-@dataclass(frozen=True, kw_only=True)
-class Comparison(Tabular):
-    """A difference whose interval holds 0 may be chance."""
-
-    first: str
-    second: str
-    differences: Mapping[str, Estimate]
-
-    def to_dict(self) -> dict[str, Any]:
-        """Everything, in types that JSON has."""
-        return {"first": self.first, "second": self.second, "differences": _plain(self.differences)}
-
-    def _rows(self) -> Rows:
-        return _table(self.differences)
-
-    def _caption(self) -> tuple[str, str]:
-        return f"{self.first} minus {self.second}", "Paired, with 95% intervals."
-
-
-def _names(questions: Iterable[Mapping[str, float]]) -> list[str]:
-    return list(dict.fromkeys(name for scores in questions for name in scores))
-
-
-def _estimates(questions: list[Mapping[str, float]]) -> dict[str, Estimate]:
-    return {
-        name: bootstrap([scores[name] for scores in questions if name in scores])
-        for name in _names(questions)
-    }
-
-
-def _plain(estimates: Mapping[str, Estimate]) -> dict[str, dict[str, float]]:
-    return {name: estimate._asdict() for name, estimate in estimates.items()}
-
-
-def _table(estimates: Mapping[str, Estimate]) -> Rows:
-    return [
-        {"metric": name, **{key: round(value, 4) for key, value in estimate.items()}}
-        for name, estimate in _plain(estimates).items()
-    ]
+    def _repr_html_(self) -> str:
+        if not self.by_budget:
+            return super()._repr_html_()
+        self.plot().savefig(picture := io.BytesIO(), format="png", dpi=80)
+        source = f"data:image/png;base64,{base64.b64encode(picture.getvalue()).decode()}"
+        return f'{super()._repr_html_()}<img alt="Sufficient by reading budget" src="{source}">'

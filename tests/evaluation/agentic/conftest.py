@@ -1,6 +1,6 @@
 import pytest
 
-from agentkit.evaluation.agentic import benchmark, experiment, load_benchmark
+from agentkit.evaluation.agentic import experiment, load_benchmark
 from agentkit.index import Index
 from tests.support.benchmarks import write_browsecomp, write_madqa, write_tokenizer
 
@@ -9,7 +9,6 @@ from tests.support.benchmarks import write_browsecomp, write_madqa, write_tokeni
 def private_folders(tmp_path, monkeypatch):
     """Keep default indexes, downloads and runs out of the user's folders."""
     monkeypatch.setattr("platformdirs.user_cache_path", lambda _: tmp_path / "cache")
-    monkeypatch.setattr(benchmark, "user_cache_path", lambda _: tmp_path / "cache")
     monkeypatch.setattr(experiment, "user_data_path", lambda _: tmp_path / "user-data")
 
 

@@ -1,5 +1,4 @@
 import json
-from dataclasses import replace
 
 import lxml.html
 import pytest
@@ -10,9 +9,9 @@ from agentkit.agent.scripted import ScriptedChatModel, call
 from agentkit.errors import UsageError
 from agentkit.evaluation import agentic
 from agentkit.evaluation.agentic import Experiment, Settings
-from agentkit.evaluation.agentic.comparison import Comparison
-from agentkit.evaluation.agentic.records import Task
-from tests.support.benchmarks import CORPUS
+from agentkit.evaluation.agentic.comparison import ComparedRuns
+from agentkit.evaluation.labels import LabelledQuestion
+from tests.support.benchmarks import CORPUS, with_questions
 
 # It gives neither offsets nor our metadata keys, and only ever finds the ferry.
 FERRY_ONLY = RunnableLambda(lambda _: [Document(CORPUS["21"], metadata={"source": "21"})])
@@ -38,7 +37,7 @@ def test_a_users_retriever_is_asked_afresh_and_the_model_only_where_its_results_
     assert len(model.requests) == 4
     model.replies[0] = model.replies[1]
     run = trial.run(RunnableLambda(lambda _: [Document(CORPUS["31"])]), name="mine")
-    assert run.attempt(run.tasks[0]).retrieved == {"31"}
+    assert run.attempt(run.questions[0]).retrieved == {"31"}
     assert len(model.requests) == 6
 
 
@@ -54,7 +53,7 @@ def test_unlike_runs_are_refused(browsecomp):
     second = Experiment(benchmark, index).run(FERRY_ONLY)
     judge = agentic.load_judge(ScriptedChatModel(replies=["correct: yes"]))
     with pytest.raises(UsageError, match="different judges"):
-        Comparison([agentic.score(first), agentic.score(second, judge)])
+        ComparedRuns([agentic.score(first), agentic.score(second, judge)])
     agentic.compare([first, second])
     assert second.last_judge() == judge.name
     next((second.folder / "answers").iterdir()).unlink()
@@ -75,9 +74,11 @@ def test_nothing_meant_for_sharing_quotes_a_private_benchmark(browsecomp):
 def test_the_report_is_self_contained_and_shows_text_as_text(browsecomp):
     benchmark, index = browsecomp
     question = "<script>alert(1)</script> <img src=x> Brin ferry?"
-    tasks = [Task(id="<b>", question=question, answers=[["<i>ninety</i>"]], documents=["21"])]
+    tasks = [
+        LabelledQuestion(id="<b>", text=question, answers=("<i>ninety</i>",), documents=["21"])
+    ]
     html = agentic.report_html(
-        against_ferry_only(replace(benchmark, tasks=tasks, private=False), index)
+        against_ferry_only(with_questions(benchmark, tasks, private=False), index)
     )
     page = lxml.html.fromstring(html)
     assert not page.xpath("//script | //img | //i | //link | //*[@src or @href]")

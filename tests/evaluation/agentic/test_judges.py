@@ -1,10 +1,12 @@
 import pytest
 
 from agentkit.agent.scripted import ScriptedChatModel
+from agentkit.evaluation.agentic.benchmark import SCORERS
 from agentkit.evaluation.agentic.judges import Judge, string_match
-from agentkit.evaluation.agentic.records import Attempt, Task
+from agentkit.evaluation.agentic.records import Attempt
+from agentkit.evaluation.labels import LabelledQuestion
 
-TASK = Task(id="1", question="Who chairs the board?", answers=[["Ina Voss"]])
+TASK = LabelledQuestion(id="1", text="Who chairs the board?", answers=("Ina Voss",))
 
 
 def said(text, **fields):
@@ -55,7 +57,7 @@ def test_string_match(answer, accepted, expected):
 def test_a_models_verdict_is_read_and_asked_for_once(tmp_path, style, reply, score):
     model = ScriptedChatModel(replies=[reply])
     for _ in range(2):
-        verdict = Judge(model, name="m").decide(style, TASK, said("Ms Voss"), tmp_path)
+        verdict = Judge(model, name="m").decide(SCORERS[style], TASK, said("Ms Voss"), tmp_path)
         assert (verdict.score, verdict.error) == (score, None)
     assert len(model.requests) == 1
 
@@ -63,21 +65,21 @@ def test_a_models_verdict_is_read_and_asked_for_once(tmp_path, style, reply, sco
 def test_another_judge_or_answer_is_not_served_from_the_cache(tmp_path):
     model = ScriptedChatModel(replies=["correct: yes"])
     for name, text in [("a", "Voss"), ("b", "Voss"), ("a", "Ina")]:
-        Judge(model, name=name).decide("browsecomp", TASK, said(text), tmp_path)
+        Judge(model, name=name).decide(SCORERS["browsecomp"], TASK, said(text), tmp_path)
     assert len(model.requests) == 3
 
 
 @pytest.mark.parametrize(("fault", "calls"), [("looks fine", 3), (ConnectionError("down"), 1)])
 def test_a_judge_that_fails_gives_zero_and_is_asked_again(tmp_path, fault, calls):
     judge = Judge(ScriptedChatModel(replies=[*[fault] * calls, "correct: yes"]), name="m")
-    first = judge.decide("browsecomp", TASK, said("Voss"), tmp_path)
+    first = judge.decide(SCORERS["browsecomp"], TASK, said("Voss"), tmp_path)
     assert first.score == 0 and first.error
-    assert judge.decide("browsecomp", TASK, said("Voss"), tmp_path).score == 1
+    assert judge.decide(SCORERS["browsecomp"], TASK, said("Voss"), tmp_path).score == 1
 
 
 def test_what_a_rule_settles_never_reaches_the_model(tmp_path):
     model = ScriptedChatModel(replies=["judgment: partial"])
-    unanswerable = Task(id="1", question="?", unanswerable=True)
+    unanswerable = LabelledQuestion(id="1", text="?", unanswerable=True)
     cases = [
         (TASK, said("ina voss"), 1),
         (TASK, said("Ina Voss " * 300), 0),
@@ -86,5 +88,7 @@ def test_what_a_rule_settles_never_reaches_the_model(tmp_path):
         (unanswerable, said("Not found.", abstained=True), 1),
     ]
     for task, attempt, score in cases:
-        assert Judge(model, name="m").decide("madqa", task, attempt, tmp_path).score == score
+        assert (
+            Judge(model, name="m").decide(SCORERS["madqa"], task, attempt, tmp_path).score == score
+        )
     assert not model.requests

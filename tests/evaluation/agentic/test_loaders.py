@@ -7,8 +7,8 @@ from hypothesis import strategies as st
 
 from agentkit.errors import SourceError, UsageError
 from agentkit.evaluation.agentic import load_benchmark
-from agentkit.evaluation.agentic.browsecomp.encryption import decrypt
-from agentkit.evaluation.agentic.madqa import pdfs
+from agentkit.evaluation.datasets import downloads as pdfs
+from agentkit.evaluation.datasets.browsecomp import decrypt
 from tests.support import benchmarks as invented
 from tests.support.benchmarks import pdf_server
 
@@ -21,20 +21,20 @@ def test_decryption_undoes_encryption(text):
 def test_browsecomp_is_read_from_encrypted_parquet(browsecomp_copy):
     benchmark = load_benchmark(browsecomp_copy)
     read = [
-        (t.id, t.question, t.answers[0][0], list(t.documents), list(t.answer_documents))
-        for t in benchmark.tasks
+        (t.id, t.text, t.answers[0], list(t.documents), list(t.answer_documents))
+        for t in benchmark.dataset.questions
     ]
     assert read == invented.QUERIES
     assert {row.id: row.page_content for row in benchmark.documents()} == invented.CORPUS
-    assert benchmark.private
+    assert benchmark.dataset.private
 
 
 def test_the_official_scripts_decrypted_file_gives_the_same_questions(browsecomp_copy, tmp_path):
     file = tmp_path / "decrypted.jsonl"
     file.write_text("\n".join(map(json.dumps, invented.browsecomp_rows(hide=str))))
     benchmark = load_benchmark(file, corpus=browsecomp_copy)
-    assert benchmark.tasks == load_benchmark(browsecomp_copy).tasks
-    assert benchmark.private
+    assert benchmark.dataset.questions == load_benchmark(browsecomp_copy).dataset.questions
+    assert benchmark.dataset.private
 
 
 def test_a_row_under_another_key_is_named(tmp_path):
@@ -66,16 +66,16 @@ def test_the_official_data_comes_from_the_hub_by_default(hub_cache, browsecomp_c
     hub_cache("OxRML/MADQA", madqa_copy)
     for name in ("browsecomp-plus", "browsecomp-plus-corpus"):
         hub_cache(f"Tevatron/{name}", browsecomp_copy / name)
-    assert [task.id for task in load_benchmark(style="madqa").tasks] == ["d0", "d1"]
+    assert [task.id for task in load_benchmark(style="madqa").dataset.questions] == ["d0", "d1"]
     assert len(list(load_benchmark(style="browsecomp").documents())) == len(invented.CORPUS)
 
 
 def test_madqa_splits(madqa_copy):
-    dev = load_benchmark(madqa_copy).tasks[1]
-    assert dev.answers == (("Arle", "Brin"),)
+    dev = load_benchmark(madqa_copy).dataset.questions[1]
+    assert dev.accepted == (("Arle", "Brin"),)
     assert dev.pages == (("routes.pdf", 1), ("routes.pdf", 2))
-    [withheld] = load_benchmark(madqa_copy, split="test").tasks
-    assert not withheld.labelled
+    [withheld] = load_benchmark(madqa_copy, split="test").dataset.questions
+    assert not (withheld.accepted or withheld.unanswerable)
     with pytest.raises(SourceError, match="no split named 'train'"):
         load_benchmark(madqa_copy, split="train")
     with pytest.raises(UsageError, match="official data of madqa"):
@@ -120,13 +120,16 @@ def test_a_link_cannot_write_outside_the_folder_or_fill_the_disk(tmp_path, monke
 def test_a_users_table_tells_unanswerable_from_unlabelled(tmp_path, leases):
     file = tmp_path / "questions.csv"
     file.write_text("question,answer\nWhat is the rent?,4200\nWho is the mayor?,\n")
-    assert [t.unanswerable for t in load_benchmark(file, corpus=leases).tasks] == [False, True]
+    assert [t.unanswerable for t in load_benchmark(file, corpus=leases).dataset.questions] == [
+        False,
+        True,
+    ]
     file.write_text("question\nWhat is the rent?\n")
-    assert not load_benchmark(file, corpus=leases).tasks[0].labelled
+    assert not load_benchmark(file, corpus=leases).dataset.questions[0].unanswerable
 
 
 def test_a_column_that_may_be_misnamed_is_named(tmp_path, leases, caplog):
     file = tmp_path / "questions.csv"
     file.write_text("Question,Correct answer,Lease\nWhat is the rent?,4200,lease-03\n")
-    assert load_benchmark(file, corpus=leases).tasks[0].answers == (("4200",),)
+    assert load_benchmark(file, corpus=leases).dataset.questions[0].answers == ("4200",)
     assert "no column named `document`, and these are not read: `lease`" in caplog.text

@@ -5,9 +5,13 @@ from hypothesis import strategies as st
 from agentkit.evaluation.agentic import measures
 from agentkit.evaluation.agentic.browsecomp import official as browsecomp
 from agentkit.evaluation.agentic.madqa import official as madqa
-from agentkit.evaluation.agentic.records import Attempt, Step, Task
+from agentkit.evaluation.agentic.madqa.scorer import MadqaScorer
+from agentkit.evaluation.agentic.records import Attempt, Step
+from agentkit.evaluation.labels import LabelledQuestion, Page, Region
 
-PAGED = Task(id="1", question="?", answers=[["x"]], documents=["a"], pages=[("a", 2), ("a", 3)])
+PAGED = LabelledQuestion(
+    id="1", text="?", answers=("x",), documents=["a"], pages=[Page("a", 2), Page("a", 3)]
+)
 
 
 def shown(*places, **fields):
@@ -56,16 +60,18 @@ def test_failure_causes(attempt, cause):
 
 
 def test_evidence_recall_uses_the_finest_labels():
-    groups = [[[("a", 0, 10)]], [[("a", 50, 60)], [("b", 0, 10)]]]
-    spans = Task(id="1", question="?", documents=["a", "b"], evidence_groups=groups)
+    groups = [[[Region("a", 0, 10)]], [[Region("a", 50, 60)], [Region("b", 0, 10)]]]
+    spans = LabelledQuestion(id="1", text="?", documents=["a", "b"], evidence_groups=groups)
     assert measures.evidence_recall(spans, shown(("a", None, 20, 40), ("b", None, 0, 8))) == 0.5
-    answer = Task(id="1", question="?", documents=["a", "b"], answer_spans=[("b", 30, 35)])
+    answer = LabelledQuestion(
+        id="1", text="?", documents=["a", "b"], answer_spans=[Region("b", 30, 35)]
+    )
     assert measures.evidence_recall(answer, shown(("a", None, 0, 5), ("b", None, 0, 8))) == 0.5
 
 
 def test_an_unanswerable_question_has_accuracy_but_no_page_f1():
-    task = Task(id="1", question="?", unanswerable=True)
-    figures = measures.measure("madqa", task, shown(abstained=True), 1.0)
+    task = LabelledQuestion(id="1", text="?", unanswerable=True)
+    figures = MadqaScorer().measure(task, shown(abstained=True), 1.0)
     assert (figures["accuracy"], figures["page_f1"]) == (1, None)
     assert measures.hop(task) == "unanswerable"
     assert measures.hop(PAGED) == "cross_page"

@@ -8,8 +8,8 @@ from pathlib import Path
 import pytest
 
 from agentkit.evaluation.agentic.browsecomp import official as bcp
-from agentkit.evaluation.agentic.browsecomp.encryption import decrypt
 from agentkit.evaluation.agentic.madqa import official as madqa
+from agentkit.evaluation.datasets.browsecomp import decrypt
 
 CASES_FILE = Path(__file__).parents[2] / "data" / "metric-cases.json"
 CASES = json.loads(CASES_FILE.read_text(encoding="utf-8"))["cases"]

@@ -2,7 +2,6 @@ import json
 import re
 import subprocess
 import sys
-from dataclasses import replace
 from threading import Barrier, Event
 
 import pytest
@@ -12,11 +11,11 @@ from langchain_core.rate_limiters import InMemoryRateLimiter
 
 from agentkit.agent.scripted import ScriptedChatModel, call
 from agentkit.errors import ServiceError, SourceError, UsageError
-from agentkit.evaluation.agentic import Experiment, Prices, Run, Settings, load_judge, score
+from agentkit.evaluation.agentic import Experiment, Prices, SavedRun, Settings, load_judge, score
 from agentkit.evaluation.agentic.browsecomp import official
-from agentkit.evaluation.agentic.records import Task
+from agentkit.evaluation.labels import LabelledQuestion
 from agentkit.index import Index
-from tests.support.benchmarks import CORPUS, pdf_server, write_madqa
+from tests.support.benchmarks import CORPUS, pdf_server, with_questions, write_madqa
 from tests.support.chat_server import chat_server
 
 LIGHTHOUSE = "Explanation: Painted [11], in [1911].\nExact Answer: vermilion\nConfidence: 90%"
@@ -48,14 +47,14 @@ def test_the_official_protocol_and_its_files(browsecomp, tokenizer, tmp_path):
     [hit] = json.loads(model.requests[1].messages[-1].text)
     assert (hit["docid"], hit["snippet"].split()) == ("11", CORPUS["11"].split()[:512])
     assert json.loads(model.requests[2].messages[-1].text) == {"docid": "12", "text": CORPUS["12"]}
-    means = {name: estimate["mean"] for name, estimate in summary["metrics"].items()}
+    means = {name: share["mean"] for name, share in summary["metrics"].items() if share}
     assert (means["accuracy"], means["recall"], means["search_calls"]) == (0.5, 0.25, 1)
     assert (means["citation_precision"], means["citation_recall"]) == (0.5, 0.25)
     assert summary["calibration_error"] == pytest.approx(0.5)
     assert summary["setup"]["agent"]["tools"] == "official"
 
     exports = tmp_path / "official"
-    runs = {run["query_id"]: run for run in map(read, (exports / "runs").iterdir())}
+    runs = {run["query_id"]: run for run in map(read, exports.glob("runs/*/*"))}
     assert runs["1"]["tool_call_counts"] == {"search": 1, "get_document": 1}
     assert runs["1"]["retrieved_docids"] == ["11"]
     assert official.final_response(runs["1"]) == LIGHTHOUSE
@@ -85,7 +84,7 @@ def test_the_evidence_tools_cite_docids_in_the_run_files(browsecomp):
     scores = score(trial.run())
     assert scores.rows[0].attempt.response.startswith("It is vermilion [11].")
     assert [row.correct for row in scores.rows] == [True, False]
-    run = read(next((scores.run.exports / "runs").iterdir()))
+    run = read(next(scores.run.exports.glob("runs/*/*")))
     assert (run["metadata"]["tools"], run["tool_call_counts"]) == ("evidence", {"search": 1})
 
 
@@ -138,7 +137,9 @@ def test_more_questions_and_other_scores_repeat_no_reply_or_verdict(
     with Index(tmp_path / "index", preset="keyword") as index:
         for size in (1, 2):
             index.add(documents[: 2 + size])
-            trial = Experiment(replace(benchmark, tasks=benchmark.tasks[:size]), index, settings)
+            trial = Experiment(
+                with_questions(benchmark, benchmark.dataset.questions[:size]), index, settings
+            )
             scores = score(trial.run(folder=out and tmp_path / out), load_judge(judge))
             outputs.append(scores.rows[0].attempt.steps[0].output)
     assert outputs[0] != outputs[1]
@@ -154,7 +155,7 @@ def test_documents_are_ranked_by_maxsim(browsecomp, tokenizer, tmp_path):
         )
         index.add(benchmark.documents(), pages=trial.needs_pages(["maxsim"]))
         run = trial.run("maxsim")
-    assert run.attempt(run.tasks[1]).shown[0].document == "21"
+    assert run.attempt(run.questions[1]).shown[0].document == "21"
     assert run.setup.retriever.models["query_page_identity"]["revision"]
 
 
@@ -271,7 +272,9 @@ def test_questions_run_side_by_side_under_one_rate_limit(browsecomp, tokenizer, 
 
 def test_a_dead_service_stops_the_run_early(browsecomp):
     benchmark, index = browsecomp
-    many = replace(benchmark, tasks=[Task(id=str(n), question=f"Q{n}") for n in range(200)])
+    many = with_questions(
+        benchmark, [LabelledQuestion(id=str(n), text=f"Q{n}") for n in range(200)]
+    )
     trial, model = experiment((many, index), ConnectionError("refused"), tools="evidence")
     with pytest.raises(ServiceError, match="10 failed questions in a row"):
         trial.run()
@@ -313,7 +316,7 @@ def test_a_folder_is_never_reused_for_other_work(browsecomp, tmp_path):
 def test_an_unreadable_run_says_why(tmp_path, content, message):
     (tmp_path / "run.json").write_text(content)
     with pytest.raises(SourceError, match=message):
-        Run(tmp_path)
+        SavedRun(tmp_path)
 
 
 def test_another_benchmarks_index_is_refused(browsecomp, madqa):

@@ -10,7 +10,8 @@ from typing import Any, TypeAlias
 
 import numpy as np
 
-from agentkit.evaluation.agentic.averages import mean_or_zero, overlap
+from agentkit.evaluation.metrics import overlap
+from agentkit.evaluation.statistics import mean_or_zero
 
 Row: TypeAlias = Mapping[str, Any]
 

@@ -8,7 +8,7 @@ from langchain_core.documents import Document
 from langchain_core.tools import BaseTool, StructuredTool, ToolException
 
 from agentkit.errors import ModelError, UsageError
-from agentkit.evaluation.agentic.retrievers import Retriever
+from agentkit.evaluation.searchers import Result, Searcher
 from agentkit.index import Index
 from agentkit.results.answer import Passage
 from agentkit.tools import as_artifact
@@ -58,14 +58,15 @@ def snippet(text: str, tokenizer: "Tokenizer") -> str:
 
 
 def official_tools(
-    index: Index, retriever: Retriever, *, k: int, tokenizer: "Tokenizer", with_get_document: bool
+    index: Index, retriever: Searcher, *, k: int, tokenizer: "Tokenizer", with_get_document: bool
 ) -> list[BaseTool]:
-    def opening(hit: Passage) -> Passage:
+    def opening(hit: Result) -> Passage:
         try:
             text = snippet(index.text(hit.document), tokenizer)
         except UsageError:  # A user's retriever may return what is not in the corpus.
-            return hit.model_copy(update={"text": snippet(hit.text, tokenizer)})
-        return Passage.at(document=hit.document, start=0, end=len(text), text=text, score=hit.score)
+            return Passage.at(document=hit.document, text=snippet(hit.text, tokenizer))
+        score = hit.score or None  # A baseline gives none.
+        return Passage.at(document=hit.document, start=0, end=len(text), text=text, score=score)
 
     def search(query: str) -> tuple[str, list[Document]]:
         try:

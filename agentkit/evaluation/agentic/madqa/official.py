@@ -10,7 +10,8 @@ from typing import Any, Literal, TypeAlias
 
 from rapidfuzz.distance import Levenshtein
 
-from agentkit.evaluation.agentic.averages import mean_or_zero, overlap
+from agentkit.evaluation.metrics import overlap
+from agentkit.evaluation.statistics import mean_or_zero
 
 Row: TypeAlias = Mapping[str, Any]
 # Scores a prediction against its gold row: 1, 0.5 or 0.

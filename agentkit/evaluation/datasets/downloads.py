@@ -1,19 +1,40 @@
-"""Fetching PDFs from their publishers' sites."""
+"""Fetching a benchmark's tables from the hub, and its PDFs from their publishers' sites."""
 
 from collections.abc import Mapping
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path, PureWindowsPath
 
 import httpx
+import platformdirs
 from tenacity import retry, retry_if_exception, stop_after_attempt, wait_exponential
 
 from agentkit.errors import SourceError
+from agentkit.evaluation.datasets.tables import PUBLISHED
 from agentkit.evaluation.files import replacing
 
 CONNECTIONS = 4
 MAX_BYTES = 2**30
 # Readers accept this much before a PDF's signature.
 _PREAMBLE = 1024
+
+
+def cache_folder(name: str) -> Path:
+    return platformdirs.user_cache_path("agentkit") / "benchmarks" / name
+
+
+def download_tables(repository: str) -> Path:
+    """The folder of a Hugging Face data set's tables, fetched once and resumably."""
+    from huggingface_hub import snapshot_download
+
+    patterns = [f"*{suffix}" for suffix in PUBLISHED]
+    try:
+        return Path(snapshot_download(repository, repo_type="dataset", allow_patterns=patterns))
+    except OSError as error:
+        raise SourceError(
+            f"The data set {repository} cannot be downloaded ({type(error).__name__}). If it is "
+            "gated, accept its terms on huggingface.co and run `hf auth login`. Otherwise give the "
+            "path of a local copy, or try the command with --demo."
+        ) from error
 
 
 def fetch_pdfs(links: Mapping[str, str], folder: Path) -> dict[str, str]:

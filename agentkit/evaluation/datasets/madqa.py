@@ -5,16 +5,10 @@ import re
 from pathlib import Path
 
 from agentkit.errors import SourceError
-from agentkit.evaluation.agentic.benchmark import (
-    Benchmark,
-    cache_folder,
-    download_tables,
-    tables_with,
-)
-from agentkit.evaluation.agentic.madqa.pdfs import fetch_pdfs
-from agentkit.evaluation.agentic.records import Task
-from agentkit.evaluation.datasets.tables import Row, read_rows
-from agentkit.evaluation.labels import Page
+from agentkit.evaluation.datasets.dataset import Dataset
+from agentkit.evaluation.datasets.downloads import cache_folder, download_tables, fetch_pdfs
+from agentkit.evaluation.datasets.tables import Row, read_rows, tables_with
+from agentkit.evaluation.labels import LabelledQuestion, Page
 
 NAME = "madqa"
 REPOSITORY = "OxRML/MADQA"
@@ -22,15 +16,17 @@ REPOSITORY = "OxRML/MADQA"
 logger = logging.getLogger("agentkit")
 
 
-def question_tables(path: Path) -> list[Path]:
+def question_tables(path: Path, encoding: str | None = None) -> list[Path]:
     # The test split has no answers, but it keeps their category.
-    labelled = tables_with(path, "question", "answer_variants")
-    return sorted({*labelled, *tables_with(path, "question", "document_category")})
+    marks = ("answer_variants", "document_category")
+    return sorted({t for m in marks for t in tables_with(path, "question", m, encoding=encoding)})
 
 
-def load(path: Path | None = None, *, corpus: Path | None = None, split: str = "dev") -> Benchmark:
+def load(
+    path: Path | None = None, *, corpus: Path | None = None, split: str | None = None
+) -> Dataset:
     """One split. Its PDFs are in `corpus`, else in `pdfs` beside it, else fetched by its links."""
-    source = path or download_tables(REPOSITORY)
+    source, split = path or download_tables(REPOSITORY), split or "dev"
     tables = question_tables(source)
     if source.is_dir():
         tables = [t for t in tables if split in re.split(r"[\W_]", str(t.relative_to(source)))]
@@ -41,17 +37,16 @@ def load(path: Path | None = None, *, corpus: Path | None = None, split: str = "
     folder = source if source.is_dir() else source.parent
     local = corpus or (folder / "pdfs" if (folder / "pdfs").is_dir() else None)
     pdfs = local or cache_folder(NAME) / "pdfs"
-    return Benchmark(
+    return Dataset(
         name=f"{NAME}-{split if source.is_dir() else source.stem}",
-        style="madqa",
-        tasks=[_task(row) for table in tables for row in read_rows(table)],
-        documents=lambda: local or _fetch(folder, pdfs),
-        home=pdfs,
+        path=pdfs,
+        questions=tuple(_question(row) for table in tables for row in read_rows(table)),
+        corpus=local or (lambda: _fetch(folder, pdfs)),
         always_answerable=True,
     )
 
 
-def _task(row: Row) -> Task:
+def _question(row: Row) -> LabelledQuestion:
     variants = row.fields.get("answer_variants", [])
     try:
         pages = [
@@ -63,11 +58,12 @@ def _task(row: Row) -> Task:
         ) from None
     if not isinstance(variants, list):
         raise SourceError(f"{row.place}: `answer_variants` is not a list of answers.")
-    answers = [variant if isinstance(variant, list) else [variant] for variant in variants]
-    return Task(
+    answers = [tuple(map(str, v if isinstance(v, list) else [v])) for v in variants if v != []]
+    return LabelledQuestion(
         id=row.text("id"),
-        question=row.text("question"),
-        answers=tuple(tuple(map(str, items)) for items in answers if items),
+        text=row.text("question"),
+        answers=tuple(map(", ".join, answers)),
+        answer_lists=tuple(answers),
         documents=tuple(dict.fromkeys(page.document for page in pages)),
         pages=tuple(pages),
     )
