@@ -2,7 +2,7 @@
 # It has no API key, so it listens on loopback only.
 services:
   qdrant:
-    image: qdrant/qdrant:v1.19.0
+    image: qdrant/qdrant:v1.20.2
     ports:
       - "127.0.0.1:6333:6333"
     environment:

@@ -134,7 +134,7 @@ def _text(value: Value) -> str | None:
 
 
 def _number(value: Value) -> float | None:
-    return None if isinstance(value, str | bool) else value
+    return None if isinstance(value, str) else value
 
 
 def _numeral(value: Value) -> float | None:

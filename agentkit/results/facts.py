@@ -12,6 +12,7 @@ from agentkit.results.documents import DocumentInfo
 FOLDER, TYPE, MODIFIED, PAGED = "file:folder", "file:type", "file:modified", "file:paged"
 SENDER, RECIPIENTS, SENT, SUBJECT = "mail:from", "mail:to", "mail:date", "mail:subject"
 FIXED_FACTS = (FOLDER, TYPE, MODIFIED, PAGED, SENDER, RECIPIENTS, SENT, SUBJECT)
+DATES = (MODIFIED, SENT)
 FRONT_MATTER = "front:"
 
 MAX_FACT_VALUES = 200

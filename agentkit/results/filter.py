@@ -195,7 +195,7 @@ def _one_of(key: str, given: object) -> Condition:
     for item in _items(given):
         if facts.is_fact(key) and isinstance(item, str):
             item = as_date(item) or facts.spelled(key, item)
-        if isinstance(item, date):
+        if isinstance(item, date) or key in facts.DATES:
             dates.add(_bound(key, "$eq", item))
         elif isinstance(item, Value):
             values.add(canonical(item))
@@ -219,6 +219,8 @@ def _bound(key: str, name: str, given: object) -> Bound:
         raise UsageError(
             f"{name} on {key!r} needs a number, a string or a date, not {given!r:.200}."
         )
-    if key in (facts.MODIFIED, facts.SENT):
-        raise UsageError(f"{name} on {key!r} needs a date such as 2025-01-31, not {given!r:.200}.")
+    if key in facts.DATES:
+        raise UsageError(
+            f"The filter on {key!r} needs a date such as 2025-01-31, not {given!r:.200}."
+        )
     return canonical(given)

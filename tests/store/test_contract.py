@@ -26,11 +26,9 @@ from tests.support.indexing import (
 from tests.support.qdrant_server import serving
 
 WORDS = ["rent", "lease", "roof", "garden", "deposit", "boiler", "notice", "pets", "keys"]
-STORES = ["embedded", "local", "loopback", *(["live"] if os.environ.get("QDRANT_URL") else [])]
+STORES = ["embedded", "qdrant", *(["live"] if os.environ.get("QDRANT_URL") else [])]
 # A server keeps vectors as float16.
 TOLERANCE = 2e-3
-
-pytestmark = pytest.mark.filterwarnings("ignore:Local mode performs exact")
 
 
 @pytest.fixture(params=STORES)
@@ -40,10 +38,7 @@ def connect(request, tmp_path):
 
     if request.param == "embedded":
         yield lambda: word_index(tmp_path / "index")
-    elif request.param == "local":
-        client = QdrantClient(":memory:")
-        yield lambda: word_index(qdrant_url=client)
-    elif request.param == "loopback":
+    elif request.param == "qdrant":
         with serving() as server:
             yield lambda: word_index(qdrant_url=server.url)
     else:

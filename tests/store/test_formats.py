@@ -4,9 +4,11 @@
 """
 
 import gzip
+import itertools
 import json
 import shutil
 import tempfile
+from contextlib import contextmanager
 from pathlib import Path
 
 import pytest
@@ -15,10 +17,16 @@ from qdrant_client import QdrantClient, models
 
 from agentkit.store.protocol import FORMAT
 from tests.support.indexing import paged, word_index
+from tests.support.qdrant_server import serving
 
 SAMPLES = Path(__file__).with_name("formats")
-
-pytestmark = pytest.mark.filterwarnings("ignore:Local mode performs exact")
+# The payload indexes of format 1, which its sample does not record.
+INDEXED = {
+    "contents": ["document", "revision", "holder", "expires"],
+    "documents": ["labels", "source"],
+    "sentences": ["document", "revision", "labels"],
+    "pages": ["document", "revision", "labels"],
+}
 
 
 def documents():
@@ -28,25 +36,50 @@ def documents():
     ]
 
 
+@contextmanager
 def embedded(version, folder):
     shutil.unpack_archive(SAMPLES / f"{version}.zip", folder)
-    return word_index(folder)
+    yield word_index(folder)
 
 
+@contextmanager
 def on_qdrant(version, folder):
-    client = QdrantClient(":memory:")
     saved = json.loads(gzip.decompress((SAMPLES / f"{version}.qdrant.json.gz").read_bytes()))
-    for name, (settings, points) in saved.items():
-        settings = models.CollectionParams(**settings)
-        client.create_collection(name, settings.vectors, settings.sparse_vectors)
-        client.upsert(name, [models.PointStruct(**point) for point in points])
-    return word_index(qdrant_url=client)
+    with serving() as server:
+        client = QdrantClient(server.url, check_compatibility=False)
+        for name, (settings, points) in saved.items():
+            settings = models.CollectionParams(**settings)
+            client.create_collection(name, settings.vectors, settings.sparse_vectors)
+            for key in INDEXED[name.partition(".")[2]]:
+                client.create_payload_index(name, key, "float" if key == "expires" else "keyword")
+            client.upsert(name, [models.PointStruct(**point) for point in points])
+        yield word_index(qdrant_url=server.url)
 
 
-@pytest.mark.parametrize("opened", [embedded, on_qdrant])
-@pytest.mark.parametrize("version", range(1, FORMAT + 1))
-def test_a_sample_of_each_format_can_be_searched_and_changed(tmp_path, version, opened):
-    index = opened(version, tmp_path)
+@pytest.fixture(params=itertools.product([embedded, on_qdrant], range(1, FORMAT + 1)))
+def index(request, tmp_path):
+    opened, version = request.param
+    with opened(version, tmp_path) as sample:
+        yield sample
+
+
+def test_a_sample_of_each_format_takes_every_kind_of_filter(index):
+    def found(only):
+        listed = [info.id for info in index.documents(filter=only)]
+        hits = index.search("the rent", k=9, mode="dense", filter=only)
+        assert sorted({hit.document for hit in hits}) == listed
+        return listed
+
+    assert found({"city": "Zu\u0308rich"}) == found({"city": {"$gt": "C"}}) == ["park.pdf"]
+    assert (
+        found({"city": {"$ne": "Zürich"}}) == found({"document": {"$prefix": "e"}}) == ["elm.pdf"]
+    )
+    assert found({"file:paged": True, "city": {"$exists": True}}) == ["elm.pdf", "park.pdf"]
+    index.add(paged("new.pdf", ["The rent is $1."], city="Zürich"))
+    assert found({"file:paged": True, "city": "Zürich"}) == ["new.pdf", "park.pdf"]
+
+
+def test_a_sample_of_each_format_can_be_searched_and_changed(index):
     index.verify()
     for mode in ("hybrid", "dense", "keyword"):
         [hit] = index.search("the rent", k=1, mode=mode, filter={"city": "Zürich"})
@@ -67,15 +100,16 @@ def save_embedded(path):
 
 
 def save_qdrant(path):
-    client = QdrantClient(":memory:")
-    word_index(qdrant_url=client).add(documents())
-    saved = {
-        name: [
-            client.get_collection(name).config.params,
-            client.scroll(name, limit=1000, with_vectors=True)[0],
-        ]
-        for name in (collection.name for collection in client.get_collections().collections)
-    }
+    with serving() as server:
+        client = QdrantClient(server.url, check_compatibility=False)
+        word_index(qdrant_url=server.url).add(documents())
+        saved = {
+            name: [
+                client.get_collection(name).config.params,
+                client.scroll(name, limit=1000, with_vectors=True)[0],
+            ]
+            for name in server.collections
+        }
     path.write_bytes(gzip.compress(to_json(saved, exclude_none=True)))
 
 

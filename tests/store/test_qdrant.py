@@ -5,10 +5,11 @@ import shutil
 import socket
 import time
 
+import httpx
 import numpy as np
 import pytest
 from langchain_core.documents import Document
-from qdrant_client import QdrantClient, models
+from qdrant_client import models
 from reportlab.pdfgen.canvas import Canvas
 
 from agentkit import Index
@@ -23,6 +24,7 @@ from agentkit.errors import (
 from agentkit.federation import IndexGroup
 from agentkit.scoring.keywords import terms
 from agentkit.scoring.maxsim import PageVectors
+from agentkit.store.protocol import FORMAT
 from agentkit.store.qdrant import layout, lease, points
 from agentkit.store.qdrant.labels import digest, labels_of
 from tests.support.indexing import (
@@ -35,8 +37,6 @@ from tests.support.indexing import (
     write,
 )
 from tests.support.qdrant_server import is_write, serving
-
-pytestmark = pytest.mark.filterwarnings("ignore:Local mode performs exact")
 
 
 @pytest.fixture
@@ -112,13 +112,22 @@ def test_keyword_scores_do_not_depend_on_the_shards(server, tmp_path, monkeypatc
 def test_collections_use_the_servers_own_features(server):
     options = {"collection": "leases", "shards": 4, "replicas": 2}
     word_index(qdrant_url=server.url, qdrant_options=options).add(paged("a.pdf", ["Rent."]))
-    assert len(server.created) == 4
-    for asked in server.created.values():
-        assert (asked.shard_number, asked.replication_factor) == (4, 2)
-    assert server.created["leases.documents"].sparse_vectors["weights"].modifier == "idf"
-    assert server.created["leases.sentences"].vectors["vector"].quantization_config
-    assert server.created["leases.pages"].vectors["vector"].hnsw_config.m == 0
-    assert {("leases.pages", "labels"), ("leases.sentences", "revision")} <= server.indexed
+    created = {name: each.asked for name, each in server.collections.items()}
+    assert [(each.shard_number, each.replication_factor) for each in created.values()] == [
+        (4, 2)
+    ] * 4
+    assert created["leases.documents"].sparse_vectors["weights"].modifier == "idf"
+    assert created["leases.sentences"].vectors["vector"].quantization_config
+    assert created["leases.pages"].vectors["vector"].hnsw_config.m == 0
+
+
+def test_the_stand_in_refuses_what_qdrant_cloud_refuses(server):
+    index = Index(qdrant_url=server.url, preset="keyword")
+    with pytest.raises(StoreError, match="Index required but not found"):
+        index.store._server.count("documents", layout.having("length", "1"))
+    for body in ({"exactly": True}, {"exact": "yes"}):
+        url = f"{server.url}/collections/agentkit.documents/points/count"
+        assert httpx.post(url, json=body, trust_env=False).status_code == 400
 
 
 @pytest.mark.parametrize("moment", ["before", "after"])
@@ -130,8 +139,8 @@ def test_a_connection_dropped_at_any_write_leaves_the_old_document_or_the_new(se
     for cut in itertools.count():
         server.drop = lambda method, path: None
         index.add(old)
-        assert server.local.count("agentkit.sentences").count == 2
-        assert server.local.count("agentkit.pages").count == 1
+        assert server.collections["agentkit.sentences"].count() == 2
+        assert server.collections["agentkit.pages"].count() == 1
         writes = itertools.count()
 
         def drop(method, path, cut=cut, writes=writes):
@@ -177,19 +186,15 @@ def test_an_emptied_index_takes_wider_vectors_even_if_that_is_cut_off(server, tm
     assert contents(remote) == contents(wider)
 
 
-def test_requests_stay_under_the_limits_that_local_mode_hides(server, caplog):
+def test_requests_stay_under_the_limits_of_the_server(server, caplog):
     draw = np.random.default_rng(0)
     pages = [draw.standard_normal((rows, 128), np.float32) for rows in [8200, *[1761] * 14]]
     index = Index(qdrant_url=server.url, preset="keyword")
     index.add(paged("big.pdf", ["Text."] * len(pages)))
-    upsert = server.local.upsert
-    # Only the requests matter here, and local mode is slow to store this much.
-    server.local.upsert = lambda name, sent, **options: (
-        {"status": "completed"} if name.endswith("pages") else upsert(name, sent, **options)
-    )
     with index.store.write() as writer:
         writer.append_pages("big.pdf", "1", 0, PageVectors.from_floats(pages))
-    assert sum(server.sizes) > 32 * 2**20 > 3 * max(server.sizes)
+    sizes = [request.size for request in server.requests]
+    assert sum(sizes) > 32 * 2**20 > 3 * max(sizes)
     assert "Page 1 of 'big.pdf' has 8200 vectors" in caplog.text
     with index.read() as view, pytest.raises(UsageError, match="query makes 8,200 vectors"):
         view.by_page_vectors([pages[0]], 5, exact=True)
@@ -223,9 +228,8 @@ def test_a_document_too_large_for_a_request_fails_alone(monkeypatch):
     assert "more distinct words" in report.failed["many"]
 
 
-def test_a_reader_never_mixes_two_revisions():
-    client = QdrantClient(":memory:")
-    reader, writer = word_index(qdrant_url=client), word_index(qdrant_url=client)
+def test_a_reader_never_mixes_two_revisions(server):
+    reader, writer = word_index(qdrant_url=server.url), word_index(qdrant_url=server.url)
     writer.add([Document("One. Two. Three.", id="a")], pages=True)
     vector = WordSums().encode_queries(["three"])
     with reader.read() as view:
@@ -240,9 +244,8 @@ def test_a_reader_never_mixes_two_revisions():
     assert reader.text("a") == "Four."
 
 
-def test_a_dead_writers_lease_ends(monkeypatch):
-    client = QdrantClient(":memory:")
-    dead, living = word_index(qdrant_url=client), word_index(qdrant_url=client)
+def test_a_dead_writers_lease_ends(server, monkeypatch):
+    dead, living = word_index(qdrant_url=server.url), word_index(qdrant_url=server.url)
     with dead.store.write() as stalled:
         later = time.time() + lease.LEASE_SECONDS + 1
         monkeypatch.setattr(time, "time", lambda: later)
@@ -304,10 +307,10 @@ def test_what_cannot_be_used_is_named(server):
     index = Index(qdrant_url=server.url, preset="keyword")
     index.add([Document("Rent.", id="a")])
     parts = models.Filter(must=[layout.one_of("document", [digest("a")])])
-    server.local.set_payload("agentkit.contents", {"data": "AAAA" * 9}, parts)
+    server.collections["agentkit.contents"].set_payload({"data": "AAAA" * 9}, parts)
     with pytest.raises(IndexFormatError, match="damaged"):
         index.verify()
     with index.store.write() as writer:
-        writer.save_record("format", 2)
+        writer.save_record("format", FORMAT + 1)
     with pytest.raises(IndexFormatError, match="newer release"):
         Index(qdrant_url=server.url)

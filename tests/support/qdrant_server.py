@@ -1,44 +1,72 @@
-"""Qdrant's REST API on loopback, over local mode, with the limits that local mode leaves out."""
+"""Qdrant's REST API on loopback, over its real engine, as strict as Qdrant Cloud.
+
+Each request is read into the model that qdrant-client generates from Qdrant's OpenAPI schema, which
+refuses unknown fields and wrong types.
+"""
 
 import json
 import socket
+import tempfile
 import threading
+import uuid
 from collections import defaultdict
 from contextlib import contextmanager
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
-from urllib.parse import urlsplit
+from pathlib import Path
+from typing import NamedTuple
+from urllib.parse import parse_qsl, urlsplit
 
-from pydantic_core import to_jsonable_python
-from qdrant_client import QdrantClient, models
+from qdrant_client import models
+
+from tests.support.qdrant_engine import Collection, Refusal
+
+# The engine syncs each file that it creates, which takes seconds on a disk.
+MEMORY = Path("/dev/shm")
+DONE = {"status": "completed"}
+SCHEMAS = {
+    ("PUT", ""): models.CreateCollection,
+    ("PUT", "index"): models.CreateFieldIndex,
+    ("PUT", "points"): models.PointsList,
+    ("POST", "points"): models.PointRequest,
+    ("POST", "points/payload"): models.SetPayload,
+    ("POST", "points/delete"): models.FilterSelector,
+    ("POST", "points/count"): models.CountRequest,
+    ("POST", "points/scroll"): models.ScrollRequest,
+    ("POST", "points/query/batch"): models.QueryRequestBatch,
+}
+# The settings that a collection's description must have, and that nothing here reads.
+OTHER_SETTINGS = {
+    "hnsw_config": {"m": 16, "ef_construct": 100, "full_scan_threshold": 10_000},
+    "optimizer_config": {"default_segment_number": 0, "flush_interval_sec": 5},
+}
 
 
-class Refusal(Exception):
-    pass
+class Request(NamedTuple):
+    method: str
+    path: str
+    parameters: dict
+    size: int
 
 
 def is_write(method, path):
     return method in ("PUT", "DELETE") or path.endswith(("delete", "payload"))
 
 
-def check_multivector(rows):
-    nested = isinstance(rows, list) and (not rows or isinstance(rows[0], list))
-    if nested and not 0 < sum(map(len, rows)) < 1_048_576:
-        raise Refusal("a multivector is empty or too large")
-
-
 class LoopbackQdrant:
     """`drop(method, path)` may say "before" or "after" to cut a connection around its work, or
-    "queued" to leave the work until the next write to that collection."""
+    "queued" to leave the work until the next write to that collection.
 
-    def __init__(self):
-        self.local = QdrantClient(":memory:")
+    `refuse(method, path)` may give a status and headers to answer with instead.
+    """
+
+    def __init__(self, folder):
+        self.folder = folder
         self.lock = threading.Lock()
         self.version = "1.19.0"
-        self.sizes = []
-        self.created = {}
-        self.indexed = set()
+        self.requests = []
+        self.collections = {}
         self.key = None
-        self.drop = lambda method, path: None
+        self.drop = self.refuse = lambda method, path: None
         self.queued = defaultdict(list)
 
     def handle(self, method, path, body, drop):
@@ -49,66 +77,57 @@ class LoopbackQdrant:
             self.answer(*queue.pop(0))
         return self.answer(method, path, body)
 
-    def search(self, name, asked):
-        """As on a server, each shard weighs terms by its own points."""
-        if isinstance(asked.query, list):
-            check_multivector(asked.query)
-        shards = self.created[name].shard_number or 1
-        if shards == 1 or not (asked.params and asked.params.idf):
-            return self.local.query_batch_points(name, [asked])[0]
-        ids = [point.id for point in self.local.scroll(name, limit=10_000)[0]]
-        found = []
-        for shard in range(shards):
-            own, held = (
-                asked.model_copy(deep=True),
-                models.HasIdCondition(has_id=ids[shard::shards]),
-            )
-            own.filter = models.Filter(must=[asked.filter, held])
-            own.params.idf.corpus = models.Filter(must=[asked.params.idf.corpus, held])
-            found += self.local.query_batch_points(name, [own])[0].points
-        return {"points": sorted(found, key=lambda point: -point.score)[: asked.limit]}
-
     def answer(self, method, path, body):
-        local = self.local
         _, name, *rest = path.strip("/").split("/")
-        match method, "/".join(rest):
-            case "GET", "exists":
-                return {"exists": local.collection_exists(name)}
+        route = method, "/".join(rest)
+        asked = route in SCHEMAS and SCHEMAS[route].model_validate_json(body, strict=True)
+        if route == ("GET", "exists"):
+            return {"exists": name in self.collections}
+        if route == ("PUT", ""):
+            if name in self.collections:
+                raise Refusal(f"Collection `{name}` already exists!", 409)
+            self.collections[name] = Collection(self.folder / uuid.uuid4().hex, asked)
+            return True
+        if (collection := self.collections.get(name)) is None:
+            raise Refusal(f"Not found: Collection `{name}` doesn't exist!", 404)
+        match route:
             case "GET", "":
-                info = local.get_collection(name)
-                info.config.params.shard_number = self.created[name].shard_number or 1
-                return info
+                return _described(collection)
             case "DELETE", "":
-                return local.delete_collection(name)
-            case "PUT", "":
-                asked = self.created[name] = models.CreateCollection(**body)
-                return local.create_collection(name, asked.vectors, asked.sparse_vectors)
+                self.collections.pop(name).close()
+                return True
             case "PUT", "index":
-                self.indexed.add((name, body["field_name"]))
-                return {"status": "completed"}
+                return collection.index(asked) or DONE
             case "PUT", "points":
-                asked = models.PointsList(**body)
-                for point in asked.points:
-                    for rows in point.vector.values():
-                        check_multivector(rows)
-                return local.upsert(name, asked.points, update_filter=asked.update_filter)
+                return collection.upsert(asked.points, asked.update_filter) or DONE
             case "POST", "points":
-                return local.retrieve(name, body["ids"], body["with_payload"], body["with_vector"])
+                return collection.retrieve(asked)
             case "POST", "points/payload":
-                return local.set_payload(name, body["payload"], models.Filter(**body["filter"]))
+                return collection.set_payload(asked.payload, asked.filter) or DONE
             case "POST", "points/delete":
-                return local.delete(name, models.Filter(**body["filter"]))
+                return collection.delete(asked.filter) or DONE
             case "POST", "points/count":
-                return local.count(name, models.Filter(**body["filter"]))
+                return {"count": collection.count(asked.filter)}
             case "POST", "points/scroll":
-                asked = models.ScrollRequest(**body)
-                points, offset = local.scroll(
-                    name, asked.filter, asked.limit, None, asked.offset, asked.with_payload
-                )
-                return {"points": points, "next_page_offset": offset}
+                return collection.scroll(asked)
             case "POST", "points/query/batch":
-                return [self.search(name, one) for one in models.QueryRequestBatch(**body).searches]
-        raise Refusal(f"no route for {method} {path}")
+                return [collection.query(each) for each in asked.searches]
+        raise Refusal(f"no route for {method} {path}", 404)
+
+
+def _described(collection):
+    params = collection.asked.model_dump(
+        mode="json", exclude_none=True, include={"vectors", "sparse_vectors", "shard_number"}
+    )
+    return {
+        "status": "green",
+        "optimizer_status": "ok",
+        "segments_count": 1,
+        "config": {"params": params, **OTHER_SETTINGS},
+        "payload_schema": {
+            key: {"data_type": kind, "points": 0} for key, kind in collection.indexed.items()
+        },
+    }
 
 
 class _Handler(BaseHTTPRequestHandler):
@@ -116,31 +135,37 @@ class _Handler(BaseHTTPRequestHandler):
     disable_nagle_algorithm = True
 
     def respond(self):
-        qdrant, path = self.server.qdrant, urlsplit(self.path).path
+        qdrant, url = self.server.qdrant, urlsplit(self.path)
         body = self.rfile.read(int(self.headers.get("Content-Length", 0)))
-        qdrant.sizes.append(len(body))
-        status, drop = 200, qdrant.drop(self.command, path)
+        qdrant.requests.append(
+            Request(self.command, url.path, dict(parse_qsl(url.query)), len(body))
+        )
+        status, headers = qdrant.refuse(self.command, url.path) or (200, {})
+        drop = qdrant.drop(self.command, url.path)
         try:
+            if status != 200:
+                raise Refusal("Not now", status)
             if len(body) > 32 * 2**20:
                 raise Refusal("the payload is larger than allowed")
             if self.headers.get("api-key") != qdrant.key:
-                status, reply = 401, "Invalid API key"
-            elif path == "/":
+                raise Refusal("Invalid API key", 401)
+            if url.path == "/":
                 reply = {"title": "qdrant", "version": qdrant.version}
             elif drop != "before":
                 with qdrant.lock:
-                    result = qdrant.handle(self.command, path, json.loads(body or "{}"), drop)
-                    reply = {"result": to_jsonable_python(result), "status": "ok", "time": 0}
-        except (Refusal, ValueError) as error:
-            status, reply = 400, {"status": {"error": str(error)}}
+                    result = qdrant.handle(self.command, url.path, body, drop)
+                reply = {"result": result, "status": "ok", "time": 0}
+        except Exception as error:  # The engine raises plain exceptions.
+            status, reply = getattr(error, "status", 400), {"status": {"error": str(error)}}
         if drop:
             self.close_connection = True
             self.connection.shutdown(socket.SHUT_RDWR)
             return
         data = json.dumps(reply).encode()
         self.send_response(status)
-        self.send_header("Content-Type", "application/json")
-        self.send_header("Content-Length", str(len(data)))
+        headers = {**headers, "Content-Type": "application/json", "Content-Length": len(data)}
+        for header in headers.items():
+            self.send_header(*header)
         self.end_headers()
         self.wfile.write(data)
 
@@ -152,11 +177,16 @@ class _Handler(BaseHTTPRequestHandler):
 
 @contextmanager
 def serving():
-    with ThreadingHTTPServer(("127.0.0.1", 0), _Handler) as server:
-        server.qdrant = LoopbackQdrant()
-        server.qdrant.url = f"http://127.0.0.1:{server.server_port}"
+    with (
+        tempfile.TemporaryDirectory(dir=MEMORY if MEMORY.is_dir() else None) as folder,
+        ThreadingHTTPServer(("127.0.0.1", 0), _Handler) as server,
+    ):
+        server.qdrant = qdrant = LoopbackQdrant(Path(folder))
+        qdrant.url = f"http://127.0.0.1:{server.server_port}"
         threading.Thread(target=server.serve_forever, args=(0.01,), daemon=True).start()
         try:
-            yield server.qdrant
+            yield qdrant
         finally:
             server.shutdown()
+            for collection in qdrant.collections.values():
+                collection.close()

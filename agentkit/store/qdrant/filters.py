@@ -75,7 +75,7 @@ class Filters:
             listing = self._listings.get(key) or self._listings.keep(
                 key, Listing(self._server, where)
             )
-            where = models.Filter(must=[where, one_of("labels", listing.cover(filter))])
+            where = layout.narrowed(where, one_of("labels", listing.cover(filter)))
         return self._translated.keep((generation, filter), where)
 
     def _is_direct(self, condition: Condition, generation: str | None) -> bool:

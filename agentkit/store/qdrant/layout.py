@@ -9,9 +9,9 @@ import uuid
 from base64 import b64decode, b64encode
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, cast
 
-from qdrant_client import models
+from qdrant_client import QdrantClient, models
 
 from agentkit.results.documents import DocumentInfo
 from agentkit.store import codec
@@ -23,8 +23,8 @@ DOCUMENTS, CONTENTS = "documents", "contents"
 # Sparse vectors of a head: BM25 weights, ones (whose score is the server's idf), and raw counts.
 WEIGHTS, PRESENCE, COUNTS = "weights", "presence", "counts"
 VECTOR, SUMMARY = "vector", "summary"
-# Records: a name that every change renews, and the width of each collection of vectors.
-GENERATION_RECORD, WIDTHS_RECORD = "generation", "widths"
+# Records: the format, a name that every change renews, and the width of each collection of vectors.
+FORMAT_RECORD, GENERATION_RECORD, WIDTHS_RECORD = "format", "generation", "widths"
 
 # Every field that a filter names: a server in strict mode refuses to filter on others.
 _INDEXED_FIELDS = {
@@ -137,26 +137,30 @@ def with_ids(ids: Iterable[str]) -> models.Filter:
     return models.Filter(must=[models.HasIdCondition(has_id=list(ids))])
 
 
+def narrowed(where: models.Filter, *conditions: models.Condition) -> models.Filter:
+    """`where` has only `must`, as a list."""
+    return models.Filter(must=[*cast(list[models.Condition], where.must or []), *conditions])
+
+
 def create_collection(server: Server, part: str, width: int = 0) -> None:
     """Make whatever is still missing of a collection, so that a run that was cut off can go on."""
-    name, options = server.name(part), server.options
-    with server.client() as client:
-        if not client.collection_exists(name):
-            client.create_collection(
-                name,
-                vectors_config=_dense_vectors(part, width),
-                sparse_vectors_config=_sparse_vectors() if part == DOCUMENTS else None,
-                shard_number=options.shards,
-                replication_factor=options.replicas,
-                # A write counts once every replica has it, so any replica can be read.
-                write_consistency_factor=options.replicas,
-            )
-        if not server.is_local:  # Local mode has no payload indexes, and warns of each.
-            indexed = client.get_collection(name).payload_schema
-            for key in _INDEXED_FIELDS[part]:
-                if key not in indexed:
-                    kind = "float" if key == "expires" else "keyword"
-                    client.create_payload_index(name, key, models.PayloadSchemaType(kind))
+    if not server.exists(part):
+        server.ask(
+            QdrantClient.create_collection,
+            part,
+            vectors_config=_dense_vectors(part, width),
+            sparse_vectors_config=_sparse_vectors() if part == DOCUMENTS else None,
+            shard_number=server.options.shards,
+            replication_factor=server.options.replicas,
+            # A write counts once every replica has it, so any replica can be read.
+            write_consistency_factor=server.options.replicas,
+        )
+    if not server.is_local:  # Local mode has no payload indexes, and warns of each.
+        indexed = server.describe(part).payload_schema
+        for key in _INDEXED_FIELDS[part]:
+            if key not in indexed:
+                kind = models.PayloadSchemaType("float" if key == "expires" else "keyword")
+                server.ask(QdrantClient.create_payload_index, part, key, kind)
 
 
 def _sparse_vectors() -> dict[str, models.SparseVectorParams]:

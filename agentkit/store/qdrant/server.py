@@ -1,28 +1,34 @@
-"""Requests to the server: kept under its size limit, with its errors turned into ours."""
+"""Requests to the server: kept under its size limit, and sent again while it is busy."""
 
+import copy
+import math
 import os
 import re
 import threading
-from collections.abc import Iterable, Iterator, Mapping, Sequence
-from contextlib import AbstractContextManager, contextmanager, nullcontext
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from contextlib import AbstractContextManager, nullcontext
 from dataclasses import dataclass, field, fields
-from typing import Any
+from typing import Any, TypeVar
 from urllib.parse import urlsplit
 
-from httpx import ConnectError, ConnectTimeout
 from qdrant_client import QdrantClient, models
-from qdrant_client.common.client_exceptions import QdrantException
-from qdrant_client.http.exceptions import ApiException, UnexpectedResponse
+from tenacity import Retrying, retry_if_exception, stop_after_attempt, stop_before_delay
 
 from agentkit.errors import StoreError, UsageError
 from agentkit.store.batching import batches
+from agentkit.store.qdrant import failures
 
 # The server's default `max_request_size_mb`, which local mode does not enforce.
 MAX_REQUEST_BYTES = 32 * 2**20
 _BATCH_BYTES = 8 * 2**20
 _PAGE_POINTS = 256
+_LISTED_POINTS = 1024
+_TIMEOUT_SECONDS = 120
+_ATTEMPTS = 8
 # One replica orders all writes, which the lease depends on.
 _ORDERING = models.WriteOrdering.STRONG
+
+Reply = TypeVar("Reply")
 
 
 @dataclass(frozen=True, slots=True, kw_only=True)
@@ -33,7 +39,7 @@ class Options:
     shards: int | None = None
     replicas: int | None = None
     api_key: str | None = field(default=None, repr=False)
-    timeout: int = 120
+    timeout: float | None = None
 
     @classmethod
     def parse(cls, given: Mapping[str, Any] | None) -> "Options":
@@ -47,7 +53,7 @@ class Options:
             raise UsageError("A collection's name is made of letters, digits, `-` and `_`.")
         for name in ("shards", "replicas", "timeout"):
             value = getattr(options, name)
-            if value is not None and not (isinstance(value, int | float) and value > 0):
+            if value is not None and not (isinstance(value, int | float) and 0 < value < math.inf):
                 raise UsageError(f"The Qdrant option {name!r} is a number above 0, not {value!r}.")
         return options
 
@@ -64,13 +70,16 @@ class Server:
             url = self._given.init_options["url"] or self._given.init_options["location"] or ""
         self._url = str(url).strip()
         self._shards: dict[str, int] = {}
-        self._client = self._given
+        # Empty, or the one client that this server and its guarded copies share.
+        self._connected = [self._given] if self._given else []
+        self._guard: Callable[[], None] = lambda: None
         if self._given is None and not _is_address(self._url):
             raise UsageError("`qdrant_url` is an address such as http://localhost:6333.")
         parts = urlsplit(self._url)
         address = parts._replace(netloc=parts.netloc.rpartition("@")[2]).geturl()
         self.location = f"{address or 'Qdrant'} (collection {options.collection})"
         settings = self._given.init_options if self._given else {}
+        self.timeout = math.ceil(options.timeout or settings.get("timeout") or _TIMEOUT_SECONDS)
         self.is_local = settings.get("location") == ":memory:" or bool(settings.get("path"))
         # Local mode has no locking of its own.
         self._turn: AbstractContextManager[Any] = (
@@ -80,20 +89,37 @@ class Server:
     def name(self, part: str) -> str:
         return f"{self.options.collection}.{part}"
 
-    @contextmanager
-    def client(self) -> Iterator[QdrantClient]:
+    def guarded(self, guard: Callable[[], None]) -> "Server":
+        """The same server, with a check before each repeat: a wait may outlast a writer's lease."""
+        server = copy.copy(self)
+        server._guard = guard
+        return server
+
+    def call(self, method: Callable[..., Reply], *arguments: Any, **options: Any) -> Reply:
+        """Call a method of `QdrantClient`, waiting for a busy server for up to `timeout`."""
+        attempts = Retrying(
+            retry=retry_if_exception(failures.may_pass),
+            wait=failures.pause,
+            stop=stop_after_attempt(_ATTEMPTS) | stop_before_delay(self.timeout),
+            before=lambda state: self._guard() if state.attempt_number > 1 else None,
+            reraise=True,
+        )
         try:
             with self._turn:
-                if self._client is None:
-                    self._client = QdrantClient(
-                        url=self._url,
-                        api_key=_key(self.options),
-                        timeout=self.options.timeout,
-                        check_compatibility=False,
-                    )
-                yield self._client
-        except (ApiException, QdrantException) as error:
-            raise StoreError(f"Qdrant at {self.location} {_failure(error)}") from error
+                # By name, since a client that the user gave may be of a subclass.
+                reply: Reply = attempts(
+                    getattr(self._client(), method.__name__), *arguments, **options
+                )
+                return reply
+        except failures.FAILURES as error:
+            cause = failures.explained(error, self.timeout)
+            raise StoreError(f"Qdrant at {self.location} {cause}") from error
+
+    def ask(
+        self, method: Callable[..., Reply], part: str, *arguments: Any, **options: Any
+    ) -> Reply:
+        """`call` on a collection. Unless it is told the timeout, the server stops at 60 seconds."""
+        return self.call(method, self.name(part), *arguments, timeout=self.timeout, **options)
 
     def upsert(
         self,
@@ -103,33 +129,22 @@ class Server:
     ) -> None:
         """Write points, each given with an upper bound of its size as JSON."""
         for batch in batches(points, lambda sized: _checked(sized[1]), _BATCH_BYTES):
-            with self.client() as client:
-                client.upsert(
-                    self.name(part),
-                    [point for point, _ in batch],
-                    ordering=_ORDERING,
-                    update_filter=only_if,
-                )
+            sent = [point for point, _ in batch]
+            self.ask(QdrantClient.upsert, part, sent, ordering=_ORDERING, update_filter=only_if)
 
     def set_payload(self, part: str, payload: dict[str, Any], where: models.Filter) -> None:
-        with self.client() as client:
-            client.set_payload(self.name(part), payload, where, ordering=_ORDERING)
+        self.ask(QdrantClient.set_payload, part, payload, where, ordering=_ORDERING)
 
     def delete(self, part: str, where: models.Filter) -> None:
-        with self.client() as client:
-            client.delete(self.name(part), where, ordering=_ORDERING)
+        self.ask(QdrantClient.delete, part, where, ordering=_ORDERING)
 
     def retrieve(
         self, part: str, ids: Sequence[str], vectors: Sequence[str] = ()
     ) -> dict[str, models.Record]:
         found: dict[str, models.Record] = {}
         for start in range(0, len(ids), _PAGE_POINTS):
-            with self.client() as client:
-                records = client.retrieve(
-                    self.name(part),
-                    ids[start : start + _PAGE_POINTS],
-                    with_vectors=list(vectors) or False,
-                )
+            some = ids[start : start + _PAGE_POINTS]
+            records = self.ask(QdrantClient.retrieve, part, some, with_vectors=[*vectors] or False)
             found |= {str(record.id): record for record in records}
         return found
 
@@ -139,49 +154,56 @@ class Server:
         """The named payload of every matching point."""
         offset = None
         while True:
-            with self.client() as client:
-                records, offset = client.scroll(
-                    self.name(part),
-                    where,
-                    limit=_PAGE_POINTS,
-                    offset=offset,
-                    with_payload=list(keys),
-                )
+            records, offset = self.ask(
+                QdrantClient.scroll,
+                part,
+                where,
+                limit=_LISTED_POINTS,
+                offset=offset,
+                with_payload=list(keys),
+            )
             yield from (record.payload or {} for record in records)
             if offset is None:
                 return
 
     def count(self, part: str, where: models.Filter) -> int:
-        with self.client() as client:
-            return client.count(self.name(part), where, exact=True).count
+        return self.ask(QdrantClient.count, part, where, exact=True).count
 
     def query(
         self, part: str, requests: Sequence[models.QueryRequest]
     ) -> list[list[models.ScoredPoint]]:
-        found: list[list[models.ScoredPoint]] = []
-        for batch in batches(
-            requests, lambda each: _checked(len(each.model_dump_json())), _BATCH_BYTES
-        ):
-            with self.client() as client:
-                replies = client.query_batch_points(self.name(part), batch)
-            found += [reply.points for reply in replies]
-        return found
+        sized = batches(requests, lambda each: _checked(len(each.model_dump_json())), _BATCH_BYTES)
+        return [
+            reply.points
+            for batch in sized
+            for reply in self.ask(QdrantClient.query_batch_points, part, batch)
+        ]
 
     def exists(self, part: str) -> bool:
-        with self.client() as client:
-            return client.collection_exists(self.name(part))
+        return self.call(QdrantClient.collection_exists, self.name(part))
+
+    def describe(self, part: str) -> models.CollectionInfo:
+        return self.call(QdrantClient.get_collection, self.name(part))
 
     def shards(self, part: str) -> int:
         if part not in self._shards:
-            with self.client() as client:
-                config = client.get_collection(self.name(part)).config
-            self._shards[part] = config.params.shard_number or 1
+            self._shards[part] = self.describe(part).config.params.shard_number or 1
         return self._shards[part]
 
     def close(self) -> None:
-        if self._given is None and self._client is not None:
-            self._client.close()
-            self._client = None
+        while self._given is None and self._connected:
+            self._connected.pop().close()
+
+    def _client(self) -> QdrantClient:
+        if not self._connected:
+            client = QdrantClient(
+                url=self._url,
+                api_key=_key(self.options),
+                timeout=self.timeout,
+                check_compatibility=False,
+            )
+            self._connected.append(client)
+        return self._connected[0]
 
 
 def _checked(size: int) -> int:
@@ -204,18 +226,3 @@ def _key(options: Options) -> str | None:
     if not (key.isascii() and key.isprintable()):
         raise UsageError("The Qdrant API key holds characters that no key has. Copy it again.")
     return key or None
-
-
-def _failure(error: Exception) -> str:
-    cause = str(error) or type(error).__name__
-    if isinstance(error, UnexpectedResponse):
-        if error.status_code in (401, 403):
-            return "refused the API key. Set QDRANT_API_KEY to one that allows this."
-        cause = f"{error.status_code} {error.content.decode(errors='replace')}"
-    cause = " ".join(cause.split())[:300].rstrip(".")
-    if isinstance(getattr(error, "source", None), ConnectError | ConnectTimeout):
-        return f"cannot be reached: {cause}. Check the address, and that the server is running."
-    return (
-        f"failed: {cause}. What was indexed before is intact, and adding the source again resumes "
-        "from there."
-    )

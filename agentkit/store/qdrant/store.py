@@ -14,6 +14,7 @@ from agentkit.store.codec import check_format
 from agentkit.store.protocol import FORMAT, View, Writer
 from agentkit.store.qdrant import layout
 from agentkit.store.qdrant.filters import Filters
+from agentkit.store.qdrant.layout import FORMAT_RECORD
 from agentkit.store.qdrant.lease import Lease
 from agentkit.store.qdrant.server import Options, Server
 from agentkit.store.qdrant.view import QdrantView
@@ -21,7 +22,6 @@ from agentkit.store.qdrant.writer import QdrantWriter
 
 # The first with an idf that can be limited to a filter.
 OLDEST_SERVER = (1, 19)
-_FORMAT_RECORD = "format"
 _REMEMBERED_FILTERS = 256
 _VERIFIED_AT_ONCE = 64
 
@@ -44,9 +44,9 @@ class QdrantStore:
         self._filters = Filters(server)
         self._lease = Lease(server)
         self._writer_turn = threading.RLock()
-        records = server.exists(layout.CONTENTS) and layout.read_records(server, [_FORMAT_RECORD])
-        if records and records[_FORMAT_RECORD]:
-            check_format(self.location, records[_FORMAT_RECORD])
+        records = server.exists(layout.CONTENTS) and layout.read_records(server, [FORMAT_RECORD])
+        if records and records[FORMAT_RECORD]:
+            check_format(self.location, records[FORMAT_RECORD])
         elif create:
             self._create()
         else:
@@ -81,11 +81,10 @@ class QdrantStore:
         self._server.close()
 
     def _create(self) -> None:
-        with self._server.client() as client:
-            version = client.info().version
+        version = self._server.call(QdrantClient.info).version
         if tuple(map(int, version.split(".")[:2])) < OLDEST_SERVER:
             needed = ".".join(map(str, OLDEST_SERVER))
             raise StoreError(f"{self.location} runs Qdrant {version}; {needed} or later is needed.")
         for part in (layout.CONTENTS, layout.DOCUMENTS):
             layout.create_collection(self._server, part)
-        layout.write_records(self._server, {_FORMAT_RECORD: FORMAT})
+        layout.write_records(self._server, {FORMAT_RECORD: FORMAT})

@@ -262,10 +262,8 @@ class QdrantView:
         if part not in self._widths:
             return [[] for _ in range(count)]
         stale: set[str] = set()
+        where = self._passing
         while True:
-            where = models.Filter(
-                must=[self._passing], must_not=[layout.one_of("revision", stale)] if stale else None
-            )
             replies = self._server.query(part, [request(query, where) for query in range(count)])
             found = [[(point.payload or {}, point.score) for point in reply] for reply in replies]
             owners = {(each["head"], each["revision"]) for reply in found for each, _ in reply}
@@ -285,6 +283,8 @@ class QdrantView:
             # If ours is the revision that has gone, asking again would lose the document.
             self._require_unchanged(self._heads[at] for at, held in owners if held not in live)
             stale |= {revision for _, revision in owners} - live.keys()
+            fresh = models.Filter(must_not=[layout.one_of("revision", stale)])
+            where = layout.narrowed(self._passing, fresh)
 
 
 def _part_ids(head: Head) -> list[str]:

@@ -6,17 +6,18 @@ from contextlib import contextmanager
 from itertools import chain
 from typing import Any
 
-from qdrant_client import models
+from qdrant_client import QdrantClient, models
 
 from agentkit.results.documents import DocumentInfo
 from agentkit.scoring.maxsim import PageVectors
 from agentkit.store import codec
-from agentkit.store.protocol import PAGES, SENTENCES, StoredDocument
+from agentkit.store.protocol import FORMAT, PAGES, SENTENCES, StoredDocument
 from agentkit.store.qdrant import layout, points
 from agentkit.store.qdrant.labels import digest, labels_of
 from agentkit.store.qdrant.layout import (
     CONTENTS,
     DOCUMENTS,
+    FORMAT_RECORD,
     GENERATION_RECORD,
     WIDTHS_RECORD,
     having,
@@ -37,9 +38,12 @@ class QdrantWriter:
     """Implements `Writer`. `check` raises unless this writer still holds the lease."""
 
     def __init__(self, server: Server, check: Callable[[], None]) -> None:
-        self._server = server
+        self._server = server = server.guarded(check)
         self._check = check
-        records = layout.read_records(server, [_PENDING_RECORD, WIDTHS_RECORD])
+        records = layout.read_records(server, [_PENDING_RECORD, WIDTHS_RECORD, FORMAT_RECORD])
+        codec.check_format(server.location, records[FORMAT_RECORD] or FORMAT)
+        if records[FORMAT_RECORD] != FORMAT:  # An older release must not misread what follows.
+            self.save_record(FORMAT_RECORD, FORMAT)
         self._widths: dict[str, int] = records[WIDTHS_RECORD] or {}
         if pending := records[_PENDING_RECORD]:
             # A head whose reply was lost may still be queued. Each shard applies writes in order,
@@ -161,8 +165,7 @@ class QdrantWriter:
             # Forgotten first, so that the record never names a collection that is gone.
             self._widths.pop(part, None)
             self.save_record(WIDTHS_RECORD, self._widths)
-            with self._server.client() as client:
-                client.delete_collection(self._server.name(part))
+            self._server.ask(QdrantClient.delete_collection, part)
         elif part in self._widths:
             raise codec.mixed_widths(width, self._widths[part])
         layout.create_collection(self._server, part, width)

@@ -1,0 +1,61 @@
+"""What the server's refusals mean, over REST and gRPC alike: which pass, and what to tell users."""
+
+from grpc import RpcError, StatusCode
+from httpx import ConnectError, ConnectTimeout, TimeoutException
+from qdrant_client.common.client_exceptions import QdrantException, ResourceExhaustedResponse
+from qdrant_client.http.exceptions import ApiException, UnexpectedResponse
+from tenacity import RetryCallState, wait_exponential_jitter
+
+FAILURES = (ApiException, QdrantException, RpcError)
+_BACKOFF = wait_exponential_jitter(0.5, max=16)
+
+
+def may_pass(error: BaseException) -> bool:
+    """Whether the server turned the request away for now, so that it can be sent again."""
+    # The client raises its base class for a 429 whose Retry-After is not in seconds.
+    return isinstance(error, QdrantException) or _status(error) in (
+        429,
+        503,
+        StatusCode.RESOURCE_EXHAUSTED,
+    )
+
+
+def pause(state: RetryCallState) -> float:
+    error = state.outcome and state.outcome.exception()
+    if isinstance(error, ResourceExhaustedResponse) and error.retry_after_s > 0:
+        return error.retry_after_s
+    return _BACKOFF(state)
+
+
+def explained(error: Exception, timeout: int) -> str:
+    """The rest of a sentence that begins with the server's name."""
+    status, source = _status(error), getattr(error, "source", None)
+    if status in (401, 403, StatusCode.UNAUTHENTICATED, StatusCode.PERMISSION_DENIED):
+        return "refused the API key. Set QDRANT_API_KEY to one that allows this."
+    cause = " ".join(_cause(error).split())[:300].rstrip(".")
+    if status == StatusCode.UNAVAILABLE or isinstance(source, ConnectError | ConnectTimeout):
+        return f"cannot be reached: {cause}. Check the address, and that the server is running."
+    if status in (408, StatusCode.DEADLINE_EXCEEDED) or isinstance(source, TimeoutException):
+        what = f"did not finish in {timeout} seconds. Raise the Qdrant option `timeout`"
+    elif may_pass(error):
+        what = f"stayed too busy: {cause}. Try again later, or raise its rate limit"
+    else:
+        what = f"failed: {cause}"
+    return (
+        f"{what}. What was indexed before is intact, and adding the source again resumes "
+        "from there."
+    )
+
+
+def _status(error: BaseException) -> object:
+    if isinstance(error, UnexpectedResponse):
+        return error.status_code
+    return error.code() if isinstance(error, RpcError) and hasattr(error, "code") else None
+
+
+def _cause(error: Exception) -> str:
+    if isinstance(error, UnexpectedResponse):
+        return f"{error.status_code} {error.content.decode(errors='replace')}"
+    if isinstance(error, RpcError) and hasattr(error, "details"):
+        return str(error.details() or _status(error))
+    return str(error) or type(error).__name__
