@@ -154,15 +154,6 @@ def _pieces(text: str, block: Block, first: int) -> list[tuple[int, int, int]]:
     return pieces
 
 
-def find_title(text: str, blocks: Sequence[Block]) -> str:
-    """The heading that a document opens with, or nothing."""
-    for block in blocks[:3]:
-        if block.kind == Kind.HEADING and (block.level == 1 or block is blocks[0]):
-            words = text[block.start : block.end].strip("#*_ ").split()
-            return " ".join(words)[:MAX_SENTENCE]
-    return ""
-
-
 def page_ranges(pages: Sequence[str]) -> tuple[str, tuple[Range, ...]]:
     """Joins the texts of pages, and returns where each lies."""
     ranges, start = [], 0

@@ -3,7 +3,7 @@
 import re
 from collections import Counter
 
-from agentkit.sources.blocks import Block, assemble, find_title
+from agentkit.sources.blocks import Block, assemble
 from agentkit.sources.grids import Grid
 from agentkit.sources.limits import check_length
 from agentkit.sources.markers import BULLET, Marker, find_marker
@@ -11,6 +11,7 @@ from agentkit.sources.parsed import Kind, Parsed
 from agentkit.sources.sentences import Range
 from agentkit.sources.structure import infer_headings, mark_turns
 from agentkit.sources.tables import table_rows
+from agentkit.sources.titles import find_title, is_boilerplate
 from agentkit.sources.unseen import left_out_notes
 
 _INDENT = 4
@@ -27,6 +28,7 @@ class Builder:
     def __init__(self) -> None:
         # What a reader would not see, counted under the names in `unseen`.
         self.left_out: Counter[str] = Counter()
+        self.notes: list[str] = []
         self._lines: list[str] = []
         self._length = 0
         self._blocks: list[Block] = []
@@ -87,13 +89,14 @@ class Builder:
             (min(start, len(text)), min(max(start, end - 1), len(text)))
             for start, end in zip(self._page_starts, ends, strict=False)
         ]
-        title = find_title(text, blocks) or " ".join(title.split())
+        given = " ".join(title.split())
+        title = find_title(text, blocks) or ("" if is_boilerplate(given) else given)
         return Parsed(
             text=text,
             title=title,
             sentences=assemble(text, blocks),
             pages=tuple(pages),
-            notes=left_out_notes(self.left_out),
+            notes=(*self.notes, *left_out_notes(self.left_out)),
         )
 
     def _add(self, text: str, kind: Kind, line: int = 0) -> Block | None:

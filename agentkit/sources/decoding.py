@@ -1,43 +1,53 @@
 """Bytes to text."""
 
 import codecs
+import io
 import re
 from collections.abc import Iterator
 from contextlib import suppress
+from itertools import islice
 from pathlib import Path
-
-import charset_normalizer
-from charset_normalizer.utils import any_specified_encoding
 
 from agentkit.errors import SourceError
 from agentkit.sources.limits import MAX_TEXT_BYTES, MEGABYTE, TOO_MUCH_TEXT
 
-# Left to choose freely, the detector takes Western text for other code pages.
-_CANDIDATES = ["utf_16", "utf_16_le", "utf_16_be", "cp1252"]
-# Four accented letters in a row. The detector samples, so it misses a few words of another script.
-_OTHER_SCRIPT = re.compile(rb"[\xa1-\xff]{2}[\xc0-\xff]{2}")
 _UTF_16_MARK = re.compile(rb"\xfe\xff|\xff\xfe(?!\0\0)")
-_SAMPLE_BYTES = 4 * MEGABYTE
+_SAMPLE_BYTES, _SAMPLE_LINES = 4 * MEGABYTE, 2_000
 _SURROGATE = re.compile("[\ud800-\udfff]")
+_ACCENTED = re.compile(r"[^\W\d\x00-\xbf]")
+# These share most of their letters with Mac Roman, and are far rarer.
+_UNLIKELY = ("mac-latin2", "mac-iceland", "mac-turkish")
+# With less confidence chardet takes "£4" for "Ł4" and "µg" for "Ág", so Western text is assumed,
+# unless it would have a sign or a capital inside a word.
+_SURE = 0.1
+_GARBLED = re.compile(r"[a-zß-ÿ][ŠŒŽŸÀ-ÖØ-Þ]|\w[ƒ†‡ˆ‰˜¡-¬¯±³¸¹¼-¿][a-zß-ÿ]{2}|[£¥¯][ß-ÿ]|\ufffd")
 
 
-def read_text(path: Path, encoding: str | None = None, *, declares: bool = False) -> str:
+def read_text(path: Path, encoding: str | None = None) -> str:
     """A file's text, with LF line ends and no byte order mark.
 
     `encoding` is for a file that is not plainly UTF-8 or UTF-16, since it is named for a whole
-    folder. With `declares`, the file may name its own, as HTML does.
+    folder.
     """
+    return read_with_notes(path, encoding)[0]
+
+
+def read_with_notes(path: Path, encoding: str | None = None) -> tuple[str, tuple[str, ...]]:
+    """As `read_text`, with a note if the file gave too little to tell its letters by."""
     if path.stat().st_size > MAX_TEXT_BYTES:
         raise SourceError(TOO_MUCH_TEXT)
-    encoding = _detect(path.read_bytes(), encoding, declares=declares)
-    return path.read_text(encoding).removeprefix("\ufeff")
+    encoding, sure = _detect(path.read_bytes(), encoding)
+    text = path.read_text(encoding).removeprefix("\ufeff")
+    if sure or not _ACCENTED.search(text):
+        return text, ()
+    return text, (f"read as {encoding}, a guess; if letters look wrong, name its `encoding`",)
 
 
 def read_lines(path: Path, encoding: str | None = None) -> Iterator[str | None]:
     """Streams the lines of a file that may be larger than memory, with None for one too long."""
     with path.open("rb") as file:
         sample = file.read(_SAMPLE_BYTES)
-    encoding = _detect(sample, encoding, whole=len(sample) < _SAMPLE_BYTES)
+    encoding, _ = _detect(sample, encoding, whole=len(sample) < _SAMPLE_BYTES)
     with path.open(encoding=encoding) as lines:
         while line := lines.readline(MAX_TEXT_BYTES):
             if len(line) < MAX_TEXT_BYTES:
@@ -48,22 +58,28 @@ def read_lines(path: Path, encoding: str | None = None) -> Iterator[str | None]:
             yield None
 
 
-def _detect(data: bytes, named: str | None, *, whole: bool = True, declares: bool = False) -> str:
-    # The detector ranks by looks, and has preferred cp1252 for valid UTF-8 rich in symbols.
+def _detect(data: bytes, named: str | None, *, whole: bool = True) -> tuple[str, bool]:
+    """The encoding, and whether it is more than a guess."""
+    wide = data.count(0) * 100 > len(data)
     with suppress(UnicodeError):
         codecs.utf_8_decode(data, "strict", whole)
-        if data.count(0) * 100 <= len(data) and not (named and data.isascii()):
-            return "utf-8"
+        if not wide and not (named and data.isascii()):
+            return "utf-8", True
     if named:
-        return "utf-16" if _UTF_16_MARK.match(data) else named
-    declared = any_specified_encoding(data) if declares else None
-    if declared and not declared.startswith("utf"):
-        # Browsers read these labels as their common superset.
-        return {"latin_1": "cp1252", "ascii": "cp1252", "gb2312": "gbk"}.get(declared, declared)
-    match = charset_normalizer.from_bytes(data, cp_isolation=_CANDIDATES).best()
-    if match is None or (match.encoding == "cp1252" and _OTHER_SCRIPT.search(data)):
+        return "utf-16" if _UTF_16_MARK.match(data) else named, True
+    import chardet
+
+    if not wide:  # Plain lines would drown the few that tell.
+        telling = (line for line in io.BytesIO(data) if not line.isascii() or b"charset" in line)
+        data = b"".join(islice(telling, _SAMPLE_LINES))
+    found = chardet.detect(
+        data, prefer_superset=True, exclude_encodings=_UNLIKELY, no_match_encoding=None
+    )
+    if found["encoding"] is None:
         raise UnicodeError
-    return match.encoding
+    sure = found["confidence"] >= _SURE
+    western = not sure and not _GARBLED.search(data.decode("cp1252", "replace"))
+    return "cp1252" if western else found["encoding"], sure
 
 
 def whole_characters(text: str) -> str:

@@ -32,7 +32,7 @@ _NUMBER_FORMATS = {"a": "lowerLetter", "A": "upperLetter", "i": "lowerRoman", "I
 
 def read(path: Path, options: Options) -> Parsed:
     builder = Builder()
-    title = write(builder, read_text(path, options.encoding, declares=True))
+    title = write(builder, read_text(path, options.encoding))
     return builder.finish(title=title)
 
 

@@ -11,6 +11,7 @@ from itertools import chain, pairwise
 from agentkit.sources.blocks import Block
 from agentkit.sources.cells import split_row
 from agentkit.sources.headers import header_depth, header_runs
+from agentkit.sources.markdown import BLANK
 from agentkit.sources.markers import Marker, find_marker
 from agentkit.sources.parsed import Kind
 from agentkit.sources.sentences import is_finished, trim
@@ -24,30 +25,10 @@ _LITERAL_BLOCK = re.compile(r"(?!\.\. ).*::|\.\. (?:code|code-block|sourcecode):
 _QUOTE = re.compile(r"(?:>[ \t]*)+")
 _TABLE_RULE = re.compile(r"(?=.*\|)(?=.*-)[-:|+ \t]+")
 _RULE = re.compile(r"[-=_*~+ \t]{3,}|==|--")
-_FRONT_MATTER = re.compile(r"---[ \t]*\r?\n(?=\w[\w-]*:)((?:.*\n){1,200}?)---[ \t]*(?:\r?\n|\Z)")
 _OPEN_END = re.compile(r"(?<!\band)(?<!\bor)(?<=[^\W\d_])$")
 _WIDEST_WRAP = 132
-# Code is matched first, to be passed over. Only a comment that opens its line may span paragraphs.
-_CODE_OR_COMMENT = re.compile(
-    r"^[ \t>]*(?P<fence>`{3,}(?![^\n]*`)|~{3,}).*?(?:^[ \t>]*(?P=fence)|\Z)"
-    r"|``[^\n]{1,500}?``|`[^`\n]+`|\\<|^(?: {4}|\t)[ \t]*<"
-    r"|(?P<comment>^ {0,3}<!--(?:(?!<!--).)*?-->|<!--(?:(?!<!--|\n\s*\n).)*?-->)",
-    re.MULTILINE | re.DOTALL,
-)
-
-
-def front_matter(text: str) -> re.Match[str] | None:
-    """The YAML header that a Markdown file may open with."""
-    return _FRONT_MATTER.match(text)
-
-
-def blank_comments(text: str) -> str:
-    """Markdown with spaces in place of its comments, so that every offset stays the same."""
-    if "<!--" not in text:
-        return text
-    return _CODE_OR_COMMENT.sub(
-        lambda found: re.sub(r"[^\r\n]", " ", found[0]) if found["comment"] else found[0], text
-    )
+# A page number or a line of dots.
+_FURNITURE = re.compile(r"(?i:page) \d{1,4}(?: (?:of|/) \d{1,4})?|- ?\d{1,3} ?-|(?:\. ?){4,}")
 
 
 def wrap_width(text: str) -> int:
@@ -89,7 +70,7 @@ class LineScanner:
             line = self._text[first:last]
             if self._take_code(line, first, last, indent):
                 pass
-            elif not line:
+            elif not line or (len(line) < 200 and _FURNITURE.fullmatch(line)):
                 self._open = None
             elif not self._take_markup(line, first, last, indent):
                 self._take_prose(line, first, last, indent)
@@ -99,7 +80,7 @@ class LineScanner:
         text = self._text
         for match in _LINE.finditer(text, start, end):
             first, last = trim(text, *match.span(1))
-            indent = len(text[match.start() : first].expandtabs(4))
+            indent = len(text[match.start() : first].partition(BLANK)[0].expandtabs(4))
             if self._markdown and not self._fence and (quote := _QUOTE.match(text, first, last)):
                 first = quote.end()
             yield first, last, indent
@@ -164,7 +145,8 @@ class LineScanner:
         above = self._open
         in_table = above is not None and above.kind in (Kind.TABLE_HEADER, Kind.TABLE_ROW)
         if in_table and ("|" in line or "\t" in line):
-            self._add(Block(start, end, Kind.TABLE_ROW))
+            if line.strip(f"| {BLANK}"):
+                self._add(Block(start, end, Kind.TABLE_ROW))
         elif (
             (line[0] == "|" == line[-1])
             or (line.count("\t") > 1 and not find_marker(line, 0, len(line)))

@@ -11,6 +11,7 @@ from numpy.typing import NDArray
 from agentkit.sources.captions import CAPTION, find_caption, find_unit_line
 from agentkit.sources.cells import UNIT, Content, content, split_row
 from agentkit.sources.parsed import NONE, Kind
+from agentkit.sources.titles import heading_words
 
 BlockKind = Literal["paragraph", "heading", "table", "list", "code"]
 
@@ -182,7 +183,7 @@ class Outline:
         sections: list[Section] = []
         for first, stop, parent in zip(firsts.tolist(), stops.tolist(), parents, strict=True):
             section = Section(
-                title=" ".join(self._quote(first).strip("#*_ ").split()),
+                title=heading_words(self._quote(first)),
                 depth=1 if parent == NONE else sections[parent].depth + 1,
                 start=int(table["start"][first]),
                 end=int(table["end"][stop - 1]),

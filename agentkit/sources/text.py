@@ -1,51 +1,52 @@
 """Plain text and Markdown, parsed where they stand, so that offsets are those of the source."""
 
 import re
+from collections import Counter
 from collections.abc import Sequence
 from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
 
-from agentkit.sources.blocks import Block, assemble, find_title
-from agentkit.sources.decoding import read_text
-from agentkit.sources.formats import Options
+from agentkit.sources.blocks import Block, assemble
+from agentkit.sources.decoding import read_with_notes
+from agentkit.sources.formats import Options, file_type
 from agentkit.sources.limits import check_length
-from agentkit.sources.lines import (
-    LineScanner,
-    blank_comments,
-    front_matter,
-    mark_header_rows,
-    wrap_width,
-)
+from agentkit.sources.lines import LineScanner, mark_header_rows, wrap_width
+from agentkit.sources.markdown import BLANK, blank_unseen, front_matter, front_title, header_facts
 from agentkit.sources.parsed import Kind, Parsed
 from agentkit.sources.sentences import Range
 from agentkit.sources.structure import infer_headings, mark_bold_headings, mark_turns
+from agentkit.sources.titles import find_title
+from agentkit.sources.unseen import left_out_notes
 
 PAGE_CHARACTERS = 2_500
 _LINE_END = re.compile(r"\r\n?|\n")
-_TITLE_FIELD = re.compile(r"^title:[ \t]*(\S.*)", re.MULTILINE | re.IGNORECASE)
 _MARKDOWN_SIGN = re.compile(r"^(?:#{2,6} \S|```)", re.MULTILINE)
 
 
 def read(path: Path, options: Options) -> Parsed:
-    markdown = path.suffix.lower() in (".md", ".markdown")
-    return parse_text(read_text(path, options.encoding), markdown=markdown)
+    text, notes = read_with_notes(path, options.encoding)
+    parsed = parse_text(text, markdown=file_type(path) in (".md", ".markdown", ".mdx"))
+    return replace(parsed, notes=(*notes, *parsed.notes))
 
 
 def parse_text(
     text: str, *, title: str = "", markdown: bool = False, pages: Sequence[Range] = ()
 ) -> Parsed:
-    """Finds the structure and sentences of `text`, which is kept unchanged.
+    """Finds the structure and sentences of `text`, which is kept unchanged, but for spaces in the
+    place of Markdown's comments and struck-out text.
 
     Without `title`, the heading that the text opens with serves as one.
     """
     check_length(len(text))
-    source, text = text, blank_comments(text) if markdown else text
+    left_out: Counter[str] = Counter()
+    scanned = blank_unseen(text, left_out) if markdown else text
+    text = scanned.replace(BLANK, " ") if left_out else text
     header = front_matter(text) if markdown and not pages else None
-    if header and not title and (field := _TITLE_FIELD.search(header[1])):
-        title = field[1].strip().strip("\"'")
-    scanner = LineScanner(text, markdown=markdown, width=wrap_width(text))
+    if header and not title:
+        title = front_title(header)
+    scanner = LineScanner(scanned, markdown=markdown, width=wrap_width(text))
     for number, (start, end) in enumerate(pages, 1):
         scanner.scan(start, end, number)
     if not pages:
@@ -54,7 +55,7 @@ def parse_text(
     mark_header_rows(text, blocks)
     if header:
         blocks = [block for block in blocks if block.start >= header.end()]
-        fields = re.compile(r"\S(?:.*\S)?").finditer(text, *header.span(1))
+        fields = re.compile(r"\S(?:.*\S)?").finditer(text, *header.span("fields"))
         blocks[:0] = [Block(*field.span(), Kind.CODE) for field in fields]
     if markdown:
         mark_bold_headings(text, blocks)
@@ -67,7 +68,12 @@ def parse_text(
         sentences["line"] = np.searchsorted(line_starts, sentences["start"], side="right") + 1
     body = [block for block in blocks[:250] if not header or block.start >= header.end()]
     return Parsed(
-        text=source, title=title or find_title(text, body), sentences=sentences, pages=tuple(pages)
+        text=text,
+        title=title or find_title(text, body),
+        sentences=sentences,
+        pages=tuple(pages),
+        notes=left_out_notes(left_out),
+        facts=header_facts(header) if header else {},
     )
 
 

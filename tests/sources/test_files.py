@@ -21,13 +21,33 @@ def test_a_file_reads_the_same_however_it_was_saved(tmp_path, encoding, line_end
 
 
 @pytest.mark.parametrize("copies", [1, 30])
-@pytest.mark.parametrize(("text", "encoding"), [(RUSSIAN, "cp1251"), (CHINESE, "gbk")])
-def test_other_code_pages_must_be_named(tmp_path, text, encoding, copies):
+@pytest.mark.parametrize(
+    ("text", "encoding"),
+    [
+        (RUSSIAN, "cp1251"),
+        (CHINESE, "gbk"),
+        ("Opłata za wodę wynosi 80 zł i jest płatna do końca miesiąca.\n", "cp1250"),
+        ("id;miasto\n1;Łódź\n2;Gdańsk\n", "cp1250"),
+        ("Sözleşme iki yıl geçerlidir ve kiracı aidatı her ay öder.\n", "cp1254"),
+        ("Zoë Köhler,Besançon\nAndré,Genève\n", "mac_roman"),
+        ("Tea,£4\n", "cp1252"),
+        ("Tee;4 €\n", "cp1252"),
+        ("The dose is 10 µg at 20°C, in 5 m³.\n", "cp1252"),
+        ("A naïve Søren met João.\n", "cp1252"),
+    ],
+)
+def test_code_pages_are_recognised(tmp_path, text, encoding, copies):
     path = tmp_path / "lease.txt"
     path.write_bytes(text.encode(encoding) * copies)
-    with pytest.raises(SourceError, match="`encoding`"):
-        read_file(path)
-    assert read_file(path, encoding=encoding).text == text * copies
+    assert read_file(path).text == read_file(path, encoding=encoding).text == text * copies
+
+
+def test_letters_that_are_a_guess_are_noted(tmp_path):
+    path = tmp_path / "names.txt"
+    path.write_bytes("Ayşe".encode("cp1254"))
+    assert "`encoding`" in read_file(path).notes[0]
+    named = read_file(path, encoding="cp1254")
+    assert (named.text, named.notes) == ("Ayşe", ())
 
 
 @pytest.mark.parametrize("saved_as", ["utf-8", "utf-8-sig", "utf-16", "cp1251"])
@@ -47,8 +67,7 @@ def test_a_named_encoding_serves_where_the_bytes_leave_doubt(tmp_path, encoding)
 def test_one_word_of_another_script_is_not_garbled(tmp_path):
     rows = "12,Smith,paid\n" * 5000
     (tmp_path / "a.csv").write_bytes(f"{rows}13,Иванов,due\n{rows * 6}".encode("cp1251"))
-    with pytest.raises(SourceError, match="`encoding`"):
-        read_file(tmp_path / "a.csv")
+    assert "13,Иванов,due" in decoding.read_text(tmp_path / "a.csv")
 
 
 def test_valid_utf8_is_never_taken_for_another_encoding(tmp_path):
@@ -85,7 +104,7 @@ def test_a_file_past_the_limit_is_never_read(tmp_path, monkeypatch):
 
 def test_a_lack_of_memory_is_named(tmp_path, monkeypatch):
     (tmp_path / "a.txt").touch()
-    monkeypatch.setattr("agentkit.sources.text.read_text", lambda *given: bytearray(2**62))
+    monkeypatch.setattr("agentkit.sources.text.read_with_notes", lambda *given: bytearray(2**62))
     with pytest.raises(SourceError, match="not enough memory"):
         read_file(tmp_path / "a.txt")
 

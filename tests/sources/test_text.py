@@ -212,7 +212,8 @@ def test_markdown_comments_are_no_sentences(newline):
         "Write `<!-- this -->` or <!--\n\nThen a --> b.\n\n```\n<!-- code -->\n```\n"
     ).replace("\n", newline)
     parsed = parse_text(text, markdown=True)
-    assert (parsed.text, parsed.title, find(parsed, "Pets").line) == (text, "Lease", 7)
+    assert (len(parsed.text), parsed.title, find(parsed, "Pets").line) == (len(text), "Lease", 7)
+    assert "Bob" not in parsed.text and parsed.text.index("Pets") == text.index("Pets")
     assert texts(parsed)[:3] == ["# Lease", "Rent is due.", "Pets are allowed."]
     assert "Write `<!-- this -->` or <!" in texts(parsed)[3]
     assert texts(parsed)[-2:] == ["Then a --> b.", "```\n<!-- code -->\n```".replace("\n", newline)]
@@ -225,3 +226,72 @@ _MARKUP = ["<!--", "-->", f"<!-- {'x' * 2500} -->", "\n", "# ", "- ", "|", "`", 
 @given(st.lists(st.sampled_from(_MARKUP)))
 def test_comments_anywhere_leave_sound_sentences(parts):
     check_rules(parse_text("".join(parts), markdown=True))
+
+
+def test_struck_markdown_is_blanked_and_counted():
+    text = (
+        "Rent is ~~$900~~ $1,100.\n\n~~No pets. No\nguests.~~ cats only\n\n- ~~Gym~~\n- Pool\n\n"
+        "| Fee | Sum |\n|-|-|\n| ~~Key~~ | <del>5</del> |\n| Fob | 6 |\n\n"
+        "Use `~~x~~`, ~5 or ~6.<span hidden>Floor 3.</span>\n"
+    )
+    parsed = parse_text(text, markdown=True)
+    assert [" ".join(text.split()) for text in texts(parsed)] == [
+        *("Rent is $1,100.", "cats only", "- Pool", "| Fee | Sum |", "| Fob | 6 |"),
+        "Use `~~x~~`, ~5 or ~6.",
+    ]
+    assert find(parsed, "cats").kind == Kind.PROSE
+    assert all(ours in (" ", theirs) for ours, theirs in zip(parsed.text, text, strict=True))
+    assert parsed.notes == ("left out: 5 struck-out passages, 1 hidden passage",)
+
+
+@pytest.mark.parametrize(
+    ("code", "markdown"),
+    [
+        ("```py\nif a:\n\n    # Go. Now.\n    b()\n```", True),
+        ("~~~\n| a | b |\n```\n~~~", True),
+        ("> ```\n> a. B\n> ```", True),
+        ("    if a:\n\n        b()", True),
+        ("   if a:\n      b()", False),
+    ],
+)
+def test_code_is_one_sentence_as_written(code, markdown):
+    parsed = parse_text(f"It is easy. Run this::\n\n{code}\n\nThen wait.", markdown=markdown)
+    assert [sentence[:2] + sentence[3:4] for sentence in sentences(parsed)[2:]] == [
+        (code.lstrip("> "), Kind.CODE, "Run this::"),
+        ("Then wait.", Kind.PROSE, None),
+    ]
+
+
+def test_very_long_code_is_cut_between_functions():
+    code = "```\n" + "def add(a, b):\n    return a + b\n\n" * 200 + "```"
+    parsed = parse_text(code, markdown=True)
+    assert {piece[:7] for piece in texts(parsed)[1:]} == {"def add"}
+    assert [(block.kind, block.end) for block in parsed.outline.blocks] == [("code", len(code))]
+
+
+@pytest.mark.parametrize(
+    ("opening", "title"),
+    [
+        ('# Set up `foo`\\-[bar](x.html)<a name="top"></a>', "Set up foo-bar"),
+        ("Exhibit 10.1\n\nCONFIDENTIAL\n\nSUPPLY AGREEMENT", "SUPPLY AGREEMENT"),
+        ("Acme Ltd\n\nDeed of Gift\n\nThis deed of gift is final.", "Deed of Gift"),
+        ("Please fill in every box in capitals and send this form to the office", ""),
+        ("# Contents", ""),
+        ("+++\ntitle = 'Pumps'\n+++", "Pumps"),
+    ],
+)
+def test_a_title_is_not_boilerplate(opening, title):
+    assert parse_text(f"{opening}\n\nWe agree on all of it.", markdown=True).title == title
+
+
+def test_front_matter_gives_facts_if_it_is_valid():
+    assert parse_text("---\ntags: [a, b]\n---\nHi.", markdown=True).facts == {
+        "front:tags": ["a", "b"]
+    }
+    invalid = parse_text("---\ntitle: Pumps: a guide\n---\nHi.", markdown=True)
+    assert (invalid.title, invalid.facts) == ("Pumps: a guide", {})
+
+
+def test_page_numbers_and_lines_of_dots_are_no_sentences():
+    parsed = parse_text("We agree.\n\nPage 2 of 9\n\n- 3 -\n........\nSo do they.")
+    assert texts(parsed) == ["We agree.", "So do they."]
