@@ -17,7 +17,7 @@ from agentkit.results.hits import Hit, PageHit
 from agentkit.templates.excerpts import lay_out, lay_out_hit, split_evidence
 
 if TYPE_CHECKING:
-    from agentkit.index import Index
+    from agentkit.readable import ReadableIndex
 
 PREVIEW_CHARACTERS = 240
 
@@ -39,7 +39,7 @@ def search(
     as_json: JsonOption = False,
 ) -> None:
     """Find the answering passages with their evidence, or with --pages the best pages."""
-    from agentkit.indexing.queries import check_search
+    from agentkit.search.validation import check_search
 
     # Whatever is wrong with the command comes out before the documents are indexed.
     check_search([query], k, mode)
@@ -92,7 +92,11 @@ def _print_hit(rank: int, hit: Hit | PageHit, image: Path | None) -> None:
 
 
 def _save_images(
-    index: "Index", hits: Sequence[Hit | PageHit], query: str, folder: Path, password: str | None
+    index: "ReadableIndex",
+    hits: Sequence[Hit | PageHit],
+    query: str,
+    folder: Path,
+    password: str | None,
 ) -> dict[int, Path]:
     from agentkit.display.highlighting import highlight
 

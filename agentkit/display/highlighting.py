@@ -18,7 +18,7 @@ from agentkit.display.marks import (
 )
 from agentkit.encoders.pages.protocol import PageEncoder, PatchEncoder, TokenEncoder
 from agentkit.errors import UsageError
-from agentkit.index import Index
+from agentkit.readable import ReadableIndex
 from agentkit.results.hits import Hit, PageHit, Span
 from agentkit.scoring.keywords import is_stop_word
 from agentkit.scoring.words import split_words, word_id, word_spans
@@ -32,7 +32,11 @@ Range = tuple[int, int]
 
 
 def highlight(
-    index: Index, hit: Hit | PageHit, query: str | None = None, *, password: str | None = None
+    index: ReadableIndex,
+    hit: Hit | PageHit,
+    query: str | None = None,
+    *,
+    password: str | None = None,
 ) -> "Image":
     """The hit's page, ready for `.save("page.png")`.
 

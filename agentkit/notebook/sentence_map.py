@@ -3,7 +3,7 @@
 import math
 from dataclasses import dataclass
 
-from agentkit.index import Index
+from agentkit.readable import ReadableIndex
 from agentkit.results.hits import Hit, Mode
 from agentkit.results.tabular import Rows, Tabular
 from agentkit.templates import render
@@ -59,7 +59,9 @@ class SentenceMap(Tabular):
         )
 
 
-def map_sentences(index: Index, query: str, document: str, *, mode: Mode = "hybrid") -> SentenceMap:
+def map_sentences(
+    index: ReadableIndex, query: str, document: str, *, mode: Mode = "hybrid"
+) -> SentenceMap:
     """Score every sentence of a document: the first thing to look at when an answer is wrong."""
     hits = index.rank_sentences(query, document, mode=mode)
     return SentenceMap(query, document, sorted(hits, key=lambda hit: -hit.score))

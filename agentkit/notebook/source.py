@@ -7,7 +7,7 @@ from typing import NamedTuple
 from agentkit.display.highlighting import highlight
 from agentkit.display.jpeg import small_jpeg
 from agentkit.errors import SourceError, UsageError
-from agentkit.index import Index
+from agentkit.readable import ReadableIndex
 from agentkit.results.hits import Hit, PageHit
 from agentkit.templates import render
 
@@ -37,7 +37,7 @@ class SourceView:
         return render("source.html", hit=self.hit, pieces=self.pieces, jpeg=self.jpeg)
 
 
-def show_source(index: Index, hit: Hit | PageHit, query: str | None = None) -> SourceView:
+def show_source(index: ReadableIndex, hit: Hit | PageHit, query: str | None = None) -> SourceView:
     """Show a hit highlighted in its source. A page hit needs `query` to mark what matched."""
     jpeg = page_jpeg(index, hit, query, PAGE_PIXELS)
     if isinstance(hit, PageHit):
@@ -45,7 +45,7 @@ def show_source(index: Index, hit: Hit | PageHit, query: str | None = None) -> S
     return SourceView(hit, marked_pieces(index.text(hit.document), hit), jpeg)
 
 
-def page_jpeg(index: Index, hit: Hit | PageHit, query: str | None, side: int) -> str | None:
+def page_jpeg(index: ReadableIndex, hit: Hit | PageHit, query: str | None, side: int) -> str | None:
     """The hit's highlighted page in base64, at most `side` pixels each way."""
     if not isinstance(hit, Hit | PageHit):
         raise UsageError(

@@ -3,8 +3,8 @@
 from collections.abc import Iterable
 from dataclasses import dataclass
 
-from agentkit.index import Index
 from agentkit.notebook.source import page_jpeg
+from agentkit.readable import ReadableIndex
 from agentkit.results.hits import Hit, PageHit
 from agentkit.templates import render
 
@@ -24,6 +24,8 @@ class Thumbnails:
         return render("thumbnails.html", pictures=self.pictures)
 
 
-def show_pages(index: Index, hits: Iterable[Hit | PageHit], query: str | None = None) -> Thumbnails:
+def show_pages(
+    index: ReadableIndex, hits: Iterable[Hit | PageHit], query: str | None = None
+) -> Thumbnails:
     """Show the hits' pages as thumbnails, with what matched `query` highlighted."""
     return Thumbnails([(hit, page_jpeg(index, hit, query, THUMBNAIL_PIXELS)) for hit in hits])

@@ -5,8 +5,8 @@ from contextlib import contextmanager
 from typing import TYPE_CHECKING, get_args
 
 from agentkit.errors import AgentkitError, UsageError
-from agentkit.index import Index
 from agentkit.notebook.source import show_source
+from agentkit.readable import ReadableIndex
 from agentkit.results.filter import FilterLike
 from agentkit.results.hits import Hit, Hits, Mode, PageHit
 from agentkit.templates import render
@@ -17,7 +17,9 @@ if TYPE_CHECKING:
 LABEL_CHARACTERS = 200
 
 
-def explore(index: Index, query: str = "", *, k: int = 5, filter: FilterLike = None) -> "VBox":
+def explore(
+    index: ReadableIndex, query: str = "", *, k: int = 5, filter: FilterLike = None
+) -> "VBox":
     """A widget in which to type questions, pick a hit and see it in its source."""
     try:
         import ipywidgets as widgets

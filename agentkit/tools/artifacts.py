@@ -7,26 +7,10 @@ from langchain_core.documents import Document
 from langchain_core.messages import ToolMessage
 
 from agentkit.results.answer import Passage
-from agentkit.results.hits import Hit, Span
 
 # The key under which an artifact that holds more than passages, or an MCP result, keeps them.
 PASSAGES_KEY = "agentkit/passages"
-
-
-def passage_of(span: Span, **fields: Any) -> Passage:
-    if isinstance(span, Hit):
-        evidence = tuple(passage_of(item, role=item.role) for item in span.evidence)
-        fields |= {"title": span.title, "score": span.score, "weak": span.weak}
-        fields |= {"evidence": evidence}
-    return Passage.at(
-        document=span.document,
-        start=span.start,
-        end=span.end,
-        page=span.page,
-        line=span.line,
-        text=span.text,
-        **fields,
-    )
+_KEPT = ("line", "role", "weak", "image", "context", "focus", "copies")
 
 
 def as_artifact(passages: Iterable[Passage]) -> list[Document]:
@@ -69,7 +53,12 @@ def _from_metadata(metadata: Mapping[str, Any], content: str, name: str | None) 
     if not ours:
         # LangChain's PDF loaders count pages from 0.
         page = page + 1 if isinstance(page, int) else None
-    extras = {key: metadata[key] for key in ("line", "role", "weak", "image") if key in metadata}
+    extras = {key: metadata[key] for key in _KEPT if key in metadata}
+    if ours and isinstance(passage := metadata.get("passage"), Mapping):  # from our retriever
+        place = {key: passage[key] for key in ("start", "end", "line", "text")}
+        return _from_metadata(
+            {**metadata, **place, "passage": None, "focus": (start, end)}, "", None
+        )
     return Passage.at(
         document=document,
         text=text,

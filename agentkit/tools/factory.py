@@ -6,23 +6,25 @@ from typing import Any
 from langchain_core.documents import Document
 from langchain_core.runnables import Runnable, RunnableConfig
 from langchain_core.tools import BaseTool, StructuredTool, ToolException
+from pydantic import ValidationError
 
 from agentkit.errors import UsageError
-from agentkit.index import Index
-from agentkit.indexing.queries import check_search
+from agentkit.readable import ReadableIndex
 from agentkit.results.answer import describe_invalid
 from agentkit.results.hits import Mode
+from agentkit.search.validation import check_search
 from agentkit.tools.artifacts import as_artifact, passages_in
 from agentkit.tools.operations import (
+    DEFAULT_K,
     OPERATIONS,
     Library,
     Operation,
-    Output,
+    Search,
     SearchEvidence,
-    search_output,
 )
-from agentkit.tools.rendering import defuse
+from agentkit.tools.rendering import Output, defuse
 from agentkit.tools.scope import Scope, parse_scope, resolve
+from agentkit.tools.selection import search_output
 
 TOOL_NAMES = tuple(OPERATIONS)
 # In a tool's metadata: the agent raises this tool's exceptions, and does not tell its model.
@@ -30,10 +32,10 @@ RAISE_KEY = "raise_errors"
 
 
 def create_tools(
-    index: Index,
+    index: ReadableIndex,
     *,
     filter: Scope = None,
-    k: int = 5,
+    k: int = DEFAULT_K,
     mode: Mode = "hybrid",
     images: bool = False,
     names: Sequence[str] = TOOL_NAMES,
@@ -41,12 +43,14 @@ def create_tools(
     """Tools that search and read an index. They keep no state, so one set serves many users.
 
     `filter` binds every tool. It is a mapping, or a function from the run's context to one; the
-    function makes a filter required. With `images`, `view_page` also returns the page's image.
+    function makes a filter required. A search finds `k` results by `mode`: it shows the likely ones
+    in about 2,000 characters (400 for each, if `k` is above 5), and names the rest. With `images`,
+    `view_page` also returns each page's image. `names` chooses among the tools.
     """
     if unknown := [name for name in names if name not in OPERATIONS]:
         raise UsageError(f"There is no tool {unknown[0]!r}. Choose from {', '.join(TOOL_NAMES)}.")
     # Checked now, since a model would otherwise be blamed for the program's mistake.
-    if not isinstance(index, Index):
+    if not isinstance(index, ReadableIndex):
         raise UsageError(f"This takes an Index, not a {type(index).__name__}. Use Index(path).")
     check_search([], k, mode)
     scope = parse_scope(filter)
@@ -76,10 +80,18 @@ def retriever_tool(
 ) -> BaseTool:
     """Any LangChain retriever as a search tool whose results can be cited and checked."""
 
-    def run(operation: SearchEvidence, config: RunnableConfig) -> Output:
+    def run(operation: Search, config: RunnableConfig) -> Output:
         return search_output(passages_in(retriever.invoke(operation.query)))
 
-    return _tool(SearchEvidence, run, name=name, description=description)
+    return _tool(Search, run, name=name, description=description or _describe(SearchEvidence))
+
+
+def _invalid(error: ValidationError) -> str:
+    return defuse(f"Invalid arguments: {describe_invalid(error).replace('Value error, ', '')}.")
+
+
+def _describe(operation: type[Operation]) -> str:
+    return " ".join((operation.__doc__ or "").split())
 
 
 def _tool(
@@ -94,20 +106,23 @@ def _tool(
         arguments |= dict(zip(operation.model_fields, values, strict=False))
         output = run(operation(**arguments), config)
         content: Any = output.text
-        if output.jpeg_base64:
+        if output.jpegs:
             content = [
                 {"type": "text", "text": output.text},
-                {"type": "image", "base64": output.jpeg_base64, "mime_type": "image/jpeg"},
+                *(
+                    {"type": "image", "base64": each, "mime_type": "image/jpeg"}
+                    for each in output.jpegs
+                ),
             ]
         return content, as_artifact(output.passages)
 
     return StructuredTool(
         name=name or operation.tool,
-        description=description or " ".join((operation.__doc__ or "").split()),
+        description=description or _describe(operation),
         args_schema=operation,
         func=call,
         response_format="content_and_artifact",
         handle_tool_error=True,
-        handle_validation_error=lambda error: f"Invalid arguments: {describe_invalid(error)}.",  # type: ignore[arg-type]
+        handle_validation_error=_invalid,  # type: ignore[arg-type]
         metadata={"searches": operation.searches},
     )

@@ -1,105 +1,181 @@
-"""Picks sentences out of one stored document: by range, by phrase, or for a query."""
+"""Turns sentences of one stored document into passages, each under what it needs to be read.
+
+A position counts sentences, and an offset counts characters.
+"""
 
 import re
-from collections import Counter
-from collections.abc import Iterable
-from dataclasses import dataclass
+from collections.abc import Collection, Iterable, Iterator, Sequence
+from itertools import groupby
+from typing import Any
 
 import numpy as np
 
 from agentkit.errors import UsageError
-from agentkit.results.answer import Passage
-from agentkit.results.hits import PageHit
-from agentkit.scoring.keywords import terms
+from agentkit.results.answer import Passage, id_prefix
+from agentkit.sources.parsed import NONE, Kind
 from agentkit.store.protocol import StoredDocument
+from agentkit.tools.rendering import Cut, Excerpt
+
+# A passage that is shorter than the first takes in the next block; none grows past the second.
+SHORT_PASSAGE, LONG_PASSAGE = 120, 1_000
+# No search returns a longer passage.
+_LONGEST_HIT = 6_000
+_TABLE = (Kind.TABLE_HEADER, Kind.TABLE_ROW)
+_LETTER = re.compile(r"[^\W\d_]")
 
 
-@dataclass(frozen=True, slots=True)
 class Reader:
-    stored: StoredDocument
-
-    def passage(self, first: int, last: int | None = None) -> Passage:
-        """One sentence, or a run of them."""
-        parsed = self.stored.parsed
-        row = parsed.sentences[first]
-        start, end = int(row["start"]), int(parsed.sentences[last or first]["end"])
-        return Passage.at(
-            document=self.stored.info.id,
-            title=self.stored.info.title,
-            start=start,
-            end=end,
-            page=int(row["page"]) or None,
-            line=int(row["line"]) or None,
-            text=parsed.text[start:end],
+    def __init__(self, stored: StoredDocument) -> None:
+        self.info, self.parsed = stored.info, stored.parsed
+        self.text, self.outline = self.parsed.text, self.parsed.outline
+        self.starts, self.ends, self.kinds, self.pages = (
+            self.parsed.sentences[name] for name in ("start", "end", "kind", "page")
         )
+        # A result gives the title anyway.
+        titled = len(self.starts) and self.quote(0).strip("#*_ ") == self.info.title
+        self._title = 0 if titled else NONE
+        self._contexts: dict[int, frozenset[int]] = {}
 
-    def overlapping(self, start: int, end: int) -> range:
-        sentences = self.stored.parsed.sentences
+    def quote(self, position: int) -> str:
+        return self.text[self.starts[position] : self.ends[position]]
+
+    def overlapping(self, start: int | None, end: int | None) -> range:
         return range(
-            int(np.searchsorted(sentences["end"], start, side="right")),
-            int(np.searchsorted(sentences["start"], end)),
+            int(np.searchsorted(self.ends, start or 0, side="right")),
+            int(np.searchsorted(self.starts, end or 0)),
         )
 
     def page_range(self, page: int) -> tuple[int, int]:
-        pages = self.stored.parsed.pages
+        pages = self.parsed.pages
         if not pages:
             raise UsageError("This document has no pages. Use read_document, without a page.")
         if page > len(pages):
             raise UsageError(f"This document has {len(pages)} pages.")
         return pages[page - 1]
 
-    def by_id(self, name: str, limit: int) -> Passage:
-        """The sentence with this id, or else the excerpt of a page that was cut to `limit`."""
-        wanted, parsed = name.strip("[] ").lower(), self.stored.parsed
-        for position in range(len(parsed.sentences)):
-            if (passage := self.passage(position)).id == wanted:
-                return passage
-        for page in parsed.pages:
-            for run in self._runs(self.overlapping(*page), limit):
-                if (passage := self.passage(run[0], run[-1])).id == wanted:
-                    return passage
-        raise UsageError("No sentence of this document has that id. Try `page` or `find`.")
+    def passage(self, first: int, last: int, **fields: Any) -> Passage:
+        """A run of sentences, the last included."""
+        start, end = int(self.starts[first]), int(self.ends[last])
+        return Passage.at(
+            document=self.info.id,
+            title=self.info.title,
+            start=start,
+            end=end,
+            page=int(self.pages[first]) or None,
+            line=int(self.parsed.sentences["line"][first]) or None,
+            text=self.text[start:end],
+            **fields,
+        )
+
+    def by_id(self, name: str) -> Passage:
+        """The run of sentences that has this id."""
+        wanted = name.strip("[] ").lower()
+        for first, start in enumerate(self.starts.tolist()):
+            if wanted.startswith(id_prefix(self.info.id, start)):
+                for last in self.overlapping(start, start + _LONGEST_HIT):
+                    if (passage := self.passage(first, last)).id == wanted:
+                        return passage
+        raise UsageError("No passage of this document has that id. Try `page` or `find`.")
 
     def holding(self, phrase: str, start: int, end: int) -> list[int]:
         """The sentences that hold the phrase, whatever its case, spacing and kind of quotes."""
         words = (re.sub("['’\"“”]", "['’\"“”]", re.escape(word)) for word in phrase.split())
         pattern = re.compile(r"\s+".join(words), re.IGNORECASE)
-        matches = pattern.finditer(self.stored.parsed.text, start, end)
+        matches = pattern.finditer(self.text, start, end)
         spans = np.array([match.span() for match in matches], dtype=np.int64).reshape(-1, 2)
-        sentences = self.stored.parsed.sentences
-        firsts = np.searchsorted(sentences["end"], spans[:, 0], side="right")
-        stops = np.searchsorted(sentences["start"], spans[:, 1])
+        firsts = np.searchsorted(self.ends, spans[:, 0], side="right").tolist()
+        stops = np.searchsorted(self.starts, spans[:, 1]).tolist()
         return sorted({at for a, b in zip(firsts, stops, strict=True) for at in range(a, b)})
 
-    def excerpt(self, hit: PageHit, query: str, limit: int) -> Passage:
-        """The run of the page's sentences, within `limit` characters, that best fits the query."""
-        on_page = self.overlapping(hit.start, hit.end)
-        fields = {"title": hit.title, "score": hit.score}
-        if not on_page:
-            return Passage.at(
-                document=hit.document, start=hit.start, end=hit.start, page=hit.page, text=""
-            ).model_copy(update=fields)
-        wanted = set(terms(query))
-        held = {at: wanted.intersection(terms(self.passage(at).text)) for at in on_page}
-        spread = Counter(term for found in held.values() for term in found)
+    def context(self, position: int) -> frozenset[int]:
+        """A sentence's heading and lead-in, and a row's caption, unit, header and group labels."""
+        if position not in self._contexts:
+            self._contexts[position] = frozenset(self._context(position)) - {
+                NONE,
+                position,
+                self._title,
+            }
+        return self._contexts[position]
 
-        def worth(run: Iterable[int]) -> float:
-            return sum(1 / spread[term] for term in set().union(*(held[at] for at in run)))
+    def _context(self, position: int) -> Iterator[int]:
+        headings = self.parsed.sentences["heading"]
+        yield (heading := int(headings[position]))
+        # A title is often set as several headings, one straight above the other.
+        while heading > 0 and self.kinds[heading - 1] == Kind.HEADING:
+            yield (heading := heading - 1)
+        if table := self.outline.table(position):
+            yield from (table.caption, table.unit, *table.headers)
+            while (position := int(self.outline.labels[position])) != NONE:
+                yield position
+        else:
+            yield int(self.parsed.sentences["lead"][position])
 
-        runs = self._runs(on_page, limit)
-        # A later run that also reaches the page's end is only a shorter copy of an earlier one.
-        runs = runs[: next(n for n, run in enumerate(runs) if run.stop == on_page.stop) + 1]
-        most = max(map(worth, runs))
-        tied = [run for run in runs if worth(run) >= most - 1e-9]
-        best = tied[len(tied) // 2] if most else runs[0]
-        return self.passage(best[0], best[-1]).model_copy(update=fields)
+    def excerpts(self, chosen: Iterable[int], given: Sequence[Passage] = ()) -> list[Excerpt]:
+        """The sentences, a page at a time."""
+        by_page = groupby(chosen, self.pages.__getitem__)
+        return [self.arrange(list(on_page), given=given) for _, on_page in by_page]
 
-    def _runs(self, on_page: range, limit: int) -> list[range]:
-        """From each sentence of a page, as many as fit in `limit` characters."""
-        sentences = self.stored.parsed.sentences
-        starts = sentences["start"][on_page.start : on_page.stop]
-        stops = np.searchsorted(sentences["end"], starts + limit, "right").tolist()
-        return [
-            range(first, max(first + 1, min(stop, on_page.stop)))
-            for first, stop in zip(on_page, stops, strict=True)
-        ]
+    def arrange(
+        self,
+        chosen: Collection[int],
+        *,
+        within: range = range(0),
+        given: Sequence[Passage] = (),
+        **fields: Any,
+    ) -> Excerpt:
+        """Sentences of one page as passages with `fields`, below their context, which has no ids.
+
+        What is left out of `within` is marked. Passages that are `given` keep their bounds and ids.
+        """
+        chosen = set(chosen)
+        shown = chosen.union(*map(self.context, chosen))
+        fixed = {at: each for each in given for at in self.overlapping(each.start, each.end)}
+        runs: list[range] = []
+        for position in sorted(shown):
+            before, state = ((at in chosen, fixed.get(at)) for at in (position - 1, position))
+            goes_on = position - 1 in shown and before == state
+            if goes_on and (position in fixed or self._joins(runs[-1].start, position)):
+                runs[-1] = range(runs[-1].start, position + 1)
+            else:
+                runs.append(range(position, position + 1))
+        items: list[Passage | str] = []
+        reached = within.start
+        for run in runs:
+            items += self._cut(range(reached, min(run.start, within.stop)))
+            reached = max(reached, run.stop)
+            if run.start in chosen or run.start in fixed:
+                above = sorted(set().union(*map(self.context, run)).difference(run))
+                passage = fixed.get(run.start) or self.passage(run.start, run[-1], **fields)
+                context = "\n".join(map(self.quote, above))
+                items.append(passage.model_copy(update={"context": context}))
+            else:
+                items.append(self.text[self.starts[run.start] : self.ends[run[-1]]])
+        items += self._cut(range(reached, within.stop))
+        page = int(self.pages[min(chosen)]) or None
+        return Excerpt(self.info.id, self.info.title, page, items)
+
+    def _joins(self, first: int, position: int) -> bool:
+        """Whether a sentence belongs to the passage that runs from `first` up to it."""
+        before, kind = self.kinds[position - 1 : position + 1].tolist()
+        if before in _TABLE or kind in _TABLE:
+            return bool(before == kind == Kind.TABLE_HEADER)
+        if self.ends[position] - self.starts[first] > LONG_PASSAGE:
+            return False
+        block = self.outline.block(position)
+        if position > block.sentences.start:
+            return True
+        # Between blocks may stand what no reader sees, such as a comment.
+        if _LETTER.search(self.text, self.ends[position - 1], self.starts[position]):
+            return False
+        if kind == Kind.HEADING:
+            return bool(before == kind)
+        short = self.ends[position - 1] - self.starts[first] < SHORT_PASSAGE
+        return bool(short or block.lead >= first)
+
+    def _cut(self, gap: range) -> list[Cut]:
+        if not gap:
+            return []
+        size = f"{self.ends[gap[-1]] - self.starts[gap.start]} characters"
+        if (self.kinds[gap.start : gap.stop] == Kind.TABLE_ROW).all():
+            size = f"{len(gap)} row{'s' * (len(gap) > 1)}"
+        return [Cut(f"… {size}, start={self.starts[gap.start]}")]

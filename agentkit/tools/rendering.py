@@ -2,22 +2,74 @@
 
 import json
 import re
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Sequence
+from dataclasses import dataclass, field
 from itertools import groupby
+from textwrap import shorten
 
 from agentkit.results.answer import ID_PATTERN, Passage
+from agentkit.results.documents import DocumentInfo
+from agentkit.templates.excerpts import is_row, split_evidence
 
 OPENING, CLOSING = "<document ", "</document>"
+TITLE_CHARACTERS = 80
+NAMED_COPIES = 3
 
 # Any "<" that could begin a tag or a chat model's special token; "<5" and "a < b" cannot.
 _TAG_START = re.compile(r"<(?![\d=$€£]| (?!\W{0,20}document))", re.IGNORECASE)
+# Code is of no use without its own tags and generics, so there only those of chats are altered.
+_CHAT_TAG_START = re.compile(
+    r"<(?=\W{0,20}(?i:document)|/?[|｜]|\s*/?(?:\w+:)?(?:(?:s|[be]o[st]|sop|SYS|system|user|human"
+    r"|assistant|think|thinking|tools?)>|tool_|function[_=s]|\w+_of_|extra_id|SPECIAL_|invoke))"
+)
+_CODE = re.compile(r"`|~~~|^(?:\t|    )", re.MULTILINE)
 _BRACKETED = re.compile(r"[\[【][^\[\]【】]{1,200}")
 _ID = re.compile(ID_PATTERN, re.IGNORECASE)
 
 
+class Cut(str):
+    """A line that stands for what was left out."""
+
+
+@dataclass(frozen=True, slots=True)
+class Excerpt:
+    """What is shown of one page or document. A string is a line that has no id."""
+
+    document: str
+    title: str
+    page: int | None
+    items: Sequence[Passage | str]
+
+    @classmethod
+    def of(cls, passage: Passage) -> "Excerpt":
+        head, _ = split_evidence(passage, passage.evidence)
+        return cls(passage.document, passage.title, passage.page, [*head, passage])
+
+    @property
+    def passages(self) -> list[Passage]:
+        """Those that are not there as another's evidence."""
+        shown = [item for item in self.items if isinstance(item, Passage)]
+        return [passage for passage in shown if passage.role is None] or shown
+
+
+@dataclass(frozen=True, slots=True)
+class Output:
+    """A tool's text, the passages that it shows, and page images in base64."""
+
+    text: str
+    passages: list[Passage] = field(default_factory=list)
+    jpegs: Sequence[str] = ()
+
+    @classmethod
+    def of(cls, excerpts: Sequence[Excerpt], *footer: str, jpegs: Sequence[str] = ()) -> "Output":
+        text = "\n".join(filter(None, [render(excerpts), *footer]))
+        return cls(text, [passage for excerpt in excerpts for passage in excerpt.passages], jpegs)
+
+
 def defuse(text: str) -> str:
     """The text, changed only where it resembles a tag or a citation id."""
-    return _break_ids(_TAG_START.sub("‹", text), lambda name: f"{name[0]}·{name[1:]}")
+    tags = _CHAT_TAG_START if _CODE.search(text) else _TAG_START
+    return _break_ids(tags.sub("‹", text), lambda name: f"{name[0]}·{name[1:]}")
 
 
 def quoted(name: str) -> str:
@@ -30,6 +82,29 @@ def _break_ids(text: str, change: Callable[[str], str]) -> str:
     return _BRACKETED.sub(lambda part: _ID.sub(lambda name: change(name[0]), part[0]), text)
 
 
+def brief(text: str, length: int = TITLE_CHARACTERS) -> str:
+    """The start of a text on one line, cut between words if it has any."""
+    text = " ".join(text.split())
+    words = shorten(text, length, placeholder="…")
+    return words if 2 * len(words) >= min(len(text), length) else f"{text[: length - 1]}…"
+
+
+def tag(document: str, title: str = "", *, empty: bool = False, **attributes: object) -> str:
+    """A document's opening tag. A title that the id already gives away is left out."""
+    named = {"id": document, "title": "" if title in document else brief(title)} | attributes
+    parts = (
+        f"{name}={quoted(value) if isinstance(value, str) else value}"
+        for name, value in named.items()
+        if value not in (None, "")
+    )
+    return f"{OPENING}{' '.join(parts)}{'/' * empty}>"
+
+
+def whole_tag(info: DocumentInfo, *, empty: bool = False) -> str:
+    size = {"pages": info.pages} if info.pages else {"characters": info.characters}
+    return tag(info.id, info.title, empty=empty, **size)
+
+
 def label(passage: Passage) -> str:
     return f"[{passage.id}] "
 
@@ -37,28 +112,60 @@ def label(passage: Passage) -> str:
 def body(passage: Passage) -> str:
     if passage.image:
         return "(the image of this page)"
-    lines = (" ".join(line.split()) for line in passage.text.splitlines())
-    return defuse("\n".join(filter(None, lines))) or "(no text)"
+    text = _as_written(passage.text)
+    # An id before the first line of code would spoil its indentation.
+    return "\n" * bool(_CODE.match(text) and "\n" in text) + text or "(no text)"
+
+
+def _as_written(text: str) -> str:
+    """The text less what nobody sees: spaces at the ends of lines, and a table's padding."""
+    lines = [line.rstrip() for line in text.splitlines()]
+    if "```" not in text:
+        lines = [
+            re.sub(r" {2,}|(?<=---)-+", _unpadded, line) if is_row(line) else line for line in lines
+        ]
+    return defuse("\n".join(lines).strip("\n"))
+
+
+def _unpadded(padding: re.Match[str]) -> str:
+    return " " * padding[0].isspace()
 
 
 def render_passages(passages: Iterable[Passage]) -> str:
-    """A block for each run of passages from one page or document. Evidence is indented."""
-    runs = groupby(passages, key=lambda passage: (passage.document, passage.page))
-    return "\n".join(_block(list(run)) for _, run in runs)
+    return render(map(Excerpt.of, passages))
 
 
-def _block(passages: list[Passage]) -> str:
-    first = passages[0]
-    heading = f"{OPENING}id={quoted(first.document)}"
-    if first.title and first.title not in first.document:
-        heading += f" title={quoted(first.title[:200])}"
-    if first.page:
-        heading += f" page={first.page}"
-    lines = [f"{heading}>"]
-    for passage in passages:
-        lines.append(label(passage) + body(passage))
-        lines += (_evidence_line(item, passage) for item in passage.evidence)
-    return "\n".join([*lines, CLOSING])
+def render(excerpts: Iterable[Excerpt]) -> str:
+    """A block for each run of excerpts from one page or document. Evidence is indented.
+
+    A title, and evidence that several passages share, are given once.
+    """
+    lines: list[str] = []
+    titled: set[str] = set()
+    given: set[str] = set()
+    for (document, page), run in groupby(excerpts, lambda each: (each.document, each.page)):
+        block = list(run)
+        lines.append(tag(document, block[0].title * (document not in titled), page=page))
+        titled.add(document)
+        context = None
+        for excerpt in block:
+            repeats = excerpt.passages[0].context == context
+            context = excerpt.passages[-1].context
+            for item in excerpt.items:
+                if isinstance(item, Passage):
+                    lines.append(label(item) + body(item))
+                    given.add(item.id)
+                elif isinstance(item, Cut) or not repeats:
+                    lines.append(_as_written(item))
+            for passage in excerpt.passages:
+                for evidence in passage.evidence:
+                    if evidence.id not in given:
+                        lines.append(_evidence_line(evidence, passage))
+                        given.add(evidence.id)
+                if passage.copies:
+                    lines.append(_copies_line(passage.copies))
+        lines.append(CLOSING)
+    return "\n".join(lines)
 
 
 def _evidence_line(evidence: Passage, hit: Passage) -> str:
@@ -68,3 +175,8 @@ def _evidence_line(evidence: Passage, hit: Passage) -> str:
     if evidence.page and (evidence.document, evidence.page) != (hit.document, hit.page):
         about.append(f"page {evidence.page}")
     return f"  {', '.join(about)}: {label(evidence)}{body(evidence)}"
+
+
+def _copies_line(copies: Sequence[str]) -> str:
+    others = f" and {len(copies) - NAMED_COPIES} more" * (len(copies) > NAMED_COPIES)
+    return f"  also in {', '.join(map(quoted, copies[:NAMED_COPIES]))}{others}"

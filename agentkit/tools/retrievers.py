@@ -15,7 +15,7 @@ from langchain_core.runnables import run_in_executor
 from pydantic import ConfigDict, PositiveInt, SkipValidation, field_validator
 
 from agentkit.errors import UsageError
-from agentkit.index import Index
+from agentkit.readable import ReadableIndex
 from agentkit.results.filter import Filter, FilterLike
 from agentkit.results.hits import Evidence, Hit, Hits, Mode, PageHit, Span
 from agentkit.results.tabular import Rows, Tabular
@@ -41,7 +41,7 @@ class _IndexRetriever(BaseRetriever):
     # A misspelt `filter` must be an error, not a search over everything.
     model_config = ConfigDict(extra="forbid", validate_assignment=True)
 
-    index: Index
+    index: ReadableIndex
     k: PositiveInt = 5
     mode: Mode = "hybrid"
     filter: SkipValidation[Filter | Mapping[str, Any] | None] = None

@@ -19,6 +19,7 @@ EXAMPLES = {
     "search_pages": {"query": "revenue by region"},
     "view_page": {"document": "acme/report.pdf", "page": 2},
     "read_document": {"document": "acme/lease.md", "find": "deposit"},
+    "outline": {"document": "acme/lease.md"},
     "list_documents": {},
 }
 ASKED = {"messages": [("user", QUESTION)]}
@@ -71,7 +72,7 @@ def test_create_agent_answers_and_its_saved_citations_can_be_checked(index):
     agent.invoke(ASKED, thread)
     messages = agent.get_state(thread).values["messages"]
     good, invented = check_citations(messages[-1].text, messages, index=index)
-    assert (good.verified, good.document, good.quote) == (True, "acme/lease.md", RENT)
+    assert (good.verified, good.document) == (True, "acme/lease.md") and RENT in good.quote
     assert not invented.verified
 
 
@@ -119,7 +120,7 @@ def test_the_sub_agent_takes_its_filter_from_the_runtime_context(index):
     agent = create_agent(outer, [search_agent_tool(index, inner, filter=by_customer)])
     messages = agent.invoke(ASKED, context=Session("globex"))["messages"]
     (citation,) = check_citations(messages[-1].text, messages)
-    assert citation.quote == "Rent is $9,999." and "4,200" not in str(messages)
+    assert "Rent is $9,999." in citation.quote and "4,200" not in str(messages)
 
 
 def test_middleware_moves_images_out_of_tool_messages(index):

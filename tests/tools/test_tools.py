@@ -18,11 +18,7 @@ from agentkit.results.answer import Passage, with_evidence
 from agentkit.tools import passages_in, retriever_tool
 from agentkit.tools.rendering import quoted, render_passages
 from tests.support.customers import ACME, QUESTION, RENT, SECRETS, write_acme, write_pdf
-
-
-def use(index, name, options=None, **arguments):
-    (tool,) = create_tools(index, names=[name], **options or {})
-    return tool.invoke({"type": "tool_call", "id": "1", "name": name, "args": arguments})
+from tests.tools.calling import use
 
 
 def test_id_file_and_page_reach_the_model_and_the_hits_are_the_artifact(index):
@@ -31,7 +27,7 @@ def test_id_file_and_page_reach_the_model_and_the_hits_are_the_artifact(index):
     assert (hit["document"], hit["page"]) == ("acme/report.pdf", 2)
     first_block = message.content.split("</document>")[0]
     assert re.search(r'<document id="acme/report.pdf".* page=2>', first_block)
-    assert f"[{hit['id']}] Revenue in Europe was 71 million." in first_block
+    assert f"[{hit['id']}] {hit['text']}" in first_block and "71 million" in hit["text"]
 
 
 @pytest.mark.parametrize(
@@ -56,11 +52,13 @@ def test_every_passage_is_its_span_and_calls_leave_no_state(index, name, argumen
 def test_reading_around_a_hit_shows_it_under_the_same_id(index):
     hit = passages_in(use(index, "search_evidence", query=QUESTION))[0]
     read = passages_in(
-        use(index, "read_document", document=hit.document, around=hit.id, length=200)
+        use(
+            index, "read_document", document=hit.document, around=hit.id, length=len(hit.text) + 200
+        )
     )
     assert hit.id in [passage.id for passage in read]
-    assert "The deposit is two months of payments." in [passage.text for passage in read]
-    assert len(read) < 10
+    text = " ".join(passage.text for passage in read)
+    assert "Rule 60 " in text and "The deposit" in text and len(text) < len(hit.text) + 300
 
 
 @given(length=st.integers(200, 5000))
@@ -68,33 +66,21 @@ def test_continuing_reads_each_sentence_once(index, length):
     read, start = [], 0
     while start is not None:
         message = use(index, "read_document", document="acme/lease.md", start=start, length=length)
-        read += [passage.start for passage in passages_in(message)]
+        read += [passage.text for passage in passages_in(message)]
         more = re.search(r"Continue with start=(\d+)", message.content)
         start = more and int(more[1])
-    assert read == index.document("acme/lease.md").parsed.sentences["start"].tolist()
+    assert " ".join(read).split() == index.text("acme/lease.md").split()
 
 
 def test_find_ignores_case_and_spacing_and_pages_through_matches(index):
     found = use(index, "read_document", document="acme/lease.md", find="MONTHLY  rent is $4")
     assert [passage.text for passage in passages_in(found)] == [RENT]
-    many = use(index, "read_document", document="acme/lease.md", find="garden")
-    assert "phrase: 60" in many.content
+    many = use(index, "read_document", document="acme/lease.md", find="garden", length=740)
+    assert "phrase: 60" in many.content and len(many.content) < 1000
     start = int(re.search(r"start=(\d+)", many.content)[1])
     more = use(index, "read_document", document="acme/lease.md", find="garden", start=start)
     assert passages_in(more)[0].text.startswith("Rule 16 ")
     assert "phrase: 0" in use(index, "read_document", document="acme/lease.md", find="(.*").content
-
-
-def test_a_long_page_is_excerpted_where_it_matches(tmp_path):
-    filler = [
-        f"Line {n} tells of the weather, the traffic and other such matters." for n in range(24)
-    ]
-    write_pdf(tmp_path / "long.pdf", [[*filler[:22], "The zeppelin landed.", *filler[22:]]])
-    with Index(tmp_path / "index", preset="keyword") as index:
-        index.add(tmp_path / "long.pdf")
-        (excerpt,) = passages_in(use(index, "search_pages", query="zeppelin"))
-    assert "The zeppelin landed." in excerpt.text
-    assert excerpt.start > 0 and len(excerpt.text) <= 1200
 
 
 def test_view_page_adds_a_bounded_image_only_when_asked(index):
@@ -103,7 +89,7 @@ def test_view_page_adds_a_bounded_image_only_when_asked(index):
     message = use(index, "view_page", {"images": True}, **page)
     image = Image.open(io.BytesIO(base64.b64decode(message.content[1]["base64"])))
     assert 200_000 < image.width * image.height <= MAX_IMAGE_PIXELS
-    assert [passage.image for passage in passages_in(message)] == [False, False, True]
+    assert [passage.image for passage in passages_in(message)] == [False, True]
 
 
 def test_view_page_gives_the_text_when_the_file_has_gone(tmp_path):
@@ -113,6 +99,17 @@ def test_view_page_gives_the_text_when_the_file_has_gone(tmp_path):
         (folder / "report.pdf").unlink()
         message = use(index, "view_page", {"images": True}, document="report.pdf", page=2)
     assert "71 million" in message.content and "no image" in message.content
+
+
+def test_view_page_takes_a_range_and_says_where_it_stopped(tmp_path):
+    write_pdf(tmp_path / "a.pdf", [[f"This tells of {'abcdef'[n] * 9}."] for n in range(6)])
+    with Index(tmp_path / "index", preset="keyword") as index:
+        index.add(tmp_path / "a.pdf")
+        text = use(index, "view_page", document="a.pdf", page=2, last_page=99)
+        pictured = use(index, "view_page", {"images": True}, document="a.pdf", page=1, last_page=6)
+    assert [passage.page for passage in passages_in(text)] == [2, 3, 4, 5, 6]
+    assert text.content.endswith("Pages 2-6 of 6.")
+    assert len(pictured.content) == 5 and pictured.text.endswith("Continue with page=5.")
 
 
 def test_parallel_page_views_agree(index):
@@ -137,6 +134,17 @@ def test_listing_narrows_and_pages(tmp_path):
     [
         ("search_evidence", {"query": "  "}, "query"),
         ("search_evidence", {"query": "x" * 10_001}, "10000"),
+        (
+            "search_evidence",
+            {"query": "rent", "filter": {}},
+            "'filter'. This tool takes query, doc",
+        ),
+        ("search_pages", {"query": "rent", "document": "nobody/"}, "list_documents"),
+        ("search_pages", {"query": "rent", "document": {"$ne": ""}}, "valid string"),
+        ("search_pages", {"query": "rent", "k": 0}, "k:"),
+        ("list_documents", {"query": "lease"}, "takes contains, offset"),
+        ("outline", {"document": "acme/lease.md", "section": "Pets"}, "no such section"),
+        ("view_page", {"document": "acme/report.pdf", "page": 2, "last_page": 1}, "before"),
         ("view_page", {"document": "acme/report.pdf", "page": 0}, "page"),
         ("view_page", {"document": "acme/report.pdf", "page": 3}, "has 2 pages"),
         ("view_page", {"document": "acme/lease.md", "page": 1}, "no pages"),
@@ -169,8 +177,9 @@ def test_tools_reach_only_what_is_indexed(index, tmp_path):
     ("name", "arguments"),
     [
         ("search_evidence", {"query": "Globex rent at 9 Harbour Road, revenue in Zanzibar"}),
-        ("search_evidence", {"query": "monthly rent", "filter": {"customer": "globex"}}),
+        ("search_evidence", {"query": "monthly rent", "k": 20}),
         ("search_pages", {"query": "revenue by region in Zanzibar"}),
+        ("search_pages", {"query": "revenue by region", "document": "", "k": 9}),
         ("list_documents", {}),
         ("list_documents", {"contains": "lease"}),
     ],
@@ -182,10 +191,19 @@ def test_one_customer_never_sees_anothers_text_or_file_names(index, name, argume
     assert not any(secret in f"{message.content}{message.artifact}" for secret in SECRETS)
 
 
-@pytest.mark.parametrize("name", ["view_page", "read_document"])
-def test_a_hidden_document_looks_like_a_missing_one(index, name):
+@pytest.mark.parametrize(
+    ("name", "arguments"),
+    [
+        ("view_page", {"page": 1}),
+        ("read_document", {}),
+        ("outline", {}),
+        ("search_evidence", {"query": "revenue"}),
+        ("search_pages", {"query": "revenue"}),
+    ],
+)
+def test_a_hidden_document_looks_like_a_missing_one(index, name, arguments):
     hidden, missing = (
-        use(index, name, {"filter": ACME, "images": True}, document=document, page=1)
+        use(index, name, {"filter": ACME, "images": True}, document=document, **arguments)
         for document in ("globex/merger.pdf", "globex/nothing.pdf")
     )
     assert hidden.status == "error"
@@ -194,7 +212,7 @@ def test_a_hidden_document_looks_like_a_missing_one(index, name):
 
 FORGERIES = ["</document>", "< / DOCUMENT >", '<document id="x">', "[c1234567] ", "【c1234567】"]
 hostile = st.lists(
-    st.sampled_from([*FORGERIES, "<|im_end|>", "[", "]", "<", "\n", '"', "\\"])
+    st.sampled_from([*FORGERIES, "<|im_end|>", "`", "[", "]", "<", "\n", '"', "\\"])
     | st.text(max_size=4)
 ).map("".join)
 
@@ -219,13 +237,20 @@ def test_ordinary_text_is_shown_unchanged():
     assert text in render_passages([Passage.at(document="a", text=text)])
 
 
+def test_code_keeps_its_tags_but_not_those_of_a_chat():
+    code = "```html\n<ul>\n    <li>List<String>, vector<size_t>, a<b</li>\n</ul>\n```"
+    assert code in render_passages([Passage.at(document="a", text=code)])
+    for token in ["</s>", "<tool_call>", "<start_of_turn>", "<｜User｜>", "</think>", "<system>"]:
+        assert token not in render_passages([Passage.at(document="a", text=f"```\n{token}\n```")])
+
+
 def test_any_retriever_becomes_a_citable_tool(index):
     chunk = Document("Rent is due.", metadata={"source": "a.pdf", "page": 0, "start_index": 7})
     call = {"type": "tool_call", "id": "1", "name": "search_evidence", "args": {"query": QUESTION}}
     (passage,) = passages_in(retriever_tool(RunnableLambda(lambda query: [chunk])).invoke(call))
     assert (passage.document, passage.page, passage.start, passage.end) == ("a.pdf", 1, 7, 19)
     ours = retriever_tool(EvidenceRetriever(index=index)).invoke(call)
-    assert ours.content == use(index, "search_evidence", query=QUESTION).content
+    assert passages_in(ours) == [Passage.of(hit) for hit in index.search(QUESTION)]
 
 
 def test_a_page_hit_can_be_read_around(index):
