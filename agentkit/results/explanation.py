@@ -4,6 +4,9 @@ from dataclasses import dataclass
 
 from agentkit.results.hits import Hit
 from agentkit.results.tabular import Rows, Tabular
+from agentkit.templates import render
+
+SENTENCE_REASONS, DOCUMENT_REASONS = 6, 3
 
 
 @dataclass(frozen=True, slots=True)
@@ -25,6 +28,15 @@ class ExplainedHit:
     document_chance: float
     document_reasons: tuple[Reason, ...]
 
+    def main_reasons(self) -> dict[str, tuple[Reason, ...]]:
+        """The reasons that a view has room for, under their captions."""
+        document = f"Its document, {self.document_chance:.0%} likely"
+        groups = {
+            "The sentence": self.reasons[:SENTENCE_REASONS],
+            document: self.document_reasons[:DOCUMENT_REASONS],
+        }
+        return {caption: reasons for caption, reasons in groups.items() if reasons}
+
 
 @dataclass(frozen=True, slots=True, kw_only=True)
 class Explanation(Tabular):
@@ -34,6 +46,32 @@ class Explanation(Tabular):
     focus: str
     unknown: tuple[str, ...]
     hits: tuple[ExplainedHit, ...]
+
+    @property
+    def remarks(self) -> list[str]:
+        """How the query was read, where that is not plain."""
+        remarks = [f"Within a document it asks: {self.focus}"] * (self.focus != self.query)
+        return remarks + [f"In no document: {', '.join(self.unknown)}"] * bool(self.unknown)
+
+    @property
+    def scale(self) -> float:
+        """The size of the largest contribution, to which bars are drawn."""
+        reasons = (r for each in self.hits for r in (*each.reasons, *each.document_reasons))
+        return max((abs(reason.contribution) for reason in reasons), default=0) or 1
+
+    def __str__(self) -> str:
+        lines = [self.query, *self.remarks]
+        for rank, each in enumerate(self.hits, 1):
+            hit = each.hit
+            lines += ["", f"{rank}. {hit.citation}  score {hit.score:.2f}"]
+            lines.append(f"   {' '.join(hit.text.split())}")
+            for caption, reasons in each.main_reasons().items():
+                lines.append(f"   {caption}")
+                lines += (f"   {reason.contribution:+6.2f}  {reason.meaning}" for reason in reasons)
+        return "\n".join(lines)
+
+    def _repr_html_(self) -> str:
+        return render("explanation.html", explanation=self)
 
     def _rows(self) -> Rows:
         return [
@@ -50,6 +88,3 @@ class Explanation(Tabular):
             for of, reasons in (("sentence", each.reasons), ("document", each.document_reasons))
             for reason in reasons
         ]
-
-    def _caption(self) -> tuple[str, str]:
-        return "Explanation", self.query

@@ -27,7 +27,6 @@ MAX_READ_CHARACTERS = 20_000
 MAX_VIEWED_PAGES = 20
 MAX_VIEWED_IMAGES = 4
 LISTED = 50
-EXCERPT_CHARACTERS = 1_200
 
 Words = Annotated[
     str, StringConstraints(strip_whitespace=True, min_length=1, max_length=MAX_QUERY_CHARACTERS)

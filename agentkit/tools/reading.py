@@ -27,7 +27,6 @@ _LETTER = re.compile(r"[^\W\d_]")
 class Reader:
     def __init__(self, stored: StoredDocument) -> None:
         self.info, self.parsed = stored.info, stored.parsed
-        self.stored = stored
         self.text, self.outline = self.parsed.text, self.parsed.outline
         self.starts, self.ends, self.kinds, self.pages = (
             self.parsed.sentences[name] for name in ("start", "end", "kind", "page")
@@ -180,8 +179,3 @@ class Reader:
         if (self.kinds[gap.start : gap.stop] == Kind.TABLE_ROW).all():
             size = f"{len(gap)} row{'s' * (len(gap) > 1)}"
         return [Cut(f"… {size}, start={self.starts[gap.start]}")]
-
-    def excerpt(self, hit: Any, query: str, limit: int) -> Passage:
-        from agentkit.tools.selection import page_excerpt
-
-        return Passage.at(document="", text=page_excerpt(self.stored, hit.page, query, limit))

@@ -21,6 +21,7 @@ from agentkit import (
 )
 from agentkit.errors import UsageError
 from agentkit.notebook.source import marked_pieces
+from agentkit.results.explanation import ExplainedHit, Explanation, Reason
 
 QUESTION = "When does the lease of 5 Park Avenue end?"
 MARKUP = '"><script>alert(1)</script>'
@@ -141,6 +142,18 @@ def test_words_are_matched_to_the_sentences_that_hold_them(lease_index):
     assert words[0] == "lease end"
     assert "5 Park Avenue" in words[1:]
     assert matches.unmatched == ["Exactly"]
+
+
+def test_an_explanation_draws_each_reason_to_scale_and_on_its_side(lease_index):
+    [hit] = lease_index.search(QUESTION, k=1)
+    reasons = Reason("words", "Shares words", 1, 2.0), Reason("length", MARKUP, 9, -1.0)
+    each = ExplainedHit(hit=hit, reasons=reasons, document_chance=0.9, document_reasons=())
+    explanation = Explanation(query=QUESTION, focus="end", unknown=("zeppelin",), hits=(each,))
+    page = parse(explanation)
+    raising, lowering = page.xpath("//table[@class='reasons']//div/@style")
+    assert raising.endswith("70px; width: 70px") and lowering.endswith("35px; width: 35px")
+    for text in (page.text_content(), str(explanation)):
+        assert all(part in text for part in ("+2.00", "-1.00", MARKUP, "zeppelin", hit.text))
 
 
 def test_the_explorer_follows_the_query_the_choice_and_the_filter(lease_index):

@@ -26,11 +26,9 @@ from agentkit.evaluation.searchers import Searcher
 from agentkit.index import Index
 from agentkit.results import answer as results
 from agentkit.results.answer import ID_PATTERN, Answer, Citation, Passage, with_evidence
-from agentkit.results.hits import PageHit
 from agentkit.tools import create_tools
 from agentkit.tools.factory import raising
-from agentkit.tools.operations import EXCERPT_CHARACTERS
-from agentkit.tools.reading import Reader
+from agentkit.tools.selection import page_excerpt
 
 # Ten searches of five pages, and within every provider's limit for one request.
 MAX_IMAGES = 50
@@ -158,18 +156,7 @@ class Answerer:
         """The best result or, of a whole page, the part that fits the question best."""
         if self._setup.tools != "pages" or not (best.document and best.page):
             return best.quote
-        page = PageHit(
-            document=best.document,
-            page=best.page,
-            start=best.start or 0,
-            end=best.end or 0,
-            line=None,
-            text=best.quote,
-            title="",
-            score=0,
-        )
-        reader = Reader(self._index.document(best.document))
-        return reader.excerpt(page, question.text, EXCERPT_CHARACTERS).text
+        return page_excerpt(self._index.document(best.document), best.page, question.text)
 
 
 def _short_answer(reply: str) -> list[str]:

@@ -1,5 +1,0 @@
-"""Moved to `agentkit.tools.compressor`."""
-
-from agentkit.tools.compressor import MaxSimCompressor
-
-__all__ = ["MaxSimCompressor"]

@@ -1,5 +1,0 @@
-"""Moved to `agentkit.tools.retrievers`."""
-
-from agentkit.tools.retrievers import EvidenceRetriever, PageRetriever
-
-__all__ = ["EvidenceRetriever", "PageRetriever"]
