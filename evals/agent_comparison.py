@@ -19,8 +19,8 @@ from agentkit.cli.terminal import print_table
 from agentkit.evaluation import agentic
 from agentkit.evaluation.agentic.measures import evidence_recall
 from agentkit.evaluation.agentic.records import folder_name
+from agentkit.evaluation.agentic.report import comparison_table
 from agentkit.evaluation.agentic.scoring import Scores
-from agentkit.evaluation.agentic.tables import comparison_table
 from agentkit.results.answer import ID_PATTERN
 from agentkit.tools.rendering import CLOSING
 

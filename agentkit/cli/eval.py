@@ -1,4 +1,4 @@
-"""`agentkit eval retrieval`, `sweep` and `generate`."""
+"""`agentkit eval retrieval`, `questions`, `sweep` and `generate`."""
 
 import sys
 from collections.abc import Callable, Iterator
@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING, Annotated, Any, Literal
 import typer
 
 from agentkit.cli.common import (
+    BaseUrlOption,
     DeviceOption,
     EncodingOption,
     IndexOption,
@@ -20,7 +21,7 @@ from agentkit.cli.common import (
     TrustOption,
 )
 from agentkit.cli.eval_tables import print_reports, print_sweep
-from agentkit.cli.terminal import note, print_json, say
+from agentkit.cli.terminal import counted, note, print_json, say
 from agentkit.errors import UsageError
 
 if TYPE_CHECKING:
@@ -181,6 +182,45 @@ def retrieval(
     if plot:
         first.plot(plot, beside=others)
         note(f"Saved the plot to {plot}.")
+
+
+def questions(
+    folder: Annotated[Path, typer.Argument(metavar="FOLDER", help="Your documents.")],
+    model: Annotated[
+        str,
+        typer.Option(
+            metavar="NAME",
+            help="The chat model that is sent excerpts, such as openai:gpt-5 or local:NAME.",
+        ),
+    ],
+    out: Annotated[
+        Path, typer.Option(metavar="FILE", help="An .xlsx, .csv or .jsonl file outside FOLDER.")
+    ] = Path("questions.xlsx"),
+    count: Annotated[int, typer.Option("--questions", metavar="N", min=1, help="How many.")] = 100,
+    base_url: BaseUrlOption = None,
+    seed: Annotated[int, typer.Option(metavar="N", help="Chooses the excerpts.")] = 0,
+    encoding: EncodingOption = None,
+    as_json: JsonOption = False,
+) -> None:
+    """Have a model write labelled questions about your documents. The same command resumes."""
+    from agentkit.agent import load_chat_model
+    from agentkit.evaluation import write_questions
+
+    writer = load_chat_model(model, base_url=base_url) if base_url else model
+    with _progress("Writing") as progress:
+        tally = write_questions(
+            folder, writer, out, questions=count, seed=seed, encoding=encoding, progress=progress
+        )
+    kept = {kind: n for kind, n in tally.items() if not kind.startswith("dropped")}
+    if as_json:
+        print_json({"file": out, "questions": sum(kept.values()), "tally": tally})
+        return
+    kinds = ", ".join(f"{n} {kind}" for kind, n in kept.items())
+    say(f"Wrote {counted(sum(kept.values()), 'model-labelled question')} to {out}: {kinds}.")
+    for reason, n in tally.most_common():
+        if reason not in kept:
+            note(f"{n} {reason}", style="dim")
+    note(f"Read and correct them, then run: agentkit eval retrieval {out} --corpus {folder}")
 
 
 def sweep(

@@ -120,8 +120,8 @@ def compare(
 ) -> None:
     """Compare retrievers under one agent, budget and judge: the first against each other one."""
     from agentkit.evaluation import agentic
+    from agentkit.evaluation.agentic.report import comparison_table
     from agentkit.evaluation.agentic.run import MANIFEST
-    from agentkit.evaluation.agentic.tables import comparison_table
     from agentkit.evaluation.files import write_text
 
     paths = paths or []
@@ -262,7 +262,7 @@ def _judge(options: RunOptions) -> "Judge":
 
 def _score(run: "SavedRun", options: RunOptions) -> None:
     from agentkit.evaluation import agentic
-    from agentkit.evaluation.agentic.tables import summary_table
+    from agentkit.evaluation.agentic.report import summary_table
 
     scores = agentic.score(run, _judge(options), concurrency=options.concurrency)
     if options.as_json:

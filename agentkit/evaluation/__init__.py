@@ -9,8 +9,9 @@ if TYPE_CHECKING:
     from agentkit.evaluation.retrieval import evaluate_retrieval
     from agentkit.evaluation.sweeps import sweep
     from agentkit.evaluation.synthetic import generate
+    from agentkit.evaluation.writing import write_questions
 
-__all__ = ["baseline", "evaluate_retrieval", "generate", "load_dataset", "sweep"]
+__all__ = ["baseline", "evaluate_retrieval", "generate", "load_dataset", "sweep", "write_questions"]
 
 # Imported on first use, so that scoring a saved run does not load the retrievers.
 _MODULES = {
@@ -19,6 +20,7 @@ _MODULES = {
     "generate": "synthetic",
     "load_dataset": "datasets",
     "sweep": "sweeps",
+    "write_questions": "writing",
 }
 
 if not TYPE_CHECKING:

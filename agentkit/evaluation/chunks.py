@@ -63,7 +63,7 @@ class Chunks:
         self.regions: list[Region] = []
         self.texts: list[str] = []
         for id_, document in documents.items():
-            prefix = _heading(id_, document) if titled else ""
+            prefix = heading(id_, document) if titled else ""
             for start, end in split(document):
                 if document.text[start:end].strip():
                     self.regions.append(Region(id_, start, end))
@@ -78,17 +78,17 @@ class Chunks:
 
     def bm25(self, query: str) -> Vectors:
         """Each chunk's BM25 score, by bm25s with its own constants."""
-        [terms] = _terms([query])
-        if not terms or self._keywords is None:
+        [asked] = terms([query])
+        if not asked or self._keywords is None:
             return np.zeros(len(self.texts), np.float32)
-        return np.asarray(self._keywords.get_scores(terms), np.float32)
+        return np.asarray(self._keywords.get_scores(asked), np.float32)
 
     @cached_property
     def _keywords(self) -> Any:
-        if not any(terms := _terms(self.texts)):
+        if not any(held := terms(self.texts)):
             return None
         keywords = bm25s.BM25()
-        keywords.index(terms, show_progress=False)
+        keywords.index(held, show_progress=False)
         return keywords
 
 
@@ -98,15 +98,18 @@ def unit(vectors: Vectors) -> Vectors:
     return np.asarray(vectors / np.where(norms > 0, norms, 1), np.float32)
 
 
-def _heading(id_: str, document: Parsed) -> str:
+def heading(id_: str, document: Parsed) -> str:
     file = Path(id_)
     name = file.stem if is_supported(file) else ""
     lines = dict.fromkeys(line.replace("_", " ") for line in (name, document.title) if line)
     return "".join(f"{line}\n" for line in lines)
 
 
-def _terms(texts: list[str]) -> Any:
-    stemmer = Stemmer.Stemmer("english")
-    return bm25s.tokenize(
-        texts, token_pattern=_TERM, stemmer=stemmer, return_ids=False, show_progress=False
-    )
+def terms(texts: list[str], stopwords: str = "en") -> Any:
+    """Each text's stems, by bm25s."""
+    options = {
+        "token_pattern": _TERM,
+        "stopwords": stopwords,
+        "stemmer": Stemmer.Stemmer("english"),
+    }
+    return bm25s.tokenize(texts, **options, return_ids=False, show_progress=False)

@@ -1,9 +1,8 @@
 """Writing a file whole or not at all."""
 
 import json
-import math
 import uuid
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
 from typing import BinaryIO
@@ -29,12 +28,5 @@ def write_text(path: Path, text: str) -> None:
 
 def write_json(path: Path, data: object) -> None:
     """Write strict JSON: NaN and infinity become null."""
-    write_text(path, json.dumps(_finite(data), indent=1) + "\n")
-
-
-def _finite(data: object) -> object:
-    if isinstance(data, Mapping):
-        return {key: _finite(value) for key, value in data.items()}
-    if isinstance(data, list | tuple):
-        return [_finite(item) for item in data]
-    return None if isinstance(data, float) and not math.isfinite(data) else data
+    finite = json.loads(json.dumps(data), parse_constant=lambda _: None)
+    write_text(path, json.dumps(finite, indent=1) + "\n")

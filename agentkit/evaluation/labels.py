@@ -7,6 +7,9 @@ from typing import NamedTuple, Protocol, TypeAlias
 
 from agentkit.sources.parsed import Parsed
 
+# How the id of a question that a model wrote begins.
+MODEL_LABELLED = "model-labelled"
+
 
 class Located(Protocol):
     """Anything with a place in a document: a label, a hit or a piece of evidence."""

@@ -9,17 +9,15 @@ from datetime import datetime
 from decimal import Decimal
 from functools import cached_property, lru_cache
 from pathlib import PurePosixPath
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
+from langchain_core.documents import Document
 from rapidfuzz import fuzz
 
 from agentkit.evaluation.labels import Region, page_of
 from agentkit.results.hits import Evidence, Hit, Span
 from agentkit.sources.parsed import Parsed
 from agentkit.sources.records import page_number
-
-if TYPE_CHECKING:
-    from langchain_core.documents import Document
 
 UNSPACED = "\u0e00-\u0e7f\u3040-\u30ff\u3400-\u9fff"
 _TOKEN = re.compile(
@@ -179,7 +177,7 @@ class Placer:
         self._holders = lru_cache(maxsize=1 << 16)(self._find_holders)
         self.tally: Counter[str] = Counter()
 
-    def place(self, result: "Document") -> Hit:
+    def place(self, result: Document) -> Hit:
         """The result with its document, offsets and page, and any passage and evidence likewise."""
         metadata = result.metadata
         own = self._place(result.page_content, {"id": result.id, **metadata})

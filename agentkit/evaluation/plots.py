@@ -1,5 +1,7 @@
 """Draws estimates as lines, each in a band that shows its 95% interval."""
 
+import base64
+import io
 from collections.abc import Mapping, Sequence
 from itertools import cycle
 from os import PathLike
@@ -32,6 +34,12 @@ def check_plot_file(file: str | PathLike[str]) -> None:
         raise UsageError(f"A plot is saved as {', '.join(FORMATS)}, not as {Path(file).name}.")
     if not Path(file).parent.is_dir():
         raise UsageError(f"There is no folder {Path(file).parent} for the plot.")
+
+
+def data_uri(figure: "Figure") -> str:
+    """The figure as the source of an image in a page."""
+    figure.savefig(picture := io.BytesIO(), format="png", dpi=100)
+    return f"data:image/png;base64,{base64.b64encode(picture.getvalue()).decode()}"
 
 
 def plot_lines(

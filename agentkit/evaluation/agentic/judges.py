@@ -3,16 +3,17 @@
 import json
 import re
 from pathlib import Path
-from typing import TYPE_CHECKING
 
+from langchain_core.language_models import BaseChatModel
+
+from agentkit.agent.models import model_name
+from agentkit.errors import UsageError
 from agentkit.evaluation.agentic.measures import Scorer
 from agentkit.evaluation.agentic.records import STRING_MATCH, Attempt, Record, Verdict, digest
+from agentkit.evaluation.agentic.settings import limited_model
 from agentkit.evaluation.files import write_json
 from agentkit.evaluation.labels import LabelledQuestion
 from agentkit.evaluation.matching import holds, is_yes_or_no, words
-
-if TYPE_CHECKING:
-    from langchain_core.language_models import BaseChatModel
 
 TRIES = 3
 NO_ANSWER = "The documents do not answer this question."
@@ -39,7 +40,7 @@ class JudgeSetup(Record):
 class Judge:
     """A chat model under a name that identifies it in caches and reports, or else string match."""
 
-    def __init__(self, model: "BaseChatModel | None" = None, *, name: str = STRING_MATCH) -> None:
+    def __init__(self, model: BaseChatModel | None = None, *, name: str = STRING_MATCH) -> None:
         if (model is None) != (name == STRING_MATCH):
             raise TypeError("A model judge needs both a model and a name.")
         self.model, self.name = model, name
@@ -68,7 +69,25 @@ class Judge:
         return _ask(self.model, prompt, cache / f"{digest([self.name, prompt])}.json")
 
 
-def _ask(model: "BaseChatModel", prompt: str, cached: Path) -> Verdict:
+def load_judge(
+    judge: str | BaseChatModel = STRING_MATCH,
+    *,
+    base_url: str | None = None,
+    requests_per_minute: float | None = None,
+    device: str | None = None,
+) -> Judge:
+    """String match, or any chat model. Only a model that is named here is ever called."""
+    if isinstance(judge, str) and judge == STRING_MATCH:
+        if base_url:
+            raise UsageError("A judge's base URL needs a judge model as well.")
+        return Judge()
+    model = limited_model(
+        judge, requests_per_minute, base_url=base_url, local_options={"device": device}
+    )
+    return Judge(model, name=judge if isinstance(judge, str) else model_name(model))
+
+
+def _ask(model: BaseChatModel, prompt: str, cached: Path) -> Verdict:
     if cached.exists():
         return Verdict(*json.loads(cached.read_bytes()))
     reply = ""

@@ -5,13 +5,15 @@ from collections.abc import Sequence
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, field
 from functools import cached_property
+from pathlib import Path
 from typing import Any
 
 from agentkit.evaluation.agentic.benchmark import SCORERS
 from agentkit.evaluation.agentic.judges import Judge, JudgeSetup
 from agentkit.evaluation.agentic.measures import Scored, hop, shared_figures
 from agentkit.evaluation.agentic.replies import ReplyLog
-from agentkit.evaluation.agentic.run import VERDICTS, SavedRun, counting
+from agentkit.evaluation.agentic.run import SUMMARY, VERDICTS, SavedRun, counting
+from agentkit.evaluation.files import write_json
 from agentkit.evaluation.labels import LabelledQuestion
 from agentkit.evaluation.statistics import estimates, plain
 from agentkit.results.tabular import Rows, Tabular
@@ -87,19 +89,33 @@ class Scores(Tabular):
         }
 
 
-def judge_run(run: SavedRun, judge: Judge, *, concurrency: int = 1) -> Scores:
-    """Judge every question. One that failed or was never run counts as wrong."""
-    scorer = SCORERS[run.setup.benchmark.style]
+def score(
+    run: SavedRun | str | Path,
+    judge: Judge | None = None,
+    *,
+    concurrency: int = 4,
+    overrule: bool = True,
+) -> Scores:
+    """Judge a saved run, by string match unless told, and write its summary and official files.
 
-    def score(question: LabelledQuestion) -> Scored:
-        attempt = run.attempt(question)
-        verdict = None
+    A question that failed or was never run counts as wrong. Without `overrule`, files that hold
+    another judge's verdicts are left as they are.
+    """
+    saved, judge = run if isinstance(run, SavedRun) else SavedRun(run), judge or Judge()
+    scorer, questions = SCORERS[saved.setup.benchmark.style], saved.questions
+
+    def scored(question: LabelledQuestion) -> Scored:
+        attempt, verdict = saved.attempt(question), None
         if question.accepted or question.unanswerable:
-            verdict = judge.decide(scorer, question, attempt, run.folder / VERDICTS)
+            verdict = judge.decide(scorer, question, attempt, saved.folder / VERDICTS)
         own = scorer.measure(question, attempt, verdict.score if verdict else None)
         figures = {**own, **shared_figures(question, attempt)}
-        return Scored(question, attempt, verdict, figures, run.setup.agent.pages_as != "images")
+        return Scored(question, attempt, verdict, figures, saved.setup.agent.pages_as != "images")
 
-    with ThreadPoolExecutor(concurrency) as pool:
-        rows = counting(pool.map(score, run.questions), len(run.questions), "Judging")
-        return Scores(run, judge.setup(scorer), list(rows))
+    with saved.exclusive(), ThreadPoolExecutor(concurrency) as pool:
+        rows = list(counting(pool.map(scored, questions), len(questions), "Judging"))
+        scores = Scores(saved, judge.setup(scorer), rows)
+        if overrule or saved.last_judge() in (None, judge.name):
+            write_json(saved.folder / SUMMARY, scores.summary)
+            scorer.export(saved.setup, rows, judge.name, saved.exports)
+    return scores

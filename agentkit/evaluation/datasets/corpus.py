@@ -1,6 +1,7 @@
 """A set's documents, found by the names that people give them."""
 
 import difflib
+import logging
 from collections.abc import Iterable, Iterator, Mapping
 from functools import lru_cache
 from pathlib import Path
@@ -48,6 +49,14 @@ class Corpus:
         """The document's own file, unless it is a row of a JSONL corpus."""
         source = self._documents[document]
         return source if isinstance(source, Path) else None
+
+    def readable(self, ids: Iterable[str] | None = None) -> Iterator[tuple[str, Parsed]]:
+        """These documents, or all. One that cannot be read is left out, as it is of an index."""
+        for id_ in self.ids if ids is None else ids:
+            try:
+                yield id_, self.parse(id_)
+            except SourceError as error:
+                logging.getLogger("agentkit").warning("Left out: %s", error)
 
     def resolve(self, name: str) -> str:
         """The id of the one document that goes by this name."""

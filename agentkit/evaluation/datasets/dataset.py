@@ -6,6 +6,8 @@ from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Self
 
+from langchain_core.documents import Document
+
 from agentkit import sources
 from agentkit.errors import SourceError, UsageError
 from agentkit.evaluation.datasets.corpus import Corpus, Indexed, accepted
@@ -14,8 +16,6 @@ from agentkit.evaluation.matching import holds, is_yes_or_no
 from agentkit.sources.parsed import Parsed
 
 if TYPE_CHECKING:
-    from langchain_core.documents import Document
-
     from agentkit.index import Index
     from agentkit.results.documents import AddReport
 
@@ -28,7 +28,7 @@ class Dataset:
     path: Path
     # A notebook saves the repr, which must not hold a private set's text.
     questions: tuple[LabelledQuestion, ...] = field(repr=False)
-    corpus: "Path | Callable[[], Path | Iterable[Document]]"
+    corpus: Path | Callable[[], Path | Iterable[Document]]
     # Each document's chunks in order, where the benchmark fixes them.
     chunks: Mapping[str, tuple[Region, ...]] = field(default_factory=dict, repr=False)
     # Of the corpus's text files that are not plainly UTF-8 or UTF-16.
@@ -45,7 +45,7 @@ class Dataset:
                 raise SourceError(f"{self.name} has two questions with the id {question.id!r}.")
 
     @property
-    def source(self) -> "Path | Iterable[Document]":
+    def source(self) -> Path | Iterable[Document]:
         """What to give `Index.add`."""
         return self.corpus if isinstance(self.corpus, Path) else self.corpus()
 
@@ -61,14 +61,11 @@ class Dataset:
     def parsed(self) -> Iterator[tuple[str, Parsed]]:
         """Each document with its id, as an index would read it."""
         if isinstance(source := self.source, Path):
-            corpus = Corpus(source, self.encoding)
-            return ((document, corpus.parse(document)) for document in corpus.ids)
+            return Corpus(source, self.encoding).readable()
         return ((record.id, record.parse()) for record in accepted(sources.read_documents(source)))
 
-    def documents(self) -> "list[Document]":
+    def documents(self) -> list[Document]:
         """The corpus for building another retriever: one Document each, its id as `source`."""
-        from langchain_core.documents import Document
-
         return [
             Document(parsed.text, metadata={"source": document, "title": parsed.title})
             for document, parsed in self.parsed()

@@ -9,12 +9,12 @@ import re
 from bisect import bisect_left
 from collections.abc import Sequence
 from dataclasses import replace
-from itertools import product
+from itertools import product, starmap
 from typing import NamedTuple
 
-from agentkit.errors import SourceError
 from agentkit.evaluation.datasets.corpus import Corpus
 from agentkit.evaluation.labels import LabelledQuestion, Region
+from agentkit.sources.files import reading
 
 PLAIN_TEXT = (".txt", ".text", ".rst", ".md", ".markdown")
 LINE_END = re.compile(rb"\r\0?\n|\r|\n")  # The zero byte is UTF-16's.
@@ -27,9 +27,9 @@ class _Extras(NamedTuple):
     marked: bool
     returns: list[int]
 
-    def remove(self, offset: int, *, mark: bool, returns: bool) -> int:
-        offset = max(0, offset - (mark and self.marked))
-        return offset - (bisect_left(self.returns, offset) if returns else 0)
+    def remove(self, region: Region, *, mark: bool, returns: bool) -> Region:
+        edges = (max(0, offset - (mark and self.marked)) for offset in region[1:])
+        return Region(region.document, *(n - returns * bisect_left(self.returns, n) for n in edges))
 
 
 def realign(
@@ -39,20 +39,12 @@ def realign(
     documents = sorted({region.document for region in counted})
     extras = {document: found for document in documents if (found := _extras(corpus, document))}
     regions = sorted(region for region in counted if region.document in extras)
-    readings = [
-        {
-            region: Region(
-                region.document,
-                *(
-                    extras[region.document].remove(n, mark=mark, returns=returns)
-                    for n in region[1:]
-                ),
-            )
-            for region in regions
-        }
-        for mark, returns in product((False, True), repeat=2)
-    ]
-    moved = max(readings, key=lambda reading: sum(_fit(r, corpus) for r in reading.values()))
+
+    def counting(mark: bool, returns: bool) -> dict[Region, Region]:
+        return {r: extras[r.document].remove(r, mark=mark, returns=returns) for r in regions}
+
+    readings = starmap(counting, product((False, True), repeat=2))
+    moved = max(readings, key=lambda places: sum(_fit(r, corpus) for r in places.values()))
 
     def move(spans: tuple[Region, ...]) -> tuple[Region, ...]:
         return tuple(moved.get(span, span) for span in spans)
@@ -71,10 +63,8 @@ def _extras(corpus: Corpus, document: str) -> _Extras | None:
     file = corpus.file(document)
     if file is None or file.suffix.casefold() not in PLAIN_TEXT:
         return None
-    try:
+    with reading(file):
         data = file.read_bytes()
-    except OSError as error:
-        raise SourceError(f"Cannot read {file}: {error.strerror}.") from error
     if b"\r" not in data and not data.startswith(MARKS):
         return None
     returns: list[int] = []

@@ -18,39 +18,19 @@ from agentkit.evaluation.labels import EvidenceGroup, LabelledQuestion, Page, Re
 from agentkit.evaluation.matching import find_copied
 
 # Each field, and the column names that mean it.
-COLUMNS = {
-    "question": ("question", "query", "questions", "question_text"),
-    "id": ("id", "question_id", "query_id"),
-    "answers": (
-        "answers",
-        "answer",
-        "expected",
-        "expected_answer",
-        "correct_answer",
-        "reference_answer",
-        "gold_answer",
-        "ground_truth",
-    ),
-    "documents": (
-        "documents",
-        "document",
-        "files",
-        "file",
-        "file_name",
-        "filename",
-        "source",
-        "doc",
-        "doc_id",
-        "document_id",
-        "document_name",
-        "source_file",
-        "source_document",
-    ),
-    "pages": ("pages", "page", "page_number"),
-    "answer_spans": ("answer_spans", "quote", "quotes"),
-    "evidence_groups": ("evidence_groups", "evidence"),
-    "capability": ("capability", "category"),
+_NAMES = {
+    "question": "question query questions question_text",
+    "id": "id question_id query_id",
+    "answers": "answers answer expected expected_answer correct_answer reference_answer "
+    "gold_answer ground_truth",
+    "documents": "documents document files file file_name filename source doc doc_id document_id "
+    "document_name source_file source_document",
+    "pages": "pages page page_number",
+    "answer_spans": "answer_spans quote quotes",
+    "evidence_groups": "evidence_groups evidence",
+    "capability": "capability category",
 }
+COLUMNS = {field: names.split() for field, names in _NAMES.items()}
 UNANSWERABLE = "unanswerable"
 SEPARATORS = re.compile(r"[;,|\n]")
 PAGE_RANGE = re.compile(r"(?:pp?\.?|pages?)?\s*(\d{1,5})(?:\.0+)?(?:\s*[-–]\s*(\d{1,5}))?", re.I)

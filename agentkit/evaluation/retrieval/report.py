@@ -1,7 +1,5 @@
 """The scores of one retriever on one set, and their difference from another's."""
 
-import base64
-import io
 from collections.abc import Mapping, Sequence
 from dataclasses import asdict, dataclass, field
 from functools import cached_property
@@ -9,7 +7,7 @@ from os import PathLike
 from typing import TYPE_CHECKING, Any
 
 from agentkit.errors import UsageError
-from agentkit.evaluation.plots import Mark, plot_lines
+from agentkit.evaluation.plots import Mark, data_uri, plot_lines
 from agentkit.evaluation.statistics import Comparison, Estimate, estimate_rows, estimates, plain
 from agentkit.results.tabular import Rows, Tabular
 from agentkit.results.usage import Usage
@@ -130,8 +128,5 @@ class RetrievalReport(Tabular):
         return f"{self.retriever} on {self.dataset}", " ".join([summary, *self.notes])
 
     def _repr_html_(self) -> str:
-        if not self.by_budget:
-            return super()._repr_html_()
-        self.plot().savefig(picture := io.BytesIO(), format="png", dpi=80)
-        source = f"data:image/png;base64,{base64.b64encode(picture.getvalue()).decode()}"
-        return f'{super()._repr_html_()}<img alt="Sufficient by reading budget" src="{source}">'
+        plot = self.by_budget and f'<img alt="Sufficient by budget" src="{data_uri(self.plot())}">'
+        return super()._repr_html_() + (plot or "")

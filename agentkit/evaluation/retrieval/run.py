@@ -12,7 +12,7 @@ from agentkit.encoders.loading import locate
 from agentkit.errors import SourceError, UsageError
 from agentkit.evaluation.baselines import Baselines
 from agentkit.evaluation.datasets import Dataset, load_dataset
-from agentkit.evaluation.labels import LabelledQuestion
+from agentkit.evaluation.labels import MODEL_LABELLED, LabelledQuestion
 from agentkit.evaluation.retrieval.report import RetrievalReport
 from agentkit.evaluation.retrieval.scoring import Scorer
 from agentkit.evaluation.searchers import MAXSIM, OURS, IndexSearcher, searcher_for
@@ -81,6 +81,8 @@ def evaluate_retrieval(
         if unlabelled := len(dataset.questions) - len(questions):
             total = len(dataset.questions)
             notes.append(f"Left out for having no labels: {unlabelled} of {total} questions.")
+        if any(question.id.startswith(MODEL_LABELLED) for question in questions):
+            notes.append("The questions are model-labelled. Read the misses before you trust them.")
 
         scorer = Scorer(searcher, ks, whole, dataset.chunks, any(q.unanswerable for q in questions))
         headlines = [*(pattern.format(ks[-1]) for pattern in HEADLINES), "Refused"]

@@ -9,7 +9,6 @@ from agentkit.agent.scripted import ScriptedChatModel, call
 from agentkit.errors import UsageError
 from agentkit.evaluation import agentic
 from agentkit.evaluation.agentic import Experiment, Settings
-from agentkit.evaluation.agentic.comparison import ComparedRuns
 from agentkit.evaluation.labels import LabelledQuestion
 from tests.support.benchmarks import CORPUS, with_questions
 
@@ -52,8 +51,7 @@ def test_unlike_runs_are_refused(browsecomp):
             agentic.compare([first, other.run(FERRY_ONLY)])
     second = Experiment(benchmark, index).run(FERRY_ONLY)
     judge = agentic.load_judge(ScriptedChatModel(replies=["correct: yes"]))
-    with pytest.raises(UsageError, match="different judges"):
-        ComparedRuns([agentic.score(first), agentic.score(second, judge)])
+    agentic.score(second, judge)
     agentic.compare([first, second])
     assert second.last_judge() == judge.name
     next((second.folder / "answers").iterdir()).unlink()
@@ -81,6 +79,6 @@ def test_the_report_is_self_contained_and_shows_text_as_text(browsecomp):
         against_ferry_only(with_questions(benchmark, tasks, private=False), index)
     )
     page = lxml.html.fromstring(html)
-    assert not page.xpath("//script | //img | //i | //link | //*[@src or @href]")
+    assert not page.xpath("//script | //i | //link | //*[@href]")
     assert question in page.text_content() and CORPUS["21"] in page.text_content()
-    assert len(page.xpath("//svg[@class='chart']/polyline")) == 4
+    assert [source[:15] for source in page.xpath("//@src")] == ["data:image/png;"]

@@ -1,0 +1,300 @@
+"""Has a chat model write questions about documents, and checks their labels in code."""
+
+import hashlib
+import json
+import random
+import re
+from collections import Counter
+from collections.abc import Callable, Mapping, Sequence
+from difflib import SequenceMatcher
+from itertools import chain, zip_longest
+from os import PathLike
+from pathlib import Path
+from typing import Any
+
+from langchain_core.language_models import BaseChatModel
+
+from agentkit.agent.models import load_chat_model, model_name
+from agentkit.errors import ModelError, ServiceError, SourceError, UsageError
+from agentkit.evaluation.chunks import Chunks, heading, terms
+from agentkit.evaluation.datasets import Dataset
+from agentkit.evaluation.datasets.questions import UNANSWERABLE
+from agentkit.evaluation.datasets.tables import WRITABLE, table_bytes
+from agentkit.evaluation.files import replacing
+from agentkit.evaluation.labels import MODEL_LABELLED
+from agentkit.evaluation.matching import find_copied, holds, is_yes_or_no, words
+from agentkit.sources.parsed import NONE, Kind, Parsed
+
+Row = dict[str, Any]
+
+TRIES_PER_QUESTION = 5
+# Replies in a row without a usable question, after which more calls would only cost more.
+PATIENCE = 30
+# In characters: what the model is shown of a document's start and of a place in it, and the
+# longest run of words that a question may share with that place.
+OPENING, EXCERPT, COPIED = 300, 900, 30
+
+_ANSWER = "Answer: a few words copied exactly from the excerpt"
+KINDS = {
+    "fact": ("asks for one fact that the excerpt states", _ANSWER),
+    "paraphrase": ("asks for one fact of the excerpt, with other words for all but names", _ANSWER),
+    "procedure": ("asks how to do what the excerpt describes", _ANSWER),
+    "table": ("asks for the value of one cell in the last row of the excerpt", _ANSWER),
+    "two places": (
+        "cannot be answered without both the clue passage and the excerpt",
+        f"{_ANSWER}\nClue: a few words that it needs, copied exactly from the clue passage",
+    ),
+    UNANSWERABLE: (
+        "is about the same subject, but asks about something that the document never mentions",
+        "Missing: the one or two words of your question that name what is never mentioned",
+    ),
+}
+_PROMPT = """\
+Document: {about}
+
+{shown}
+
+Write one question that {task}. Its reader has many such documents and cannot see this one, so \
+name whom or what it is about. Do not copy phrases. Use the document's language. Reply in this form:
+Question: your question
+{lines}"""
+_FIELD = re.compile(r"^\W*(question|answer|clue|missing)\W*?:[*\s]*(.*?)[*\s]*$", re.I | re.M)
+_POINTING = re.compile(
+    r"\b(th(is|ese) (document|text|table|section|page)|(the|this) (excerpt|passage|last row))", re.I
+)
+
+
+class QuestionWriter:
+    """Asks a model once for each request. What comes of a reply is appended to `journal`."""
+
+    def __init__(self, model: BaseChatModel, journal: Path) -> None:
+        self.model, self.name, self._journal = model, model_name(model), journal
+        self.saved: dict[str, list[Row]] = {}
+        journal.parent.mkdir(parents=True, exist_ok=True)
+        with journal.open("a+b") as file:
+            # What follows the last line end is a row that an interruption cut short.
+            lines = journal.read_bytes().split(b"\n")
+            file.truncate(file.tell() - len(lines.pop()))
+        for row in map(json.loads, lines):
+            self.saved.setdefault(row["request"], []).append(row)
+
+    def ask(self, about: str, prompt: str, read: Callable[[str, str], list[Row]]) -> list[Row]:
+        """The rows that `read` makes of the request's name and the reply to it."""
+        request = hashlib.sha256(json.dumps([about, prompt]).encode()).hexdigest()[:16]
+        if request not in self.saved:
+            try:
+                reply = self.model.invoke(prompt).text
+            except Exception as error:  # each provider has errors of its own
+                raise ServiceError(
+                    f"{self.name} failed while writing questions: {error}. Those written so far "
+                    "are kept: run the command again to go on."
+                ) from error
+            self.save(request, read(request, reply))
+        return self.saved[request]
+
+    def save(self, request: str, rows: list[Row]) -> None:
+        self.saved[request] = rows
+        with self._journal.open("a", encoding="utf-8", newline="\n") as lines:
+            lines.write("".join(json.dumps(row | {"request": request}) + "\n" for row in rows))
+
+
+def in_turns(places: Mapping[str, Sequence[int]], seed: int) -> list[tuple[str, int]]:
+    """Every document's places at random, so that each document has one before any has two."""
+    rng, turns = random.Random(seed), []
+    for document in sorted(places):
+        rng.shuffle(own := list(places[document]))
+        turns += [(turn, rng.random(), document, place) for turn, place in enumerate(own)]
+    return [(document, place) for *_, document, place in sorted(turns)]
+
+
+def write_questions(
+    corpus: str | PathLike[str],
+    model: str | BaseChatModel,
+    out: str | PathLike[str],
+    *,
+    questions: int = 100,
+    seed: int = 0,
+    encoding: str | None = None,
+    progress: Callable[[int, int], None] | None = None,
+) -> Counter[str]:
+    """Write up to `questions` labelled questions about `corpus` to an Excel, CSV or JSONL file.
+
+    `model` is sent excerpts, chosen by `seed`. Its replies are saved beside `out`, so the same call
+    resumes. `progress` is told the questions kept and wanted. The result counts those kept of each
+    kind, and under "dropped: ..." the others.
+    """
+    source, out = Path(corpus), Path(out)
+    if not source.exists():
+        raise SourceError(f"There is no file or folder at {source}.")
+    if out.suffix.casefold() not in WRITABLE:
+        raise UsageError(f"Questions are saved as {', '.join(WRITABLE)}, not as {out.name}.")
+    if out.resolve().is_relative_to(source.resolve()):
+        raise UsageError(f"A search would find the answers in {out}. Save it outside {source}.")
+    writer = QuestionWriter(load_chat_model(model), out.with_name(f".{out.name}.replies"))
+    if out.exists() and hashlib.sha256(out.read_bytes()).hexdigest() not in writer.saved:
+        raise UsageError(f"{out} holds edits or other work, which would be lost. Name a new file.")
+    dataset = Dataset(name=source.name, path=source, questions=(), corpus=source, encoding=encoding)
+    drafts = _Drafts(dict(dataset.parsed()), writer)
+    tally: Counter[str] = Counter()
+    kept: dict[str, Row] = {}
+    failures = 0
+    try:
+        for kind, document, place in drafts.plan(seed)[: TRIES_PER_QUESTION * questions]:
+            row = drafts.write(kind, document, place)
+            if isinstance(row, dict) and kept.setdefault(row["question"].casefold(), row) is row:
+                tally[kind], failures = tally[kind] + 1, 0
+            else:
+                tally[f"dropped: {row if isinstance(row, str) else 'asked already'}"] += 1
+                failures += 1
+            if progress:
+                progress(len(kept), questions)
+            if len(kept) == questions or failures == PATIENCE:
+                break
+    finally:
+        if kept:
+            data = table_bytes(list(kept.values()), out.suffix.casefold())
+            writer.save(hashlib.sha256(data).hexdigest(), [{"wrote": out.name}])
+            with replacing(out) as file:
+                file.write(data)
+    if not tally:
+        raise SourceError(f"{source} holds no text to ask about.")
+    if not kept:
+        reasons = ", ".join(f"{count} {reason}" for reason, count in tally.most_common())
+        raise ModelError(f"{writer.name} wrote no usable question ({reasons}). Try a larger model.")
+    return tally
+
+
+class _Drafts:
+    """Code chooses each question's place and checks the label. The model gives only the words."""
+
+    def __init__(self, documents: Mapping[str, Parsed], writer: QuestionWriter) -> None:
+        self._documents, self._writer = documents, writer
+        self._terms = {id_: _content(heading(id_, d) + d.text) for id_, d in documents.items()}
+
+    def plan(self, seed: int) -> list[tuple[str, str, int]]:
+        """The kind, document and first sentence of each question, with the kinds taking turns."""
+        plans = []
+        for number, kind in enumerate(KINDS):
+            places = {id_: _places(parsed, kind) for id_, parsed in self._documents.items()}
+            plans.append([(kind, *place) for place in in_turns(places, seed * len(KINDS) + number)])
+        return list(filter(None, chain.from_iterable(zip_longest(*plans))))
+
+    def write(self, kind: str, document: str, first: int) -> Row | str:
+        """A row of the file, or why the model's question is dropped."""
+        parsed = self._documents[document]
+        excerpt, clue = _excerpt(parsed, first, kind), []
+        if kind == "table":
+            clue = _excerpt(parsed, parsed.sentences["lead"][first], kind)
+        elif kind == "two places":
+            clue = _related(parsed, first, excerpt)
+        above = parsed.sentences["heading"][first]
+        section = _excerpt(parsed, above, "table") if above != NONE else []
+        about = f"{heading(document, parsed)}{parsed.text[:OPENING]}"
+        shown = "\n".join(
+            ["Clue passage:", *clue, "\nExcerpt:", *section, *excerpt]
+            if kind == "two places"
+            else ["Excerpt:", *section, *clue, *excerpt]
+        )
+        task, lines = KINDS[kind]
+        [saved] = self._writer.ask(
+            f"{self._writer.name} {document}",
+            _PROMPT.format(about=about, shown=shown, task=task, lines=lines),
+            lambda request, reply: [{"id": f"{MODEL_LABELLED}-{request}", "reply": reply}],
+        )
+        said = {name.lower(): value.strip('"“”') for name, value in _FIELD.findall(saved["reply"])}
+        question, answer = said.get("question", ""), said.get("answer", "")
+        if not words(question):
+            return "not in the form asked for"
+
+        asked = _content(question)
+        known = asked & _content(f"{about}\n{shown}")
+        fitting = [id_ for id_, held in self._terms.items() if known <= held]
+        others = sum(self._documents[id_].text != parsed.text for id_ in fitting)
+        if not known or 10 * others >= len(self._documents) or _POINTING.search(question):
+            return "could be about any document"
+        quote = evidence = ""
+        if kind == UNANSWERABLE:
+            missing = _content(said.get("missing", "")) & asked
+            if not missing.difference(*(self._terms[id_] for id_ in fitting)):
+                return "the documents may answer it"
+            answer = document = ""
+        else:
+            if is_yes_or_no(answer) or not (quote := _holding(excerpt, answer, parsed.text)):
+                return "its answer is not in the passage"
+            if holds(question, answer):
+                return "gives its answer away"
+            if kind == "procedure":
+                quote = _holding(excerpt, " ".join(excerpt[1:]), parsed.text)
+            if kind == "table":
+                evidence = clue[0]
+            if kind == "two places":
+                evidence = _holding(clue, said.get("clue", ""), parsed.text)
+                if not evidence or holds(" ".join(clue), answer) or holds(quote, said["clue"]):
+                    return "one place answers it"
+            if _copies(
+                question, quote, heading(document, parsed), 0.5 if kind == "paraphrase" else 1
+            ):
+                return "copies the passage"
+        labels = {"answer": answer, "document": document, "quote": quote, "evidence": evidence}
+        credit = {"capability": kind, "written_by": f"{self._writer.name} ({MODEL_LABELLED})"}
+        return {"id": saved["id"], "question": question, **labels, **credit}
+
+
+def _content(text: str) -> set[str]:
+    return set(terms([text], stopwords="en_plus")[0])
+
+
+def _places(parsed: Parsed, kind: str) -> list[int]:
+    """The sentences at which an excerpt for this kind of question can start."""
+    kinds, leads = parsed.sentences["kind"].tolist(), parsed.sentences["lead"].tolist()
+    if kind == "table":
+        return [n for n, it in enumerate(kinds) if it == Kind.TABLE_ROW and leads[n] != NONE]
+    if kind == "procedure":
+        steps = [it in (Kind.LIST_ITEM, Kind.CODE) for it in kinds]
+        return [n for n in range(len(kinds) - 1) if steps[n + 1] and not steps[n]]
+    prose = [n for n, it in enumerate(kinds) if it in (Kind.PROSE, Kind.LIST_ITEM, Kind.TURN)][::3]
+    return prose if len(prose) > 2 or kind != "two places" else []
+
+
+def _excerpt(parsed: Parsed, first: int, kind: str) -> list[str]:
+    """One row, a lead-in with its steps, or up to three sentences under one heading."""
+    most = {"table": 1, "procedure": EXCERPT}.get(kind, 3)
+    opening, *rest = parsed.sentences[first : first + most]
+    sentences = [parsed.text[opening["start"] : opening["end"]][:EXCERPT]]
+    for each in rest:
+        ended = each["kind"] not in (Kind.LIST_ITEM, Kind.CODE) and kind == "procedure"
+        if ended or each["kind"] == Kind.HEADING or each["end"] - opening["start"] > EXCERPT:
+            break
+        sentences.append(parsed.text[each["start"] : each["end"]])
+    return sentences
+
+
+def _related(parsed: Parsed, first: int, excerpt: list[str]) -> list[str]:
+    """The excerpt elsewhere in the document that shares most words with this one."""
+    others = [n for n in _places(parsed, "fact") if abs(n - first) > 3] or [0]
+    spans = parsed.sentences[others][["start", "end"]].tolist()
+    scores = Chunks({"": parsed}, lambda _: spans).bm25(" ".join(excerpt))
+    return _excerpt(parsed, others[int(scores.argmax())], "fact")
+
+
+def _holding(sentences: list[str], said: str, text: str) -> str:
+    """The one sentence, or else the run of them, in which the words stand."""
+    for sentence in sentences if words(said) else ():
+        if holds(sentence, said):
+            return sentence
+    start = text.find(sentences[0])
+    places = (
+        find_copied(said, text[start : start + EXCERPT]) if holds(" ".join(sentences), said) else []
+    )
+    return text[start:][slice(*places[0])] if places else ""
+
+
+def _copies(question: str, quote: str, title: str, most: float) -> bool:
+    """Whether it shares a long run of words with the quote, or over `most` of its own terms."""
+    named = set(words(title))
+    asked, stated = ([word for word in words(t) if word not in named] for t in (question, quote))
+    run = SequenceMatcher(None, asked, stated, autojunk=False).find_longest_match()
+    own = _content(question) - _content(title)
+    shared = len(own & _content(quote))
+    long_run = len(" ".join(asked[run.a : run.a + run.size])) > COPIED
+    return long_run or shared > most * len(own) or shared == len(own) > 4
