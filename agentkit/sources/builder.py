@@ -10,11 +10,13 @@ from agentkit.sources.markers import BULLET, Marker, find_marker
 from agentkit.sources.parsed import Kind, Parsed
 from agentkit.sources.sentences import Range
 from agentkit.sources.structure import infer_headings, mark_turns
+from agentkit.sources.symbols import plain_letters
 from agentkit.sources.tables import table_rows
 from agentkit.sources.titles import find_title, is_boilerplate
 from agentkit.sources.unseen import left_out_notes
 
 _INDENT = 4
+_LEADER = re.compile(r" ?(?:\. ?){4,}")
 _BACKTICKS = re.compile("`{3,}")
 # A noncharacter, which a reader puts before a superscript. After a digit it becomes "^", so that a
 # power or a footnote's number does not lengthen the figure.
@@ -74,8 +76,8 @@ class Builder:
             line = (place + 1) * numbered
             if kind == Kind.PROSE:
                 self.paragraph(text, line=line)
-            else:
-                self._append(_plain(text), kind, line).level = width
+            elif block := self._add(text, kind, line):
+                block.level = width
 
     def finish(self, *, title: str = "", infer: bool = True) -> Parsed:
         """`title` serves where no heading opens the document. With `infer`, a document that
@@ -119,4 +121,6 @@ class Builder:
 def _plain(text: str) -> str:
     if RAISED in text:
         text = _RAISED_FIGURE.sub("^", text).replace(RAISED, "")
-    return text.replace("\xad", "")
+    if "...." in text or ". . . ." in text:
+        text = _LEADER.sub(" ", text)
+    return plain_letters(text.replace("\xad", ""))

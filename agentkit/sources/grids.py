@@ -163,7 +163,10 @@ def _join_signs(row: list[str]) -> None:
         if before in _OPENING and right == left + 1 and content(after) != Content.WORDS:
             row[left], row[right] = "", before + after
         elif after in _CLOSING and right == left + 1 and content(before) == Content.AMOUNT:
-            row[:] = [reworded(cell, cell + after) if cell is before else cell for cell in row]
+            joined = reworded(before, before + after)
+            for at in range(left, -1, -1):
+                if at == left or (isinstance(before, Cell) and row[at] is before):
+                    row[at] = joined
             row[right] = ""
     _trimmed(row)
 

@@ -113,6 +113,8 @@ def _continues(rows: Rows, first: int, index: int) -> bool:
     if hangs or (stands_out(rows, index) and _is_marked_row(above)):
         return True
     unlabelled = not row[0] or row[0] == _at_column(above, 0) or bool(UNIT.search(row[0]))
+    if _is_marked_row(above) and not _is_marked_row(row) and not refines:
+        return _gives_units(row)
     if names_figures(rows, index):
         return unlabelled or refines or _gives_units(row)
     return unlabelled and refines

@@ -2,22 +2,24 @@
 
 import re
 from collections.abc import Iterator
+from itertools import groupby, islice, repeat
 from pathlib import Path
 
 from lxml import etree
 
 from agentkit.errors import SourceError
-from agentkit.sources.builder import RAISED, Builder
-from agentkit.sources.decoding import read_text
+from agentkit.sources.builder import Builder
+from agentkit.sources.cells import Cell
+from agentkit.sources.decoding import read_with_notes
 from agentkit.sources.formats import Options
 from agentkit.sources.limits import MAX_NESTING
 from agentkit.sources.markers import format_number
 from agentkit.sources.parsed import Parsed
+from agentkit.sources.tables import nested_text
+from agentkit.sources.visible import keep_visible
 
 Element = etree._Element
 
-_UNSEEN = frozenset({"head", "script", "style", "template", "nav", "svg", "select", "noscript"})
-_STRUCK_OUT = ("del", "s", "strike")
 _HEADINGS = {f"h{level}": level for level in range(1, 7)}
 _LISTS = ("ul", "ol", "menu")
 _BLOCKS = frozenset(
@@ -26,30 +28,35 @@ _BLOCKS = frozenset(
     "td th tr ul".split()
 ).union(_HEADINGS)
 _TOO_DEEP = f"its elements are nested past the limit of {MAX_NESTING}"
-_HIDDEN_STYLE = re.compile(r"display\s*:\s*none", re.IGNORECASE)
+# The parser stops at these, where a browser reads on.
+_EARLY_END = re.compile(r"</(?:body|html)\s*>", re.IGNORECASE)
+_LANGUAGE = re.compile(r"\b(?:language-|lang-|brush: )([\w+#]+)")
+_WIDEST_CELL, _LONGEST_NAME = 1_000, 100
 _NUMBER_FORMATS = {"a": "lowerLetter", "A": "upperLetter", "i": "lowerRoman", "I": "upperRoman"}
 
 
 def read(path: Path, options: Options) -> Parsed:
     builder = Builder()
-    title = write(builder, read_text(path, options.encoding))
+    markup, notes = read_with_notes(path, options.encoding)
+    builder.notes += notes
+    title = write(builder, markup)
     return builder.finish(title=title)
 
 
 def write(builder: Builder, markup: str) -> str:
     """Adds a page's blocks to a document, and returns the page's `<title>`."""
     parser = etree.HTMLParser(encoding="utf-8", huge_tree=True)
-    root = etree.fromstring(markup.encode() or b" ", parser)
+    root = etree.fromstring(_EARLY_END.sub("", markup).encode() or b" ", parser)
     if any("depth" in error.message for error in parser.error_log):
         raise SourceError(_TOO_DEEP)
     if root is None:
         return ""
-    for superscript in root.iter("sup"):
-        superscript.text = RAISED + (superscript.text or "")
+    title = root.findtext("head/title") or ""
+    keep_visible(root, builder.left_out)
     reader = _Reader(builder)
     reader.visit(root, 0)
     reader.flush()
-    return root.findtext("head/title") or ""
+    return title
 
 
 class _Reader:
@@ -70,15 +77,17 @@ class _Reader:
             self.builder.paragraph(text)
 
     def visit(self, element: Element, depth: int) -> None:
-        if not _is_seen(element, depth):
-            return
+        if depth > MAX_NESTING:
+            raise SourceError(_TOO_DEEP)
         tag = element.tag
         if tag in _BLOCKS:
             self.flush()
         if tag in _HEADINGS:
             self.builder.heading(_text(element, depth).rstrip("¶ "), _HEADINGS[tag])
         elif tag == "pre":
-            self.builder.code(_text(element, depth))
+            classes = " ".join(inner.get("class", "") for inner in islice(element.iter(), 2))
+            language = _LANGUAGE.search(classes)
+            self.builder.code(_text(element, depth), language[1] if language else "")
         elif tag == "table" and not _is_layout(element):
             self._table(element, depth)
         elif tag == "br":
@@ -123,54 +132,72 @@ class _Reader:
     def _table(self, table: Element, depth: int) -> None:
         for caption in table.iterfind("caption"):
             self.builder.paragraph(_text(caption, depth))
-        self.builder.table(_rows(table, depth))
+        self.builder.table(_grid(table, depth))
 
 
-def _rows(table: Element, depth: int) -> Iterator[list[str]]:
-    """Cells that span rows are repeated, so that each row stands alone."""
-    spanning: dict[int, tuple[str, int]] = {}
-    for row in table.iter("tr"):
-        cells: list[str] = []
-        for cell in [*row.iterchildren("td", "th"), None]:
-            while len(cells) in spanning:
-                text, remaining = spanning.pop(len(cells))
-                if remaining > 1:
-                    spanning[len(cells)] = (text, remaining - 1)
-                cells.append(text)
-            if cell is not None and _is_seen(row, depth) and _is_seen(cell, depth):
+def _own_rows(table: Element) -> list[Element]:
+    """In the order in which they are shown, without those of nested tables."""
+    rows = [row for row in table.iter("tr") if next(row.iterancestors("table")) is table]
+    return sorted(rows, key=lambda row: next(row.iterancestors()).tag == "tfoot")
+
+
+def _grid(table: Element, depth: int) -> Iterator[list[str]]:
+    for group, members in groupby(_own_rows(table), key=lambda row: next(row.iterancestors())):
+        rows = list(members)
+        # For each column, the first row that no cell above covers.
+        free_from: dict[int, int] = {}
+        for number, row in enumerate(rows):
+            cells: list[str] = []
+            for cell in row.iterchildren("td", "th"):
+                while free_from.get(len(cells), 0) > number:
+                    cells.append("")
                 text = _text(cell, depth)
-                if (height := _number(cell, "rowspan", 1)) > 1:
-                    spanning[len(cells)] = (text, height - 1)
-                cells += [text] + [""] * (min(_number(cell, "colspan", 1), 20) - 1)
-        yield cells
+                across = min(_number(cell, "colspan", 1) or 1, _WIDEST_CELL)
+                down = min(_number(cell, "rowspan", 1) or len(rows), len(rows) - number)
+                marked = cell.tag == "th" or group.tag == "thead" or _is_bold(cell, text)
+                if down > 1:
+                    columns = range(len(cells), len(cells) + across)
+                    free_from.update(dict.fromkeys(columns, number + down))
+                if marked or across * down > 1:
+                    text = Cell(text, across=across, down=down, marked=marked)
+                cells += [text] + [""] * (across - 1)
+            yield cells
 
 
-def _is_seen(element: Element, depth: int) -> bool:
-    if depth > MAX_NESTING:
-        raise SourceError(_TOO_DEEP)
-    return (
-        isinstance(element.tag, str)  # Comments and processing instructions have other tags.
-        and element.tag not in _UNSEEN
-        and element.tag not in _STRUCK_OUT
-        and element.get("hidden") is None
-        and not _HIDDEN_STYLE.search(element.get("style", ""))
-    )
+def _is_bold(cell: Element, text: str) -> bool:
+    bold = next(cell.iter("b", "strong"), None) if len(cell) else None
+    return bold is not None and "".join(bold.itertext()).split() == text.split()
 
 
 def _is_layout(table: Element) -> bool:
     """Whether a table only arranges the page, as in e-mail and older sites."""
-    inner = next(table.iterdescendants("table", "h1", "h2", "h3"), None)
-    return (
-        inner is not None or table.get("role") == "presentation" or len(table.findall(".//tr")) < 2
-    )
+    rows = _own_rows(table)
+    headed = next(table.iter("h1", "h2", "h3"), None) is not None
+    if len(rows) < 2 or table.get("role") == "presentation":
+        return True
+    if rows[0].find("th") is not None:
+        return False
+    if table.find(".//table") is None:
+        return headed
+    names = ["".join(cell.itertext()).strip() for cell in rows[0].iterchildren("td")]
+    named = sum(map(bool, names)) > 1 and max(map(len, names)) < _LONGEST_NAME
+    return headed or not named or rows[0].find(".//table") is not None
 
 
 def _text(element: Element, depth: int) -> str:
+    if depth > MAX_NESTING:
+        raise SourceError(_TOO_DEEP)
     parts = [element.text or ""]
     for child in element:
-        if _is_seen(child, depth):
-            gap = "\n" if child.tag in _BLOCKS or child.tag == "br" else ""
-            parts += [gap, _text(child, depth + 1), gap]
+        gap = "\n" if child.tag in _BLOCKS else ""
+        if child.tag == "br":
+            parts.append("\n")
+        elif child.tag == "table":
+            parts += [gap, *map(_text, child.iterfind("caption"), repeat(depth + 1)), gap]
+            parts += [nested_text(_grid(child, depth + 3)), gap]
+        else:
+            opening = "" if "".join(parts[-2:]).endswith("\n") else gap
+            parts += [opening, _text(child, depth + 1), gap]
         parts.append(child.tail or "")
     return "".join(parts)
 

@@ -1,13 +1,38 @@
 """What DOCX, PPTX and XLSX files have in common: each is a ZIP archive of XML parts."""
 
+import io
+import re
 import zipfile
 from pathlib import Path
+from typing import IO
 
 from agentkit.errors import SourceError
 from agentkit.sources.limits import MAX_FILE_BYTES, MAX_UNPACKED_BYTES, MEGABYTE
 
 _COMPOUND_FILE = b"\xd0\xcf\x11\xe0"
 _METHODS = (zipfile.ZIP_STORED, zipfile.ZIP_DEFLATED)
+_STRICT = re.compile(rb"""(?<==["'])http://purl\.oclc\.org/ooxml/(\w+)/""")
+_TRANSITIONAL = rb"http://schemas.openxmlformats.org/\1/2006/"
+
+
+def is_on(value: str | None) -> bool:
+    return value in ("1", "true", "on")
+
+
+def checked_package(path: Path) -> str | IO[bytes]:
+    """The file for python-docx or python-pptx, which do not know Strict Open XML's names."""
+    check_archive(path)
+    with zipfile.ZipFile(path) as archive:
+        if not _STRICT.search(archive.read("_rels/.rels")):
+            return str(path)
+        package = io.BytesIO()
+        with zipfile.ZipFile(package, "w") as copy:
+            for name in archive.namelist():
+                is_markup = name.endswith((".xml", ".rels"))
+                copy.writestr(
+                    name, _STRICT.sub(_TRANSITIONAL, archive.read(name)) if is_markup else b""
+                )
+    return package
 
 
 def check_archive(path: Path) -> None:

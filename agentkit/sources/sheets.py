@@ -1,51 +1,59 @@
 """CSV and XLSX: a row is a sentence, its header row the lead, and its number the line."""
 
 import csv
-import datetime
 import io
 import re
-import warnings
 from collections import Counter
 from collections.abc import Iterator
-from contextlib import closing
+from contextlib import contextmanager
 from dataclasses import replace
 from itertools import chain, islice
 from pathlib import Path
-from typing import Any
+from zipfile import ZipFile
 
 from agentkit.errors import SourceError
 from agentkit.sources.builder import Builder
-from agentkit.sources.decoding import read_text
-from agentkit.sources.formats import Options
+from agentkit.sources.decoding import read_with_notes
+from agentkit.sources.formats import Options, file_type
 from agentkit.sources.limits import MAX_TEXT_BYTES
 from agentkit.sources.office import check_archive
 from agentkit.sources.parsed import Parsed
+from agentkit.sources.workbooks import Workbook
 
 # In order of preference: a comma may be a decimal mark, which the others never are.
 _SEPARATORS = "\t;|,"
 _DECLARED_SEPARATOR = re.compile(r"sep=(.)\n", re.IGNORECASE)
-_CURRENCY = re.compile(r"(?<!\[)\$|[€£¥₹₽]")
-_LITERAL = re.compile(r'"[^"]*"|\\.')
+_DECIMAL_COMMA = re.compile(r"[^\w,;]*\d[\d. ]*,\d+ ?[^\d\s,;]{0,3}")
 
 
 def read(path: Path, options: Options) -> Parsed:
     builder = Builder()
-    if path.suffix.lower() in (".csv", ".tsv"):
-        builder.table(csv_rows(path, options.encoding), numbered=True)
+    if file_type(path) in (".csv", ".tsv"):
+        text, notes = read_with_notes(path, options.encoding)
+        builder.notes += notes
+        builder.table(_csv_rows(text.replace("\0", "")), numbered=True)
     else:
-        for name, rows in xlsx_sheets(path):
-            builder.heading(name, 1)
-            builder.table(rows, numbered=True)
+        with _workbook(path, hidden=options.hidden) as book:
+            for name, rows in book.sheets():
+                builder.heading(name, 1)
+                builder.table(rows, numbered=True)
+        builder.left_out = book.left_out
+        if count := book.unsaved_formulas:
+            builder.notes.append(
+                f"formulas with no saved result, shown as written: {count:,}; "
+                "recalculate and save the workbook in a spreadsheet program"
+            )
     # A sheet's name, often "Sheet1", says less than the file's.
     return replace(builder.finish(infer=False), title="")
 
 
-def csv_rows(path: Path, encoding: str | None = None) -> Iterator[list[str]]:
+def _csv_rows(text: str) -> Iterator[list[str]]:
     """The rows of a file separated by commas, semicolons, tabs or bars, empty ones included."""
-    text = read_text(path, encoding).replace("\0", "")
     csv.field_size_limit(max(csv.field_size_limit(), MAX_TEXT_BYTES))
     if declared := _DECLARED_SEPARATOR.match(text):
         separator, text = declared[1], text[declared.end() :]
+    elif _is_column_of_decimals(text):
+        separator = ";"
     else:
         separator = max(_SEPARATORS, key=lambda separator: _evenness(text, separator))
     if separator == "\t" and _has_stray_quote(text):
@@ -59,6 +67,15 @@ def csv_rows(path: Path, encoding: str | None = None) -> Iterator[list[str]]:
         if row and row[-1].endswith("\0"):
             raise SourceError(f"row {number} opens a quotation mark that is never closed")
         yield row
+
+
+def _is_column_of_decimals(text: str) -> bool:
+    """Whether one name stands over numbers such as 12,50, which no separator follows."""
+    name, *lines = [line.strip() for line in text[:100_000].split("\n")[:200] if line.strip()] or [
+        ""
+    ]
+    with_commas = [line for line in lines if "," in line]
+    return "," not in name and bool(with_commas) and all(map(_DECIMAL_COMMA.fullmatch, with_commas))
 
 
 def _has_stray_quote(text: str) -> bool:
@@ -100,34 +117,14 @@ def _evenness(text: str, separator: str) -> int:
     return max(widths.values(), default=0) + widths.total()
 
 
-def xlsx_sheets(path: Path) -> Iterator[tuple[str, Iterator[list[str]]]]:
-    """Each sheet's name and rows. Read the rows before asking for the next sheet."""
-    import openpyxl
+def xlsx_sheets(path: Path) -> Iterator[tuple[str, list[list[str]]]]:
+    """Each sheet's name and rows, hidden ones included."""
+    with _workbook(path, hidden=True) as book:
+        yield from book.sheets()
 
+
+@contextmanager
+def _workbook(path: Path, *, hidden: bool) -> Iterator[Workbook]:
     check_archive(path)
-    with path.open("rb") as file, warnings.catch_warnings():
-        # openpyxl warns of styles and extensions that it would drop on saving.
-        warnings.filterwarnings("ignore", module="openpyxl")
-        with closing(openpyxl.load_workbook(file, read_only=True, data_only=True)) as book:
-            for sheet in book.worksheets:
-                sheet.reset_dimensions()  # Some programs record a wrong size.
-                yield sheet.title, ([_shown(cell) for cell in row] for row in sheet.iter_rows())
-
-
-def _shown(cell: Any) -> str:
-    """A cell's value, with the percent or currency sign that gives it its meaning."""
-    value = cell.value
-    if value is None:
-        return ""
-    if isinstance(value, datetime.datetime):
-        return str(value.date() if value.time() == datetime.time() else value)
-    if isinstance(value, bool) or not isinstance(value, int | float):
-        return str(value)
-    pattern = cell.number_format or ""
-    if "%" in _LITERAL.sub("", pattern):
-        return f"{value * 100:.12g}%"
-    digits = f"{value:.15g}" if isinstance(value, float) else str(value)
-    if not pattern.strip("0"):  # Such as 00000, for postal codes.
-        return digits.zfill(len(pattern))
-    currency = _CURRENCY.search(pattern)
-    return f"{currency[0]}{digits}" if currency else digits
+    with ZipFile(path) as archive:
+        yield Workbook(archive, hidden=hidden)

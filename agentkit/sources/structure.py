@@ -5,6 +5,7 @@ from collections import Counter
 from dataclasses import replace
 
 from agentkit.sources.blocks import Block
+from agentkit.sources.captions import CAPTION
 from agentkit.sources.markers import BULLET, Marker, find_marker
 from agentkit.sources.parsed import Kind
 from agentkit.sources.sentences import CLOSERS, is_finished, trim
@@ -47,7 +48,9 @@ def infer_headings(text: str, blocks: list[Block], *, titled: bool = True) -> li
         if block.kind in (Kind.PROSE, Kind.LIST_ITEM):
             above = result[-1] if result else None
             below = blocks[index + 1] if index + 1 < len(blocks) else None
-            if below and titled and not above and _is_title(text, block, below):
+            if below and _introduces(text, block, below):
+                pass
+            elif below and titled and not above and _is_title(text, block, below):
                 block.kind, block.level = Kind.HEADING, _TITLE_LEVEL
             elif below and (level := _heading_level(text, block, above, below)):
                 block.kind, block.level = Kind.HEADING, level
@@ -61,10 +64,19 @@ def infer_headings(text: str, blocks: list[Block], *, titled: bool = True) -> li
     return result
 
 
+def _introduces(text: str, block: Block, below: Block) -> bool:
+    """Whether a line is the caption or lead-in of a table or of code, and so opens no section."""
+    return below.kind in (Kind.TABLE_HEADER, Kind.TABLE_ROW, Kind.CODE) and bool(
+        text[block.end - 1] in ":：" or CAPTION.match(text, block.start, block.end)
+    )
+
+
 def mark_bold_headings(text: str, blocks: list[Block]) -> None:
     """In Markdown, a line that is wholly bold serves as a heading."""
     for block in blocks:
         if block.kind == Kind.PROSE and _BOLD_LINE.fullmatch(text, block.start, block.end):
+            if CAPTION.match(text, block.start, block.end):
+                continue
             block.kind, block.level = Kind.HEADING, _MINOR_LEVEL
 
 

@@ -49,6 +49,11 @@ def table_rows(grid: Grid, *, header: int | None = None, sheet: bool = False) ->
         yield from _prose(region.between(stop, len(region.rows)))
 
 
+def nested_text(grid: Grid) -> str:
+    """A table that stands inside a cell, as "Size, Price; Small, 4; Large, 5"."""
+    return "; ".join(", ".join(distinct(row)) for row in gather(grid).rows)
+
+
 def _table_extent(region: Region, sheet: bool) -> tuple[int, int]:
     """The rows that are left without the titles above and the notes below."""
     rows = region.rows

@@ -6,6 +6,8 @@ STRUCK = "struck-out passage"
 HIDDEN = "hidden passage"
 COVERED = "covered passage"
 HIDDEN_SHEET = "hidden sheet"
+HIDDEN_ROW = "hidden row"
+HIDDEN_COLUMN = "hidden column"
 HIDDEN_SLIDE = "hidden slide"
 
 

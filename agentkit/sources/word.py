@@ -1,42 +1,43 @@
 """DOCX, read from its XML, since python-docx's paragraphs omit insertions, fields and numbers."""
 
 import re
-from collections.abc import Iterator
-from itertools import islice
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 import docx
 from docx.oxml import parse_xml
-from docx.oxml.ns import qn
-from lxml import etree
 
-from agentkit.sources.builder import RAISED, Builder
+from agentkit.sources.builder import Builder
+from agentkit.sources.cells import Cell
 from agentkit.sources.formats import Options
 from agentkit.sources.markers import format_number
-from agentkit.sources.office import check_archive
+from agentkit.sources.office import checked_package, is_on
 from agentkit.sources.parsed import Parsed
-
-Element = etree._Element
-
-_PARAGRAPH, _TABLE, _ROW, _CELL, _TEXT = map(qn, ("w:p", "w:tbl", "w:tr", "w:tc", "w:t"))
-_CHARACTERS = {qn("w:tab"): " ", qn("w:br"): " ", qn("w:cr"): " ", qn("w:noBreakHyphen"): "-"}
-_TEXT_BOX = qn("w:txbxContent")
-_UNSEEN = (
-    qn("w:del"),
-    qn("w:moveFrom"),
-    # A second copy of each text box, for old versions of Word.
-    "{http://schemas.openxmlformats.org/markup-compatibility/2006}Fallback",
+from agentkit.sources.symbols import TICKED, UNTICKED, from_symbol_font
+from agentkit.sources.tables import nested_text
+from agentkit.sources.word_runs import (
+    PARAGRAPH,
+    TEXT,
+    Element,
+    Styles,
+    keep_visible,
+    outermost,
+    qn,
+    value,
 )
-_UNSEEN_RUN = tuple(map(qn, ("w:vanish", "w:strike", "w:dstrike")))
-_OFF = ("0", "false", "off")
+
+_TABLE, _ROW, _CELL, _TEXT_BOX = map(qn, ("w:tbl", "w:tr", "w:tc", "w:txbxContent"))
+_CHARACTERS = {qn("w:tab"): "\t", qn("w:br"): "\n", qn("w:cr"): "\n", qn("w:noBreakHyphen"): "-"}
 _HEADING_STYLE = re.compile(r"heading (\d)|title", re.IGNORECASE)
+_CODE_STYLE = re.compile(r"(?:source )?code(?: ?block)?|.*preformatted.*|verbatim", re.IGNORECASE)
+_CONTENTS_STYLE = re.compile(r"(?:toc|contents) \d", re.IGNORECASE)
+_PAGE_NUMBER = re.compile(r"\W*(?:page\W*)?\d*(?: ?(?:of|/) ?\d*)?\W*", re.IGNORECASE)
 _BODY_OUTLINE_LEVEL = "9"
+_WIDEST_CELL = 64
 
 
 def read(path: Path, options: Options) -> Parsed:
-    check_archive(path)
-    document = docx.Document(str(path))
+    document = docx.Document(checked_package(path))
     parts: dict[str, list[Any]] = {}
     for relation in document.part.rels.values():
         if not relation.is_external:
@@ -45,31 +46,11 @@ def read(path: Path, options: Options) -> Parsed:
     def roots(*kinds: str) -> list[Element]:
         return [parse_xml(part.blob) for kind in kinds for part in parts.get(kind, [])]
 
-    reader = _Reader(document.styles.element, _Numbering(roots("numbering")))
-    for root in [document.element, *roots("footnotes", "endnotes", "header", "footer")]:
-        etree.strip_elements(root, *_UNSEEN, with_tail=False)
-        _apply_run_formats(root)
-        reader.read_blocks(root)
+    reader = _Reader(Styles(document.styles.element), _Numbering(roots("numbering")))
+    for root in [document.element, *roots("footnotes", "endnotes")]:
+        reader.read_part(root)
+    reader.read_margins(roots("header", "footer"))
     return reader.builder.finish(title=document.core_properties.title or "")
-
-
-def _apply_run_formats(root: Element) -> None:
-    """Empties hidden and struck-out runs, and marks where each superscript begins."""
-    for setting in list(root.iter(*_UNSEEN_RUN, qn("w:vertAlign"))):
-        run = next(islice(setting.iterancestors(), 1, None), None)
-        if run is None or run.tag != qn("w:r"):
-            continue
-        before = next(run.itersiblings(run.tag, preceding=True), None)
-        if setting.tag in _UNSEEN_RUN:
-            if _value(setting) not in _OFF:
-                etree.strip_elements(run, _TEXT)
-        elif _is_raised(run) and not _is_raised(before):
-            for text in islice(run.iter(_TEXT), 1):
-                text.text = RAISED + (text.text or "")
-
-
-def _is_raised(run: Element | None) -> bool:
-    return _value(run, "w:rPr", "w:vertAlign") == "superscript"
 
 
 class _Numbering:
@@ -89,17 +70,20 @@ class _Numbering:
 
     def next_label(self, list_id: str, depth: int) -> str:
         instance = self._lists.get(list_id)
-        scheme = _value(instance, "w:abstractNumId")
+        scheme = value(instance, "w:abstractNumId")
         level = self._levels.get((scheme, depth))
         if instance is None or level is None:
             return ""
-        if _value(level, "w:numFmt") == "bullet":
-            return "-"
+        if value(level, "w:numFmt") == "bullet":
+            fonts = level.find(f"{qn('w:rPr')}/{qn('w:rFonts')}")
+            font = "" if fonts is None else fonts.get(qn("w:ascii"), "")
+            sign = from_symbol_font(value(level, "w:lvlText"), font)
+            return sign if sign in (TICKED, UNTICKED, "☑") else "-"
         counts = self._counts.setdefault(scheme, {})
         if list_id not in self._begun:
             self._begun.add(list_id)
             for override in instance.iterchildren(qn("w:lvlOverride")):
-                if start := _value(override, "w:startOverride"):
+                if start := value(override, "w:startOverride"):
                     counts[int(override.get(qn("w:ilvl"), 0))] = int(start) - 1
         counts[depth] = counts.get(depth, self._start(scheme, depth) - 1) + 1
         for deeper in range(depth + 1, 9):
@@ -107,97 +91,144 @@ class _Numbering:
 
         def number(match: re.Match[str]) -> str:
             at = int(match[1]) - 1
-            form = _value(self._levels.get((scheme, at)), "w:numFmt")
+            form = value(self._levels.get((scheme, at)), "w:numFmt")
             legal = level.find(qn("w:isLgl")) is not None
             return format_number(counts.get(at, self._start(scheme, at)), "" if legal else form)
 
-        return re.sub(r"%(\d)", number, _value(level, "w:lvlText")).strip()
+        return re.sub(r"%(\d)", number, value(level, "w:lvlText")).strip()
 
     def _start(self, scheme: str, depth: int) -> int:
-        return int(_value(self._levels.get((scheme, depth)), "w:start") or 1)
+        return int(value(self._levels.get((scheme, depth)), "w:start") or 1)
+
+
+class _Paragraph(NamedTuple):
+    text: str
+    style: str
+    label: str
+    depth: int
+    # A heading's, or 0.
+    level: int
 
 
 class _Reader:
-    def __init__(self, styles: Element, numbering: _Numbering) -> None:
+    def __init__(self, styles: Styles, numbering: _Numbering) -> None:
         self.builder = Builder()
         self._numbering = numbering
-        self._styles = {style.get(qn("w:styleId")): style for style in styles}
+        self._styles = styles
+        self._bold: set[Element] = set()
 
-    def read_blocks(self, container: Element) -> None:
-        for element in _outermost(container, _PARAGRAPH, _TABLE):
-            if element.tag == _PARAGRAPH:
-                self._paragraph(element)
-                for box in _outermost(element, _TEXT_BOX):
-                    self.read_blocks(box)
-            elif len(rows := list(_outermost(element, _ROW))) > 1 and _has_columns(rows):
-                self.builder.table(_cells(rows))
+    def read_part(self, root: Element) -> None:
+        self._bold = keep_visible(root, self._styles, self.builder.left_out)
+        self._read_blocks(root)
+
+    def read_margins(self, roots: list[Element]) -> None:
+        """Each line of the headers and footers once, without page numbers."""
+        for root in roots:
+            keep_visible(root, self._styles, self.builder.left_out)
+        lines = [_text(one).strip() for root in roots for one in root.iter(PARAGRAPH)]
+        for line in dict.fromkeys(lines):
+            if not _PAGE_NUMBER.fullmatch(line):
+                self.builder.paragraph(line)
+
+    def _read_blocks(self, container: Element) -> None:
+        code: list[str] = []
+        for element in outermost(container, PARAGRAPH, _TABLE):
+            paragraph = self._paragraph(element) if element.tag == PARAGRAPH else None
+            if paragraph and _CODE_STYLE.fullmatch(paragraph.style):
+                code.append(paragraph.text)
+                continue
+            if code:
+                self.builder.code("\n".join(code))
+                code = []
+            if paragraph:
+                self._write(paragraph)
+                for box in outermost(element, _TEXT_BOX):
+                    self._read_blocks(box)
+            elif len(rows := list(outermost(element, _ROW))) > 1 and _has_columns(rows):
+                self.builder.table(self._grid(rows))
             else:
-                self.read_blocks(element)
+                self._read_blocks(element)
+        self.builder.code("\n".join(code))
 
-    def _paragraph(self, paragraph: Element) -> None:
-        text = _text(paragraph)
-        lineage = [paragraph]
-        style = self._styles.get(_value(paragraph, "w:pPr", "w:pStyle"))
-        while style is not None and style not in lineage:
-            lineage.append(style)
-            style = self._styles.get(_value(style, "w:basedOn"))
+    def _paragraph(self, paragraph: Element) -> _Paragraph:
+        lineage = [paragraph, *self._styles.lineage(value(paragraph, "w:pPr", "w:pStyle"))]
 
         def setting(*path: str) -> str:
-            return next(filter(None, (_value(owner, *path) for owner in lineage)), "")
+            return next(filter(None, (value(owner, *path) for owner in lineage)), "")
 
         depth = int(setting("w:pPr", "w:numPr", "w:ilvl") or 0)
         label = self._numbering.next_label(setting("w:pPr", "w:numPr", "w:numId"), depth)
-        outline = setting("w:pPr", "w:outlineLvl")
-        if named := _HEADING_STYLE.fullmatch(setting("w:name")):
+        style, outline = setting("w:name"), setting("w:pPr", "w:outlineLvl")
+        if named := _HEADING_STYLE.fullmatch(style):
             level = 1 + int(named[1] or 0)
         else:
             level = 2 + int(outline) if outline not in ("", _BODY_OUTLINE_LEVEL) else 0
+        return _Paragraph(_text(paragraph), style, label, depth, level)
+
+    def _write(self, paragraph: _Paragraph) -> None:
+        text, style, label, depth, level = paragraph
         # Contracts often give whole clauses a heading style, for the sake of its numbers.
         if level and text.strip() and len(text) < 200:
             self.builder.heading(f"{label} {text}", level)
         elif label:
             self.builder.item(text, depth, label)
-        else:
+        elif not _CONTENTS_STYLE.fullmatch(style):
             self.builder.paragraph(text)
 
+    def _grid(self, rows: list[Element]) -> list[list[str]]:
+        grid: list[list[str]] = []
+        # For each column, the cell that the next row may go on with.
+        above: dict[int, Cell] = {}
+        for row in rows:
+            repeats = _flag(row, "w:trPr", "w:tblHeader")
+            cells = [""] * min(int(value(row, "w:trPr", "w:gridBefore") or 0), _WIDEST_CELL)
+            opened: dict[int, Cell] = {}
+            last = None
+            for element in outermost(row, _CELL):
+                text = self._cell_text(element)
+                across = min(int(value(element, "w:tcPr", "w:gridSpan") or 1), _WIDEST_CELL)
+                column = len(cells)
+                cells += [""] * max(across, 1)
+                if not text and _goes_on(element, "w:vMerge") and column in above:
+                    opened[column] = above[column]
+                    opened[column].down += 1
+                elif not text and _goes_on(element, "w:hMerge") and last is not None:
+                    last.across += across
+                else:
+                    marked = repeats or self._bold.issuperset(element.iter(PARAGRAPH))
+                    cells[column] = opened[column] = last = Cell(text, across=across, marked=marked)
+            grid.append(cells)
+            above = opened
+        return grid
 
-def _outermost(element: Element, *tags: str) -> Iterator[Element]:
-    """Descendants with these tags, through wrappers such as content controls, but not nested."""
-    for child in element:
-        if child.tag in tags:
-            yield child
-        elif len(child):
-            yield from _outermost(child, *tags)
+    def _cell_text(self, cell: Element) -> str:
+        parts = []
+        for element in outermost(cell, PARAGRAPH, _TABLE):
+            if element.tag == _TABLE:
+                parts.append(nested_text(self._grid(list(outermost(element, _ROW)))))
+            else:
+                paragraph = self._paragraph(element)
+                parts += [paragraph.label, paragraph.text]
+                parts += map(self._cell_text, outermost(element, _TEXT_BOX))
+        return " ".join(parts).strip()
 
 
 def _has_columns(rows: list[Element]) -> bool:
-    return any(len(list(_outermost(row, _CELL))) > 1 for row in rows)
+    return any(len(list(outermost(row, _CELL))) > 1 for row in rows)
 
 
-def _cells(rows: list[Element]) -> Iterator[list[str]]:
-    above: list[str] = []
-    for row in rows:
-        cells: list[str] = []
-        for cell in _outermost(row, _CELL):
-            text = " ".join(_text(paragraph) for paragraph in cell.iter(_PARAGRAPH))
-            merged = cell.find(f"{qn('w:tcPr')}/{qn('w:vMerge')}") is not None
-            if merged and not text.strip() and len(cells) < len(above):
-                text = above[len(cells)]
-            span = min(int(_value(cell, "w:tcPr", "w:gridSpan") or 1), 64)
-            cells += [text] + [""] * (span - 1)
-        yield cells
-        above = cells
+def _flag(element: Element, *path: str) -> bool:
+    setting = element.find("/".join(map(qn, path)))
+    return setting is not None and is_on(value(setting) or "1")
+
+
+def _goes_on(cell: Element, merge: str) -> bool:
+    setting = cell.find(f"{qn('w:tcPr')}/{qn(merge)}")
+    return setting is not None and value(setting) != "restart"
 
 
 def _text(paragraph: Element) -> str:
     return "".join(
-        element.text or "" if element.tag == _TEXT else _CHARACTERS.get(str(element.tag), "")
-        for element in _outermost(paragraph, _TEXT, _TEXT_BOX, *_CHARACTERS)
+        element.text or "" if element.tag == TEXT else _CHARACTERS.get(str(element.tag), "")
+        for element in outermost(paragraph, TEXT, _TEXT_BOX, qn("w:pPr"), *_CHARACTERS)
     )
-
-
-def _value(element: Element | None, *path: str) -> str:
-    for name in path:
-        if element is not None:
-            element = next(element.iterchildren(qn(name)), None)
-    return "" if element is None else element.get(qn("w:val"), "")

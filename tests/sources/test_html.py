@@ -47,3 +47,96 @@ def test_raised_and_struck_figures_do_not_join_their_neighbours(tmp_path):
     )
     parsed = read(tmp_path, markup + " in <del>May</del><s>20</s>June.")
     assert parsed.text == "Pay $4,200^1 on the 1st for 10^-6 m2 in June."
+
+
+@pytest.mark.parametrize(
+    ("css", "attributes", "note"),
+    [
+        (".a, .b { DISPLAY : none }", 'class="x b"', "hidden"),
+        ("div > p#a { visibility: hidden }", 'id="a"', "hidden"),
+        (
+            "@media screen { .a { display: none !important } }",
+            'class=a style="display:block"',
+            "hidden",
+        ),
+        ("", 'style="font-size:0px"', "hidden"),
+        ("", 'style="text-decoration: underline line-through"', "struck-out"),
+        (".a { text-decoration-line: line-through }", "class=a", "struck-out"),
+        (".a.on { display: block } .a { display: none }", 'class="a on"', None),
+        (".a { display: none } @media (min-width: 9em) { .a { display: flex } }", "class=a", None),
+        ("@media print { .a { display: none } } /* p { display: none } */", "class=a", None),
+        (".a::before, .a:hover, b .a, body { display: none }", "class=a", None),
+        ("div { font-size: 0 } p { font-size: 0.9em; opacity: 0.5 }", "", None),
+    ],
+)
+def test_styles_decide_what_is_seen(tmp_path, css, attributes, note):
+    parsed = read(tmp_path, f"<style>{css}</style><div>Yes.<p {attributes}>Maybe.</p></div>")
+    assert texts(parsed) == ["Yes.", "Maybe."][: 1 if note else 2]
+    assert parsed.notes == ((f"left out: 1 {note} passage",) if note else ())
+
+
+@pytest.mark.parametrize(
+    "tasks",
+    [
+        "<ul><li><input type=checkbox checked disabled> Pay<li><input type=checkbox> Sign</ul>",
+        '<ul class="inline-task-list"><li class="checked">Pay<li>Sign</ul>',
+        '<ul><li data-checked="true">Pay<li data-checked="false">Sign</ul>',
+        '<style>.done{text-decoration:line-through}</style><ul class="to-do-list">'
+        '<li><div class="checkbox checkbox-on"></div> <span class="done">Pay</span>'
+        '<li><div class="checkbox checkbox-off"></div> <span>Sign</span></ul>',
+    ],
+)
+def test_tasks_keep_their_state(tmp_path, tasks):
+    assert texts(read(tmp_path, tasks)) == ["- ☒ Pay", "- ☐ Sign"]
+
+
+def test_icons_fields_and_symbol_fonts_are_text(tmp_path):
+    parsed = read(
+        tmp_path,
+        '<table><tr><th>A<th>B<th>C<th>D<tr><td><img class="emoticon emoticon-tick" alt="(tick)">'
+        '<td><i class="fa fa-times"></i><td><img alt="Yes"><td><img alt="Photo">Ann</table>'
+        '<p>10 <font face="Symbol">m</font>g <select><option>daily<option selected>weekly</select>'
+        "</p></body></html><p>And more.",
+    )
+    assert texts(parsed)[1:] == ["| ✓ | ✗ | Yes | Ann |", "10 µg weekly", "And more."]
+
+
+@pytest.mark.parametrize(
+    ("table", "headers", "rows"),
+    [
+        (
+            "<tr><th rowspan=2>Area<th colspan=2>2024<tr><th>In<th>Out<tr><td>N<td>1<td>2",
+            ["| Area | 2024 | 2024 |", "| Area | In | Out |"],
+            ["| N | 1 | 2 |"],
+        ),
+        (
+            "<tr><td>Plan<td>Seats<tr><td>Pro<td><table><tr><td>Min<td>2<tr><td>Max<td>9</table>",
+            ["| Plan | Seats |"],
+            ["| Pro | Min, 2; Max, 9 |"],
+        ),
+        (
+            "<tr><td><td colspan=3>2024<td><td colspan=3>2023"
+            "<tr><td>Sales<td>$<td>(5<td>)<td>&nbsp;<td>$<td>6<td>"
+            "<tr><td>Tax<td colspan=2>7<td>%<td><td colspan=2>8<td>",
+            ["| | 2024 | 2023 |"],
+            ["| Sales | $(5) | $6 |", "| Tax | 7% | 8 |"],
+        ),
+        (
+            "<thead><tr><td>A<td>B<tfoot><tr><td>Sum<td>1<tbody><tr><td><s>x</s><td>a|b",
+            ["| A | B |"],
+            ["| | a\\|b |", "| Sum | 1 |"],
+        ),
+        ("<tr><th>Born<td>Ely<tr><th>Died<td>Rye", [], ["| Born | Ely |", "| Died | Rye |"]),
+    ],
+)
+def test_tables_keep_their_shape(tmp_path, table, headers, rows):
+    parsed = read(tmp_path, f"<table>{table}</table>")
+    assert texts(parsed) == headers + rows
+    assert parsed.outline.table(0).headers == range(len(headers))
+
+
+def test_code_keeps_its_lines(tmp_path):
+    parsed = read(
+        tmp_path, '<p>Run:<pre><code class="language-py">if a:\n  <b>b</b>()<br>c</code></pre>'
+    )
+    assert find(parsed, "if a")[::3] == ("```py\nif a:\n  b()\nc\n```", "Run:")

@@ -1,0 +1,107 @@
+"""What a page's own CSS does to its text: hides it, strikes it out or sets it in symbols."""
+
+import re
+from collections.abc import Iterator
+from typing import Any
+
+from lxml import etree
+
+Element = etree._Element
+Style = dict[str, str]
+
+_PROPERTIES = frozenset(
+    ("display", "visibility", "opacity", "font-size", "font-family", "text-decoration")
+)
+# Most declarations do none of these things, and need not be parsed.
+_TELLING = re.compile(
+    r"display|visibility|opacity|size\s*:\s*0|line-through|symbol|[gb]dings", re.IGNORECASE
+)
+_ZERO = re.compile(r"0(?:\.0*)?[a-z%]*")
+_NAMED = re.compile(r"[.#]([\w-]+)(?![\w\\-])")
+_OTHER_MEDIA = re.compile(r"print|speech|max-(?:device-)?width|prefers-")
+
+
+def computed_styles(root: Element) -> dict[Element, Style]:
+    """For each element that has any, the properties that win the cascade."""
+    found: list[tuple[tuple[int, ...], Element, str, str]] = []
+    for sheet in root.iter("style"):
+        if _TELLING.search(sheet.text or "") and not _OTHER_MEDIA.search(sheet.get("media", "")):
+            found += _from_sheet(root, sheet.text or "")
+    known: dict[str, list[tuple[bool, str, str]]] = {}
+    for element in root.iterfind(".//*[@style]"):
+        css = element.get("style", "")
+        if css not in known:
+            known[css] = list(_declarations(css)) if _TELLING.search(css) else []
+        found += [((important, 1), element, name, value) for important, name, value in known[css]]
+    styles: dict[Element, Style] = {}
+    for _, element, name, value in sorted(found, key=lambda entry: entry[0]):
+        styles.setdefault(element, {})[name] = value
+    return styles
+
+
+def is_hidden(element: Element, style: Style) -> bool:
+    if element.tag in ("html", "body"):  # A script shows these once the page has loaded.
+        return False
+    if style.get("display") == "none" or style.get("visibility") in ("hidden", "collapse"):
+        return True
+    # On an element that has others inside, these serve a layout or an animation.
+    faint = any(_ZERO.fullmatch(style.get(name, "")) for name in ("opacity", "font-size"))
+    return faint and not len(element)
+
+
+def is_struck(style: Style) -> bool:
+    return "line-through" in style.get("text-decoration", "")
+
+
+def font_of(style: Style) -> str:
+    return style.get("font-family", "").partition(",")[0].strip("\"' ")
+
+
+def _from_sheet(root: Element, css: str) -> Iterator[tuple[tuple[int, ...], Element, str, str]]:
+    import cssselect
+    import tinycss2
+
+    names = {
+        name
+        for element in root.iter("*")
+        for name in f"{element.get('class', '')} {element.get('id', '')}".split()
+    }
+    translator = cssselect.HTMLTranslator()
+    for rule in _rules(tinycss2.parse_stylesheet(css)):
+        declarations = list(_declarations(rule.content))
+        selectors = tinycss2.serialize(rule.prelude).split(",") if declarations else []
+        for selector in selectors:
+            # Each search passes over the whole page, and most rules are for other pages.
+            if not names.issuperset(_NAMED.findall(selector.partition(":not(")[0])):
+                continue
+            try:
+                [parsed] = cssselect.parse(selector)
+                path = translator.selector_to_xpath(parsed, translate_pseudo_elements=True)
+                elements: list[Element] = root.xpath(path)
+            except (cssselect.SelectorError, etree.XPathError):
+                continue
+            for element in elements:
+                for important, name, value in declarations:
+                    yield (important, 0, *parsed.specificity()), element, name, value
+
+
+def _rules(rules: list[Any]) -> Iterator[Any]:
+    """The rules that apply on a wide screen."""
+    import tinycss2
+
+    for rule in rules:
+        if rule.type == "qualified-rule":
+            yield rule
+        elif getattr(rule, "lower_at_keyword", "") in ("media", "layer") and rule.content:
+            applies = not _OTHER_MEDIA.search(tinycss2.serialize(rule.prelude))
+            yield from _rules(tinycss2.parse_rule_list(rule.content)) if applies else ()
+
+
+def _declarations(css: str | list[Any]) -> Iterator[tuple[bool, str, str]]:
+    import tinycss2
+
+    for one in tinycss2.parse_blocks_contents(css):
+        if one.type == "declaration":
+            name = one.lower_name.removesuffix("-line")
+            if name in _PROPERTIES:
+                yield one.important, name, tinycss2.serialize(one.value).strip().lower()
