@@ -5,11 +5,9 @@ from collections.abc import Iterable, Iterator, Sequence
 from contextlib import ExitStack, contextmanager, suppress
 from dataclasses import replace
 from pathlib import Path
-from typing import Any, NoReturn
 
 from agentkit.encoders.pages import PageEncoder
 from agentkit.errors import ModelError, SourceError, UsageError
-from agentkit.index import Index
 from agentkit.indexing.models import check_space
 from agentkit.indexing.page_files import PageFiles
 from agentkit.indexing.settings import IndexSettings
@@ -20,20 +18,20 @@ from agentkit.store.group import GroupView
 from agentkit.store.protocol import View
 
 
-class IndexGroup(Index):
-    """A read-only `Index` over others, local or remote, whose models share their spaces.
+class IndexGroup(ReadableIndex):
+    """Searches several indexes, local or remote, whose models share their spaces.
 
     Queries are encoded by the first index's models, so put the one with the small model first.
+    To change a group, write to one of its `members`.
     """
 
-    def __init__(self, indexes: Iterable[Index]) -> None:
-        self.members: Sequence[Index] = tuple(indexes)
-        if not self.members or not all(isinstance(index, Index) for index in self.members):
+    def __init__(self, indexes: Iterable[ReadableIndex]) -> None:
+        self.members: Sequence[ReadableIndex] = tuple(indexes)
+        if not self.members or not all(isinstance(index, ReadableIndex) for index in self.members):
             raise UsageError("An IndexGroup takes a list of one or more Index objects.")
         first = self.members[0]
         files = PageFiles(None, ChainMap(*(index._files.passwords for index in self.members)))
-        self.path = first.path
-        ReadableIndex.__init__(self, first.store, first._models, files)
+        super().__init__(first.store, first._models, files)
         with self.read():
             pass
 
@@ -73,15 +71,6 @@ class IndexGroup(Index):
             disk_bytes=sum(sizes) if len(sizes) == len(parts) else None,
         )
 
-    def add(self, *arguments: Any, **options: Any) -> NoReturn:
-        raise UsageError("An IndexGroup is read-only. Add to one of its `members`.")
-
-    def remove(self, documents: str | Iterable[str]) -> NoReturn:
-        raise UsageError("An IndexGroup is read-only. Remove from one of its `members`.")
-
-    def copy_to(self, target: Index, **options: Any) -> NoReturn:
-        raise UsageError("An IndexGroup cannot be copied. Copy each of its `members`.")
-
     def verify(self) -> None:
         for index in self.members:
             index.verify()
@@ -93,7 +82,7 @@ class IndexGroup(Index):
     def __repr__(self) -> str:
         return f"IndexGroup({list(self.members)!r})"
 
-    def _first_with_pages(self) -> Index:
+    def _first_with_pages(self) -> ReadableIndex:
         paged = (index for index in self.members if index.settings.page_identity)
         return next(paged, self.members[0])
 

@@ -5,18 +5,18 @@ from collections.abc import Iterable, Iterator, Mapping
 from contextlib import contextmanager, suppress
 from os import PathLike, fsencode
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, Literal
 
 import platformdirs
 
 from agentkit.encoders.presets import DEFAULT_PRESET
-from agentkit.errors import IndexBusyError
+from agentkit.errors import IndexBusyError, UsageError
 from agentkit.indexing.copying import copy
 from agentkit.indexing.models import Models
 from agentkit.indexing.opening import open_store
 from agentkit.indexing.page_files import PageFiles
 from agentkit.indexing.progress import Listener, listening
-from agentkit.indexing.request import Request, Source, absolute
+from agentkit.indexing.request import Request, SourceLike, absolute
 from agentkit.indexing.settings import SETTINGS_RECORD
 from agentkit.indexing.sync import synchronise
 from agentkit.readable import ReadableIndex
@@ -39,10 +39,26 @@ def default_index_path(source: str | PathLike[str], preset: str | None = None) -
 class Index(ReadableIndex):
     """Documents with their sentences, keywords and vectors. Threads may share one.
 
-    Options that are left out are those that the index recorded, or else the `cpu` preset's. A model
-    is a name, a folder or an encoder; a query model must share the index model's vector space.
-    `reranker=False` turns the preset's reranker off. With `qdrant_url` everything is kept on that
-    server. `source_folder` says where the added files are on this machine, for page images.
+    Options that are left out are those that the index recorded when it was created or last added
+    to, or else the `cpu` preset's.
+
+    Args:
+        path: The index's own folder.
+        preset: A named set of models.
+        sentence_model, page_model: A name, a folder or an encoder, in place of the preset's.
+        query_sentence_model, query_page_model: Another model for queries, which must share the
+            vector space of the index's.
+        reranker: A cross-encoder's name, False for none, or True for the preset's.
+        ranker: A file from `agentkit train ranker`, or False for the shipped ranker.
+        device: "cpu", "cuda", "cuda:1" or "mps". By default, the best that is present.
+        window: The tokens that the sentence model reads at once.
+        dimensions: The width to which sentence vectors are cut.
+        pool_factor: Keep one page vector in this many.
+        ocr_language: The language of scans.
+        trust_remote_code: Let a model run its own code. This is never recorded.
+        qdrant_url, qdrant_options: Keep everything on that server.
+        source_folder: Where the added files are on this machine, for page images.
+        create: Whether a missing index is created.
     """
 
     def __init__(
@@ -55,6 +71,7 @@ class Index(ReadableIndex):
         query_sentence_model: Any = None,
         query_page_model: Any = None,
         reranker: str | bool | None = None,
+        ranker: str | PathLike[str] | Literal[False] | None = None,
         device: str | None = None,
         window: int | None = None,
         dimensions: int | None = None,
@@ -73,6 +90,7 @@ class Index(ReadableIndex):
                 "query_sentence_model": query_sentence_model,
                 "query_page_model": query_page_model,
                 "reranker": reranker,
+                "ranker": ranker,
             },
             {
                 "preset": preset,
@@ -97,46 +115,89 @@ class Index(ReadableIndex):
 
     def add(
         self,
-        source: Source,
+        source: SourceLike,
         *,
         prefix: str = "",
         metadata: Mapping[str, Any] | None = None,
+        include: Iterable[str] | None = None,
+        exclude: Iterable[str] | None = None,
         pages: bool | None = None,
+        hidden: bool | None = None,
         encoding: str | None = None,
         password: str | None = None,
         prune: bool = False,
+        replace: bool = False,
+        dry_run: bool = False,
         progress: bool | Listener | None = None,
     ) -> AddReport:
         """Index what is new or changed in a source, and drop what has left it.
 
-        A source is a file, a folder, a `.jsonl` corpus or LangChain Documents. Documents that have
-        pages get page vectors; `pages=False` skips those, and `pages=True` also cuts the other
-        documents into pages. `prune` accepts that a source has lost all of its documents.
+        A source is a file, a folder, a `.jsonl` corpus, a list of those, or LangChain Documents.
+        A path with its `prefix` remembers `metadata`, `include`, `exclude`, `hidden`, `encoding`
+        and `pages=True` until they are given anew.
+
+        Args:
+            prefix: Goes in front of each id.
+            metadata: Labels for filters. A file has those of every added path around it, and
+                where two disagree the inner one wins.
+            include: Take only the files that match one of these `.gitignore` patterns. Source
+                code, logs and data files are taken only when a pattern names them.
+            exclude: Leave out the files and folders that match one of these.
+            pages: By default, documents that have pages get page vectors. False makes none, and
+                True also cuts the other documents into pages.
+            hidden: Read hidden sheets, rows, columns and slides too.
+            encoding: The encoding of text files, where it is not recognised.
+            password: Opens locked PDFs. It is never stored.
+            prune: Accept that a source is missing or has lost all of its documents.
+            replace: Let LangChain Documents replace whichever Documents have their ids, whatever
+                the labels of those, and with no chunk of an earlier call kept.
+            dry_run: Report what would be done, and change nothing.
+            progress: Whether to draw bars (by default in a terminal or notebook), or a function
+                that takes a `Progress`.
         """
         request = Request.of(
             source,
             prefix=prefix,
             metadata=metadata,
+            include=include,
+            exclude=exclude,
             pages=pages,
+            hidden=hidden,
             encoding=encoding,
             password=password,
             prune=prune,
+            replace=replace,
+            dry_run=dry_run,
         )
         if password is not None:
-            self._files.passwords[request.root_name] = password
+            self._files.passwords.update({str(root): password for root in request.paths.values()})
         with listening(progress, self.store) as listener:
             return synchronise(self.store, self._models, request, listener)
 
-    def remove(self, documents: str | Iterable[str]) -> None:
-        """Remove documents by id. If one is unknown, none is removed."""
-        ids = [documents] if isinstance(documents, str) else list(documents)
+    def remove(
+        self, documents: str | Iterable[str] | None = None, *, filter: FilterLike = None
+    ) -> list[str]:
+        """Remove documents by id, or all that pass a filter, and give their ids.
+
+        If an id is unknown, or does not pass the filter, nothing is removed. A file that is still
+        in its folder comes back with the next `add` of that, unless it is excluded.
+        """
+        wanted = Filter.parse(filter)
+        if documents is None and not wanted:
+            raise UsageError("Name the documents to remove, or give a filter with a condition.")
         with self.store.write() as writer:
-            stored = writer.lookup(ids)
-            for document in ids:
-                if document not in stored:
-                    raise unknown_document(document)
+            if documents is None:
+                with self.store.read(wanted) as view:
+                    ids = [info.id for info in view.documents()]
+            else:
+                ids = [documents] if isinstance(documents, str) else list(documents)
+                stored = writer.lookup(ids)
+                for document in ids:
+                    if document not in stored or not wanted.matches(stored[document]):
+                        raise unknown_document(document)
             writer.delete(ids)
             writer.tidy()
+        return ids
 
     def copy_to(self, target: "Index", *, progress: bool | Listener | None = None) -> None:
         """Fill an empty index, here or on a server, with all of this one. Nothing is encoded."""

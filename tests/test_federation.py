@@ -75,12 +75,7 @@ def test_other_spaces_are_refused_even_when_they_arrive_later(make):
 
 def test_a_group_cannot_be_written(make):
     group = IndexGroup([make("otters")])
-    with pytest.raises(UsageError, match="read-only"):
-        group.add([Document("text")])
-    with pytest.raises(UsageError, match="read-only"):
-        group.remove("otters")
-    with pytest.raises(UsageError, match="cannot be copied"):
-        group.copy_to(make())
+    assert not any(hasattr(group, name) for name in ("add", "remove", "copy_to"))
 
 
 def test_a_page_is_drawn_from_whichever_copy_is_still_there(tmp_path):

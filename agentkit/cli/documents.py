@@ -29,7 +29,7 @@ from agentkit.results.filter import Filter
 
 if TYPE_CHECKING:
     from agentkit.index import Index
-    from agentkit.indexing.request import Source
+    from agentkit.indexing.request import SourceLike
 
 LISTED_FAULTS = 20
 
@@ -90,7 +90,7 @@ class IndexOptions:
                 if index.usage:
                     note(f"Hosted models: {index.usage}", style="dim")
 
-    def add(self, index: "Index", source: "Source", **options: Any) -> AddReport:
+    def add(self, index: "Index", source: "SourceLike", **options: Any) -> AddReport:
         report = index.add(source, encoding=self.encoding, password=self.password, **options)
         _warn_of(report, source)
         return report
@@ -176,7 +176,7 @@ def summarise(report: AddReport) -> str:
     return ", ".join([f"Indexed {counted(len(report.added), 'document')}", *counts]) + "."
 
 
-def _warn_of(report: AddReport, source: "Source") -> None:
+def _warn_of(report: AddReport, source: "SourceLike") -> None:
     """Name all that a search will miss. A source of which nothing could be read is an error."""
     remarks = {document: " ".join(notes) for document, notes in report.notes.items()}
     for label, faults in (("Not indexed", report.failed), ("Note", remarks)):

@@ -4,8 +4,8 @@ from dataclasses import replace
 
 from agentkit.errors import StoreError, UsageError
 from agentkit.indexing.progress import Listener, Meter
-from agentkit.indexing.request import source_record
-from agentkit.indexing.settings import SETTINGS_RECORD
+from agentkit.indexing.registry import Registry
+from agentkit.indexing.settings import SETTINGS_RECORD, ranker_record
 from agentkit.results.documents import DocumentInfo
 from agentkit.results.filter import Filter
 from agentkit.store.batching import batches
@@ -32,8 +32,12 @@ def copy(source: Store, target: Store, listener: Listener | None) -> None:
         documents = view.documents()
         writer.save_record(_COPYING_RECORD, source.location)
         writer.save_record(UNFINISHED_RECORD, [f"a copy of {source.location}"])
-        for name in {SETTINGS_RECORD, *(source_record(i.root, i.prefix) for i in documents)}:
-            writer.save_record(name, view.record(name))
+        records = Registry(view).records()
+        settings = view.record(SETTINGS_RECORD)
+        if ranker := (settings or {}).get("ranker"):
+            records[ranker_record(ranker)] = view.record(ranker_record(ranker))
+        for name, value in (records | {SETTINGS_RECORD: settings}).items():
+            writer.save_record(name, value)
         with target.read(Filter()) as begun:
             copied = {info.id: info for info in begun.documents()}
         writer.delete(sorted(copied.keys() - {info.id for info in documents}))

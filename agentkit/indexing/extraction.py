@@ -11,14 +11,12 @@ import sys
 from collections.abc import Callable
 from dataclasses import dataclass
 from pathlib import Path
-from typing import TypeAlias
+from typing import NamedTuple, TypeAlias
 
 from agentkit import sources
 from agentkit.errors import AgentkitError, SourceError
 from agentkit.scoring.keywords import TermTable
 
-# A document's text and terms, or the reason that it cannot be read.
-Extracted: TypeAlias = tuple[sources.Parsed, TermTable] | str
 OnPage: TypeAlias = Callable[[int, int], None]
 
 PAGE, RESULT, ERROR = "page", "result", "error"
@@ -26,18 +24,29 @@ PAGE, RESULT, ERROR = "page", "result", "error"
 
 @dataclass(frozen=True, slots=True, kw_only=True)
 class Reading:
-    """How files are read."""
+    """How a document is read. `name` is searched along with its title."""
 
-    encoding: str | None
-    password: str | None
-    ocr_language: str | None
-    split: bool
+    name: str = ""
+    encoding: str | None = None
+    password: str | None = None
+    ocr_language: str | None = None
+    hidden: bool = False
+    split: bool = False
+    ocr: bool = False
 
 
-def extract(
-    source: Path | sources.Record, name: str, reading: Reading, on_page: OnPage
-) -> Extracted:
-    """`name` is searched along with the title."""
+class Extraction(NamedTuple):
+    parsed: sources.Parsed
+    terms: TermTable
+    # The pages that are still to go through OCR.
+    scanned_pages: int = 0
+
+
+# A string is the reason that the document cannot be read.
+Extracted: TypeAlias = Extraction | str
+
+
+def extract(source: Path | sources.Record, reading: Reading, on_page: OnPage) -> Extracted:
     try:
         if isinstance(source, sources.Record):
             parsed = source.parse()
@@ -47,11 +56,12 @@ def extract(
                 encoding=reading.encoding,
                 password=reading.password,
                 ocr_language=reading.ocr_language,
+                hidden=reading.hidden,
                 on_page=on_page,
             )
         if reading.split:
             parsed = sources.split_into_pages(parsed)
-        return parsed, TermTable.build(parsed, name)
+        return Extraction(parsed, TermTable.build(parsed, reading.name))
     except SourceError as error:
         return str(error)
     except MemoryError:
@@ -73,11 +83,11 @@ def serve() -> None:
 
     while True:
         try:
-            batch, reading = pickle.load(sys.stdin.buffer)
+            batch = pickle.load(sys.stdin.buffer)
         except (EOFError, pickle.UnpicklingError):
             return
         try:
-            for source, name in batch:
-                reply(RESULT, extract(source, name, reading, lambda *pages: reply(PAGE, pages)))
+            for source, reading in batch:
+                reply(RESULT, extract(source, reading, lambda *pages: reply(PAGE, pages)))
         except AgentkitError as error:
             reply(ERROR, error)

@@ -4,6 +4,7 @@ import threading
 from collections.abc import Mapping
 from dataclasses import replace
 from functools import cache
+from os import PathLike
 from typing import TYPE_CHECKING, Any
 
 from agentkit.encoders.pages import PageEncoder, load_page_encoder
@@ -16,10 +17,13 @@ from agentkit.indexing.settings import (
     IndexSettings,
     check_choices,
     model_name,
+    ranker_record,
     reconcile,
     reranker_choice,
 )
 from agentkit.results.usage import Usage, usage_of
+from agentkit.search.ranker import Ranker, shipped_ranker
+from agentkit.store.codec import checksum, pack_json
 from agentkit.store.protocol import View, Writer
 
 if TYPE_CHECKING:
@@ -42,6 +46,8 @@ class Models:
         self._models = models
         named = {side: model_name(models[side]) for side in ("sentence_model", "page_model")}
         chosen = {**options, **named, "reranker": reranker_choice(models["reranker"])}
+        self._rankers: dict[str, Ranker] = {}
+        chosen["ranker"] = self._ranker_choice(models["ranker"])
         self._chosen = {name: value for name, value in chosen.items() if value is not None}
         check_choices(self._chosen)
         self._device = device
@@ -63,6 +69,10 @@ class Models:
         for side in ("sentence_model", "page_model"):
             if self._models[f"query_{side}"] is not None and not getattr(settings, side):
                 raise UsageError(f"`query_{side}` does nothing: the index has no {side}.")
+        if settings.ranker and settings.ranker not in self._rankers:
+            self._rankers[settings.ranker] = Ranker.from_record(
+                view.record(ranker_record(settings.ranker)), f"The ranker of {location}"
+            )
         self.settings, self._record = settings, record
         # Choices that stand only because the index is empty must be weighed again later.
         self._settled = settings == recorded or holds_documents()
@@ -81,6 +91,8 @@ class Models:
             same = identity and self._record and identity == self._record[f"{side}_identity"]
             if same and record[f"{side}_model"] == OBJECT:
                 record[f"{side}_model"] = self._record[f"{side}_model"]
+        if settings.ranker and settings.ranker != (self._record or {}).get("ranker"):
+            writer.save_record(ranker_record(settings.ranker), self.ranker.to_record())
         if record != self._record:
             writer.save_record(SETTINGS_RECORD, record)
         self.settings, self._record, self._settled = settings, record, True
@@ -107,6 +119,20 @@ class Models:
             if name not in self._rerankers:
                 self._rerankers[name] = Reranker(name, device=self._device)
             return self._rerankers[name]
+
+    @property
+    def ranker(self) -> Ranker:
+        return self._rankers[self.settings.ranker] if self.settings.ranker else shipped_ranker()
+
+    def _ranker_choice(self, given: object) -> str | bool | None:
+        if given is None or given is False:
+            return given
+        if not isinstance(given, str | PathLike):
+            raise UsageError(f"`ranker` is a file from `agentkit train ranker`, not {given!r}.")
+        ranker = Ranker.load(given)
+        digest = checksum(pack_json(ranker.to_record())).hex()
+        self._rankers[digest] = ranker
+        return digest
 
     def _encoder(self, side: str, for_queries: bool) -> Any:
         name = getattr(self.settings, f"{side}_model")

@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING
 
 from agentkit import sources
 from agentkit.errors import SourceError, UsageError
-from agentkit.indexing.candidates import unchanged_file
+from agentkit.indexing.stamps import unchanged_file
 from agentkit.results.documents import DocumentInfo
 from agentkit.store.protocol import StoredDocument
 
@@ -38,7 +38,7 @@ class PageFiles:
         self, info: DocumentInfo, path: Path, page: int, password: str | None, max_pixels: int
     ) -> "Image":
         _check_page(info, page)
-        password = password or self.passwords.get(info.root)
+        password = password or self._password(info)
         [image] = sources.render_pages(path, [page], max_pixels=max_pixels, password=password)
         return image
 
@@ -54,11 +54,15 @@ class PageFiles:
         ocr_language: str | None,
     ) -> list[list[sources.Box]]:
         _check_page(document.info, page)
-        password = password or self.passwords.get(document.info.root)
+        password = password or self._password(document.info)
         text = document.parsed.text[slice(*document.parsed.pages[page - 1])]
         return sources.span_boxes(
             path, page, text, spans, size, password=password, ocr_language=ocr_language
         )
+
+    def _password(self, info: DocumentInfo) -> str | None:
+        path = Path(info.path or "")
+        return next(filter(None, map(self.passwords.get, map(str, [path, *path.parents]))), None)
 
 
 def _check_page(info: DocumentInfo, page: int) -> None:

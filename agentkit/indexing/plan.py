@@ -1,169 +1,269 @@
-"""Compares a source with the store, and decides what has to be done."""
+"""Compares the sources of one `add` with the store, and decides what has to be done."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field, replace
 from itertools import islice
 from pathlib import Path
 
 from agentkit import sources
 from agentkit.errors import SourceError
-from agentkit.indexing.candidates import Candidate, Listing
+from agentkit.indexing.candidates import Candidate, file_candidate, list_files, record_candidates
+from agentkit.indexing.continuing import continued
+from agentkit.indexing.extraction import Reading
+from agentkit.indexing.moves import Holdings, Sighting, find_moves
+from agentkit.indexing.registry import Registry, Source
 from agentkit.indexing.request import Request
+from agentkit.indexing.tasks import Claim, Task
 from agentkit.results.documents import AddReport, DocumentInfo
-from agentkit.scoring import keywords
-from agentkit.store.protocol import SENTENCES, TEXT, Writer
+from agentkit.sources.formats import read_many
+from agentkit.store.protocol import View, Writer
 
 _LOOKUP_BATCH = 256
 
 
-@dataclass(frozen=True, slots=True)
-class Task:
-    """A document to read, and the stored one that it replaces."""
+@dataclass(slots=True)
+class Corpus:
+    """A file of many documents, and those of them that have to be read, with what they replace."""
 
-    candidate: Candidate
-    stored: DocumentInfo | None
+    source: Source
+    path: Path
+    claim: Claim
+    wanted: dict[str, DocumentInfo | None] = field(default_factory=dict)
+
+    def candidates(self, report: AddReport) -> Iterator[Candidate]:
+        name, encoding = self.source.name_of(self.path), self.claim.reading.encoding
+        records = read_many(self.path, name, encoding=encoding)
+        return record_candidates(records, self.source.prefix, self.path, report)
 
 
 @dataclass(slots=True)
 class Plan:
     """Holds no corpus text: changed rows are read again when their turn comes."""
 
-    request: Request
-    listing: Listing
-    sentence_version: str | None
-    tasks: dict[str, Task] = field(default_factory=dict)
-    corpora: dict[Path, set[str]] = field(default_factory=dict)
+    report: AddReport = field(default_factory=AddReport)
+    tasks: list[Task] = field(default_factory=list)
+    corpora: list[Corpus] = field(default_factory=list)
+    # The size of each document that has to be read, rows included.
+    sizes: dict[str, int] = field(default_factory=dict)
+    # The sources' documents that are in the index as they should be.
     current: dict[str, DocumentInfo] = field(default_factory=dict)
-    redescribed: list[DocumentInfo] = field(default_factory=list)
-    gone: list[str] = field(default_factory=list)
+    redescribed: dict[str, DocumentInfo] = field(default_factory=dict)
+    gone: set[str] = field(default_factory=set)
 
     def stream(self) -> Iterator[Task]:
-        """The tasks, each with its record if it has one."""
-        rows = set().union(*self.corpora.values())
-        yield from (task for document, task in self.tasks.items() if document not in rows)
-        for path, wanted in self.corpora.items():
+        yield from self.tasks
+        for corpus in (corpus for corpus in self.corpora if corpus.wanted):
             try:
-                for candidate in self.listing.corpus(path):
-                    if candidate.id in wanted:
-                        yield replace(self.tasks[candidate.id], candidate=candidate)
+                for row in corpus.candidates(self.report):
+                    if row.id in corpus.wanted:
+                        yield corpus.claim.task(row, corpus.wanted[row.id])
             except SourceError as error:
-                self.listing.fail(self.request.prefix + path.name, str(error))
+                self.report.fail(corpus.source.prefix + corpus.path.name, str(error))
 
-    def stages(self, candidate: Candidate) -> dict[str, str]:
-        """The versions with which the text and sentence stages would be made now."""
-        options = [sources.VERSION, keywords.VERSION]
-        if candidate.record is None and candidate.path is not None:
-            scannable = sources.has_page_images(candidate.path)
-            options.append(
-                (self.request.ocr_language if scannable else self.request.encoding) or ""
-            )
-        stages = {TEXT: " ".join(map(str, options)).strip()}
-        if self.sentence_version is not None:
-            stages[SENTENCES] = self.sentence_version
-        return stages
 
-    def kept(self, stored: DocumentInfo) -> DocumentInfo:
-        """A document that cannot be read now. New metadata still applies, since filters bind."""
-        return replace(stored, metadata={**stored.metadata, **(self.request.metadata or {})})
+@dataclass(slots=True)
+class Planner:
+    """Writes nothing. What it learns of the sources stays in the registry's `changes`."""
 
-    def described(self, candidate: Candidate, stored: DocumentInfo) -> DocumentInfo:
-        """`stored`, as coming from the candidate."""
-        path = None if candidate.path is None else str(candidate.path)
-        root, prefix, metadata = self.request.root_name, self.request.prefix, candidate.metadata
-        same_file = path is not None and stored.path == path
-        elsewhere = same_file and (stored.root, stored.prefix) != (root, prefix)
-        # A file that two sources reach stays with the first, unless that is the file alone.
-        if elsewhere and not (candidate.name and stored.root == path):
-            root, prefix = stored.root, stored.prefix
-            metadata = {**metadata, **self.kept(stored).metadata}
-        elif same_file and candidate.name and self.request.metadata is None:
-            metadata = stored.metadata
-        return replace(
-            stored, root=root, prefix=prefix, path=path, metadata=metadata, stamp=candidate.stamp
+    request: Request
+    registry: Registry
+    view: View
+    writer: Writer
+    ocr_language: str | None
+    sentence_version: str | None
+
+    def plan(self) -> Plan:
+        holdings = Holdings(self.registry, self.writer)
+        for given, root in self.request.paths.items():
+            if earlier := self.registry.relink(given, root, self.request.prefix):
+                holdings.move(earlier, root, self.request.prefix)
+        while True:
+            comparison = _Comparison(self, holdings, self._sources())
+            if not (moves := comparison.run()):
+                return comparison.plan
+            for old, new in moves:
+                holdings.move(old, new, self.request.prefix)
+
+    def claim(self, path: Path, holders: list[Source]) -> Claim:
+        """Options are inherited as labels are: the innermost source that has one decides."""
+        inside_out = holders[::-1]
+        reading = Reading(
+            name="" if sources.is_corpus(path) else holders[0].name_of(path),
+            encoding=next((each.encoding for each in inside_out if each.encoding), None),
+            hidden=next((each.hidden for each in inside_out if each.hidden is not None), False),
+            split=any(each.split for each in holders),
+            password=self.request.password,
+            ocr_language=self.ocr_language,
+        )
+        return Claim(
+            root=str(holders[0].root),
+            prefix=holders[0].prefix,
+            labels=self.registry.labels(path, holders),
+            reading=reading,
+            sentence_version=self.sentence_version,
         )
 
+    def _sources(self) -> list[Source]:
+        roots = dict.fromkeys(self.request.paths.values())
+        options = self.request.remembered()
+        return [self.registry.update(root, self.request.prefix, options) for root in roots]
 
-def make_plan(
-    request: Request, writer: Writer, report: AddReport, sentence_version: str | None
-) -> Plan:
-    known = {} if request.root is None else writer.from_source(request.root_name, request.prefix)
-    plan = Plan(request, Listing(request, known, report), sentence_version)
-    origins: dict[str, str] = {}
-    for candidate, stored in _with_stored(plan.listing, known, writer):
-        if candidate.id in origins:
-            plan.listing.fail(candidate.id, _clash(candidate, origins[candidate.id]))
-        elif stored and not _same_source(request, candidate, stored):
-            plan.listing.fail(
-                candidate.id, _clash(candidate, stored.path or "a LangChain Document")
-            )
+
+class _Comparison:
+    """One look at the sources. If it finds that something has moved, it has to be made again."""
+
+    def __init__(self, planner: Planner, holdings: Holdings, added: list[Source]) -> None:
+        self._planner, self._request = planner, planner.request
+        self._registry, self._holdings, self._added = planner.registry, holdings, added
+        self.plan = Plan()
+        self._report = self.plan.report
+        # Where each id was found, and its file.
+        self._found: dict[str, tuple[str, Path | None]] = {}
+
+    def run(self) -> list[tuple[Path, Path]]:
+        """Fill the plan, or give the moves that came to light."""
+        self._compare_documents()
+        rests = []
+        for source in self._added:
+            near = self._holdings.near(source)
+            sightings: list[Sighting] = []
+            unreadable = self._compare_files(source, near, sightings)
+            if moves := find_moves(source, near, sightings, self._holdings):
+                return moves
+            rests.append((source, near, unreadable, any(not each.clashes for each in sightings)))
+        for rest in rests:
+            self._settle_rest(*rest)
+        for info in self._holdings.moved.values():
+            if info.id not in self._found and info.id not in self.plan.gone:
+                self.plan.redescribed.setdefault(info.id, info)
+        return []
+
+    def _compare_documents(self) -> None:
+        request, planner = self._request, self._planner
+        claim = Claim(
+            root="",
+            prefix=request.prefix,
+            labels=request.metadata or {},
+            reading=Reading(split=bool(request.pages)),
+            sentence_version=planner.sentence_version,
+        )
+        records = sources.read_documents(request.documents) if not request.paths else ()
+        candidates = record_candidates(records, request.prefix, None, self._report)
+        for candidate, stored in self._with_stored(candidates, {}):
+            if stored and (stored.path or stored.prefix != request.prefix):
+                self._clash(candidate, stored.path or "a LangChain Document")
+                continue
+            try:
+                if stored and not request.replace:
+                    candidate = continued(candidate, stored, request, planner.view, self._report)
+            except SourceError as error:
+                self._report.fail(candidate.id, str(error))
+            else:
+                self._decide(claim.task(candidate, stored), None)
+
+    def _compare_files(
+        self, source: Source, near: dict[str, DocumentInfo], sightings: list[Sighting]
+    ) -> set[Path]:
+        """Gives what could not be read, whose documents are unknown and not gone."""
+        walk = list_files(source, self._report)
+        unreadable = set(walk.unreadable)
+        claims: dict[Path | None, Claim | Corpus] = {}
+
+        def candidates() -> Iterator[Candidate]:
+            for path in walk.files:
+                document = source.prefix + source.name_of(path)
+                claim = self._planner.claim(path, self._registry.holders(path, source, taken=True))
+                try:
+                    if sources.is_corpus(path):
+                        claims[path] = corpus = Corpus(source, path, claim)
+                        self.plan.corpora.append(corpus)
+                        yield from corpus.candidates(self._report)
+                    else:
+                        claims[path] = claim
+                        yield file_candidate(document, path, near.get(document))
+                except SourceError as error:
+                    self._report.fail(document, str(error))
+                    unreadable.add(path)
+
+        for candidate, stored in self._with_stored(candidates(), near):
+            origin, path = self._found.get(candidate.id, ("", None))
+            stranger = stored is not None and not source.would_give(stored)
+            clashes = stranger or (path is not None and path != candidate.path)
+            sightings.append(Sighting.of(candidate, stored, clashes=clashes))
+            if stored and stranger:
+                self._clash(candidate, stored.path or "a LangChain Document")
+            elif clashes:
+                self._clash(candidate, origin)
+            elif path is None:
+                self._found[candidate.id] = candidate.origin, candidate.path
+                held = claims[candidate.path]
+                corpus = held if isinstance(held, Corpus) else None
+                claim = held.claim if isinstance(held, Corpus) else held
+                self._decide(claim.task(candidate, stored), corpus)
+        return unreadable
+
+    def _with_stored(
+        self, candidates: Iterator[Candidate], near: dict[str, DocumentInfo]
+    ) -> Iterable[tuple[Candidate, DocumentInfo | None]]:
+        while batch := list(islice(candidates, _LOOKUP_BATCH)):
+            others = self._holdings.lookup([each.id for each in batch if each.id not in near])
+            yield from ((each, near.get(each.id) or others.get(each.id)) for each in batch)
+
+    def _decide(self, task: Task, corpus: Corpus | None) -> None:
+        plan, stored, document = self.plan, task.stored, task.info.id
+        if stored and stored.content_hash == task.info.content_hash:
+            task = replace(task, stored=self._describe(stored, task.describing(stored)))
+        elif stored and stored.metadata != task.info.metadata:
+            # Until the new text is in, neither the old labels nor the new are right for the old.
+            plan.gone.add(document)
+            task = replace(task, stored=None)
+        elif stored:
+            place = {name: getattr(task.info, name) for name in ("root", "prefix", "path")}
+            self._describe(stored, replace(stored, **place))
+        if task.stored and task.is_done():
+            plan.current[document] = task.stored
+            return
+        plan.sizes[document] = task.size
+        if stored:
+            self._report.replaced.append(document)
+        if corpus:
+            corpus.wanted[document] = task.stored
         else:
-            origins[candidate.id] = candidate.origin
-            _decide(plan, candidate, stored)
-    for info in (info for document, info in known.items() if document not in origins):
-        path = Path(info.path or "")
-        if plan.listing.unreadable.isdisjoint([path, *path.parents]):
-            plan.gone.append(info.id)
-        elif plan.kept(info) != info:
-            plan.redescribed.append(plan.kept(info))
-    if plan.gone and not origins and not request.prune:
-        exists = request.root is not None and request.root.exists()
-        raise SourceError(
-            f"{request.root} {'has no documents left' if exists else 'is missing'}, but the index "
-            f"holds {len(known):,} from it. If they are really gone, add it with `prune`."
+            plan.tasks.append(task)
+
+    def _settle_rest(
+        self, source: Source, near: dict[str, DocumentInfo], unreadable: set[Path], any_left: bool
+    ) -> None:
+        """Of the documents that were not found, remove what is gone, and relabel all others."""
+        gone = []
+        for info in (info for info in near.values() if info.id not in self._found):
+            path = Path(info.path or "")
+            own = source.would_give(info)
+            holders = self._registry.holders(path, source if own else self._registry.owner(info))
+            listed = own and unreadable.isdisjoint([path, *path.parents])
+            if listed and (source in holders or not holders or not path.exists()):
+                gone.append(info.id)
+            else:
+                holders = holders or [self._registry.owner(info)]
+                self._describe(info, self._registry.relabelled(info, holders))
+        self.plan.gone.update(gone)
+        exists = source.root.exists()
+        if not exists and not gone:
+            raise SourceError(f"There is no file or folder at {source.root}.")
+        if gone and not any_left and not self._request.prune:
+            raise SourceError(
+                f"{source.root} {'has no documents left' if exists else 'is missing'}, but the "
+                f"index holds {len(gone):,} from it. If they are really gone, add it with `prune`."
+            )
+
+    def _describe(self, stored: DocumentInfo, now: DocumentInfo) -> DocumentInfo:
+        if now != stored or now.stamp != stored.stamp or now.id in self._holdings.moved:
+            self.plan.redescribed[now.id] = now
+        return now
+
+    def _clash(self, candidate: Candidate, holder: str) -> None:
+        self._report.fail(
+            candidate.id,
+            f"{candidate.origin} has the same id as {holder}, which is kept; "
+            "give one of them a `prefix`, or remove the other first",
         )
-    return plan
-
-
-def _with_stored(
-    listing: Listing, known: Mapping[str, DocumentInfo], writer: Writer
-) -> Iterator[tuple[Candidate, DocumentInfo | None]]:
-    candidates = iter(listing)
-    while batch := list(islice(candidates, _LOOKUP_BATCH)):
-        others = writer.lookup([each.id for each in batch if each.id not in known])
-        yield from ((each, known.get(each.id) or others.get(each.id)) for each in batch)
-
-
-def _decide(plan: Plan, candidate: Candidate, stored: DocumentInfo | None) -> None:
-    if (
-        stored is not None
-        and stored.content_hash == candidate.content_hash
-        and plan.stages(candidate).items() <= stored.stages.items()
-        and not (plan.request.split and stored.sentences and not stored.pages)
-    ):
-        info = plan.current[candidate.id] = plan.described(candidate, stored)
-        if info != stored or info.stamp != stored.stamp:
-            plan.redescribed.append(info)
-        return
-    if candidate.record is not None and candidate.path is not None:
-        plan.corpora.setdefault(candidate.path, set()).add(candidate.id)
-        candidate = replace(candidate, record=None, metadata={})
-    plan.tasks[candidate.id] = Task(candidate, stored)
-
-
-def _same_source(request: Request, candidate: Candidate, stored: DocumentInfo) -> bool:
-    if (stored.root, stored.prefix) == (request.root_name, request.prefix):
-        return request.root is not None or not _is_namesake(request, candidate, stored)
-    if candidate.path is None or stored.path is None:
-        return False
-    moved = (stored.content_hash, stored.metadata) == (
-        candidate.content_hash,
-        candidate.metadata,
-    ) and not Path(stored.root).exists()
-    return moved or stored.path == str(candidate.path)
-
-
-def _is_namesake(request: Request, candidate: Candidate, stored: DocumentInfo) -> bool:
-    """Whether a Document shares only its `source` with the stored one, as two customers' may."""
-    given = request.metadata or {}
-    return (
-        candidate.id == f"{request.prefix}{candidate.metadata.get('source')}"
-        and candidate.content_hash != stored.content_hash
-        and any(stored.metadata.get(key, value) != value for key, value in given.items())
-    )
-
-
-def _clash(candidate: Candidate, holder: str) -> str:
-    return (
-        f"{candidate.origin} has the same id as {holder}, which is kept; "
-        "give one of them a `prefix`, or remove the other first"
-    )

@@ -1,20 +1,23 @@
-"""One call of `add`: its source, and its options joined with those remembered for the source."""
+"""One call of `add`, with its arguments checked."""
 
 import json
+import os
 from collections.abc import Iterable, Mapping
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field
+from itertools import chain, islice
 from os import PathLike
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, TypeAlias
 
 from agentkit.errors import UsageError
-from agentkit.store.codec import source_key
-from agentkit.store.protocol import View, Writer
+from agentkit.results.facts import is_fact
+from agentkit.sources.folders import FileChoice
 
 if TYPE_CHECKING:
     from langchain_core.documents import Document
 
-Source: TypeAlias = "str | PathLike[str] | Document | Iterable[Document]"
+PathName: TypeAlias = str | PathLike[str]
+SourceLike: TypeAlias = "PathName | Iterable[PathName] | Document | Iterable[Document]"
 
 HIT_FIELDS = frozenset(
     {"document", "title", "start", "end", "page", "line", "text", "score", "evidence", "weak"}
@@ -24,61 +27,53 @@ MAX_METADATA_BYTES = 1_000_000
 
 @dataclass(frozen=True, slots=True, kw_only=True)
 class Request:
-    """`root` is None for LangChain Documents."""
+    """Either paths or LangChain Documents. An option that is None stays as it is remembered."""
 
-    root: Path | None
+    # Each path as it was given, links and all, and as it really is.
+    paths: Mapping[Path, Path] = field(default_factory=dict)
     documents: Iterable["Document"] = ()
     prefix: str = ""
     metadata: Mapping[str, Any] | None = None
+    include: list[str] | None = None
+    exclude: list[str] | None = None
     pages: bool | None = None
-    # Whether documents without pages are cut into page-sized parts.
-    split: bool = False
+    hidden: bool | None = None
     encoding: str | None = None
     password: str | None = None
-    ocr_language: str | None = None
     prune: bool = False
+    replace: bool = False
+    dry_run: bool = False
 
     @classmethod
-    def of(cls, source: Source, *, metadata: object, **options: Any) -> "Request":
-        """Check the arguments of `add`."""
+    def of(cls, source: SourceLike, **options: Any) -> "Request":
         if not isinstance(options["prefix"], str):
             raise UsageError(f"`prefix` is a string, not {options['prefix']!r}.")
         _check_encoding(options["encoding"])
-        options |= {"metadata": _checked_metadata(metadata), "split": bool(options["pages"])}
-        if isinstance(source, str | PathLike):
-            return cls(root=absolute(source), **options)
-        documents: Any = [source] if hasattr(source, "page_content") else source
-        if not isinstance(documents, Iterable):
+        options["metadata"] = _checked_metadata(options["metadata"])
+        for name in ("include", "exclude"):
+            options[name] = _checked_patterns(name, options[name])
+        FileChoice(options["include"] or (), options["exclude"] or ())
+        alone = isinstance(source, str | PathLike) or hasattr(source, "page_content")
+        given: Any = [source] if alone else source
+        if not isinstance(given, Iterable):
             kind = type(source).__name__
             raise UsageError(f"A source is a file, a folder or LangChain Documents, not {kind}.")
-        return cls(root=None, documents=documents, **options)
+        rest = iter(given)
+        first = list(islice(rest, 1))
+        if first and isinstance(first[0], str | PathLike):
+            return cls(paths=dict(map(_both_ways, chain(first, rest))), **options)
+        if first and (options["include"] or options["exclude"]):
+            raise UsageError("`include` and `exclude` choose among files, not among Documents.")
+        return cls(documents=chain(first, rest), **options)
 
-    @property
-    def root_name(self) -> str:
-        return "" if self.root is None else str(self.root)
-
-    def recalled(self, view: View, writer: Writer) -> "Request":
-        """Fill in what was left out, so that a plain update cannot strip a folder's metadata."""
-        if self.root is None:
-            return self
-        name = source_record(self.root_name, self.prefix)
-        earlier = view.record(name) or {"metadata": None, "encoding": None, "split": False}
-        now: dict[str, Any] = {
-            "metadata": earlier["metadata"] if self.metadata is None else self.metadata,
-            "encoding": self.encoding or earlier["encoding"],
-            "split": self.split or earlier["split"],
-        }
-        if now != earlier:
-            writer.save_record(name, now)
-        return replace(self, **now)
+    def remembered(self) -> dict[str, Any]:
+        """The options that were given, of those that a source keeps."""
+        names = "metadata", "include", "exclude", "hidden", "encoding"
+        given = {name: getattr(self, name) for name in names} | {"split": self.pages or None}
+        return {name: value for name, value in given.items() if value is not None}
 
 
-def source_record(root: str, prefix: str) -> str:
-    """The name under which a source's options are remembered."""
-    return f"source {source_key(root, prefix)}"
-
-
-def absolute(source: str | PathLike[str]) -> Path:
+def absolute(source: PathName) -> Path:
     """A folder goes by its real path. A file keeps its own name, even if it is a link."""
     if source == "":
         raise UsageError("The path is empty. Name a file or a folder.")
@@ -100,6 +95,14 @@ def plain_metadata(metadata: Mapping[str, Any]) -> dict[str, Any]:
     return dict(json.loads(text, parse_constant=lambda _: None))
 
 
+def _both_ways(path: object) -> tuple[Path, Path]:
+    if not isinstance(path, str | PathLike):
+        raise UsageError(f"A list of paths cannot also hold a {type(path).__name__}.")
+    real, given = absolute(path), Path(path).expanduser()
+    # Past a link, ".." does not lead back, so such a path has no name but its real one.
+    return Path(os.path.abspath(real if ".." in given.parts else given)), real  # noqa: PTH100
+
+
 def _plain(value: Any) -> Any:
     if isinstance(value, set | frozenset):
         return sorted(value, key=str)
@@ -115,6 +118,17 @@ def _check_encoding(name: Any) -> None:
         ) from None
 
 
+def _checked_patterns(name: str, given: object) -> list[str] | None:
+    if given is None:
+        return None
+    patterns = [given] if isinstance(given, str) or not isinstance(given, Iterable) else [*given]
+    if not all(isinstance(pattern, str) for pattern in patterns):
+        raise UsageError(f'`{name}` is a list of patterns such as ["*.pdf"], not {given!r}.')
+    lines = (line for pattern in patterns for line in str(pattern).splitlines() if line.strip())
+    # Git would let "./drafts" match nothing, and so let in what was meant to stay out.
+    return [line[1:] if line.startswith("./") else line for line in lines]
+
+
 def _checked_metadata(metadata: object) -> dict[str, Any] | None:
     if metadata is None:
         return None
@@ -122,4 +136,6 @@ def _checked_metadata(metadata: object) -> dict[str, Any] | None:
         raise UsageError(f'`metadata` is a mapping such as {{"year": 2025}}, not {metadata!r}.')
     if taken := sorted(HIT_FIELDS.intersection(metadata)):
         raise UsageError(f"The metadata key {taken[0]!r} is a field of every hit. Choose another.")
+    if taken := sorted(filter(is_fact, metadata)):
+        raise UsageError(f"The metadata key {taken[0]!r} is kept for facts. Leave out the colon.")
     return plain_metadata(metadata)

@@ -31,6 +31,8 @@ class IndexSettings:
     ocr_language: str | None = None
     # A cross-encoder's name, False for none, or None for the preset's.
     reranker: str | Literal[False] | None = None
+    # The digest of a fitted ranker that the index holds, or False for the shipped one.
+    ranker: str | Literal[False] = False
     sentence_identity: ModelIdentity | None = None
     page_identity: ModelIdentity | None = None
 
@@ -52,6 +54,10 @@ class IndexSettings:
 
     def to_record(self) -> dict[str, Any]:
         return asdict(self)
+
+
+def ranker_record(digest: str) -> str:
+    return f"ranker {digest}"
 
 
 def model_name(model: object) -> str | None:

@@ -1,55 +1,71 @@
-"""Brings a store in step with one source."""
-
-from dataclasses import replace
+"""Brings a store in step with the sources of one `add`."""
 
 from agentkit.encoders import sentences
 from agentkit.indexing.models import Models
 from agentkit.indexing.page_stage import PageStage, lacking_pages
-from agentkit.indexing.plan import make_plan
+from agentkit.indexing.plan import Plan, Planner
 from agentkit.indexing.progress import Listener
+from agentkit.indexing.registry import Registry
 from agentkit.indexing.request import Request
+from agentkit.indexing.rounds import rounds
 from agentkit.indexing.text_stage import TextStage
 from agentkit.results.documents import AddReport
 from agentkit.results.filter import Filter
-from agentkit.store.protocol import UNFINISHED_RECORD, Store, unfinished_roots
+from agentkit.store.protocol import UNFINISHED_RECORD, Store, Writer, unfinished_roots
 
 
 def synchronise(
     store: Store, models: Models, request: Request, listener: Listener | None
 ) -> AddReport:
-    report = AddReport()
     with store.write() as writer:
         with store.read(Filter()) as view:
             models.follow(view, store.location)
-            request = replace(request, ocr_language=models.settings.ocr_language)
-            request = request.recalled(view, writer)
+            settings, registry = models.settings, Registry(view)
+            version = None if settings.sentence_model is None else sentences.VERSION
+            plan = Planner(request, registry, view, writer, settings.ocr_language, version).plan()
             unfinished = unfinished_roots(view)
-        spent = models.usage()
-        models.save(writer)
-        encodes = models.settings.sentence_model is not None
-        plan = make_plan(request, writer, report, sentences.VERSION if encodes else None)
-        report.unchanged = list(plan.current)
-        if plan.gone:
-            writer.delete(plan.gone)
-            report.removed += plan.gone
-        if plan.redescribed:
-            writer.describe(plan.redescribed)
+        report, spent = plan.report, models.usage()
+        report.unchanged, report.removed = [*plan.current], [*plan.gone]
+        if request.dry_run:
+            report.added = [*plan.sizes]
+            return _finished(report)
 
-        name = request.root_name or "LangChain Documents"
-        others = [root for root in unfinished if root != name]
-        # One document is committed whole, so there is no half-done state to announce.
-        announced = len(plan.tasks) > 1
-        if announced:
-            writer.save_record(UNFINISHED_RECORD, [*others, name])
-        if plan.tasks:
-            TextStage(store, writer, models, plan, report, listener).run()
-        if announced or name in unfinished:
+        models.save(writer)
+        _record(plan, registry, writer)
+        names = [str(root) for root in request.paths.values()] or ["LangChain Documents"]
+        others = [root for root in unfinished if root not in names]
+        text = TextStage(store, writer, models, request, plan.current, report, listener)
+        announced = False
+        for each in rounds(plan, listener):
+            # One document is committed whole, so there is no half-done state to announce.
+            if not announced and (announced := each.count > 1 or each.number > 1):
+                writer.save_record(UNFINISHED_RECORD, [*others, names[0]])
+            text.run(each)
+        if announced or others != unfinished:
             writer.save_record(UNFINISHED_RECORD, others)
 
         if request.pages is not False and (lacking := lacking_pages(plan.current.values())):
             PageStage(store, writer, models, request.password, report).run(lacking, listener)
         writer.tidy(pages=request.pages is not False)
         report.usage = models.usage() - spent
-    for documents in (report.added, report.unchanged, report.removed):
-        documents.sort()
+    return _finished(report)
+
+
+def _record(plan: Plan, registry: Registry, writer: Writer) -> None:
+    """Labels are recorded first, so that the next `add` finishes applying them after a crash."""
+    for name, value in registry.changes.items():
+        writer.save_record(name, value)
+    if plan.gone:
+        writer.delete(sorted(plan.gone))
+    if described := [info for info in plan.redescribed.values() if info.id not in plan.gone]:
+        writer.describe(described)
+
+
+def _finished(report: AddReport) -> AddReport:
+    added, removed = set(report.added), set(report.removed)
+    # Stored ahead of its scans, and then withdrawn.
+    added -= removed & report.failed.keys()
+    report.added, report.removed = sorted(added), sorted(removed - added)
+    report.replaced = sorted(added.intersection(report.replaced))
+    report.unchanged.sort()
     return report

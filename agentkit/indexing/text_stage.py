@@ -9,14 +9,14 @@ import numpy as np
 
 from agentkit.encoders.protocol import SentenceEncoder
 from agentkit.encoders.sentences import encode_sentences
-from agentkit.indexing.extraction import Extracted, Reading
+from agentkit.indexing.extraction import Extracted, Extraction
 from agentkit.indexing.models import Models
-from agentkit.indexing.plan import Plan, Task
-from agentkit.indexing.progress import Listener, Meter, PagesRead
-from agentkit.indexing.workers import extract_all
+from agentkit.indexing.progress import Listener, Meter
+from agentkit.indexing.request import Request
+from agentkit.indexing.rounds import Round
+from agentkit.indexing.tasks import Task
 from agentkit.results.documents import AddReport, DocumentInfo
 from agentkit.results.filter import Filter
-from agentkit.scoring.keywords import TermTable
 from agentkit.scoring.maxsim import PageVectors
 from agentkit.scoring.quantization import Quantized
 from agentkit.sources import Parsed
@@ -31,7 +31,7 @@ SECTION_CHARACTERS = 1_000_000
 # Measured on the embedded store: the text, its terms and its postings.
 _STORED_BYTES_A_CHARACTER = 4
 
-Batch = list[tuple[Task, Extracted]]
+Batch = list[tuple[Task, Extracted | None]]
 
 
 @dataclass(slots=True)
@@ -39,39 +39,33 @@ class TextStage:
     store: Store
     writer: Writer
     models: Models
-    plan: Plan
+    request: Request
+    # Gains each document that is stored.
+    current: dict[str, DocumentInfo]
     report: AddReport
     listener: Listener | None
 
-    def run(self) -> None:
-        """Read, encode and store the plan's tasks, and add them to `plan.current`."""
-        request, tasks = self.plan.request, self.plan.tasks
-        reading = Reading(
-            encoding=request.encoding,
-            password=request.password,
-            ocr_language=request.ocr_language,
-            split=request.split,
-        )
-        size = sum(task.candidate.size for task in tasks.values())
-        meter = Meter(self.listener, "indexing", "documents", len(tasks), size)
-        limit = KEYWORD_BATCH if self.plan.sentence_version is None else ENCODED_BATCH
-        results = extract_all(self.plan.stream(), size, reading, PagesRead(self.listener))
-        with closing(results):
+    def run(self, work: Round) -> None:
+        """Read, encode and store the documents of one round."""
+        meter = Meter(self.listener, "indexing", "documents", work.count, work.size)
+        limit = KEYWORD_BATCH if self.models.settings.sentence_model is None else ENCODED_BATCH
+        with closing(work.results()) as results:
             for batch in _batches(results, limit):
                 stored = self._commit(batch)
-                size = sum(task.candidate.size for task, _ in batch)
+                size = sum(task.size for task, _ in batch)
                 meter.advance(len(batch), size=size, stored=sum(map(_stored_bytes, stored)))
 
     def _commit(self, batch: Batch) -> list[StoredDocument]:
-        documents, pages = [], {}
+        documents, tasks, pages = [], {}, {}
         for task, result in batch:
             if isinstance(result, str):
                 self._fail(task, result)
-                continue
-            document, kept = self._reusing(task, self._document(task, *result))
-            documents.append(document)
-            if kept:
-                pages[document.info.id] = kept
+            elif result is not None:
+                document, kept = self._reusing(task, _document(task, result))
+                documents.append(document)
+                tasks[document.info.id] = task
+                if kept:
+                    pages[document.info.id] = kept
         if not documents:
             return []
         documents = self._encoded(documents)
@@ -79,43 +73,25 @@ class TextStage:
         for document in documents:
             info = document.info
             if info.id in refused:
-                self._fail(self.plan.tasks[info.id], refused[info.id])
+                self._fail(tasks[info.id], refused[info.id])
                 continue
             if info.id in pages:
                 version, vectors = pages[info.id]
                 self.writer.append_pages(info.id, version, 0, vectors)
                 info = replace(info, stages={**info.stages, PAGES: version})
-            self.plan.current[info.id] = info
+            self.current[info.id] = info
             self.report.added.append(info.id)
             if document.parsed.notes:
-                self.report.notes[info.id] = list(document.parsed.notes)
+                self.report.notes.setdefault(info.id, []).extend(document.parsed.notes)
         return documents
 
     def _fail(self, task: Task, reason: str) -> None:
-        self.plan.listing.fail(task.candidate.id, reason)
+        self.report.fail(task.info.id, reason)
         # The old text of a changed file would be quoted as if the file still said it.
-        if task.stored and task.stored.content_hash != task.candidate.content_hash:
+        if task.stored and task.info.path and task.stored.content_hash != task.info.content_hash:
             self.writer.delete([task.stored.id])
+            self.current.pop(task.stored.id, None)
             self.report.removed.append(task.stored.id)
-        elif task.stored:
-            self.writer.describe([self.plan.kept(task.stored)])
-
-    def _document(self, task: Task, parsed: Parsed, terms: TermTable) -> StoredDocument:
-        candidate, stored = task.candidate, task.stored
-        info = DocumentInfo(
-            id=candidate.id,
-            title=parsed.title,
-            root=stored.root if stored else "",
-            prefix=stored.prefix if stored else "",
-            path=stored.path if stored else None,
-            metadata=stored.metadata if stored else {},
-            content_hash=candidate.content_hash,
-            characters=len(parsed.text),
-            sentences=len(parsed.sentences),
-            pages=len(parsed.pages),
-            stages=self.plan.stages(candidate),
-        )
-        return StoredDocument(self.plan.described(candidate, info), parsed, terms, None)
 
     def _reusing(
         self, task: Task, new: StoredDocument
@@ -131,7 +107,7 @@ class TextStage:
         same_sentences = np.array_equal(
             old.parsed.sentences[["start", "end"]], new.parsed.sentences[["start", "end"]]
         )
-        if same_sentences and old.info.stages.get(SENTENCES) == self.plan.sentence_version:
+        if same_sentences and old.info.stages.get(SENTENCES) == new.info.stages.get(SENTENCES):
             new = replace(new, vectors=old.vectors)
         return new, None if pages is None else (old.info.stages[PAGES], pages)
 
@@ -167,12 +143,25 @@ class TextStage:
         )
 
 
-def _batches(results: Iterable[tuple[Task, Extracted]], limit: int) -> Iterator[Batch]:
+def _document(task: Task, read: Extraction) -> StoredDocument:
+    parsed = read.parsed
+    info = replace(
+        task.info,
+        title=parsed.title,
+        characters=len(parsed.text),
+        sentences=len(parsed.sentences),
+        pages=len(parsed.pages),
+        facts={**parsed.facts, **task.info.facts},
+    )
+    return StoredDocument(info, parsed, read.terms, None)
+
+
+def _batches(results: Iterable[tuple[Task, Extracted | None]], limit: int) -> Iterator[Batch]:
     batch: Batch = []
     characters, began = 0, time.monotonic()
     for task, result in results:
         batch.append((task, result))
-        characters += 0 if isinstance(result, str) else len(result[0].text)
+        characters += len(result.parsed.text) if isinstance(result, Extraction) else 0
         if characters >= limit or time.monotonic() - began >= _BATCH_SECONDS:
             yield batch
             batch, characters, began = [], 0, time.monotonic()

@@ -1,5 +1,6 @@
-"""Reads documents ahead of the encoder, in worker processes once a job is large enough."""
+"""Reads documents ahead of the encoder, in worker processes, so that a crash costs one file."""
 
+import atexit
 import os
 import pickle
 import subprocess
@@ -13,13 +14,17 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import IO, cast
 
-from agentkit import sources
-from agentkit.indexing.extraction import ERROR, PAGE, Extracted, OnPage, Reading, extract
-from agentkit.indexing.plan import Task
+from agentkit.indexing.extraction import ERROR, PAGE, Extracted, OnPage, extract
+from agentkit.indexing.tasks import Task
+from agentkit.sources.formats import file_type
 from agentkit.store.batching import batches
 
-# A smaller job is done before a worker has started.
+# A smaller job is done before a worker has started, so its plain files are read here.
 WORKER_BYTES = 1_000_000
+# All others are, or may hold, PDFs and pictures, whose native readers can end the process.
+_PLAIN = (".txt", ".md", ".markdown", ".rst", ".csv", ".tsv", ".html", ".htm", ".jsonl", ".docx")
+# One worker waits this long for the next `add`, which spares a loop over files starting each anew.
+_IDLE_SECONDS = 5.0
 _MOST_WORKERS = 4
 _GROUP_BYTES = 200_000
 _GROUP_DOCUMENTS = 256
@@ -39,19 +44,20 @@ class _Group:
 
 
 def extract_all(
-    tasks: Iterable[Task], size: int, reading: Reading, on_page: OnPage
+    tasks: Iterable[Task], size: int, on_page: OnPage
 ) -> Generator[tuple[Task, Extracted], None, None]:
     """Each task's result in order. `size` is that of them all; `on_page` runs on this thread."""
-    if size < WORKER_BYTES or getattr(sys, "frozen", False) or not sys.executable:
-        yield from ((task, extract(*_source(task), reading, on_page)) for task in tasks)
+    if size < WORKER_BYTES:
+        tasks = list(tasks)
+    plain = size < WORKER_BYTES and all(map(_is_plain, tasks))
+    if plain or getattr(sys, "frozen", False) or not sys.executable:
+        yield from ((task, extract(task.content, task.reading, on_page)) for task in tasks)
         return
-    pool = _Pool(reading)
+    pool = _Pool()
     pending: deque[tuple[_Group, Future[list[Extracted]]]] = deque()
     try:
-        for batch in batches(
-            tasks, lambda task: task.candidate.size, _GROUP_BYTES, _GROUP_DOCUMENTS
-        ):
-            group = _Group(batch, sum(task.candidate.size for task in batch))
+        for batch in batches(tasks, lambda task: task.size, _GROUP_BYTES, _GROUP_DOCUMENTS):
+            group = _Group(batch, sum(task.size for task in batch))
             pending.append((group, pool.submit(group)))
             while len(pending) > pool.size and (
                 len(pending) > _AHEAD_GROUPS or sum(each.size for each, _ in pending) > _AHEAD_BYTES
@@ -59,6 +65,7 @@ def extract_all(
                 yield from _awaited(*pending.popleft(), on_page)
         while pending:
             yield from _awaited(*pending.popleft(), on_page)
+        pool.leave_one()
     finally:
         pool.close()
 
@@ -78,10 +85,13 @@ def _awaited(
 class _Pool:
     """Each thread tends one worker, and starts another if a document brings it down."""
 
-    def __init__(self, reading: Reading) -> None:
+    def __init__(self) -> None:
         cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count()
         self.size = min(cores or 1, _MOST_WORKERS)
-        self._reading = reading
+        # The worker must find the agentkit that is running here, however it was found.
+        paths = [path for path in sys.path if path] + [str(Path(__file__).parents[2])]
+        self._environment = {**os.environ, "PYTHONPATH": os.pathsep.join(map(str, paths))}
+        self._kind = repr((os.getpid(), _COMMAND, self._environment))
         self._threads = ThreadPoolExecutor(self.size)
         self._workers: dict[int, subprocess.Popen[bytes]] = {}
         self._closed = False
@@ -89,6 +99,11 @@ class _Pool:
 
     def submit(self, group: _Group) -> Future[list[Extracted]]:
         return self._threads.submit(self._read, group)
+
+    def leave_one(self) -> None:
+        """Once all work is done, let one worker wait for more."""
+        if self._workers:
+            _spare.keep(self._kind, self._workers.popitem()[1])
 
     def close(self) -> None:
         with self._lock:
@@ -103,9 +118,9 @@ class _Pool:
         results: list[Extracted] = []
         while len(results) < len(group.tasks) and (worker := self._worker()):
             requests, replies = cast("tuple[IO[bytes], IO[bytes]]", (worker.stdin, worker.stdout))
-            batch = [_source(task) for task in group.tasks[len(results) :]]
+            batch = [(task.content, task.reading) for task in group.tasks[len(results) :]]
             try:
-                pickle.dump((batch, self._reading), requests, pickle.HIGHEST_PROTOCOL)
+                pickle.dump(batch, requests, pickle.HIGHEST_PROTOCOL)
                 requests.flush()
                 while len(results) < len(group.tasks):
                     kind, value = pickle.load(replies)
@@ -124,16 +139,50 @@ class _Pool:
         with self._lock:
             if self._closed:
                 return None
-            if thread not in self._workers or self._workers[thread].returncode is not None:
-                # The worker must find the agentkit that is running here, however it was found.
-                paths = [path for path in sys.path if path] + [str(Path(__file__).parents[2])]
-                self._workers[thread] = subprocess.Popen(
+            worker = self._workers.get(thread) or _spare.take(self._kind)
+            if worker is None or worker.poll() is not None:
+                worker = subprocess.Popen(
                     [sys.executable, *_COMMAND],
                     stdin=subprocess.PIPE,
                     stdout=subprocess.PIPE,
-                    env={**os.environ, "PYTHONPATH": os.pathsep.join(map(str, paths))},
+                    env=self._environment,
                 )
-            return self._workers[thread]
+            self._workers[thread] = worker
+            return worker
+
+
+class _Spare:
+    """A worker between two jobs. Its `kind` says who started it, and how."""
+
+    def __init__(self) -> None:
+        self._waiting: dict[str, tuple[subprocess.Popen[bytes], threading.Timer]] = {}
+
+    def keep(self, kind: str, worker: "subprocess.Popen[bytes]") -> None:
+        timer = threading.Timer(_IDLE_SECONDS, self.dismiss, [kind])
+        timer.daemon = True
+        if self._waiting.setdefault(kind, (worker, timer))[0] is worker:
+            timer.start()
+        else:
+            _kill(worker)
+
+    def take(self, kind: str) -> "subprocess.Popen[bytes] | None":
+        worker, timer = self._waiting.pop(kind, (None, None))
+        if timer:
+            timer.cancel()
+        return worker
+
+    def dismiss(self, *kinds: str) -> None:
+        for worker in filter(None, map(self.take, kinds or [*self._waiting])):
+            _kill(worker)
+
+
+_spare = _Spare()
+atexit.register(_spare.dismiss)
+
+
+def _kill(worker: "subprocess.Popen[bytes]") -> None:
+    worker.kill()
+    _end(worker)
 
 
 def _end(worker: "subprocess.Popen[bytes]") -> int:
@@ -143,5 +192,5 @@ def _end(worker: "subprocess.Popen[bytes]") -> int:
     return worker.wait()
 
 
-def _source(task: Task) -> tuple[Path | sources.Record, str]:
-    return task.candidate.record or cast("Path", task.candidate.path), task.candidate.name
+def _is_plain(task: Task) -> bool:
+    return task.info.path is None or file_type(Path(task.info.path)) in _PLAIN

@@ -3,11 +3,13 @@
 from collections.abc import Collection, Mapping
 from copy import deepcopy
 from dataclasses import dataclass, field, replace
-from typing import Any
+from typing import Any, TypeAlias
 
 from agentkit.errors import UsageError
 from agentkit.results.tabular import Rows, Tabular
 from agentkit.results.usage import Usage
+
+Part: TypeAlias = tuple[int, int, int | None, int, int]
 
 
 @dataclass(frozen=True, slots=True, kw_only=True)
@@ -28,10 +30,15 @@ class DocumentInfo:
     prefix: str = ""
     # The file's size and times when it was hashed, which spare hashing it again.
     stamp: str = field(default="", compare=False, repr=False)
+    # What filters can ask of it besides its metadata, such as "file:modified".
+    facts: Mapping[str, Any] = field(default_factory=dict)
+    # For joined LangChain Documents, each one's page, row, `start_index`, start and end.
+    parts: tuple[Part, ...] = field(default=(), repr=False)
 
     def copy(self) -> "DocumentInfo":
         """One that shares nothing changeable with this."""
-        return replace(self, metadata=deepcopy(self.metadata), stages=dict(self.stages))
+        metadata, facts = deepcopy((self.metadata, self.facts))
+        return replace(self, metadata=metadata, facts=facts, stages=dict(self.stages))
 
 
 @dataclass(frozen=True, slots=True, kw_only=True)
@@ -55,18 +62,24 @@ def unknown_document(document: str) -> UsageError:
 
 @dataclass(slots=True)
 class AddReport(Tabular):
-    """The ids that one `add` touched. `added` includes replaced documents."""
+    """The ids that one `add` touched. `added` includes those that it `replaced`."""
 
     added: list[str] = field(default_factory=list)
     unchanged: list[str] = field(default_factory=list)
     removed: list[str] = field(default_factory=list)
     failed: dict[str, str] = field(default_factory=dict)
-    # Files of unsupported types, counted by extension.
+    # What was passed over, counted by its extension, its folder's name or another reason.
     skipped: dict[str, int] = field(default_factory=dict)
     # What a user should know of a document that was indexed, such as pages without text.
     notes: dict[str, list[str]] = field(default_factory=dict)
     # What hosted encoders were asked to do for it.
     usage: Usage = field(default_factory=Usage)
+    replaced: list[str] = field(default_factory=list)
+
+    def fail(self, document: str, reason: str) -> None:
+        """A file's name may hold bytes that are not text, which are spelt out."""
+        shown = document.encode(errors="backslashreplace").decode()
+        self.failed[shown] = reason.encode(errors="backslashreplace").decode()
 
     def _outcomes(self) -> dict[str, Collection[str]]:
         return {name: getattr(self, name) for name in ("failed", "added", "removed", "unchanged")}

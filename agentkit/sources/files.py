@@ -27,9 +27,9 @@ def reading(path: Path, *, any_size: bool = False) -> Iterator[None]:
     except MemoryError as error:
         raise SourceError("there is not enough memory to read it") from error
     except UnicodeError as error:
-        tried = getattr(error, "encoding", "UTF-8, UTF-16 or Windows-1252")
-        hint = "name its `encoding`, such as cp1251 or gbk"
-        raise SourceError(f"it is not {tried} text; {hint}") from error
+        tried = getattr(error, "encoding", None)
+        fault = f"it is not {tried} text" if tried else "it is not text in any known encoding"
+        raise SourceError(f"{fault}; name its `encoding`, such as cp1251 or gbk") from error
     except Exception as error:  # Each format's library has its own errors for a damaged file.
         if isinstance(error, OSError) and error.strerror:
             raise SourceError(f"it cannot be read: {error.strerror}") from error

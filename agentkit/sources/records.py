@@ -1,14 +1,15 @@
 """Documents that are not files: rows of a JSONL corpus, and LangChain Documents."""
 
 import json
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 import xxhash
 
 from agentkit.errors import UsageError
+from agentkit.results.documents import Part
 from agentkit.sources.blocks import page_ranges
 from agentkit.sources.decoding import read_lines, whole_characters
 from agentkit.sources.files import reading
@@ -22,7 +23,7 @@ if TYPE_CHECKING:
 
 _ID_FIELDS = ("id", "_id", "docid")
 # What loaders and splitters write to say where in its source a part stands.
-_POSITIONS = {"page", "page_number", "page_label", "row", "seq_num", "start_index"}
+POSITIONS = {"page", "page_number", "page_label", "row", "seq_num", "start_index"}
 
 
 @dataclass(frozen=True, slots=True, kw_only=True)
@@ -36,6 +37,9 @@ class Record:
     pages: tuple[Range, ...] = ()
     metadata: dict[str, Any] = field(default_factory=dict)
     notes: tuple[str, ...] = ()
+    # False for Documents that have no `id`, to whose source a later call may add.
+    identified: bool = True
+    parts: tuple[Part, ...] = ()
 
     @property
     def hash(self) -> str:
@@ -45,7 +49,7 @@ class Record:
     def parse(self) -> Parsed:
         markdown = looks_like_markdown(self.text)
         parsed = parse_text(self.text, title=self.title, markdown=markdown, pages=self.pages)
-        return replace(parsed, notes=self.notes)
+        return replace(parsed, notes=(*parsed.notes, *self.notes))
 
 
 @dataclass(frozen=True, slots=True)
@@ -54,6 +58,15 @@ class Rejected:
 
     id: str
     reason: str
+
+
+class Chunk(NamedTuple):
+    """One Document of several with a source. Its `page` and `row` are 0 if it has none."""
+
+    page: int
+    row: int
+    offset: int | None
+    text: str
 
 
 def read_corpus(path: Path, *, encoding: str | None = None) -> Iterator[Record | Rejected]:
@@ -92,14 +105,19 @@ def _read_row(line: str | None, origin: str, file_name: str) -> Record | Rejecte
 
 def read_documents(documents: Iterable["Document"]) -> Iterator[Record | Rejected]:
     """A Document's id is its `id`, else its `source` (grouping pages), else a content hash."""
+    return _checked(_joined(documents))
+
+
+def _joined(documents: Iterable["Document"]) -> Iterator[Record | Rejected]:
     groups: dict[tuple[str, str], list[tuple[int, Document]]] = {}
     for number, document in enumerate(documents, 1):
         if not isinstance(getattr(document, "page_content", None), str):
             kind = type(document).__name__
             raise UsageError(f"Item {number} is a {kind}, not a LangChain Document.")
         if document.id:
-            key = (f"own {number}", str(document.id))
-        elif source := document.metadata.get("source"):
+            yield _join(str(document.id), [(number, document)])
+            continue
+        if source := document.metadata.get("source"):
             key = ("source", str(source))
         else:
             key = ("hash", _digest(document.page_content)[:16])
@@ -108,7 +126,7 @@ def read_documents(documents: Iterable["Document"]) -> Iterator[Record | Rejecte
             if key in groups:
                 key = (f"own {number}", key[1])
         groups.setdefault(key, []).append((number, document))
-    yield from _checked(_join(key[1], members) for key, members in groups.items())
+    yield from (_join(key[1], members) for key, members in groups.items())
 
 
 def _join(key: str, members: list[tuple[int, "Document"]]) -> Record | Rejected:
@@ -120,31 +138,54 @@ def _join(key: str, members: list[tuple[int, "Document"]]) -> Record | Rejected:
     }
     record = Record(
         id=key,
-        text="\n\n".join(document.page_content for document in documents),
+        text="",
         title=_title(shared.get("title")),
         metadata=shared,
         origin=f"Document {members[0][0]}",
+        identified=bool(documents[0].id),
     )
     names = {name for document in documents for name in document.metadata}
-    if dropped := ", ".join(sorted(map(str, names - shared.keys() - _POSITIONS))):
+    if dropped := ", ".join(sorted(map(str, names - shared.keys() - POSITIONS))):
         remark = (
             f"{len(documents):,} Documents with this source were joined, and no filter can match "
             f"where they differ: {dropped}; give each an `id` to keep them apart"
         )
         record = replace(record, notes=(remark,))
-    numbers = [page_number(document.metadata) for document in documents]
-    if not all(numbers):
-        return record
-    if max(numbers) > MAX_PAGES:
-        return Rejected(key, f"its page {max(numbers):,} is past the limit of {MAX_PAGES:,}")
-    parts: list[list[str]] = [[] for _ in range(max(numbers))]
-    for number, document in zip(numbers, documents, strict=True):
-        parts[number - 1].append(document.page_content)
-    text, pages = page_ranges(["\n\n".join(part) for part in parts])
-    if min(numbers) > 1:
-        remark = f"it starts at page {min(numbers)}; pages added in an earlier call are replaced"
-        record = replace(record, notes=(*record.notes, remark))
-    return replace(record, text=text, pages=pages)
+    return with_chunks(record, [_chunk(document) for document in documents])
+
+
+def with_chunks(record: Record, chunks: Sequence[Chunk]) -> Record | Rejected:
+    """The record with the chunks as its text, which has pages if all of them do."""
+    paged = all(chunk.page for chunk in chunks)
+    if paged and (last := max(chunk.page for chunk in chunks)) > MAX_PAGES:
+        return Rejected(record.id, f"its page {last:,} is past the limit of {MAX_PAGES:,}")
+    pages: list[list[Chunk]] = [[] for _ in range(last if paged else 1)]
+    for chunk in chunks:
+        pages[chunk.page - 1 if paged else 0].append(chunk)
+    text, ranges = page_ranges(["\n\n".join(chunk.text for chunk in page) for page in pages])
+    parts = []
+    for page, (start, _) in zip(pages, ranges, strict=True):
+        for chunk in page:
+            parts.append((chunk.page, chunk.row, chunk.offset, start, start + len(chunk.text)))
+            start += len(chunk.text) + 2
+    kept = () if record.identified else tuple(parts)
+    return replace(record, text=text, pages=ranges if paged else (), parts=kept)
+
+
+def chunks_of(text: str, pages: Sequence[Range], parts: Sequence[Part]) -> list[Chunk]:
+    """Undoes `with_chunks`. Where no parts were recorded, each page counts as one."""
+    paged = [
+        (page, 0, None, start, end) for page, (start, end) in enumerate(pages, 1) if start < end
+    ]
+    known: Sequence[Part] = parts or paged or [(0, 0, None, 0, len(text))]
+    return [Chunk(page, row, offset, text[start:end]) for page, row, offset, start, end in known]
+
+
+def _chunk(document: "Document") -> Chunk:
+    numbers = {k: v for k, v in document.metadata.items() if type(v) is int and v >= 0}
+    row = numbers.get("row", numbers.get("seq_num", 0))
+    page = page_number(document.metadata)
+    return Chunk(page, row, numbers.get("start_index"), document.page_content)
 
 
 def page_number(metadata: Mapping[str, Any]) -> int:

@@ -72,7 +72,9 @@ def pack_info(info: DocumentInfo) -> bytes:
 
 
 def unpack_info(sealed: object, where: object) -> DocumentInfo:
-    return DocumentInfo(**unpack_json(sealed, where))
+    values = unpack_json(sealed, where)
+    values["parts"] = tuple(map(tuple, values.get("parts", ())))
+    return DocumentInfo(**values)
 
 
 def with_page_stage(info: DocumentInfo, version: str | None) -> DocumentInfo:

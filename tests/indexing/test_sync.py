@@ -14,7 +14,7 @@ from langchain_core.documents import Document
 
 from agentkit import EvidenceRetriever, Index, sources
 from agentkit.errors import ServiceError, SourceError, UsageError
-from agentkit.indexing import candidates, text_stage, workers
+from agentkit.indexing import stamps, text_stage, workers
 from agentkit.indexing.progress import estimate
 from agentkit.results.documents import Progress
 from tests.support.indexing import WordSums, contents, paged, word_index, write
@@ -64,7 +64,7 @@ def test_an_unchanged_folder_costs_no_encoding_and_no_model(index, folder, monke
 def test_settled_files_are_not_hashed_again_but_a_backdated_edit_is_seen(
     index, folder, monkeypatch
 ):
-    monkeypatch.setattr(candidates, "_SETTLED_NANOSECONDS", 0)
+    monkeypatch.setattr(stamps, "_SETTLED_NANOSECONDS", 0)
     index.add(folder)
     hashed, file_hash = [], sources.file_hash
     monkeypatch.setattr(sources, "file_hash", lambda path: hashed.append(path) or file_hash(path))
@@ -81,7 +81,7 @@ def test_a_bad_file_is_listed_each_time_and_stops_nothing(index, folder):
         folder, {"broken.pdf": b"%PDF-1.7 cut off", "ru.txt": "Аренда квартиры.".encode("cp1251")}
     )
     for _ in range(2):
-        report = index.add(folder)
+        report = index.add(folder, encoding="utf-8")
         assert sorted(report.failed) == ["broken.pdf", "ru.txt"]
         assert "encoding" in report.failed["ru.txt"]
         assert ids(index) == sorted(FILES)
@@ -93,7 +93,7 @@ def test_a_bad_file_is_listed_each_time_and_stops_nothing(index, folder):
 
 
 def test_a_file_that_changed_into_garbage_is_no_longer_quoted(index, folder):
-    index.add(folder)
+    index.add(folder, encoding="utf-8")
     write(folder, {"a.txt": "Аренда квартиры.".encode("cp1251")})
     report = index.add(folder)
     assert report.removed == list(report.failed) == ["a.txt"]

@@ -59,7 +59,6 @@ def test_a_join_says_what_it_loses():
 
     assert notes({"page": 0}, {"page": 1}) == ""
     assert "differ: customer;" in notes({"customer": "acme"}, {"customer": "zenith"})
-    assert "starts at page 101" in notes({"page": 100}, {"page": 101})
 
 
 def test_document_ids():

@@ -96,9 +96,10 @@ class MappedVectors:
 
     @cached_property
     def scanner(self) -> Scanner:
-        from agentkit.encoders.device import choose_device
+        from agentkit.encoders.device import choose_device, wants_accelerator
 
-        return Scanner(self.columns[0], device=choose_device(self._device), cells=self._cells)
+        device = choose_device(self._device) if wants_accelerator(self._device) else None
+        return Scanner(self.columns[0], device=device, cells=self._cells)
 
     def update_cells(self, rows: PageRows) -> None:
         """Without a device, so that torch is imported only if there is work to do."""

@@ -1,0 +1,152 @@
+"""Recognises files and folders that have moved, so that their documents and labels follow them."""
+
+import os
+from collections import defaultdict
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import replace
+from pathlib import Path
+from typing import NamedTuple
+
+from agentkit import sources
+from agentkit.indexing.candidates import Candidate
+from agentkit.indexing.registry import Registry, Source, related
+from agentkit.indexing.stamps import is_same_file
+from agentkit.results.documents import DocumentInfo
+from agentkit.store.protocol import Writer
+
+
+class Sighting(NamedTuple):
+    """A document as it was found, without its text, and the stored one that has its id."""
+
+    id: str
+    path: Path
+    content_hash: str
+    stamp: str
+    stored: DocumentInfo | None
+    clashes: bool
+
+    @classmethod
+    def of(cls, found: Candidate, stored: DocumentInfo | None, *, clashes: bool) -> "Sighting":
+        # Empty files are all alike, which shows nothing.
+        content_hash = found.content_hash if found.size else ""
+        return cls(found.id, found.path or Path(), content_hash, found.stamp, stored, clashes)
+
+    def is_file_of(self, info: DocumentInfo) -> bool:
+        return self.content_hash == info.content_hash and is_same_file(self.stamp, info.stamp)
+
+
+class Holdings:
+    """The stored documents, as they will be once the moves that were found are recorded."""
+
+    def __init__(self, registry: Registry, writer: Writer) -> None:
+        self.registry, self._writer = registry, writer
+        self.moved: dict[str, DocumentInfo] = {}
+        self.followed: set[Path] = set()
+
+    def lookup(self, documents: Sequence[str]) -> dict[str, DocumentInfo]:
+        found = self._writer.lookup(documents) if documents else {}
+        return {document: self.moved.get(document, info) for document, info in found.items()}
+
+    def near(self, source: Source) -> dict[str, DocumentInfo]:
+        """The documents made of the files in a source, by itself or by a source related to it."""
+        root = source.root
+        nested = [*self.registry.around(root), *self.registry.below(root)]
+        nested = [each for each in nested if related(each.prefix, source.prefix)]
+        if root.is_file() and not sources.is_corpus(root):
+            found = self.lookup([each.id_start(root) for each in nested])
+        else:
+            found = {}
+            for each in nested:
+                found |= self._writer.from_source(str(each.root), each.prefix)
+        found |= self.moved
+        return {document: info for document, info in found.items() if source.contains(info.path)}
+
+    def move(self, old: Path, new: Path, prefix: str) -> None:
+        self.followed.add(old)
+        for info in self.near(Source(root=old, prefix=prefix)).values():
+            # What a folder around the old place has made of it is still that folder's.
+            if Path(info.root).is_relative_to(old):
+                root, path = (
+                    str(new / Path(p or "").relative_to(old)) for p in (info.root, info.path)
+                )
+                self.moved[info.id] = replace(info, root=root, path=path)
+        self.registry.copy(old, new, prefix)
+
+
+def find_moves(
+    source: Source,
+    near: Mapping[str, DocumentInfo],
+    sightings: Sequence[Sighting],
+    holdings: Holdings,
+) -> list[tuple[Path, Path]]:
+    """Each is an old place and the new one."""
+    found = [*_moved_here(source, sightings, holdings)][:1]
+    return found or [*_moved_within(source, near, sightings, holdings)]
+
+
+def _moved_here(
+    source: Source, sightings: Sequence[Sighting], holdings: Holdings
+) -> Iterator[tuple[Path, Path]]:
+    """The source itself, if it has the ids of a source that is gone, and is much like it."""
+    clashes: dict[Path, list[tuple[Sighting, DocumentInfo]]] = defaultdict(list)
+    for each in sightings:
+        if each.clashes and each.stored and each.stored.path:
+            within = each.path.relative_to(source.root)
+            if old := _less(Path(each.stored.path), within):
+                clashes[old].append((each, each.stored))
+    for old, pairs in clashes.items():
+        if os.path.lexists(old):
+            continue
+        before = Source(root=old, prefix=source.prefix)
+        held = [info for info in holdings.near(before).values() if before.would_give(info)]
+        seen = {each.id for each in sightings} | {each.content_hash for each in sightings}
+        alike = sum(info.id in seen or info.content_hash in seen for info in held)
+        copied = any(each.content_hash == info.content_hash for each, info in pairs)
+        # Two customers' folders can be alike too, so other labels call for the very same file.
+        agreed = holdings.registry.labels_at(before) == holdings.registry.labels_at(source)
+        if 2 * alike >= min(len(held), len(sightings)) and (
+            (agreed and (copied or alike > 1)) or any(each.is_file_of(info) for each, info in pairs)
+        ):
+            # A source around it may have moved with it.
+            for outer in [*holdings.registry.around(old), before]:
+                new = _less(source.root, old.relative_to(outer.root))
+                if new and outer.root not in holdings.followed and not os.path.lexists(outer.root):
+                    yield outer.root, new
+
+
+def _moved_within(
+    source: Source,
+    near: Mapping[str, DocumentInfo],
+    sightings: Sequence[Sighting],
+    holdings: Holdings,
+) -> Iterator[tuple[Path, Path]]:
+    """Files and subfolders with labels of their own, which a new name must not strip."""
+    vanished = [
+        each
+        for each in holdings.registry.below(source.root)
+        if each.metadata and related(each.prefix, source.prefix)
+        if each.root not in holdings.followed and not os.path.lexists(each.root)
+    ]
+    arrived: dict[str, list[Sighting]] = defaultdict(list)
+    for each in sightings if vanished else ():
+        stored = each.stored
+        if not stored or (stored.path, stored.content_hash) != (str(each.path), each.content_hash):
+            arrived[each.content_hash].append(each)
+    for old in vanished if arrived else ():
+        held = [info for info in near.values() if old.contains(info.path)]
+        places: dict[Path, list[tuple[Sighting, DocumentInfo]]] = defaultdict(list)
+        for info in held:
+            for each in arrived.get(info.content_hash, ()):
+                new = _less(each.path, Path(info.path or "").relative_to(old.root))
+                if new and new != source.root and source.contains(str(new)):
+                    places[new].append((each, info))
+        for new, pairs in places.items():
+            whole = new.is_file() or len({info.id for _, info in pairs}) == len(held)
+            if whole or any(each.is_file_of(info) for each, info in pairs):
+                yield old.root, new
+
+
+def _less(path: Path, tail: Path) -> Path | None:
+    """The path without its last parts, if they are those of `tail`."""
+    kept = len(path.parts) - len(tail.parts)
+    return Path(*path.parts[:kept]) if kept > 0 and path.parts[kept:] == tail.parts else None

@@ -1,0 +1,221 @@
+"""The files and folders that were added, and the labels that they give.
+
+The rule: labels belong to the path that they were given to. A file has the labels of every added
+path around it, and where two disagree the inner one wins. Sources whose prefixes part ways, such as
+"acme/" and "zenith/", know nothing of each other.
+"""
+
+import os
+import time
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass, fields, replace
+from functools import cached_property
+from pathlib import Path
+from typing import Any
+
+from agentkit.results.documents import DocumentInfo
+from agentkit.sources.folders import FileChoice
+from agentkit.sources.formats import file_type, is_corpus
+from agentkit.store.codec import source_key
+from agentkit.store.protocol import View
+
+_SOURCES_RECORD, _LINKS_RECORD = "sources", "links"
+
+
+@dataclass(frozen=True, kw_only=True)
+class Source:
+    """A file or folder with a prefix, and the options that it remembers."""
+
+    root: Path
+    prefix: str
+    metadata: Mapping[str, Any] | None = None
+    include: Sequence[str] = ()
+    exclude: Sequence[str] = ()
+    hidden: bool | None = None
+    encoding: str | None = None
+    # Whether documents without pages are cut into page-sized parts.
+    split: bool = False
+    # When its labels were given, which settles whose hold when one place moves to another.
+    labelled_at: float = 0
+
+    @cached_property
+    def choice(self) -> FileChoice:
+        return FileChoice(self.include, self.exclude)
+
+    def name_of(self, path: Path) -> str:
+        return "/".join(path.parts[len(self.root.parts) :]) or path.name
+
+    def id_start(self, path: Path) -> str:
+        """What the ids of that file's documents begin with. Rows bring ids of their own."""
+        return self.prefix + (
+            "" if file_type(path) in (".jsonl", ".ndjson") else self.name_of(path)
+        )
+
+    def contains(self, path: str | None) -> bool:
+        root = str(self.root)
+        return path is not None and (path == root or path.startswith(os.path.join(root, "")))  # noqa: PTH118
+
+    def would_give(self, info: DocumentInfo) -> bool:
+        """Whether the document is of a file in this source, and has the id it would get here."""
+        if not self.contains(info.path):
+            return False
+        if (info.root, info.prefix) == (str(self.root), self.prefix):
+            return True
+        path, owner = Path(info.path or ""), Source(root=Path(info.root), prefix=info.prefix)
+        return owner.id_start(path) == self.id_start(path)
+
+    def takes(self, path: Path) -> bool:
+        return self.choice.takes(self.root, path)
+
+    def options(self) -> dict[str, Any]:
+        return {each.name: getattr(self, each.name) for each in fields(self)[2:]}
+
+
+class Registry:
+    """Reads the sources from a view. `changes` holds the records that are yet to be saved."""
+
+    def __init__(self, view: View) -> None:
+        self._view = view
+        self._sources: dict[tuple[str, str], Source] = {}
+        self._above: dict[Path, list[Source]] = {}
+        self._earlier: Registry | None = None
+        self.changes: dict[str, Any] = {}
+        # The prefixes with which each path was added.
+        self._prefixes: dict[str, list[str]] = dict(view.record(_SOURCES_RECORD) or {})
+        if view.record(_SOURCES_RECORD) is None:
+            for root, prefix in _unlisted_sources(view):
+                self._list(root, prefix)
+            self.changes[_SOURCES_RECORD] = self._prefixes
+
+    def get(self, root: Path | str, prefix: str) -> Source:
+        key = str(root), prefix
+        if key not in self._sources:
+            options = self._view.record(_source_record(*key)) or {}
+            self._sources[key] = Source(root=Path(root), prefix=prefix, **options)
+        return self._sources[key]
+
+    def owner(self, info: DocumentInfo) -> Source:
+        return self.get(info.root, info.prefix)
+
+    def update(self, root: Path, prefix: str, options: Mapping[str, Any]) -> Source:
+        """List a source, with those options in place of the ones that it remembers."""
+        earlier = self.get(root, prefix)
+        source = replace(earlier, **options)
+        if source.metadata != earlier.metadata and "labelled_at" not in options:
+            source = replace(source, labelled_at=time.time())
+        if source != earlier:
+            self.changes[_source_record(str(root), prefix)] = source.options()
+            self._sources[str(root), prefix] = source
+        self._list(str(root), prefix)
+        self._above.clear()
+        return source
+
+    def copy(self, old: Path, new: Path, prefix: str) -> None:
+        """Give a place all that is remembered of another, and of the sources in it."""
+        for source in [*self._at(old), *self.below(old)]:
+            root = new / source.root.relative_to(old)
+            if related(source.prefix, prefix):
+                later = self.get(root, source.prefix).labelled_at > source.labelled_at
+                self.update(root, source.prefix, {} if later else source.options())
+
+    def relink(self, link: Path, root: Path, prefix: str) -> Path | None:
+        """Note where a link leads, and give where it led before, if that was somewhere else."""
+        links = self.changes.get(_LINKS_RECORD) or self._view.record(_LINKS_RECORD) or {}
+        key = source_key(str(link), prefix)
+        if (earlier := links.get(key, str(link))) == str(root):
+            return None
+        self.changes[_LINKS_RECORD] = {**links, key: str(root)}
+        return Path(earlier) if prefix in self._prefixes.get(earlier, ()) else None
+
+    def around(self, path: Path) -> list[Source]:
+        """The sources at or above a path, from the outside in."""
+        if (parent := path.parent) not in self._above:
+            self._above[parent] = [] if parent == path else self.around(parent)
+        return self._above[parent] + self._at(path)
+
+    def below(self, folder: Path) -> list[Source]:
+        start = os.path.join(folder, "")  # noqa: PTH118
+        inside = sorted(root for root in self._prefixes if root.startswith(start))
+        return [self.get(root, prefix) for root in inside for prefix in self._prefixes[root]]
+
+    def holders(self, path: Path, source: Source, *, taken: bool = False) -> list[Source]:
+        """The sources that take a file under the ids that `source` gives. The first owns them.
+
+        `taken` says that `source` is known to be one of them.
+        """
+        return [
+            each
+            for each in self.around(path)
+            if (taken and each == source)
+            or (each.id_start(path) == source.id_start(path) and each.takes(path))
+        ]
+
+    def labels(self, path: Path, holders: Sequence[Source]) -> dict[str, Any]:
+        """The labels of the documents that `holders` make of a file."""
+        owner = holders[0]
+        around = self.around(path)
+        if os.path.islink(path):  # noqa: PTH114
+            real = self.around(Path(os.path.realpath(path)))
+            around += [source for source in real if source not in around]
+        depth = len(owner.root.parts)
+        labels: dict[str, Any] = {}
+        for source in sorted(around, key=lambda each: (len(each.root.parts), each in holders)):
+            if not source.metadata or not related(source.prefix, owner.prefix):
+                continue
+            # An outer folder says nothing of what it leaves out.
+            outer = len(source.root.parts) < depth and source.takes(path)
+            if source in holders or outer or len(source.root.parts) > depth:
+                labels |= source.metadata
+        return labels
+
+    def labels_at(self, source: Source) -> dict[str, Any]:
+        return self.labels(source.root, [self.get(source.root, source.prefix)])
+
+    def relabelled(self, info: DocumentInfo, holders: Sequence[Source]) -> DocumentInfo:
+        """A document that is not read now. A row keeps what it said of itself."""
+        path, own = Path(info.path or ""), {}
+        if is_corpus(path):
+            self._earlier = self._earlier or Registry(self._view)
+            given = self._earlier.labels(path, [self._earlier.owner(info)])
+            own = {key: value for key, value in info.metadata.items() if key not in given}
+        metadata = own | self.labels(path, holders)
+        return replace(info, root=str(holders[0].root), prefix=holders[0].prefix, metadata=metadata)
+
+    def records(self) -> dict[str, Any]:
+        """All that a copy of the index needs."""
+        names = [_LINKS_RECORD]
+        names += [
+            _source_record(root, each) for root, all in self._prefixes.items() for each in all
+        ]
+        return {name: self._view.record(name) for name in names} | {_SOURCES_RECORD: self._prefixes}
+
+    def _at(self, path: Path) -> list[Source]:
+        return [self.get(path, prefix) for prefix in self._prefixes.get(str(path), ())]
+
+    def _list(self, root: str, prefix: str) -> None:
+        if prefix not in (prefixes := self._prefixes.get(root, [])):
+            self._prefixes[root] = sorted([*prefixes, prefix])
+            self.changes[_SOURCES_RECORD] = self._prefixes
+
+
+def related(prefix: str, other: str) -> bool:
+    return prefix.startswith(other) or other.startswith(prefix)
+
+
+def _source_record(root: str, prefix: str) -> str:
+    return f"source {source_key(root, prefix)}"
+
+
+def _unlisted_sources(view: View) -> Iterator[tuple[str, str]]:
+    """Early indexes have no list of their sources, so it is worked out from their documents."""
+    possible = set()
+    owners = {(info.root, info.prefix) for info in view.documents() if info.path}
+    recorded = {key: view.record(_source_record(*key)) or {} for key in owners}
+    for info in (info for info in view.documents() if info.path):
+        owner, path = Source(root=Path(info.root), prefix=info.prefix), Path(info.path or "")
+        relabelled = info.metadata != (recorded[info.root, info.prefix].get("metadata") or {})
+        for place in [path] * relabelled + [*path.parents]:
+            aligned = owner.id_start(path).removesuffix(replace(owner, root=place).name_of(path))
+            possible |= {(str(place), prefix) for prefix in (aligned, info.prefix, "")}
+    yield from owners
+    yield from (key for key in possible - owners if view.record(_source_record(*key)))

@@ -1,0 +1,91 @@
+"""Reads a plan's documents in rounds: all text first, then scans, and what changed meanwhile."""
+
+from collections.abc import Generator, Iterable, Iterator
+from contextlib import closing
+from dataclasses import dataclass, field, replace
+from pathlib import Path
+
+from agentkit.errors import SourceError
+from agentkit.indexing.candidates import file_candidate
+from agentkit.indexing.extraction import Extracted, Extraction
+from agentkit.indexing.plan import Plan
+from agentkit.indexing.progress import Listener, PagesRead
+from agentkit.indexing.stamps import was_touched
+from agentkit.indexing.tasks import Task
+from agentkit.indexing.workers import extract_all
+from agentkit.store.protocol import TEXT
+
+_MOST_ROUNDS = 4
+# Text that is stored ahead of its scans is encoded twice, which must cost little beside the OCR.
+_TEXT_PAGES_A_SCAN = 10
+
+
+@dataclass(slots=True)
+class Round:
+    """`results` gives None for a document that is left to a later round."""
+
+    number: int
+    tasks: Iterable[Task]
+    count: int
+    size: int
+    listener: Listener | None
+    # Each with the number of its pages that need OCR.
+    later: list[tuple[int, Task]] = field(default_factory=list)
+
+    def results(self) -> Generator[tuple[Task, Extracted | None], None, None]:
+        with closing(extract_all(self.tasks, self.size, PagesRead(self.listener))) as results:
+            for task, result in results:
+                yield self._checked(task, result)
+
+    def _checked(self, task: Task, result: Extracted) -> tuple[Task, Extracted | None]:
+        try:
+            edited = _edited(task)
+        except SourceError as error:
+            return replace(task, info=replace(task.info, content_hash="")), str(error)
+        if edited is not None:
+            if self.number == _MOST_ROUNDS:
+                return edited, "it kept changing while it was read"
+            self.later.append((0, edited))
+            return task, None
+        if not isinstance(result, Extraction) or not result.scanned_pages:
+            return task, result
+        self.later.append((result.scanned_pages, task))
+        stored, info, parsed = task.stored, task.info, result.parsed
+        if (
+            not len(parsed.sentences)
+            or len(parsed.pages) > _TEXT_PAGES_A_SCAN * result.scanned_pages
+            or (stored is not None and stored.content_hash == info.content_hash)
+        ):
+            return task, None
+        # Under another version, so that an `add` that is cut off here still reads the scans.
+        stages = {**info.stages, TEXT: f"{info.stages[TEXT]} before OCR"}
+        return replace(task, info=replace(info, stages=stages)), result
+
+
+def rounds(plan: Plan, listener: Listener | None) -> Iterator[Round]:
+    """Each round's results must be stored before the next is asked for."""
+    current = Round(1, plan.stream(), len(plan.sizes), sum(plan.sizes.values()), listener)
+    while current.count:
+        yield current
+        tasks = [
+            replace(
+                task,
+                stored=plan.current.get(task.info.id, task.stored),
+                reading=replace(task.reading, ocr=True),
+            )
+            for _, task in sorted(current.later, key=lambda pair: pair[0])
+        ]
+        size = sum(task.size for task in tasks)
+        current = Round(current.number + 1, tasks, len(tasks), size, listener)
+
+
+def _edited(task: Task) -> Task | None:
+    """The task afresh, if its file is no longer as it was before it was read."""
+    if not isinstance(task.content, Path):
+        return None
+    info = task.info
+    now = file_candidate(info.id, task.content, info)
+    if now.content_hash == info.content_hash and not was_touched(now.stamp, info.stamp):
+        return None
+    info = replace(info, content_hash=now.content_hash, stamp=now.stamp, facts=now.facts)
+    return replace(task, info=info, size=now.size)

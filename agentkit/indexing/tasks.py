@@ -1,0 +1,90 @@
+"""What has to be done for one document, and how it is described once that is done."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, replace
+from pathlib import Path
+from typing import Any
+
+from agentkit import sources
+from agentkit.indexing.candidates import Candidate
+from agentkit.indexing.extraction import Reading
+from agentkit.results.documents import DocumentInfo
+from agentkit.scoring import keywords
+from agentkit.sources.formats import file_type
+from agentkit.store.protocol import SENTENCES, TEXT
+
+_MAY_HIDE = (".xlsx", ".xlsm", ".xls", ".ods", ".pptx", ".ppt", ".odp", ".eml", ".msg", ".mbox")
+
+
+@dataclass(frozen=True, slots=True)
+class Task:
+    """A document to read. `info` lacks only what reading tells; `stored` is what it replaces."""
+
+    info: DocumentInfo
+    stored: DocumentInfo | None
+    content: Path | sources.Record
+    size: int
+    reading: Reading
+
+    def is_done(self) -> bool:
+        stored = self.stored
+        return (
+            stored is not None
+            and stored.content_hash == self.info.content_hash
+            and self.info.stages.items() <= stored.stages.items()
+            and not (self.reading.split and stored.sentences and not stored.pages)
+        )
+
+    def describing(self, stored: DocumentInfo) -> DocumentInfo:
+        """The stored text, as coming from where it does now."""
+        names = "root", "prefix", "path", "metadata", "stamp", "parts"
+        now = {name: getattr(self.info, name) for name in names}
+        return replace(stored, **now, facts={**stored.facts, **self.info.facts})
+
+
+@dataclass(frozen=True, slots=True, kw_only=True)
+class Claim:
+    """Whose the documents of one file are, how they are labelled, and how they are read."""
+
+    root: str
+    prefix: str
+    labels: Mapping[str, Any]
+    reading: Reading
+    sentence_version: str | None
+
+    def task(self, candidate: Candidate, stored: DocumentInfo | None) -> Task:
+        content = candidate.record or candidate.path
+        assert content is not None
+        info = DocumentInfo(
+            id=candidate.id,
+            title="",
+            root=self.root,
+            prefix=self.prefix,
+            path=None if candidate.path is None else str(candidate.path),
+            content_hash=candidate.content_hash,
+            characters=0,
+            sentences=0,
+            pages=0,
+            # The program's labels win, so that a row cannot claim another customer.
+            metadata={**candidate.metadata, **self.labels},
+            facts=candidate.facts,
+            stages=self._stages(candidate),
+            stamp=candidate.stamp,
+            parts=candidate.record.parts if candidate.record else (),
+        )
+        return Task(info, stored, content, candidate.size, self.reading)
+
+    def _stages(self, candidate: Candidate) -> dict[str, str]:
+        """The versions with which the text and sentence stages would be made now."""
+        options: list[object] = [sources.VERSION, keywords.VERSION]
+        path, reading = candidate.path, self.reading
+        if path is not None and candidate.record is None:
+            options.append(
+                reading.ocr_language if sources.has_page_images(path) else reading.encoding
+            )
+        if path is not None and reading.hidden and file_type(path) in _MAY_HIDE:
+            options.append("hidden")
+        stages = {TEXT: " ".join(str(option) for option in options if option)}
+        if self.sentence_version is not None:
+            stages[SENTENCES] = self.sentence_version
+        return stages
