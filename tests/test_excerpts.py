@@ -83,6 +83,11 @@ def test_a_passage_that_holds_its_own_header_loses_only_the_rule():
     assert grid.rows == [(["-", "-"], False), (["Pro", "$9"], True)]
 
 
+def test_a_row_of_amounts_is_never_drawn_as_a_header():
+    [grid] = lay_out("| Asia | 12 |\n| Europe | 71 |", (14, 29))
+    assert not grid.header and len(grid.rows) == 2
+
+
 @given(st.text("ab|- \n\r\\", max_size=40), st.integers(0, 40), st.integers(0, 40))
 def test_no_letter_is_lost_and_only_marked_letters_are_marked(text, start, length):
     shown = marked = ""

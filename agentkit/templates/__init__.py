@@ -3,7 +3,7 @@
 from functools import cache
 from typing import TYPE_CHECKING
 
-from agentkit.templates.excerpts import lay_out, lay_out_hit, split_evidence
+from agentkit.templates.excerpts import is_row, lay_out, lay_out_hit, split_evidence
 
 if TYPE_CHECKING:
     from jinja2 import Environment
@@ -26,6 +26,6 @@ def _environment() -> "Environment":
         lstrip_blocks=True,
     )
     environment.globals.update(
-        lay_out=lay_out, lay_out_hit=lay_out_hit, split_evidence=split_evidence
+        is_row=is_row, lay_out=lay_out, lay_out_hit=lay_out_hit, split_evidence=split_evidence
     )
     return environment

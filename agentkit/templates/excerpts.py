@@ -11,6 +11,7 @@ _RULE = re.compile(r"[\s|:]*-[\s|:-]*")
 _CELL_EDGE = re.compile(r"(?<!\\)\|")
 _FENCE = re.compile(r"\s*(`{3,}(?!.*`)|~{3,})")
 _FIGURE = re.compile(r"[^\w]*\d[\W\d]*")
+_YEAR = re.compile(r"\W*(?:19|20)\d\d\W*")
 
 Kind = Literal["context", "prose", "code", "table"]
 
@@ -141,9 +142,10 @@ def _classified(text: str, mark: tuple[int, int], plain: Kind) -> Iterator[tuple
 
 
 def _grid(lines: list[Line], header_rows: int) -> Grid:
-    if not header_rows and len(lines) > 1 and not lines[0].marked:
-        header_rows = 1  # A passage that comes without a header starts with its own.
     rows = [_cells("".join(line)) for line in lines]
+    amounts = any(_FIGURE.fullmatch(cell) and not _YEAR.fullmatch(cell) for cell in rows[0])
+    if not (header_rows or amounts or lines[0].marked) and len(lines) > 1:
+        header_rows = 1  # A passage that comes without a header starts with its own.
     width = max(map(len, rows))
     rows = [row + [""] * (width - len(row)) for row in rows]
     used = [column for column in range(width) if any(row[column] for row in rows)]

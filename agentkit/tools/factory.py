@@ -14,10 +14,10 @@ from agentkit.results.answer import describe_invalid
 from agentkit.results.hits import Mode
 from agentkit.search.validation import check_search
 from agentkit.tools.artifacts import as_artifact, passages_in
+from agentkit.tools.library import Library
 from agentkit.tools.operations import (
     DEFAULT_K,
     OPERATIONS,
-    Library,
     Operation,
     Search,
     SearchEvidence,

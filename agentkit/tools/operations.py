@@ -1,19 +1,15 @@
 """What each tool does. A call's fields are the arguments that a model may set, and no others."""
 
-from collections.abc import Sequence
-from dataclasses import dataclass
 from typing import Annotated, Any, ClassVar
 
 from pydantic import BaseModel, Field, StringConstraints, model_validator
 
 from agentkit.display.jpeg import small_jpeg
 from agentkit.errors import SourceError, UsageError
-from agentkit.readable import ReadableIndex
 from agentkit.results.answer import Passage
-from agentkit.results.filter import DOCUMENT_KEY, Filter
-from agentkit.results.hits import AnyHit, Mode
 from agentkit.search.validation import MAX_QUERY_CHARACTERS
 from agentkit.tools import contents
+from agentkit.tools.library import Library
 from agentkit.tools.reading import Reader
 from agentkit.tools.rendering import Excerpt, Output, brief, whole_tag
 from agentkit.tools.selection import BUDGET, evidence_output, pages_output
@@ -31,46 +27,6 @@ LISTED = 50
 Words = Annotated[
     str, StringConstraints(strip_whitespace=True, min_length=1, max_length=MAX_QUERY_CHARACTERS)
 ]
-
-
-@dataclass(frozen=True, slots=True, kw_only=True)
-class Library:
-    """The part of an index that one call may see, and the settings that the program chose."""
-
-    index: ReadableIndex
-    filter: Filter
-    k: int
-    mode: Mode
-    images: bool
-
-    def reader(self, document: str) -> Reader:
-        return Reader(self.index.document(document, filter=self.filter))
-
-    def narrowed(self, document: str | None) -> Filter:
-        """The filter, kept to the document with this id, or else to those whose ids start so."""
-        if not document:
-            return self.filter
-        for condition in (document, {"$prefix": document}):
-            narrow = self.filter & Filter.parse({DOCUMENT_KEY: condition})
-            with self.index.read(narrow) as view:
-                if view.document_count():
-                    return narrow
-        raise UsageError(
-            f"No document's id starts with {document!r}. Leave `document` out, or find the id "
-            "with list_documents."
-        )
-
-    def with_readers(self, hits: Sequence[AnyHit]) -> tuple[list[AnyHit], dict[str, Reader]]:
-        """The hits and their documents, less any that a writer has changed since the search."""
-        with self.index.read(self.filter) as view:
-            loaded = view.load(list(dict.fromkeys(hit.document for hit in hits)))
-        readers = {stored.info.id: Reader(stored) for stored in loaded}
-        return [
-            hit
-            for hit in hits
-            if (reader := readers.get(hit.document))
-            and reader.text[hit.start : hit.end] == hit.text
-        ], readers
 
 
 class Operation(BaseModel):

@@ -2,6 +2,7 @@
 
 from collections import Counter
 from collections.abc import Mapping, Sequence
+from dataclasses import replace
 
 import numpy as np
 from numpy.typing import NDArray
@@ -9,7 +10,7 @@ from numpy.typing import NDArray
 from agentkit.results.answer import Passage
 from agentkit.results.hits import Hit, PageHit, Span
 from agentkit.scoring.keywords import terms
-from agentkit.sources.parsed import NONE, Kind
+from agentkit.sources.parsed import NONE
 from agentkit.store.protocol import StoredDocument
 from agentkit.tools.reading import Reader
 from agentkit.tools.rendering import Cut, Excerpt, Output, brief, render, tag
@@ -19,11 +20,17 @@ BUDGET = 2_000
 SMALLEST_EXCERPT = 450
 # So is a hit whose confidence is below this share of the best one's.
 DOUBTFUL = 0.12
-# A match's worth halves over this many characters of what surrounds it.
-REACH = 250
+# What stands beside a match has a share of its worth, which halves over `REACH` characters.
+NEIGHBOUR, REACH = 0.8, 250
+# The rest of its table or list keeps some, since a figure is seldom needed alone.
+SAME_BLOCK = 0.25
+# What has less than this share of the best match's worth is left out, even if there is room.
+WORTHLESS = 0.1
+# Only so many of a page's matches lend worth to others, which keeps a huge page quick.
+_SPREADING = 50
 HINT_CHARACTERS = 60
-# What an id, a block's tags, and the mark of a cut add to a result.
-_ID_COST, _BLOCK_COST, _CUT_COST = 11, 100, 30
+# What an id, a block's tags, the mark of a cut and a runner-up's line add to a result.
+_ID_COST, _BLOCK_COST, _CUT_COST, _NAMING_COST = 11, 100, 30, 100
 
 NO_MATCH = "Nothing matches. Try other words."
 WEAK_MATCH = "These are weak matches, and may not hold the answer."
@@ -70,14 +77,15 @@ def pages_output(
         count = int((confidence >= DOUBTFUL).sum())
         while count > 1 and budget * shares[count - 1] / shares[:count].sum() < SMALLEST_EXCERPT:
             count -= 1
-        rooms = budget * shares[:count] / shares[:count].sum()
+        rooms = (
+            (budget - _NAMING_COST * (len(hits) - count)) * shares[:count] / shares[:count].sum()
+        )
     shown: list[Excerpt] = []
     spare = 0.0
     for hit, room in zip(hits, rooms, strict=False):
         reader = readers[hit.document]
         shown.append(_page_excerpt(reader, hit, query, room + spare - _BLOCK_COST))
-        spare += room - len(render(shown[-1:]))
-        spare = max(spare, 0)
+        spare = max(spare + room - len(render(shown[-1:])), 0)
     named = []
     for hit in hits[len(shown) :]:
         reader = readers[hit.document]
@@ -102,12 +110,12 @@ def _result(shown: Sequence[Excerpt], named: Sequence[str], *, weak: bool = Fals
 
 
 def _hit_excerpts(hits: Sequence[Hit], readers: Mapping[str, Reader]) -> list[Excerpt]:
-    """An excerpt for each hit, but that the rows of one table come together under its header."""
+    """An excerpt for each hit, but that those in one table or list come together."""
     groups: dict[tuple[str, int | None, int], list[Passage]] = {}
     for hit in hits:
         reader = readers[hit.document]
         block = reader.outline.block(reader.overlapping(hit.start, hit.end)[0])
-        start = block.start if block.kind == "table" else hit.start
+        start = hit.start if block.kind == "paragraph" else block.start
         groups.setdefault((hit.document, hit.page, start), []).append(Passage.of(hit))
     return [_passages_excerpt(readers[key[0]], group) for key, group in groups.items()]
 
@@ -134,8 +142,8 @@ def _passages_excerpt(reader: Reader, passages: Sequence[Passage]) -> Excerpt:
 def _page_excerpt(reader: Reader, hit: PageHit, query: str, room: float) -> Excerpt:
     on_page = reader.overlapping(hit.start, hit.end)
     if not on_page:
-        place = {"document": hit.document, "start": hit.start, "end": hit.start, "page": hit.page}
-        return Excerpt.of(Passage.at(**place, text="", title=hit.title, score=hit.score))  # type: ignore[arg-type]
+        blank = replace(hit, end=hit.start, text="", line=None)
+        return Excerpt.of(Passage.of(blank, title=hit.title, score=hit.score))
     chosen = _choose(reader, on_page, _worth(reader, on_page, query, hit.passages), room)
     return reader.arrange(chosen, within=on_page, score=hit.score)
 
@@ -153,11 +161,12 @@ def _worth(
         inside = reader.overlapping(span.start, span.end)
         matches[inside.start - on_page.start : inside.stop - on_page.start] += 1 / rank
     starts, ends = reader.starts[on_page], reader.ends[on_page]
-    worth = np.zeros(len(on_page))
-    for at in np.argsort(-matches, kind="stable")[:50]:
+    blocks = reader.outline.block_numbers[on_page]
+    worth = matches.copy()
+    for at in np.argsort(-matches, kind="stable")[:_SPREADING]:
         apart = np.maximum(starts - ends[at], starts[at] - ends).clip(min=0)
-        own = np.arange(len(on_page)) == at
-        worth = np.maximum(worth, matches[at] * np.where(own, 1, 0.8 * 0.5 ** (apart / REACH)))
+        near = np.maximum(NEIGHBOUR * 0.5 ** (apart / REACH), SAME_BLOCK * (blocks == blocks[at]))
+        worth = np.maximum(worth, matches[at] * near)
     return worth
 
 
@@ -166,18 +175,30 @@ def _choose(reader: Reader, on_page: range, worth: NDArray[np.float64], room: fl
     chosen: set[int] = set()
     shown: set[int] = set()
     for at in np.argsort(-worth, kind="stable").tolist():
-        position = on_page[at]
-        added = ({position} | reader.context(position)) - shown
+        if worth[at] < WORTHLESS * worth.max():
+            break
+        if on_page[at] in chosen:
+            continue
+        piece = _piece(reader, on_page, on_page[at])
+        added = set(piece).union(*map(reader.context, piece)) - shown
         cost = sum(len(reader.quote(each)) + 1 for each in added)
-        neighbours = len(shown & {position - 1, position + 1})
-        cost += _CUT_COST * (1 - neighbours) * (position not in shown)
-        cost += _ID_COST * bool(reader.kinds[position] == Kind.TABLE_ROW or not neighbours)
+        neighbours = len(shown & {piece.start - 1, piece.stop})
+        cost += _CUT_COST * (1 - neighbours) * (piece.start not in shown) + _ID_COST
         if chosen and cost > room:
             break
-        chosen.add(position)
+        chosen.update(piece)
         shown |= added
         room -= cost
     return chosen
+
+
+def _piece(reader: Reader, on_page: range, position: int) -> range:
+    """The paragraph or list item of a sentence, if that is too short to be worth cutting."""
+    numbers = reader.parsed.sentences["block"][on_page.start : on_page.stop]
+    same = np.flatnonzero(numbers == numbers[position - on_page.start]) + on_page.start
+    if reader.ends[same[-1]] - reader.starts[same[0]] > SMALLEST_EXCERPT:
+        return range(position, position + 1)
+    return range(same[0], same[-1] + 1)
 
 
 def _runner_up(reader: Reader, place: Span, best: Span) -> str:
