@@ -125,6 +125,22 @@ class Outline:
             unit = caption
         return Table(headers=range(first, body), rows=range(body, stop), caption=caption, unit=unit)
 
+    def context(self, sentence: int) -> list[int]:
+        """A sentence's heading and lead-in, and a row's caption, unit, header and group labels."""
+        heading = int(self._sentences["heading"][sentence])
+        found = {heading}
+        # A title is often set as several headings, one straight above the other.
+        while heading > 0 and self._kinds[heading - 1] == _HEADING and len(found) < 4:
+            found.add(heading := heading - 1)
+        if table := self.table(sentence):
+            found.update((table.caption, table.unit, *table.headers))
+            label = sentence
+            while (label := int(self.labels[label])) != NONE:
+                found.add(label)
+        else:
+            found.add(int(self._sentences["lead"][sentence]))
+        return sorted(found - {NONE, sentence})
+
     @cached_property
     def labels(self) -> NDArray[np.int32]:
         """For each table row, the row above that labels its group; otherwise NONE.
@@ -138,7 +154,8 @@ class Outline:
         marks = map(_LABEL_OR_LATE.match, [self._text] * len(rows), starts, ends)
         found = {row: mark for row, mark in zip(rows.tolist(), marks, strict=True) if mark}
         for number in np.unique(self.block_numbers[list(found)]).tolist():
-            self._label_rows(*self.block_bounds[number : number + 2].tolist(), found, labels)
+            first, stop = self.block_bounds[number : number + 2].tolist()
+            self._label_rows(first, stop, found, labels)
         return labels
 
     def _label_rows(
@@ -155,7 +172,8 @@ class Outline:
             if name and content(name) != Content.AMOUNT:
                 spans = not line.replace(" ", "").endswith("||")
                 if grouped or name.endswith((":", "：")) or (spans and line.count("|") > 3):
-                    labels[row] = group if after_label else NONE
+                    # Of a run of such rows, only the second is taken for a subgroup.
+                    labels[row] = group if after_label and labels[group] == NONE else NONE
                     group, named, after_label = row, NONE, True
                     continue
             labels[row], after_label = group, False
@@ -175,7 +193,9 @@ class Outline:
         stops = np.full(len(firsts), len(table))
         parents: list[int] = []
         opened: list[int] = []
-        for number, (first, above) in enumerate(zip(firsts, table["heading"][firsts], strict=True)):
+        for number, (first, above) in enumerate(
+            zip(firsts.tolist(), table["heading"][firsts].tolist(), strict=True)
+        ):
             while opened and firsts[opened[-1]] != above:
                 stops[opened.pop()] = first
             parents.append(opened[-1] if opened else NONE)

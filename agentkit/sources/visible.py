@@ -80,9 +80,11 @@ def _tick_state(element: Element) -> bool | None:
     if element.tag == "li":
         outer = next(element.iterancestors()).get("class", "").split()
         plain = not any(_tick_state(inner) is not None for inner in element.iterchildren("div"))
-        is_task = (state or not _TASK.isdisjoint(outer)) and plain
+        is_task = bool(state or not _TASK.isdisjoint(outer)) and plain
     else:
-        is_task = ("checkbox" in classes or (state and element.get("role"))) and not len(element)
+        is_task = ("checkbox" in classes or bool(state and element.get("role"))) and not len(
+            element
+        )
     if not is_task or element.find(".//input") is not None:
         return None
     return state == "true" or not _DONE.isdisjoint(classes)

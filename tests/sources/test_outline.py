@@ -75,6 +75,8 @@ def test_a_table_has_its_header_caption_unit_and_groups(report):
         *(None, "| Assets | | |", "| Current: | | |", "| Current: | | |", None)
     ]
     assert report.outline.table(0) is None
+    cash = quoted.index("| Cash | 5 | 4 |")
+    assert report.outline.context(cash) == list(range(quoted.index("## Balance"), cash))
 
 
 @pytest.mark.parametrize(
