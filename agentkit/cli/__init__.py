@@ -22,6 +22,7 @@ COMMANDS = {
     "info": ("index:info", "Describe an index."),
     "verify": ("verify:verify", "Recheck a saved answer against the files."),
     "serve": ("serve:serve", "Offer the tools to an MCP client."),
+    "eval questions": ("eval:questions", "Write labelled questions from your documents."),
     "eval retrieval": ("eval:retrieval", "Score a retriever on labelled questions."),
     "eval sweep": ("eval:sweep", "Plot quality against chunk size or bytes per vector."),
     "eval browsecomp": ("eval_agentic:browsecomp", "Run and score an agent on documents."),
