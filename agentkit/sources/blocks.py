@@ -99,6 +99,11 @@ def assemble(text: str, blocks: Iterable[Block]) -> NDArray[np.void]:
     header, caption, above = NONE, NONE, Block(0, 0)
     for number, block in enumerate(blocks):
         kind, lead = block.kind, NONE
+        next_row = kind == above.kind == Kind.TABLE_ROW and block.level == above.level
+        if next_row and block.end - block.start <= MAX_ROW:  # Most of a sheet takes this short way.
+            place = block.page, block.line
+            rows.append((block.start, block.end, number, outline.heading, header, *place, kind))
+            continue
         if kind == Kind.HEADING:
             outline.close_headings(block.level)
         elif kind == Kind.LIST_ITEM and block.marker:

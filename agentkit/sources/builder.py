@@ -76,8 +76,10 @@ class Builder:
             line = (place + 1) * numbered
             if kind == Kind.PROSE:
                 self.paragraph(text, line=line)
-            elif block := self._add(text, kind, line):
-                block.level = width
+            else:
+                shown = _plain(text)
+                shown = text if shown == text else " ".join(shown.split())
+                self._append(shown, kind, line).level = width
 
     def finish(self, *, title: str = "", infer: bool = True) -> Parsed:
         """`title` serves where no heading opens the document. With `infer`, a document that
@@ -106,8 +108,8 @@ class Builder:
         return self._append(text, kind, line) if text else None
 
     def _append(self, text: str, kind: Kind, line: int = 0) -> Block:
-        page = len(self._page_starts)
-        block = Block(self._length, self._length + len(text), kind, page=page, line=line)
+        start, page = self._length, len(self._page_starts)
+        block = Block(start, start + len(text), kind, page=page, line=line)
         self._blocks.append(block)
         self._write(text)
         return block

@@ -11,6 +11,7 @@ _YEAR = r"(?:19|20)\d\d"
 _PERIOD = re.compile(
     rf"(?<![\d.,{CURRENCY_SIGNS}(-]){_YEAR}(?![\d%]|[.,]\d{{1,3}}$)|^\d\d?[./-]\d\d?[./-]\d{{2,4}}$"
 )
+_SPACED_YEAR = re.compile(r"(?:1 9|2 0) \d \d")
 _AMOUNT = re.compile(
     rf"[-(<>~≤≥±+−– ]*(?:[A-Z]{{0,3}}[{CURRENCY_SIGNS}]|[A-Z]{{3}} )?[-(+−– ]*\.?\d[\d.,'’\s]*"
     rf"(?:[%{CURRENCY_SIGNS}]|(?![QH]$)[^\W\d]{{1,3}})?[ )%*]*(?:\(\w\)|\^\d+)?"
@@ -64,9 +65,11 @@ def content(cell: str) -> Content:
 @lru_cache(maxsize=4096)
 def _short_content(cell: str) -> Content:
     cell = cell.strip("*_ ")
+    if cell.isalpha() and len(cell) > 4:
+        return Content.WORDS
     if _NOTHING.fullmatch(cell):
         return Content.NOTHING
-    if _PERIOD.search(cell) or re.fullmatch(_YEAR, cell.replace(" ", "")):
+    if _PERIOD.search(cell) or _SPACED_YEAR.fullmatch(cell):
         return Content.PERIOD
     return Content.AMOUNT if _AMOUNT.fullmatch(cell) and not UNIT.match(cell) else Content.WORDS
 
@@ -82,6 +85,8 @@ def reworded(cell: str, text: str) -> str:
 
 def distinct(row: Sequence[str]) -> list[str]:
     """A row's filled cells, with one that covers several columns counted once."""
+    if Cell not in map(type, row):
+        return list(filter(None, row))
     return [
         cell
         for column, cell in enumerate(row)
@@ -104,5 +109,5 @@ def split_row(line: str) -> list[str]:
     if "\\|" in line:
         cells = [cell.replace("\\|", "|").strip() for cell in _BAR.split(line)]
     else:
-        cells = [cell.strip() for cell in line.split("|")]
+        cells = list(map(str.strip, line.split("|")))
     return cells[not cells[0] : len(cells) - (not cells[-1])]

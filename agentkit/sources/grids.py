@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from itertools import chain, pairwise
 
 from agentkit.sources.cells import CURRENCY_SIGNS, Cell, Content, content, distinct, reworded
-from agentkit.sources.headers import filled, has_amount, names_figures, stands_out
+from agentkit.sources.headers import figure_columns, filled, has_amount, names_figures, stands_out
 from agentkit.sources.limits import check_length
 
 # Rows from the top, each a cell for every column from the left. Rows may be short or empty.
@@ -41,7 +41,7 @@ def gather(grid: Grid) -> Region:
         if merged:
             row = [reworded(cell, cell.strip()) for cell in given]
         else:
-            row = [cell.strip() for cell in given]
+            row = list(map(str.strip, given))
         own = any(row)
         if hanging:
             hanging = [entry for entry in hanging if entry[2] > place]
@@ -96,19 +96,15 @@ def _opens_table(rows: list[list[str]], index: int, before: list[list[str]]) -> 
         return False
     if stands_out(rows, index) or names_figures(rows, index):
         return True
-    # Words where the table above had figures, or another shape.
-    if any(
-        content(cell) == Content.WORDS
-        and all(at < len(one) and content(one[at]) == Content.AMOUNT for one in before[1:])
-        for at, cell in enumerate(row)
-    ):
+    # Words where the table above had figures.
+    figures = figure_columns(before, 0)
+    if any(at < len(row) and content(row[at]) == Content.WORDS for at in figures):
         return True
-    shape = filled(row)
-    others = {at for one in before for at in filled(one)}
-    uniform = all(filled(one) == filled(before[0]) for one in before)
-    return shape == filled(below) and (
-        not others.issuperset(shape) or (uniform and others != {*shape})
-    )
+    # Or two rows of one shape, which no row above had.
+    shapes = [filled(one) for one in before]
+    wider = not {at for shape in shapes for at in shape}.issuperset(filled(row))
+    uniform = all(shape == shapes[0] != filled(row) for shape in shapes)
+    return filled(row) == filled(below) and (wider or uniform)
 
 
 def _side_by_side(region: Region) -> Iterator[Region]:

@@ -23,11 +23,11 @@ def header_runs(rows: Rows, depth: int) -> Iterator[range]:
     for index, row in enumerate(rows):
         if index < stop or not depth or not row or row[0] not in corners:
             continue
-        if all(_at(rows, index + down) == top[down] for down in range(depth)):
+        if rows[index : index + depth] == top:
             length = depth
-        elif names_figures(rows, index):
+        elif len(row) > 2 and names_figures(rows, index):
             length = header_depth(rows, index)
-            figures = _figure_columns(rows, index + length)
+            figures = figure_columns(rows, index + length)
             named = {at for one in rows[index : index + length] for at in filled(one)}
             if len(figures) < 2 or not figures <= named:
                 continue
@@ -72,7 +72,7 @@ def names_figures(rows: Rows, index: int) -> bool:
         return False
     return any(
         column < len(row) and content(row[column]) != Content.NOTHING
-        for column in _figure_columns(rows, index + 1)
+        for column in figure_columns(rows, index + 1)
     )
 
 
@@ -101,31 +101,34 @@ def _continues(rows: Rows, first: int, index: int) -> bool:
     if len(cells) == 1 and row[0]:
         return False
     # A column that no row has named yet, or that shares its name with the one before.
+    vague = [at for at in range(1, len(row)) if _at_column(above, at) in ("", *above[at - 1 : at])]
     refines = any(
-        not any(_at_column(one, column) for one in header)
-        or (_at_column(above, column) == _at_column(above, column - 1) != "")
-        for column in filled(row)
-        if column and row[column] != row[column - 1]
+        row[at] not in ("", row[at - 1])
+        and (_at_column(above, at) or not any(_at_column(one, at) for one in header))
+        for at in vague
     )
     hangs = isinstance(row[0], Cell) and row[0] is _at_column(above, 0)
+    unlabelled = not row[0] or row[0] == _at_column(above, 0) or bool(UNIT.search(row[0]))
+    if not (unlabelled or refines or is_marked(row[-1])):
+        return _gives_units(row)
     if has_amount(row):
         return refines and (hangs or (stands_out(rows, index) and not row[0]))
     if hangs or (stands_out(rows, index) and _is_marked_row(above)):
         return True
-    unlabelled = not row[0] or row[0] == _at_column(above, 0) or bool(UNIT.search(row[0]))
     if _is_marked_row(above) and not _is_marked_row(row) and not refines:
         return _gives_units(row)
-    if names_figures(rows, index):
-        return unlabelled or refines or _gives_units(row)
-    return unlabelled and refines
+    if unlabelled and refines:
+        return True
+    return _gives_units(row) or ((unlabelled or refines) and names_figures(rows, index))
 
 
 def _gives_units(row: Sequence[str]) -> bool:
-    cells = [cell for cell in distinct(row[1:]) if cell != "%"]
-    return len(cells) > 1 and all(len(cell) < 20 and UNIT.search(cell) for cell in cells)
+    cells = [cell for cell in row[1:] if cell not in ("", "%")]
+    units = len(cells) > 1 and all(len(cell) < 20 and UNIT.search(cell) for cell in cells)
+    return units and not has_amount(row)
 
 
-def _figure_columns(rows: Rows, first: int) -> set[int]:
+def figure_columns(rows: Rows, first: int) -> set[int]:
     """The columns, but the first, that mostly hold amounts from row `first` on."""
     balance: dict[int, int] = {}
     for row in [row for row in rows[first : first + _SAMPLE] if has_amount(row)]:

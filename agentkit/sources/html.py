@@ -70,7 +70,9 @@ class _Reader:
 
     def flush(self) -> None:
         text, self._words = "".join(self._words), []
-        if self._label and text.strip():
+        if not text or text.isspace():
+            return
+        if self._label:
             self.builder.item(text, max(len(self._lists) - 1, 0), self._label)
             self._label = ""
         else:
@@ -143,7 +145,7 @@ def _own_rows(table: Element) -> list[Element]:
 
 def _grid(table: Element, depth: int) -> Iterator[list[str]]:
     for group, members in groupby(_own_rows(table), key=lambda row: next(row.iterancestors())):
-        rows = list(members)
+        rows, heads = list(members), group.tag == "thead"
         # For each column, the first row that no cell above covers.
         free_from: dict[int, int] = {}
         for number, row in enumerate(rows):
@@ -152,9 +154,11 @@ def _grid(table: Element, depth: int) -> Iterator[list[str]]:
                 while free_from.get(len(cells), 0) > number:
                     cells.append("")
                 text = _text(cell, depth)
-                across = min(_number(cell, "colspan", 1) or 1, _WIDEST_CELL)
-                down = min(_number(cell, "rowspan", 1) or len(rows), len(rows) - number)
-                marked = cell.tag == "th" or group.tag == "thead" or _is_bold(cell, text)
+                across = down = 1
+                if cell.keys():
+                    across = min(_number(cell, "colspan", 1) or 1, _WIDEST_CELL)
+                    down = min(_number(cell, "rowspan", 1) or len(rows), len(rows) - number)
+                marked = heads or cell.tag == "th" or _is_bold(cell, text)
                 if down > 1:
                     columns = range(len(cells), len(cells) + across)
                     free_from.update(dict.fromkeys(columns, number + down))

@@ -14,7 +14,7 @@ from agentkit.sources.headers import header_depth, header_runs
 from agentkit.sources.markdown import BLANK
 from agentkit.sources.markers import Marker, find_marker
 from agentkit.sources.parsed import Kind
-from agentkit.sources.sentences import is_finished, trim
+from agentkit.sources.sentences import is_finished
 from agentkit.sources.structure import LABEL
 
 _LINE = re.compile(r"([^\r\n\f]*)(?:\r\n?|[\n\f]|\Z)")
@@ -23,7 +23,7 @@ _FENCE = re.compile(r"(?:(?:[-*+]|\d+[.)]) +)?(`{3,}(?=[^`]*$)|~{3,}(?=[^~]*$))"
 # How reStructuredText announces code.
 _LITERAL_BLOCK = re.compile(r"(?!\.\. ).*::|\.\. (?:code|code-block|sourcecode)::.*", re.DOTALL)
 _QUOTE = re.compile(r"(?:>[ \t]*)+")
-_TABLE_RULE = re.compile(r"(?=.*\|)(?=.*-)[-:|+ \t]+")
+_TABLE_RULE = re.compile(r"(?=[-:+ \t]*\|)(?=[:|+ \t]*-)[-:|+ \t]+")
 _RULE = re.compile(r"[-=_*~+ \t]{3,}|==|--")
 _OPEN_END = re.compile(r"(?<!\band)(?<!\bor)(?<=[^\W\d_])$")
 _WIDEST_WRAP = 132
@@ -79,8 +79,13 @@ class LineScanner:
     def _lines(self, start: int, end: int) -> Iterator[tuple[int, int, int]]:
         text = self._text
         for match in _LINE.finditer(text, start, end):
-            first, last = trim(text, *match.span(1))
-            indent = len(text[match.start() : first].partition(BLANK)[0].expandtabs(4))
+            first, last = match.span(1)
+            line = match[1].lstrip()
+            indent = last - first - len(line)
+            if indent:
+                indent = len(match[1][:indent].partition(BLANK)[0].expandtabs(4))
+            first = last - len(line)
+            last = first + len(line.rstrip())
             if self._markdown and not self._fence and (quote := _QUOTE.match(text, first, last)):
                 first = quote.end()
             yield first, last, indent
@@ -103,7 +108,7 @@ class LineScanner:
             if self._fence and bare.startswith(self._fence) and not bare.strip(self._fence[0]):
                 self._fence, self._open = "", None
             return True
-        if self._markdown and (fence := _FENCE.match(line)):
+        if self._markdown and ("```" in line or "~~~" in line) and (fence := _FENCE.match(line)):
             self._fence = fence[1]
             self._quoted_fence = ">" in self._text[max(start - 2, 0) : start].rpartition("\n")[2]
         elif indent > 1 and line and not self._open and self._introduces_code(line, indent):
@@ -125,6 +130,8 @@ class LineScanner:
 
     def _take_markup(self, line: str, start: int, end: int, indent: int) -> bool:
         above = self._open
+        if line[0].isalnum() or (line[0] == "|" and line[2:3].isalnum()):
+            return self._take_row(line, start, end)
         if indent < 4 and (hashes := _HASHES.match(line)):
             self._add(Block(start, end, Kind.HEADING, len(hashes[1])))
         elif _TABLE_RULE.fullmatch(line):

@@ -72,8 +72,10 @@ def _table_extent(region: Region, sheet: bool) -> tuple[int, int]:
     while len(distinct(rows[last])) == 1 and last > first:
         last -= 1
     for index in range(last + 1, len(rows)):
-        apart = region.places[index] - region.places[index - 1] > 1 and len(rows[index][-1]) > 20
-        if (sheet and apart and last > first) or len(filled(rows[index])) > 1:
+        note = rows[index][-1]
+        apart = sheet and region.places[index] - region.places[index - 1] > 1
+        spans = len(filled(rows[index])) > 1
+        if last > first and (spans or (len(note) > 20 and (apart or note.endswith(".")))):
             return first, index
     return first, len(rows)
 

@@ -28,7 +28,7 @@ _MARKDOWN_SIGN = re.compile(r"^(?:#{2,6} \S|```)", re.MULTILINE)
 def read(path: Path, options: Options) -> Parsed:
     text, notes = read_with_notes(path, options.encoding)
     parsed = parse_text(text, markdown=file_type(path) in (".md", ".markdown", ".mdx"))
-    return replace(parsed, notes=(*notes, *parsed.notes))
+    return replace(parsed, notes=(*notes, *parsed.notes)) if notes else parsed
 
 
 def parse_text(

@@ -40,6 +40,10 @@ def is_boilerplate(title: str) -> bool:
 
 def find_title(text: str, blocks: Sequence[Block]) -> str:
     """The heading that a document opens with, once stamps and the like are passed, or nothing."""
+    if blocks and text.startswith("# ", blocks[0].start):
+        title = heading_words(text[blocks[0].start : blocks[0].end][:MAX_SENTENCE])
+        if not is_boilerplate(title):
+            return title
     opening = [
         (block, heading_words(text[block.start : min(block.end, block.start + MAX_SENTENCE)]))
         for block in blocks[:_OPENING_BLOCKS]
@@ -48,8 +52,6 @@ def find_title(text: str, blocks: Sequence[Block]) -> str:
     # Below a letterhead: "MUTUAL AGREEMENT", and then "This Mutual Agreement is made ...".
     said = " ".join(line for _, line in lines).casefold()
     for block, line in lines[:4]:
-        if text[block.start] == "#":
-            break
         if " " in line and _is_name(block, line) and f"this {line.casefold()}" in said:
             return line
     for place, (block, line) in enumerate(lines[:3]):

@@ -151,14 +151,18 @@ class _Reader:
         self.builder.code("\n".join(code))
 
     def _paragraph(self, paragraph: Element) -> _Paragraph:
-        lineage = [paragraph, *self._styles.lineage(value(paragraph, "w:pPr", "w:pStyle"))]
+        own = next(paragraph.iterchildren(qn("w:pPr")), None)
+        if own is None:
+            return _Paragraph(_text(paragraph), "", "", 0, 0)
+        style_id = value(own, "w:pStyle")
 
         def setting(*path: str) -> str:
-            return next(filter(None, (value(owner, *path) for owner in lineage)), "")
+            return value(own, *path) or self._styles.setting(style_id, "w:pPr", *path)
 
-        depth = int(setting("w:pPr", "w:numPr", "w:ilvl") or 0)
-        label = self._numbering.next_label(setting("w:pPr", "w:numPr", "w:numId"), depth)
-        style, outline = setting("w:name"), setting("w:pPr", "w:outlineLvl")
+        list_id = setting("w:numPr", "w:numId")
+        depth = int(setting("w:numPr", "w:ilvl") or 0) if list_id else 0
+        label = self._numbering.next_label(list_id, depth) if list_id else ""
+        style, outline = self._styles.setting(style_id, "w:name"), setting("w:outlineLvl")
         if named := _HEADING_STYLE.fullmatch(style):
             level = 1 + int(named[1] or 0)
         else:

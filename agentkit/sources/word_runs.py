@@ -26,16 +26,26 @@ _UNSEEN = (
     "{http://schemas.openxmlformats.org/markup-compatibility/2006}Fallback",
 )
 _TOGGLES = ("vanish", "strike", "b")
-_SETTINGS = {qn(f"w:{name}"): name for name in (*_TOGGLES, "dstrike", "vertAlign", "rFonts")}
+_SETTINGS = {
+    qn(f"w:{name}"): name for name in (*_TOGGLES, "dstrike", "vertAlign", "rFonts", "rStyle")
+}
 
 
 class Styles:
     def __init__(self, root: Element) -> None:
         self._styles = {style.get(qn("w:styleId")): style for style in root}
         self._looks: dict[tuple[str, str], Look] = {}
+        self._settings: dict[tuple[str, ...], str] = {}
 
-    def lineage(self, name: str) -> list[Element]:
-        """A style, and those on which it is based."""
+    def setting(self, name: str, *path: str) -> str:
+        """The value at `path` in a style, or in the nearest one on which it is based."""
+        key = name, *path
+        if key not in self._settings:
+            values = (value(style, *path) for style in self._lineage(name))
+            self._settings[key] = next(filter(None, values), "")
+        return self._settings[key]
+
+    def _lineage(self, name: str) -> list[Element]:
         lineage: list[Element] = []
         style = self._styles.get(name) if name else None
         while style is not None and style not in lineage:
@@ -49,13 +59,17 @@ class Styles:
             outer, inner = (
                 {
                     name: setting
-                    for style in reversed(self.lineage(one))
+                    for style in reversed(self._lineage(one))
                     for name, setting in _look(style).items()
                 }
                 for one in key
             )
             # Set in both styles, a toggle is off again.
-            toggled = {n: str(int(is_on(outer.get(n)) != is_on(inner.get(n)))) for n in _TOGGLES}
+            toggled = {
+                n: str(int(is_on(outer.get(n)) != is_on(inner.get(n))))
+                for n in _TOGGLES
+                if n in outer and n in inner
+            }
             self._looks[key] = outer | inner | toggled
         return self._looks[key]
 
@@ -76,7 +90,11 @@ def _apply_looks(paragraph: Element, styles: Styles, left_out: Counter[str]) -> 
     style = value(paragraph, "w:pPr", "w:pStyle")
     bold, last_reason, last_raised = True, "", False
     for run in outermost(paragraph, _RUN):
-        look = styles.look(style, value(run, "w:rPr", "w:rStyle")) | _look(run)
+        own = _look(run)
+        look = styles.look(style, own.get("rStyle", "")) | own
+        if not look:
+            bold, last_reason, last_raised = bold and run.find(TEXT) is None, "", False
+            continue
         struck = is_on(look.get("strike")) or is_on(look.get("dstrike"))
         reason = HIDDEN if is_on(look.get("vanish")) else STRUCK if struck else ""
         texts = [
