@@ -4,10 +4,11 @@ import os
 import sqlite3
 import weakref
 from collections.abc import Iterator
-from contextlib import closing, contextmanager
+from contextlib import closing, contextmanager, suppress
 from functools import cache
-from pathlib import Path
+from pathlib import Path, PurePath
 from typing import Any
+from urllib.parse import quote
 
 from agentkit.errors import IndexBusyError, StoreError
 from agentkit.store.codec import check_format, damaged
@@ -68,13 +69,26 @@ COMMIT;
 """
 
 
-class Database:
-    """Lends each thread a connection of its own."""
+class Connection(sqlite3.Connection):
+    # Which file it has open, and how that stood on the disk when it was opened.
+    identity: tuple[int, ...]
+    written: tuple[int, int]
 
-    def __init__(self, folder: Path) -> None:
+
+class Database:
+    """Lends each thread a connection of its own, to whichever file is at the path now.
+
+    A `pinned` one keeps to the file that it first found, and raises once another has its place.
+    """
+
+    def __init__(self, folder: Path, *, pinned: bool = False) -> None:
         self.path = folder / FILE_NAME
-        self._idle: list[sqlite3.Connection] = []
+        self._idle: list[Connection] = []
         self._process = os.getpid()
+        self._pinned = pinned
+        self._first: tuple[int, ...] | None = None
+        # How often the file was missed. A deleted file's number may be given to the next.
+        self._losses = 0
         weakref.finalize(self, _close_all, self._idle)
 
     def create(self) -> None:
@@ -88,7 +102,7 @@ class Database:
             draft.replace(self.path)
 
     @contextmanager
-    def transaction(self, mode: str = "DEFERRED") -> Iterator[sqlite3.Connection]:
+    def transaction(self, mode: str = "DEFERRED") -> Iterator[Connection]:
         """One snapshot, committed on leaving and rolled back on an error."""
         with self.connection() as connection:
             connection.execute(f"BEGIN {mode}")
@@ -99,21 +113,23 @@ class Database:
                 connection.rollback()
 
     @contextmanager
-    def connection(self) -> Iterator[sqlite3.Connection]:
+    def connection(self) -> Iterator[Connection]:
         if self._process != os.getpid():  # SQLite forbids using a connection across a fork.
             self._idle.clear()
             self._process = os.getpid()
         with self.explained():
             frozen = False
-            try:
-                connection = self._idle.pop()
-            except IndexError:
+            if (connection := self._still_good()) is None:
                 # In a read-only folder SQLite cannot set up its log, and must be told so.
                 log = self.path.with_name(f"{FILE_NAME}-wal")
                 frozen = not os.access(self.path.parent, os.W_OK) and not log.exists()
+                identity, written = self._look()
                 connection = self._connect("immutable=1&mode=ro" if frozen else "mode=rw")
+                connection.identity, connection.written = identity + written * frozen, written
             try:
                 yield connection
+                if self._pinned:
+                    self._look()
             finally:
                 if frozen:  # It would never notice a new version of the file.
                     connection.close()
@@ -136,9 +152,39 @@ class Database:
     def close(self) -> None:
         _close_all(self._idle)
 
-    def _connect(self, access: str) -> sqlite3.Connection:
+    def _still_good(self) -> Connection | None:
+        """An idle connection. SQLite itself does not notice a file replaced or copied over."""
+        now = self._look()
+        with suppress(IndexError):
+            while ((connection := self._idle.pop()).identity, connection.written) != now:
+                connection.close()
+            return connection
+        return None
+
+    def _look(self) -> tuple[tuple[int, ...], tuple[int, int]]:
+        try:
+            status = self.path.stat()
+        except (FileNotFoundError, NotADirectoryError):
+            self._losses += 1
+            self.close()
+            raise StoreError(
+                f"The index at {self.path.parent} has been deleted or moved."
+            ) from None
+        except OSError as error:
+            raise storage_error(self.path, error) from error
+        identity = status.st_dev, status.st_ino, self._losses
+        self._first = self._first or identity
+        if self._pinned and identity != self._first:
+            raise StoreError(
+                f"The index at {self.path.parent} was replaced while it was being written. "
+                "Make the change again."
+            )
+        return identity, (status.st_mtime_ns, status.st_size)
+
+    def _connect(self, access: str) -> Connection:
         connection = sqlite3.connect(
-            f"{self.path.as_uri()}?{access}",
+            f"{file_uri(self.path)}?{access}",
+            factory=Connection,
             uri=True,
             timeout=_BUSY_SECONDS,
             isolation_level=None,
@@ -162,7 +208,13 @@ class Database:
         return connection
 
 
-def _close_all(connections: list[sqlite3.Connection]) -> None:
+def file_uri(path: PurePath) -> str:
+    """SQLite refuses a host in a URI, so a Windows share's server must be part of the path."""
+    name = path.as_posix()
+    return f"file://{'' if name.startswith('/') else '/'}{quote(os.fsencode(name), safe='/:')}"
+
+
+def _close_all(connections: list[Connection]) -> None:
     while connections:
         connections.pop().close()
 

@@ -1,9 +1,9 @@
 """Opening the folder, and handing out views and the writer."""
 
-import sqlite3
 import threading
 from collections.abc import Iterator
-from contextlib import contextmanager, suppress
+from contextlib import closing, contextmanager, suppress
+from dataclasses import dataclass, field
 from pathlib import Path
 
 import filelock
@@ -13,7 +13,7 @@ from agentkit.results.filter import Filter
 from agentkit.store.cache import DocumentCache
 from agentkit.store.codec import damaged
 from agentkit.store.embedded.catalog import Catalog
-from agentkit.store.embedded.database import Database, storage_error
+from agentkit.store.embedded.database import Connection, Database, storage_error
 from agentkit.store.embedded.vectors import MappedVectors, unpack_files
 from agentkit.store.embedded.verification import verify
 from agentkit.store.embedded.view import EmbeddedView
@@ -29,6 +29,15 @@ def is_index(folder: Path) -> bool:
     return Database(folder.expanduser()).path.exists()
 
 
+@dataclass(slots=True)
+class _Known:
+    """What has been read of one database file. None of it holds for a file that takes its place."""
+
+    identity: tuple[int, ...] = ()
+    cache: DocumentCache = field(default_factory=DocumentCache)
+    catalog: Catalog | None = None
+
+
 class EmbeddedStore:
     """Implements `Store` in a folder that only its owner can read."""
 
@@ -38,8 +47,7 @@ class EmbeddedStore:
         self._folder = folder.expanduser().resolve()
         self._device = device
         self._database = Database(self._folder)
-        self._cache = DocumentCache()
-        self._catalog: Catalog | None = None
+        self._known = _Known()
         self._catalog_lock = threading.Lock()
         self._writer_turn = threading.RLock()
         try:
@@ -55,15 +63,20 @@ class EmbeddedStore:
     @contextmanager
     def read(self, filter: Filter) -> Iterator[View]:
         with self._database.transaction() as connection:
-            yield EmbeddedView(connection, self._catalog_of(connection), self._cache, filter)
+            cache = self._known_of(connection).cache
+            yield EmbeddedView(connection, self._catalog_of(connection), cache, filter)
 
     @contextmanager
     def write(self) -> Iterator[Writer]:
         # Threads that share this object take turns; any other writer is refused.
-        with self._writer_turn, self._locked(_LOCK_SECONDS):
-            with self._database.transaction() as connection:
-                self._catalog_of(connection)  # Appending to a shortened file would hide the loss.
-            yield EmbeddedWriter(self._database, self._catalog_of)
+        with self._writer_turn, closing(Database(self._folder, pinned=True)) as database:
+            # Before the lock, which would make the folder of a deleted index again.
+            with database.connection():
+                pass
+            with self._locked(_LOCK_SECONDS):
+                # Appending to a shortened file would hide the loss.
+                self._latest_catalog()
+                yield EmbeddedWriter(database, self._latest_catalog)
 
     def verify(self) -> None:
         with self._database.transaction() as connection:
@@ -77,8 +90,7 @@ class EmbeddedStore:
         return total
 
     def close(self) -> None:
-        self._catalog = None
-        self._cache.clear()
+        self._known = _Known()
         self._database.close()
 
     def _create(self, wanted: bool) -> None:
@@ -121,7 +133,16 @@ class EmbeddedStore:
         finally:
             lock.release()
 
-    def _catalog_of(self, connection: sqlite3.Connection) -> Catalog:
+    def _latest_catalog(self) -> Catalog:
+        with self._database.transaction() as connection:
+            return self._catalog_of(connection)
+
+    def _known_of(self, connection: Connection) -> _Known:
+        if (known := self._known).identity != connection.identity:
+            known = self._known = _Known(connection.identity)
+        return known
+
+    def _catalog_of(self, connection: Connection) -> Catalog:
         """The catalog of the transaction's snapshot, which must not have been read from yet."""
         missed = None
         while True:
@@ -129,7 +150,7 @@ class EmbeddedStore:
             if state is None:
                 raise damaged(self._database.path, "its state is missing")
             try:
-                return self._catalog_at(*state)
+                return self._catalog_at(self._known_of(connection), *state)
             except FileNotFoundError as error:
                 if state == missed:
                     raise damaged(error.filename, "it is missing") from None
@@ -138,9 +159,9 @@ class EmbeddedStore:
                 connection.rollback()
                 connection.execute("BEGIN")
 
-    def _catalog_at(self, generation: int, sealed_files: bytes | None) -> Catalog:
+    def _catalog_at(self, held: _Known, generation: int, sealed_files: bytes | None) -> Catalog:
         with self._catalog_lock:
-            latest = self._catalog
+            latest = held.catalog
             if latest is not None and latest.generation == generation:
                 return latest
             vectors = {}
@@ -154,5 +175,5 @@ class EmbeddedStore:
                     vectors[kind].checked = known.checked
             catalog = Catalog(self._database.path, generation, vectors)
             if latest is None or latest.generation < generation:
-                self._catalog = catalog
+                held.catalog = catalog
             return catalog

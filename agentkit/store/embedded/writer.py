@@ -1,6 +1,7 @@
 """Writing the embedded store. Vectors reach the disk before the commit that refers to them."""
 
 import sqlite3
+import time
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass, replace
@@ -42,11 +43,9 @@ class _Change:
 class EmbeddedWriter:
     """Implements `Writer`. The caller holds the folder's lock."""
 
-    def __init__(
-        self, database: Database, catalog_of: Callable[[sqlite3.Connection], Catalog]
-    ) -> None:
+    def __init__(self, database: Database, latest_catalog: Callable[[], Catalog]) -> None:
         self._database = database
-        self._catalog_of = catalog_of
+        self._latest_catalog = latest_catalog
         self._path = database.path
         self._folder = database.path.parent
 
@@ -160,7 +159,9 @@ class EmbeddedWriter:
     @contextmanager
     def _change(self) -> Iterator[_Change]:
         with self._database.transaction("IMMEDIATE") as connection:
-            [(generation,)] = connection.execute("SELECT generation + 1 FROM state")
+            [(last,)] = connection.execute("SELECT generation FROM state")
+            # The time, so that no state of a rebuilt or restored index is taken for one of this.
+            generation = max(last + 1, time.time_ns() // 1000)
             change = _Change(connection, generation, self._files(connection))
             yield change
             connection.execute(
@@ -232,8 +233,9 @@ class EmbeddedWriter:
             change.files[kind] = replace(new, rows=end)
 
     def _release_space(self) -> None:
+        # Asking the catalog also lets go of this process's older maps.
+        stems = [f"{mapped.files.stem}." for mapped in self._latest_catalog().vectors.values()]
         with self._database.connection() as connection:
-            stems = [f"{files.stem}." for files in self._catalog_files(connection)]
             if connection.execute("PRAGMA freelist_count").fetchone()[0]:
                 connection.executescript("PRAGMA incremental_vacuum")
             # Without waiting: while readers need the log, it is left for the next time.
@@ -247,13 +249,9 @@ class EmbeddedWriter:
                 with suppress(PermissionError):  # Windows keeps a file while a reader maps it.
                     path.unlink()
 
-    def _catalog_files(self, connection: sqlite3.Connection) -> list[VectorFiles]:
-        """The files in use. Asking the catalog also lets go of this process's older maps."""
-        return [mapped.files for mapped in self._catalog_of(connection).vectors.values()]
-
     def _update_cells(self) -> None:
+        catalog = self._latest_catalog()
         with self._database.transaction() as connection:
-            catalog = self._catalog_of(connection)
             pages = catalog.pages(connection)
         catalog.vectors[PAGES].update_cells(page_rows(pages))
 
