@@ -4,7 +4,7 @@ A position counts sentences, and an offset counts characters.
 """
 
 import re
-from collections.abc import Collection, Iterable, Iterator, Sequence
+from collections.abc import Collection, Iterable, Sequence
 from itertools import groupby
 from typing import Any
 
@@ -88,27 +88,10 @@ class Reader:
         return sorted({at for a, b in zip(firsts, stops, strict=True) for at in range(a, b)})
 
     def context(self, position: int) -> frozenset[int]:
-        """A sentence's heading and lead-in, and a row's caption, unit, header and group labels."""
+        """What a sentence must be read under."""
         if position not in self._contexts:
-            self._contexts[position] = frozenset(self._context(position)) - {
-                NONE,
-                position,
-                self._title,
-            }
+            self._contexts[position] = frozenset(self.outline.context(position)) - {self._title}
         return self._contexts[position]
-
-    def _context(self, position: int) -> Iterator[int]:
-        headings = self.parsed.sentences["heading"]
-        yield (heading := int(headings[position]))
-        # A title is often set as several headings, one straight above the other.
-        while heading > 0 and self.kinds[heading - 1] == Kind.HEADING:
-            yield (heading := heading - 1)
-        if table := self.outline.table(position):
-            yield from (table.caption, table.unit, *table.headers)
-            while (position := int(self.outline.labels[position])) != NONE:
-                yield position
-        else:
-            yield int(self.parsed.sentences["lead"][position])
 
     def excerpts(self, chosen: Iterable[int], given: Sequence[Passage] = ()) -> list[Excerpt]:
         """The sentences, a page at a time."""

@@ -22,8 +22,8 @@ SMALLEST_EXCERPT = 450
 DOUBTFUL = 0.12
 # What stands beside a match has a share of its worth, which halves over `REACH` characters.
 NEIGHBOUR, REACH = 0.8, 250
-# The rest of its table or list keeps some, since a figure is seldom needed alone.
-SAME_BLOCK = 0.25
+# The rest of its table or list keeps some for longer, since a figure is seldom needed alone.
+SAME_BLOCK, BLOCK_REACH = 0.3, 1_500
 # What has less than this share of the best match's worth is left out, even if there is room.
 WORTHLESS = 0.1
 # Only so many of a page's matches lend worth to others, which keeps a huge page quick.
@@ -165,8 +165,9 @@ def _worth(
     worth = matches.copy()
     for at in np.argsort(-matches, kind="stable")[:_SPREADING]:
         apart = np.maximum(starts - ends[at], starts[at] - ends).clip(min=0)
-        near = np.maximum(NEIGHBOUR * 0.5 ** (apart / REACH), SAME_BLOCK * (blocks == blocks[at]))
-        worth = np.maximum(worth, matches[at] * near)
+        near = NEIGHBOUR * 0.5 ** (apart / REACH)
+        kin = SAME_BLOCK * 0.5 ** (apart / BLOCK_REACH) * (blocks == blocks[at])
+        worth = np.maximum(worth, matches[at] * np.maximum(near, kin))
     return worth
 
 
