@@ -36,8 +36,11 @@ def read_with_notes(path: Path, encoding: str | None = None) -> tuple[str, tuple
     """As `read_text`, with a note if the file gave too little to tell its letters by."""
     if path.stat().st_size > MAX_TEXT_BYTES:
         raise SourceError(TOO_MUCH_TEXT)
-    encoding, sure = _detect(path.read_bytes(), encoding)
-    text = path.read_text(encoding).removeprefix("\ufeff")
+    data = path.read_bytes()
+    encoding, sure = _detect(data, encoding)
+    text = data.decode(encoding).removeprefix("\ufeff")
+    if "\r" in text:
+        text = text.replace("\r\n", "\n").replace("\r", "\n")
     if sure or not _ACCENTED.search(text):
         return text, ()
     return text, (f"read as {encoding}, a guess; if letters look wrong, name its `encoding`",)

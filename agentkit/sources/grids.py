@@ -130,10 +130,11 @@ def _side_by_side(region: Region) -> Iterator[Region]:
 
 def _stands_alone(region: Region, left: list[int], group: list[int]) -> bool:
     top = region.between(0, 200)
-    before, part = top.columns(left), top.columns(group)
+    part = top.columns(group)
     body = [row for row in part.rows if len(distinct(row)) > 1][1:]
     if not body or any(content(row[0]) == Content.AMOUNT for row in body):
         return False
+    before = top.columns(left)
     both_count = all(any(map(has_amount, rows)) for rows in (before.rows, body))
     return both_count or not set(part.places) <= set(before.places)
 
@@ -171,9 +172,11 @@ def _fold_columns(rows: list[list[str]], used: list[int]) -> list[int]:
     """Makes one column of two that a cell spans, if no row tells them apart."""
     kept = used[:1]
     for column in used[1:]:
-        pairs = [(row[kept[-1]], row[column]) for row in rows if column < len(row)]
-        both = [(left, right) for left, right in pairs if left and right]
-        if both and all(isinstance(left, Cell) and left is right for left, right in both):
+        pairs = ((row[kept[-1]], row[column]) for row in rows if column < len(row))
+        spanned = (
+            isinstance(left, Cell) and left is right for left, right in pairs if left and right
+        )
+        if next(spanned, False) and all(spanned):
             for row in rows:
                 if column < len(row):
                     row[kept[-1]] = row[kept[-1]] or row[column]

@@ -10,7 +10,7 @@ from itertools import chain, pairwise
 
 from agentkit.sources.blocks import Block
 from agentkit.sources.cells import split_row
-from agentkit.sources.headers import header_depth, header_runs
+from agentkit.sources.headers import DEEPEST_HEADER, header_depth, header_runs
 from agentkit.sources.markdown import BLANK
 from agentkit.sources.markers import Marker, find_marker
 from agentkit.sources.parsed import Kind
@@ -70,7 +70,7 @@ class LineScanner:
             line = self._text[first:last]
             if self._take_code(line, first, last, indent):
                 pass
-            elif not line or (len(line) < 200 and _FURNITURE.fullmatch(line)):
+            elif not line or (line[0] in "Pp-." and _FURNITURE.fullmatch(line)):
                 self._open = None
             elif not self._take_markup(line, first, last, indent):
                 self._take_prose(line, first, last, indent)
@@ -217,7 +217,11 @@ def mark_header_rows(text: str, blocks: list[Block]) -> None:
     for table in tables:
         # A row between tabs has lost the empty cells at its start.
         if len(table) > 2 and "|" in text[table[0].start : table[0].end]:
-            rows = [split_row(text[row.start : row.end]) for row in table]
+            lines = [text[row.start : row.end] for row in table]
+            # A later header opens with an empty cell or as the first does.
+            openings = ("||", "| |", "|  |", lines[0][: lines[0].find("|", 1) + 1])
+            later = any(line.startswith(openings) for line in lines[1:])
+            rows = list(map(split_row, lines if later else lines[: 2 * DEEPEST_HEADER]))
             for index in chain.from_iterable(header_runs(rows, header_depth(rows))):
                 table[index].kind = Kind.TABLE_HEADER
 

@@ -36,7 +36,7 @@ class _Section(NamedTuple):
 def show_number(value: float, pattern: str, epoch: datetime.datetime = EPOCH_1900) -> str:
     """With its currency, unit, scale and rounding. Dates are written as 2025-01-02."""
     if pattern in ("General", "@", ""):
-        return f"{value:.15g}"
+        return str(value) if isinstance(value, int) else f"{value:.15g}"
     section, signed = _section_for(value, _sections(pattern))
     if section.clock:
         return _show_time(value, section.clock, epoch)

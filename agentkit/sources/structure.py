@@ -33,6 +33,7 @@ _FIELD_NAMES = frozenset(
     "address attention attn by date email example facsimile fax name note notes phone "  # noqa: SIM905
     "signature signed source subject title warning".split()
 )
+_INTRODUCED = (Kind.TABLE_HEADER, Kind.TABLE_ROW, Kind.CODE)
 _LINKING_WORDS = ("and", "or", "of", "the", "to")
 _TITLE_LEVEL, _DIVISION_LEVEL, _TOP_LEVEL, _MINOR_LEVEL = 1, 2, 3, 9
 _LONGEST_HEADING, _LONGEST_TITLE = 100, 300
@@ -66,7 +67,7 @@ def infer_headings(text: str, blocks: list[Block], *, titled: bool = True) -> li
 
 def _introduces(text: str, block: Block, below: Block) -> bool:
     """Whether a line is the caption or lead-in of a table or of code, and so opens no section."""
-    return below.kind in (Kind.TABLE_HEADER, Kind.TABLE_ROW, Kind.CODE) and bool(
+    return below.kind in _INTRODUCED and bool(
         text[block.end - 1] in ":：" or CAPTION.match(text, block.start, block.end)
     )
 

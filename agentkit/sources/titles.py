@@ -44,13 +44,16 @@ def find_title(text: str, blocks: Sequence[Block]) -> str:
         title = heading_words(text[blocks[0].start : blocks[0].end][:MAX_SENTENCE])
         if not is_boilerplate(title):
             return title
-    opening = [
-        (block, heading_words(text[block.start : min(block.end, block.start + MAX_SENTENCE)]))
-        for block in blocks[:_OPENING_BLOCKS]
+    opening = blocks[:_OPENING_BLOCKS]
+    named = [
+        (block, heading_words(text[block.start : block.end][:MAX_SENTENCE]))
+        if block.kind == Kind.HEADING or block.end - block.start <= _LONGEST_NAME
+        else (block, "…")
+        for block in opening
     ]
-    lines = [(block, line) for block, line in opening if line and not is_boilerplate(line)]
+    lines = [(block, line) for block, line in named if line and not is_boilerplate(line)]
     # Below a letterhead: "MUTUAL AGREEMENT", and then "This Mutual Agreement is made ...".
-    said = " ".join(line for _, line in lines).casefold()
+    said = " ".join(text[one.start : one.start + 2 * _LONGEST_NAME] for one in opening).casefold()
     for block, line in lines[:4]:
         if " " in line and _is_name(block, line) and f"this {line.casefold()}" in said:
             return line

@@ -27,7 +27,9 @@ from agentkit.sources.word_runs import (
 )
 
 _TABLE, _ROW, _CELL, _TEXT_BOX = map(qn, ("w:tbl", "w:tr", "w:tc", "w:txbxContent"))
+_ACROSS, _DOWN, _ALONG = map(qn, ("w:gridSpan", "w:vMerge", "w:hMerge"))
 _CHARACTERS = {qn("w:tab"): "\t", qn("w:br"): "\n", qn("w:cr"): "\n", qn("w:noBreakHyphen"): "-"}
+_TAB_STOPS = qn("w:tabs")
 _HEADING_STYLE = re.compile(r"heading (\d)|title", re.IGNORECASE)
 _CODE_STYLE = re.compile(r"(?:source )?code(?: ?block)?|.*preformatted.*|verbatim", re.IGNORECASE)
 _CONTENTS_STYLE = re.compile(r"(?:toc|contents) \d", re.IGNORECASE)
@@ -184,19 +186,21 @@ class _Reader:
         # For each column, the cell that the next row may go on with.
         above: dict[int, Cell] = {}
         for row in rows:
-            repeats = _flag(row, "w:trPr", "w:tblHeader")
-            cells = [""] * min(int(value(row, "w:trPr", "w:gridBefore") or 0), _WIDEST_CELL)
+            own = _settings(row, "w:trPr")
+            repeats = is_on(own.get(qn("w:tblHeader"), "0") or "1")
+            cells = [""] * min(int(own.get(qn("w:gridBefore")) or 0), _WIDEST_CELL)
             opened: dict[int, Cell] = {}
             last = None
             for element in outermost(row, _CELL):
                 text = self._cell_text(element)
-                across = min(int(value(element, "w:tcPr", "w:gridSpan") or 1), _WIDEST_CELL)
+                settings = _settings(element, "w:tcPr")
+                across = min(int(settings.get(_ACROSS) or 1), _WIDEST_CELL)
                 column = len(cells)
                 cells += [""] * max(across, 1)
-                if not text and _goes_on(element, "w:vMerge") and column in above:
+                if not text and settings.get(_DOWN, "restart") != "restart" and column in above:
                     opened[column] = above[column]
                     opened[column].down += 1
-                elif not text and _goes_on(element, "w:hMerge") and last is not None:
+                elif not text and settings.get(_ALONG, "restart") != "restart" and last is not None:
                     last.across += across
                 else:
                     marked = repeats or self._bold.issuperset(element.iter(PARAGRAPH))
@@ -213,7 +217,8 @@ class _Reader:
             else:
                 paragraph = self._paragraph(element)
                 parts += [paragraph.label, paragraph.text]
-                parts += map(self._cell_text, outermost(element, _TEXT_BOX))
+                if next(element.iter(_TEXT_BOX), None) is not None:
+                    parts += map(self._cell_text, outermost(element, _TEXT_BOX))
         return " ".join(parts).strip()
 
 
@@ -221,18 +226,15 @@ def _has_columns(rows: list[Element]) -> bool:
     return any(len(list(outermost(row, _CELL))) > 1 for row in rows)
 
 
-def _flag(element: Element, *path: str) -> bool:
-    setting = element.find("/".join(map(qn, path)))
-    return setting is not None and is_on(value(setting) or "1")
-
-
-def _goes_on(cell: Element, merge: str) -> bool:
-    setting = cell.find(f"{qn('w:tcPr')}/{qn(merge)}")
-    return setting is not None and value(setting) != "restart"
+def _settings(element: Element, name: str) -> dict[object, str]:
+    return {one.tag: value(one) for settings in element.iterchildren(qn(name)) for one in settings}
 
 
 def _text(paragraph: Element) -> str:
+    found = list(paragraph.iter(TEXT, _TEXT_BOX, _TAB_STOPS, *_CHARACTERS))
+    if any(element.tag != TEXT for element in found):
+        found = list(outermost(paragraph, TEXT, _TEXT_BOX, _TAB_STOPS, *_CHARACTERS))
     return "".join(
         element.text or "" if element.tag == TEXT else _CHARACTERS.get(str(element.tag), "")
-        for element in outermost(paragraph, TEXT, _TEXT_BOX, qn("w:pPr"), *_CHARACTERS)
+        for element in found
     )

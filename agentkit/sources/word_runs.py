@@ -83,7 +83,10 @@ def keep_visible(root: Element, styles: Styles, left_out: Counter[str]) -> set[E
             owner.clear()  # A paragraph that is gone takes no number.
     etree.strip_elements(root, *_UNSEEN, with_tail=False)
     _write_signs(root)
-    return {one for one in list(root.iter(PARAGRAPH)) if _apply_looks(one, styles, left_out)}
+    styled = root.iter(qn("w:pStyle"), *_SETTINGS)
+    paragraphs = dict.fromkeys(next(one.iterancestors(PARAGRAPH), root) for one in styled)
+    paragraphs.pop(root, None)
+    return {one for one in paragraphs if _apply_looks(one, styles, left_out)}
 
 
 def _apply_looks(paragraph: Element, styles: Styles, left_out: Counter[str]) -> bool:

@@ -148,7 +148,8 @@ class Workbook:
         elif not value:
             return ""
         elif kind == "n":
-            text = self._visible([(show_number(float(value), pattern, self._epoch), None)], font)
+            number = int(value) if value.isdecimal() else float(value)
+            text = self._visible([(show_number(number, pattern, self._epoch), None)], font)
         else:
             text = ("FALSE", "TRUE")[is_on(value)] if kind == "b" else value
             text = self._visible([(text.removesuffix("T00:00:00"), None)], font)
@@ -239,11 +240,12 @@ def _merge(
     hidden_columns: set[int],
 ) -> None:
     """Puts each merged cell in the first of its places that shows, and empties the others."""
+    width = max(map(len, rows), default=0)
     for down, across in merged:
         if down.start >= len(rows) or across.start >= len(rows[down.start]):
             continue
         text = rows[down.start][across.start]
-        down = down[: len(rows) - down.start]
+        down, across = down[: len(rows) - down.start], across[: width - across.start]
         for row in down:
             rows[row][across.start : across.stop] = [""] * len(
                 rows[row][across.start : across.stop]
