@@ -72,7 +72,9 @@ class Builder:
 
     def table(self, grid: Grid, *, header: int | None = None, numbered: bool = False) -> None:
         """`header` is as for `table_rows`. A `numbered` grid is a sheet, whose rows are lines."""
-        for kind, text, place, _, width in table_rows(grid, header=header, sheet=numbered):
+        after = sum(last.level for last in self._blocks[-1:] if last.kind == Kind.TABLE_ROW)
+        rows = table_rows(grid, header=header, sheet=numbered, after=after)
+        for kind, text, place, _, width in rows:
             line = (place + 1) * numbered
             if kind == Kind.PROSE:
                 self.paragraph(text, line=line)

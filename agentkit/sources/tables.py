@@ -5,7 +5,14 @@ from typing import NamedTuple
 
 from agentkit.sources.cells import Cell, Content, content, distinct, write_row
 from agentkit.sources.grids import Grid, Region, gather, split_sheet, tidy
-from agentkit.sources.headers import filled, has_amount, has_header, header_depth, header_runs
+from agentkit.sources.headers import (
+    filled,
+    has_amount,
+    has_header,
+    header_depth,
+    header_runs,
+    stands_out,
+)
 from agentkit.sources.parsed import Kind
 
 _MOST_PADDING = 200
@@ -33,19 +40,22 @@ class Row(NamedTuple):
             yield start, end, cell
 
 
-def table_rows(grid: Grid, *, header: int | None = None, sheet: bool = False) -> Iterator[Row]:
+def table_rows(
+    grid: Grid, *, header: int | None = None, sheet: bool = False, after: int = 0
+) -> Iterator[Row]:
     """The lines of a grid.
 
     `header` is how many of its first rows that are not empty name the columns, where the reader is
     sure; 0 suits a table that continues from the page before. Otherwise titles and header rows are
     told from what the cells hold. A `sheet` may hold several tables, and tables of one column.
+    `after` is the width of a table that ends right above, and that this one may continue.
     """
     whole = gather(grid)
     for region in split_sheet(whole) if sheet else [whole]:
         first, stop = (0, len(region.rows)) if header is not None else _table_extent(region, sheet)
         yield from _prose(region.between(0, first))
         if first < stop:
-            yield from _table(tidy(region.between(first, stop)), header)
+            yield from _table(tidy(region.between(first, stop)), header, after)
         yield from _prose(region.between(stop, len(region.rows)))
 
 
@@ -99,10 +109,11 @@ def _prose(region: Region) -> Iterator[Row]:
         yield Row(Kind.PROSE, " ".join(" ".join(cells).split()), place, cells)
 
 
-def _table(region: Region, depth: int | None) -> Iterator[Row]:
+def _table(region: Region, depth: int | None, after: int) -> Iterator[Row]:
     rows = region.rows
     if depth is None:
-        depth = header_depth(rows) if has_header(rows) else 0
+        goes_on = len(rows[0]) == after and has_amount(rows[0]) and not stands_out(rows, 0)
+        depth = header_depth(rows) if has_header(rows) and not goes_on else 0
     headers: set[int] = set()
     for run in list(header_runs(rows, min(depth, len(rows)))):
         headers.update(run)

@@ -2,11 +2,13 @@
 
 import re
 from collections import Counter
+from functools import cache
 
 from lxml import etree
 
 from agentkit.sources.builder import RAISED
-from agentkit.sources.styles import Element, computed_styles, font_of, is_hidden, is_struck
+from agentkit.sources.html_elements import Element, is_layout
+from agentkit.sources.styles import computed_styles, font_of, is_hidden, is_struck
 from agentkit.sources.symbols import TICKED, UNTICKED, from_symbol_font, is_symbol_font
 from agentkit.sources.unseen import HIDDEN, STRUCK
 
@@ -101,6 +103,7 @@ def _write_fields(root: Element) -> None:
 
 def _write_icons(root: Element) -> None:
     """Gives its name to an icon, and to a picture that is all that a table's cell shows."""
+    arranges = cache(is_layout)
     for element in list(root.iter("img", "svg", "i", "span")):
         drawn = element.tag in ("img", "svg")
         if not drawn and (element.text or len(element)):
@@ -111,6 +114,7 @@ def _write_icons(root: Element) -> None:
         element[:], element.text = [], ""
         cell = next(element.iterancestors("td", "th"), None)
         alone = cell is not None and not any(map(str.strip, cell.itertext()))
+        alone = alone and not arranges(next(element.iterancestors("table"), root))
         if alone or (drawn and _ICON.search(classes)):
             sign = "✓" if _TICK.search(classes) else "✗" if _CROSS.search(classes) else name
             element.text = f" {sign} " if sign else ""

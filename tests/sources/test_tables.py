@@ -64,11 +64,11 @@ def test_titles_headers_and_tables_are_told_apart(sheet, expected):
 
 def test_a_table_goes_on_under_its_header_if_it_is_as_wide():
     builder = Builder()
-    for grid in ([["Item", "Sum"], ["Bolt", "4"]], [["Nut", "2"]], [["Pin", "9", "1"]]):
+    for grid in ([["Item", "A", "B"], ["Bolt", "4", "1"]], [["Nut", "2", "3"]], [["Pin", "9"]]):
         builder.new_page()
         builder.table(grid)
     found = sentences(builder.finish())
-    assert [row.lead for row in found[1:]] == ["| Item | Sum |", "| Item | Sum |", None]
+    assert [row.lead for row in found[1:]] == ["| Item | A | B |", "| Item | A | B |", None]
 
 
 def test_a_reader_finds_its_cells_in_the_text():
