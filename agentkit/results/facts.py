@@ -34,9 +34,9 @@ def facts_of(info: DocumentInfo) -> dict[str, Any]:
         path = PurePath(info.path)
         found[TYPE] = path.suffix.lower().removeprefix(".")
         found[FOLDER] = _folders(info.root, info.path)
-        if len(stamp := info.stamp.split()) == 4:  # Index format 1 has the time only there.
+        if len(stamp := info.stamp.split()) == 4:  # Older indexes have the time only there.
             found[MODIFIED] = modified(int(stamp[1]) / 1e9)
-    return found | dict(getattr(info, "facts", {}))
+    return found | dict(info.facts)
 
 
 def spelled(key: str, value: str) -> str:

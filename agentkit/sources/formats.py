@@ -1,5 +1,6 @@
 """Which reader serves which file."""
 
+import re
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, replace
 from importlib import import_module
@@ -9,26 +10,51 @@ from typing import TYPE_CHECKING
 
 from agentkit.errors import SourceError
 from agentkit.sources.files import reading
+from agentkit.sources.libreoffice import find_libreoffice
 from agentkit.sources.parsed import Parsed
 
 if TYPE_CHECKING:
     from agentkit.sources.records import Record, Rejected
 
 IMAGES = (".png", ".jpg", ".jpeg", ".webp", ".tif", ".tiff")
+# What LibreOffice converts each to.
+OLD_OFFICE = {".doc": "docx", ".xls": "xlsx", ".ppt": "pptx"}
 # Each suffix's module, imported on first use, has `read(path, options) -> Parsed`.
 # Those with page images also have `render` and `glyphs`.
 _READERS = {
     **dict.fromkeys((".txt", ".text", ".rst", ".md", ".markdown"), "text"),
     **dict.fromkeys((".html", ".htm", ".xhtml"), "html"),
     **dict.fromkeys((".csv", ".tsv", ".xlsx", ".xlsm"), "sheets"),
+    **dict.fromkeys((".odt", ".ods", ".odp"), "opendocument"),
+    **dict.fromkeys((".adoc", ".asciidoc"), "asciidoc"),
+    **dict.fromkeys((".vtt", ".srt"), "subtitles"),
     **dict.fromkeys(IMAGES, "images"),
+    **dict.fromkeys(OLD_OFFICE, "old_office"),
     ".docx": "word",
     ".pptx": "slides",
     ".pdf": "pdf",
+    ".rtf": "rtf",
+    ".epub": "epub",
+    ".mdx": "mdx",
+    ".ipynb": "jupyter",
+    ".eml": "mail.mime",
+    ".msg": "mail.outlook",
 }
+_CODE = (
+    ".bash .bat .c .cc .cfg .cjs .clj .cmake .conf .cpp .cs .css .cxx .dart .erl .ex .exs .fs .go "
+    ".gradle .graphql .groovy .h .hpp .hs .ini .java .jl .js .jsx .kt .kts .lua .m .mjs .ml .mm "
+    ".php .pl .properties .proto .ps1 .py .pyi .r .rb .rs .sas .scala .scss .sh .sql .svelte "
+    ".swift .tex .tf .ts .tsx .vb .vue .zig .zsh"
+)
 # These often hold secrets, so a folder gives them only when asked to.
-_OPTIONAL_READERS = {".log": "text"}
-_PLAIN_NAMES = ("readme",)
+_OPTIONAL_READERS = {
+    **dict.fromkeys((*_CODE.split(), ".log"), "programs"),
+    **dict.fromkeys((".json", ".yaml", ".yml", ".toml", ".xml"), "keyed"),
+}
+_CORPORA = (".jsonl", ".ndjson", ".mbox")
+# Apple Mail exports a mailbox as a folder, with a file named "mbox" in it.
+_NAMES = {"readme": ".md", "mbox": ".mbox", "dockerfile": ".sh", "makefile": ".sh"}
+_ROTATED_LOG = re.compile(r"\.log[.-][\d-]+$")
 
 
 @dataclass(frozen=True, slots=True)
@@ -42,17 +68,23 @@ class Options:
 
 def file_type(path: Path) -> str:
     """The suffix in lower case, or the one that a well-known name stands for."""
-    return ".txt" if path.name.lower() in _PLAIN_NAMES else path.suffix.lower()
+    name = path.name.lower()
+    return ".log" if _ROTATED_LOG.search(name) else _NAMES.get(name, path.suffix.lower())
 
 
 def is_corpus(path: Path) -> bool:
     """Whether the file holds many documents, to be read by `read_many`."""
-    return file_type(path) in (".jsonl", ".ndjson")
+    return file_type(path) in _CORPORA
 
 
 def is_supported(path: Path) -> bool:
     """Whether a folder gives the file by default."""
-    return file_type(path) in _READERS or is_corpus(path)
+    kind = file_type(path)
+    return (
+        find_libreoffice() is not None
+        if kind in OLD_OFFICE
+        else kind in _READERS or kind in _CORPORA
+    )
 
 
 def is_optional(path: Path) -> bool:
@@ -64,7 +96,9 @@ def reader_for(path: Path) -> ModuleType:
     reader = _READERS.get(file_type(path)) or _OPTIONAL_READERS.get(file_type(path))
     if reader is None:
         kind = file_type(path) or "files without a suffix"
-        raise SourceError(f"{kind} cannot be read; the types are {', '.join(sorted(_READERS))}")
+        raise SourceError(
+            f"{kind} cannot be read; the types are {', '.join(sorted([*_READERS, *_CORPORA]))}"
+        )
     return import_module(f"{__package__}.{reader}")
 
 
@@ -72,6 +106,10 @@ def read_many(
     path: Path, name: str, *, encoding: str | None = None
 ) -> Iterator["Record | Rejected"]:
     """Streams the documents of a corpus. `name` is the file's path within its folder."""
+    if file_type(path) == ".mbox":
+        from agentkit.sources.mail.mailbox import read_mailbox
+
+        return read_mailbox(path, name, encoding)
     from agentkit.sources.records import read_corpus
 
     return read_corpus(path, encoding=encoding)

@@ -1,6 +1,7 @@
 """A filter means the same on every store, and from the command line."""
 
 import operator
+import os
 import random
 import unicodedata
 from dataclasses import replace
@@ -18,7 +19,7 @@ from agentkit.results.documents import DocumentInfo
 from agentkit.results.facts import facts_of, front_facts
 from agentkit.results.filter import Filter
 from agentkit.scoring.keywords import terms
-from tests.support.indexing import WordSums, word_index
+from tests.support.indexing import WordSums, word_index, write
 from tests.support.qdrant_server import serving
 
 NUMBERS = [-1, 0, 1, 1.0, 2.5, 2024, 2**63 + 1]
@@ -148,13 +149,38 @@ def test_a_server_is_listed_once_for_ranges_and_never_for_equality(server):
     assert counted({"document": {"$prefix": "19"}}) == (10, 1)
 
 
+@pytest.mark.parametrize("store", ["embedded", "qdrant"])
+def test_files_have_facts_that_labels_and_documents_cannot_touch(store, server, tmp_path):
+    claim = "---\ncustomer: zenith\n'file:type': pdf\ndue: 2025-02-01\n---\nRent."
+    row = '{"id": "row", "text": "Rent.", "file:type": "md", "front:customer": "zenith"}'
+    files = {"a.TXT": "Rent.", "bu\u0308ro/2024/b.md": claim, "bu\u0308ros/c.jsonl": row}
+    folder = write(tmp_path / "files", files)
+    os.utime(folder / "a.TXT", (0, datetime(2020, 5, 17, 23, 30).timestamp()))
+    remote = {"qdrant_url": server.url, "qdrant_options": {"collection": "facts"}}
+    index = word_index(**remote) if store == "qdrant" else word_index(tmp_path / "index")
+    index.add(folder, prefix="x/", metadata={"customer": "acme"})
+
+    def found(only):
+        return {hit.document[-4:] for hit in index.search("rent", mode="dense", filter=only)}
+
+    assert found({"file:folder": "büro/"}) == found({"file:folder": "büro/2024"}) == {"b.md"}
+    assert found({"file:type": ".MD"}) == found({"front:customer": "zenith"}) == {"b.md"}
+    assert found({"front:due": {"$lt": date(2025, 3, 1)}}) == {"b.md"}
+    assert found({"customer": "zenith"}) == found({"file:type": "pdf"}) == set()
+    assert found({"file:modified": "2020-05-17"}) == {".TXT"}
+    os.utime(folder / "a.TXT", (0, datetime(2021, 1, 1, 12).timestamp()))
+    index.add(folder, prefix="x/")
+    assert found({"file:modified": {"$lte": "2020-12-31"}}) == set()
+    assert found({"file:modified": "2021-01-01"}) == {".TXT"}
+
+
 def info(**metadata):
     sizes = {"characters": 0, "sentences": 0, "pages": 0}
     names = {"id": "a", "title": "", "root": "", "content_hash": ""}
     return DocumentInfo(**names, **sizes, path=None, metadata=metadata)
 
 
-def test_a_file_of_format_1_has_facts_wherever_it_was_indexed():
+def test_a_file_of_an_older_index_has_facts_wherever_it_was_indexed():
     stamp = "5 1589716800000000000 1589716800000000000 77"
     old = replace(info(), root="C:\\files", path="C:\\files\\a\\b\\c.PDF", stamp=stamp)
     assert (facts_of(old)["file:folder"], facts_of(old)["file:type"]) == (["a/b", "a"], "pdf")

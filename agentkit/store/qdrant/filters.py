@@ -88,7 +88,7 @@ class Filters:
         return plain or self._has_every_label(generation)
 
     def _has_every_label(self, generation: str | None) -> bool:
-        """Index format 1 has no labels for facts, and left accents as they were composed."""
+        """Documents stored before there were facts lack their labels, and composed accents."""
         if (known := self._labelled.get(generation)) is None:
             lacking = models.Filter(must_not=[_labelled(PAGED, [True, False])])
             known = self._labelled.keep(generation, not self._server.count(DOCUMENTS, lacking))

@@ -11,13 +11,12 @@ from qdrant_client import QdrantClient, models
 from agentkit.results.documents import DocumentInfo
 from agentkit.scoring.maxsim import PageVectors
 from agentkit.store import codec
-from agentkit.store.protocol import FORMAT, PAGES, SENTENCES, StoredDocument
+from agentkit.store.protocol import PAGES, SENTENCES, StoredDocument
 from agentkit.store.qdrant import layout, points
 from agentkit.store.qdrant.labels import digest, labels_of
 from agentkit.store.qdrant.layout import (
     CONTENTS,
     DOCUMENTS,
-    FORMAT_RECORD,
     GENERATION_RECORD,
     WIDTHS_RECORD,
     having,
@@ -40,10 +39,7 @@ class QdrantWriter:
     def __init__(self, server: Server, check: Callable[[], None]) -> None:
         self._server = server = server.guarded(check)
         self._check = check
-        records = layout.read_records(server, [_PENDING_RECORD, WIDTHS_RECORD, FORMAT_RECORD])
-        codec.check_format(server.location, records[FORMAT_RECORD] or FORMAT)
-        if records[FORMAT_RECORD] != FORMAT:  # An older release must not misread what follows.
-            self.save_record(FORMAT_RECORD, FORMAT)
+        records = layout.read_records(server, [_PENDING_RECORD, WIDTHS_RECORD])
         self._widths: dict[str, int] = records[WIDTHS_RECORD] or {}
         if pending := records[_PENDING_RECORD]:
             # A head whose reply was lost may still be queued. Each shard applies writes in order,

@@ -1,0 +1,1 @@
+"""Mail: a message is one document, with its headers, its body and its attachments."""

@@ -1,0 +1,87 @@
+"""Outlook's `.msg` files, whose properties are numbered as in Microsoft's MS-OXPROPS."""
+
+from email.parser import HeaderParser
+from pathlib import Path
+
+from olefile import MAGIC, OleFileIO
+from oxmsg.properties import Properties
+from oxmsg.storage import Storage
+
+from agentkit.sources.formats import Options
+from agentkit.sources.mail import mime
+from agentkit.sources.mail.message import Attachment, Body, Message, Person
+from agentkit.sources.mail.writing import written
+from agentkit.sources.packages import read_whole
+from agentkit.sources.parsed import Parsed
+
+# The bytes before the properties of a message, an attached message, and any other object.
+_MESSAGE_START, _ATTACHED_START, _OBJECT_START = 32, 24, 8
+_SUBJECT, _TRANSPORT_HEADERS, _BODY, _HTML = 0x0037, 0x007D, 0x1000, 0x1013
+_TIMES = (0x0039, 0x0E06)
+# The most telling first. On Exchange, the plain address is not an Internet one.
+_SENDER_NAMES, _SENDER_ADDRESSES = (0x0042, 0x0C1A), (0x5D02, 0x5D01, 0x0065, 0x0C1F)
+_NAMES, _ADDRESSES = (0x3001,), (0x39FE, 0x3003)
+_RECIPIENT_TYPE, _TO, _CC = 0x0C15, 1, 2
+_FILE_NAMES, _FILE_DATA, _CONTENT_ID = (0x3707, 0x3704, 0x3001), 0x3701, 0x3712
+_ATTACHED_MESSAGE = "__substg1.0_3701000D"
+
+
+def read(path: Path, options: Options) -> Parsed:
+    return written(load(read_whole(path), options.encoding), options)
+
+
+def load(data: bytes, encoding: str | None = None) -> Message:
+    if not data.startswith(MAGIC):  # Other programs save Internet mail under this suffix.
+        return mime.load(data, encoding)
+    with OleFileIO(data) as file:
+        return _message(Storage.from_ole(file), _MESSAGE_START, encoding)
+
+
+def _message(storage: Storage, start: int, encoding: str | None) -> Message:
+    properties = Properties(storage, start)
+    # A received message keeps its headers, which have the sender's own time zone.
+    sent_with = HeaderParser().parsestr(_first(properties, (_TRANSPORT_HEADERS,)).lstrip())
+    message = mime.headers(sent_with)
+    message.subject = _first(properties, (_SUBJECT,)) or message.subject
+    stored_time = next(filter(None, map(properties.date_prop_value, _TIMES)), None)
+    message.sent = message.sent or stored_time
+    sender = _person(properties, _SENDER_NAMES, _SENDER_ADDRESSES)
+    message.senders = message.senders or list(filter(any, [sender]))
+    recipients: dict[int | None, list[Person]] = {}
+    for each in storage.iter_recipient_storages():
+        own = Properties(each, _OBJECT_START)
+        kind = own.int_prop_value(_RECIPIENT_TYPE)
+        recipients.setdefault(kind, []).append(_person(own, _NAMES, _ADDRESSES))
+    message.to, message.cc = recipients.get(_TO, message.to), recipients.get(_CC, message.cc)
+    if markup := properties.binary_prop_value(_HTML):
+        page = mime.decoded(markup, properties.body_encoding, encoding)
+    else:
+        page = _first(properties, (_HTML,))
+    message.bodies = [Body(page or _first(properties, (_BODY,)), is_html=bool(page))]
+    message.attachments = [_attachment(s, encoding) for s in storage.iter_attachment_storages()]
+    return message
+
+
+def _attachment(storage: Storage, encoding: str | None) -> Attachment:
+    properties = Properties(storage, _OBJECT_START)
+
+    def content() -> bytes | Message:
+        for inner in storage.storages:
+            if inner.name == _ATTACHED_MESSAGE:
+                return _message(inner, _ATTACHED_START, encoding)
+        return properties.binary_prop_value(_FILE_DATA) or b""
+
+    is_message = any(inner.name == _ATTACHED_MESSAGE for inner in storage.storages)
+    name = "" if is_message else _first(properties, _FILE_NAMES) or "unnamed"
+    return Attachment(name, content, _first(properties, (_CONTENT_ID,)))
+
+
+def _person(properties: Properties, names: tuple[int, ...], addresses: tuple[int, ...]) -> Person:
+    found = (_first(properties, (number,)) for number in addresses)
+    address = next((each for each in found if "@" in each), "")
+    name = _first(properties, names)
+    return Person("" if name == address else name, address)
+
+
+def _first(properties: Properties, numbers: tuple[int, ...]) -> str:
+    return next(filter(None, map(properties.str_prop_value, numbers)), "").rstrip("\0")

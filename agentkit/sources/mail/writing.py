@@ -1,0 +1,143 @@
+"""A message to one document: its headers, its body, and then each attachment under a heading."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import replace
+from pathlib import Path
+from tempfile import TemporaryDirectory
+from typing import Any
+
+from agentkit.errors import SourceError
+from agentkit.results import facts
+from agentkit.sources.builder import Builder
+from agentkit.sources.decoding import whole_characters
+from agentkit.sources.files import reading
+from agentkit.sources.formats import IMAGES, Options, file_type, is_corpus, is_supported, reader_for
+from agentkit.sources.joining import joined
+from agentkit.sources.limits import MAX_SENTENCE
+from agentkit.sources.mail.message import Attachment, Message, Person
+from agentkit.sources.mail.quoting import passages
+from agentkit.sources.marks import QUOTED
+from agentkit.sources.parsed import Parsed
+
+MAX_ATTACHMENTS = 200
+MAX_ATTACHED_DEPTH = 10
+_ENCRYPTED = (".p7m", ".pgp", ".gpg")
+
+
+@contextmanager
+def saved(data: bytes, name: str) -> Iterator[Path]:
+    """The bytes as a temporary file, for a reader that takes a path."""
+    with TemporaryDirectory(prefix="agentkit-", ignore_cleanup_errors=True) as folder:
+        Path(folder, name).write_bytes(data)
+        yield Path(folder, name)
+
+
+def written(message: Message, options: Options) -> Parsed:
+    writer = _Writer(options)
+    parsed = writer.document(message, message.subject or "No subject", 0)
+    return replace(
+        parsed,
+        text=whole_characters(parsed.text),
+        title=whole_characters(message.subject[:MAX_SENTENCE]),
+        notes=tuple(map(whole_characters, dict.fromkeys(writer.notes))),
+        facts=_facts(message),
+    )
+
+
+class _Writer:
+    def __init__(self, options: Options) -> None:
+        self.options = options
+        self.notes: list[str] = []
+        self._attachments = 0
+
+    def document(self, message: Message, heading: str, depth: int) -> Parsed:
+        parts = []
+        for body in message.bodies:
+            runs: list[tuple[bool, list[Parsed]]] = []
+            for quoted, passage in passages(body, self.notes):
+                if len(passage.sentences):
+                    runs += [] if runs and runs[-1][0] == quoted else [(quoted, [])]
+                    runs[-1][1].append(passage)
+            for number, (quoted, run) in enumerate(runs):
+                # Without a heading of its own, a reply would read as more of the quotation.
+                name = QUOTED if quoted else "Reply" if number else ""
+                parts += [joined(_opening(name), run)] if name else run
+        pages = "".join(body.text for body in message.bodies if body.is_html)
+        for attachment in message.attachments:
+            shown = attachment.content_id and f"cid:{attachment.content_id}" in pages
+            # A picture within the page is most often a logo.
+            if not (shown and file_type(Path(attachment.name)) in IMAGES):
+                parts.append(self._attached(attachment, depth))
+        return joined(_opening(heading, *_header_lines(message)), parts)
+
+    def _attached(self, attachment: Attachment, depth: int) -> Parsed:
+        name = " ".join(attachment.name.split())[:200]
+        heading = _opening(f"Attachment: {name or 'a message'}")
+        self._attachments += 1
+        if self._attachments > MAX_ATTACHMENTS or depth >= MAX_ATTACHED_DEPTH:
+            limits = f"{MAX_ATTACHMENTS} attachments, nested {MAX_ATTACHED_DEPTH} deep"
+            self.notes.append(f"left out: what is past the limit of {limits}")
+            return heading
+        try:
+            content = self._content(attachment, Path(name))
+        except SourceError as error:
+            self.notes.append(f"the attachment {name or 'message'} was not read: {error}")
+            return heading
+        if isinstance(content, Message):
+            return self.document(content, f"{QUOTED}, attached: {content.subject}", depth + 1)
+        self.notes += [f"{name}: {note}" for note in content.notes]
+        return joined(heading, [content])
+
+    def _content(self, attachment: Attachment, name: Path) -> Message | Parsed:
+        from agentkit.sources.mail import outlook
+
+        kind = file_type(name)
+        if isinstance(content := attachment.load(), Message):
+            return content
+        if kind in _ENCRYPTED or name.name == "encrypted.asc":
+            raise SourceError("it is encrypted or sealed; save the message as text")
+        if is_corpus(name) or not is_supported(name):
+            raise SourceError("its type is not read from mail")
+        # Never under its own name, which the sender chose.
+        with saved(content, f"attachment{kind}") as path, reading(path):
+            if kind in (".eml", ".msg"):
+                return outlook.load(content, self.options.encoding)
+            parsed: Parsed = reader_for(path).read(path, self.options)
+        return parsed
+
+
+def _opening(heading: str, *lines: str) -> Parsed:
+    builder = Builder()
+    builder.heading(heading, 1)
+    for line in lines:
+        builder.paragraph(line)
+    return builder.finish(infer=False)
+
+
+def _header_lines(message: Message) -> Iterator[str]:
+    for label, people in (("From", message.senders), ("To", message.to), ("Cc", message.cc)):
+        if people:
+            yield f"{label}: {', '.join(map(str, people))}"
+    if sent := message.sent:
+        yield f"Date: {sent:%A} {sent.day} {sent:%B %Y, %H:%M %z}"
+
+
+def _facts(message: Message) -> dict[str, Any]:
+    found = {
+        facts.SENDER: _names(message.senders),
+        facts.RECIPIENTS: _names(message.to + message.cc),
+        facts.SENT: message.sent and message.sent.isoformat(timespec="seconds"),
+        facts.SUBJECT: message.subject[: facts.MAX_FACT_LENGTH],
+    }
+    return {key: value for key, value in found.items() if value}
+
+
+def _names(people: list[Person]) -> list[str]:
+    """Each address, its domain and each name, unless that poses as an address."""
+    names = [
+        each[: facts.MAX_FACT_LENGTH].lower()
+        for name, address in people
+        for each in (address, address[address.rfind("@") :], "" if "@" in name else name)
+    ]
+    return list(dict.fromkeys(filter(None, names)))[: facts.MAX_FACT_VALUES]
