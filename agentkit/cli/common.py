@@ -67,13 +67,14 @@ def open_index(
     preset: str | None = None,
     *,
     may_be_gone: bool = False,
+    stand_in: Path | None = None,
     collection: str | None = None,
     **options: Any,
 ) -> "Index":
     """Open the index named by `--index` or `--qdrant-url`, or else the cached one for `source`.
 
     Nothing is added, and without a source the index must exist. `options` go to `Index`, but for
-    those that are None.
+    those that are None. With `stand_in`, a missing local index is made there instead.
     """
     from agentkit.index import Index, default_index_path
     from agentkit.sources import walk
@@ -101,4 +102,8 @@ def open_index(
                 f"{source} has no index in the cache. Give the --preset and models, or the "
                 "--index, with which it was indexed."
             )
+    if stand_in is not None and given.get("create", True):
+        given["create"] = False
+        if "qdrant_url" not in given and index is not None and not is_index(index):
+            index, given["create"] = stand_in, True
     return Index(index, preset=preset, **given)

@@ -1,11 +1,14 @@
 """How commands bring an index into step with the documents that they are given."""
 
 import inspect
-from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+import shlex
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass
+from functools import partial
 from itertools import islice
 from pathlib import Path
+from tempfile import TemporaryDirectory
 from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
@@ -23,15 +26,19 @@ from agentkit.cli.common import (
     open_index,
 )
 from agentkit.cli.terminal import counted, note, one_line
-from agentkit.errors import IndexBusyError, SourceError
-from agentkit.results.documents import AddReport, DocumentInfo
+from agentkit.errors import IndexBusyError, SourceError, UsageError
+from agentkit.results.documents import AddReport
 from agentkit.results.filter import Filter
 
 if TYPE_CHECKING:
+    from agentkit.cli.following import Follower
     from agentkit.index import Index
+    from agentkit.indexing.places import Update
+    from agentkit.indexing.progress import Listener
     from agentkit.indexing.request import SourceLike
 
 LISTED_FAULTS = 20
+_ADD_OPTIONS = ("include", "exclude", "hidden", "encoding", "password")
 
 
 def path(given: str) -> Path:
@@ -66,6 +73,25 @@ class IndexOptions:
     preset: PresetOption = None
     sentence_model: SentenceModelOption = None
     page_model: PageModelOption = None
+    ranker: Annotated[
+        Path | None, typer.Option(metavar="FILE", help="A ranker from `agentkit train ranker`.")
+    ] = None
+    include: Annotated[
+        list[str] | None,
+        typer.Option(
+            metavar="PATTERN",
+            help="Take only files that match, as in .gitignore. May be repeated, and is "
+            "remembered; an empty one clears it.",
+        ),
+    ] = None
+    exclude: Annotated[
+        list[str] | None,
+        typer.Option(metavar="PATTERN", help="Leave out files and folders that match, likewise."),
+    ] = None
+    hidden: Annotated[
+        bool | None,
+        typer.Option(help="Read hidden sheets, rows, columns and slides too.", show_default=False),
+    ] = None
     encoding: EncodingOption = None
     password: PasswordOption = None
     ocr_language: OcrLanguageOption = None
@@ -79,20 +105,42 @@ class IndexOptions:
     trust_remote_code: TrustOption = False
 
     @contextmanager
-    def open(self, source: Path | None, *, may_be_gone: bool = False) -> Iterator["Index"]:
-        """The index, as it stands. What hosted models cost is told even if the command fails."""
-        settings = {k: v for k, v in vars(self).items() if k not in ("encoding", "password")}
+    def open(
+        self, source: Path | None, *, may_be_gone: bool = False, trial: bool = False
+    ) -> Iterator["Index"]:
+        """The index, as it stands. What hosted models cost is told even if the command fails.
+
+        For a `trial`, an empty index stands in for one that does not exist yet.
+        """
+        settings = {k: v for k, v in vars(self).items() if k not in _ADD_OPTIONS}
         location = settings.pop("location")
-        with open_index(source, location, may_be_gone=may_be_gone, **settings) as index:
+        with ExitStack() as stack:
+            stand_in = Path(stack.enter_context(TemporaryDirectory())) if trial else None
+            index = stack.enter_context(
+                open_index(source, location, may_be_gone=may_be_gone, stand_in=stand_in, **settings)
+            )
             try:
                 yield index
             finally:
                 if index.usage:
                     note(f"Hosted models: {index.usage}", style="dim")
 
-    def add(self, index: "Index", source: "SourceLike", **options: Any) -> AddReport:
-        report = index.add(source, encoding=self.encoding, password=self.password, **options)
-        _warn_of(report, source)
+    def add(
+        self,
+        index: "Index",
+        source: "SourceLike",
+        *,
+        told: dict[str, int] | None = None,
+        may_be_empty: bool = False,
+        **options: Any,
+    ) -> AddReport:
+        """`told` is what was skipped last time, which is not worth saying again."""
+        given = {name: getattr(self, name) for name in _ADD_OPTIONS}
+        report = index.add(source, **given | options)
+        warn_of(report, skipped=report.skipped != told)
+        if not (may_be_empty or report.added or report.unchanged or report.removed):
+            named = source if isinstance(source, str | Path) else "the corpus"
+            raise SourceError(f"Nothing in {named} could be indexed.")
         return report
 
     @contextmanager
@@ -101,58 +149,75 @@ class IndexOptions:
     ) -> Iterator[tuple["Index", Filter]]:
         """The index, first brought into step with `source`, and `wanted` narrowed to that."""
         with self.open(source) as index:
-            if source is not None:
-                self._update(index, source, pages)
-                wanted &= self._scope(index, source)
-            yield index, wanted
-
-    def prefix_of(self, index: "Index", source: Path) -> str:
-        """The prefix that `source` was given, so that an update does not add it a second time."""
-        root = str(_absolute(source))
-        return min((info.prefix for info in self._shared(index) if info.root == root), default="")
-
-    def _scope(self, index: "Index", source: Path) -> Filter:
-        """What keeps a search to `source`, in an index that may hold other sources too."""
-        if not (documents := self._shared(index)):
-            return Filter()
-        place = _absolute(source)
-        own = [info.id for info in documents if Path(info.path or "").is_relative_to(place)]
-        return Filter.parse({"document": own})
-
-    def _update(self, index: "Index", source: Path, pages: bool | None) -> None:
-        for root, prefix in self._roots_for(index, source):
             try:
-                report = self.add(index, root, pages=pages, prefix=prefix)
+                if source is not None:
+                    self._apply(index, source, self._updates(index, source), None, pages=pages)
             except IndexBusyError:
                 note(
                     "Another run is updating the index: results may be out of date.", style="yellow"
                 )
-                return
-            if report.added or report.removed:
-                note(summarise(report), style="dim")
+            yield index, wanted & self.scope(index, source)
 
-    def _roots_for(self, index: "Index", source: Path) -> list[tuple[Path, str]]:
-        """What to add, with its prefix. A question must not make unlabelled copies of documents."""
-        place, documents = _absolute(source), self._shared(index)
-        roots = {(Path(info.root), info.prefix) for info in documents}
-        if around := [(root, prefix) for root, prefix in roots if place.is_relative_to(root)]:
-            return sorted(around)
-        labelled = {(Path(i.root), i.prefix) for i in documents if i.prefix or i.metadata}
-        if within := [(root, prefix) for root, prefix in labelled if root.is_relative_to(place)]:
+    def follower(self, index: "Index", source: Path, *, pages: bool | None) -> "Follower":
+        from agentkit.cli.following import Follower
+        from agentkit.indexing.request import absolute
+
+        def updates() -> Sequence["Update"]:
+            # An index in the cache is that of one real folder, whichever link leads there.
+            if not (self.location or self.qdrant_url) and absolute(source) != place:
+                raise SourceError(f"{source} no longer leads to {place}. Start the command again.")
+            return self._updates(index, source)
+
+        place = absolute(source)
+        return Follower(updates, partial(self._apply, index, source, pages=pages))
+
+    def scope(self, index: "Index", source: Path | None) -> Filter:
+        """What keeps a search to `source`. An index in the cache holds no other."""
+        from agentkit.indexing.places import scope_of
+
+        if source is None or not (self.location or self.qdrant_url):
+            return Filter()
+        with index.read() as view:
+            return scope_of(view, source)
+
+    def _updates(self, index: "Index", source: Path) -> Sequence["Update"]:
+        from agentkit.indexing.places import updates_for
+
+        with index.read() as view:
+            return updates_for(view, source)
+
+    def _apply(
+        self,
+        index: "Index",
+        source: Path,
+        updates: Sequence["Update"],
+        progress: "Listener | None",
+        *,
+        pages: bool | None,
+    ) -> None:
+        if (self.include or self.exclude) and all(u.relation != "same" for u in updates):
+            raise UsageError(
+                f"{source} is indexed through {updates[0].path}. Give --include and --exclude to "
+                "`agentkit index` with that path."
+            )
+        if all(update.relation == "within" for update in updates):
             remark = f"Parts of {source} were indexed with their own labels, so no more is added."
             note(one_line(remark), style="yellow")
-            return sorted(within)
-        return [(source, "")]
-
-    def _shared(self, index: "Index") -> list[DocumentInfo]:
-        """The documents of an index that the user named. One in the cache has a single source."""
-        return index.documents() if self.location or self.qdrant_url else []
-
-
-def _absolute(source: Path) -> Path:
-    from agentkit.indexing.request import absolute
-
-    return absolute(source)
+        for update in updates:
+            patterns: dict[str, Any] = {"include": None, "exclude": None}
+            report = self.add(
+                index,
+                update.path,
+                told=update.skipped,
+                prefix=update.source.prefix,
+                # The folder around it would drop a deleted subfolder too.
+                prune=update.relation == "within" and updates[0].relation != "within",
+                pages=pages,
+                progress=progress,
+                **({} if update.relation == "same" else patterns),
+            )
+            if report.added or report.removed:
+                note(summarise(report), style="dim")
 
 
 def with_index_options(command: Callable[..., None]) -> Callable[..., None]:
@@ -176,17 +241,17 @@ def summarise(report: AddReport) -> str:
     return ", ".join([f"Indexed {counted(len(report.added), 'document')}", *counts]) + "."
 
 
-def _warn_of(report: AddReport, source: "SourceLike") -> None:
-    """Name all that a search will miss. A source of which nothing could be read is an error."""
+def warn_of(report: AddReport, *, skipped: bool) -> None:
+    """Name all that a search will miss."""
     remarks = {document: " ".join(notes) for document, notes in report.notes.items()}
     for label, faults in (("Not indexed", report.failed), ("Note", remarks)):
         for document, reason in islice(faults.items(), LISTED_FAULTS):
             note(one_line(f"{label}: {document}: {reason}"), style="yellow")
         if (rest := len(faults) - LISTED_FAULTS) > 0:
             note(f"{label}: {rest:,} more. `agentkit index --json` lists them all.", style="yellow")
-    if report.skipped:
-        kinds = (f"{count:,} {kind or 'without a type'}" for kind, count in report.skipped.items())
-        note(one_line(f"Skipped files of unsupported types: {', '.join(kinds)}."), style="dim")
-    if not (report.added or report.unchanged or report.removed):
-        named = source if isinstance(source, str | Path) else "the corpus"
-        raise SourceError(f"Nothing in {named} could be indexed.")
+    if skipped and report.skipped:
+        kinds = ", ".join(f"{count:,} {kind}" for kind, count in report.skipped.items())
+        note(one_line(f"Skipped: {kinds}."), style="dim")
+        if report.to_include:
+            options = " ".join(f"--include {shlex.quote(pattern)}" for pattern in report.to_include)
+            note(one_line(f"To take in code, logs and data files too, give {options}"), style="dim")

@@ -1,7 +1,10 @@
 """`agentkit index` and `agentkit info`."""
 
+import sys
+import time
 from collections import ChainMap, Counter
 from collections.abc import Sequence
+from contextlib import ExitStack
 from dataclasses import asdict
 from pathlib import Path
 from typing import Annotated, Any
@@ -25,7 +28,8 @@ from agentkit.cli.documents import (
     with_index_options,
 )
 from agentkit.cli.filters import parse_pairs
-from agentkit.cli.terminal import one_line, print_json, print_table, say
+from agentkit.cli.terminal import note, one_line, print_json, print_table, say
+from agentkit.errors import UsageError
 from agentkit.results.documents import AddReport
 
 
@@ -54,6 +58,12 @@ def index(
     prune: Annotated[
         bool, typer.Option("--prune", help="Drop the documents of a PATH that is gone or empty.")
     ] = False,
+    dry_run: Annotated[
+        bool, typer.Option("--dry-run", help="List what would be done, and change nothing.")
+    ] = False,
+    watch: Annotated[
+        bool, typer.Option("--watch", help="Go on updating the index, until interrupted.")
+    ] = False,
     as_json: JsonOption = False,
 ) -> None:
     """Index files and folders, redoing only what changed.
@@ -61,37 +71,86 @@ def index(
     With --index they all go into that index. Otherwise each PATH has its own, which `ask` and
     `search` find by the same PATH.
     """
+    from agentkit.indexing.places import prefix_of
+
+    if dry_run and watch:
+        raise UsageError("--watch would change the index, so it cannot go with --dry-run.")
     labels = {
         key: values[0] if len(values) == 1 else values
         for key, values in parse_pairs(metadata, "--metadata").items()
     }
     reports, locations = [], {}
     for source in sources:
-        with options.open(source, may_be_gone=prune) as opened:
+        with options.open(source, may_be_gone=prune, trial=dry_run) as opened:
+            with opened.read() as view:
+                own_prefix = prefix_of(view, source) if prefix is None else prefix
             report = options.add(
                 opened,
                 source,
-                prefix=options.prefix_of(opened, source) if prefix is None else prefix,
+                may_be_empty=watch or dry_run,
+                prefix=own_prefix,
                 metadata=labels or None,
                 pages=pages,
                 prune=prune,
+                dry_run=dry_run,
             )
         reports.append(report)
-        locations[str(source)] = location = opened.store.location
-        if not as_json:
-            say(one_line(f"{source}: {summarise(report)} The index is at {location}"))
+        if not dry_run:
+            locations[str(source)] = opened.store.location
+        if as_json:
+            continue
+        if dry_run:
+            _print_expected(source, report)
+        else:
+            say(one_line(f"{source}: {summarise(report)} The index is at {opened.store.location}"))
     if as_json:
         print_json({**_merged(reports), "indexes": locations})
+    if watch:
+        _watch(sources, options, pages)
+
+
+def _watch(sources: Sequence[Path], options: IndexOptions, pages: bool | None) -> None:
+    sys.stdout.flush()
+    with ExitStack() as stack:
+        followers = [
+            options.follower(stack.enter_context(options.open(source)), source, pages=pages)
+            for source in sources
+        ]
+        note("Watching for changes. Stop with Ctrl-C.", style="dim")
+        while True:
+            time.sleep(max(follower.pause for follower in followers))
+            for follower in followers:
+                follower.step()
+
+
+def _print_expected(source: Path, report: AddReport) -> None:
+    from agentkit.indexing.progress import duration
+
+    new = sorted(set(report.added).difference(report.replaced))
+    outcomes = {"add": new, "change": report.replaced, "relabel": report.relabelled}
+    outcomes["remove"] = report.removed
+    for verb, documents in outcomes.items():
+        for document in documents:
+            say((f"{verb:<8}", "dim"), one_line(document))
+    for name, reason in report.skipped_paths.items():
+        say((f"{'skip':<8}", "dim"), one_line(name), " ", (one_line(f"({reason})"), "dim"))
+    counts = ", ".join(f"{verb} {len(documents):,}" for verb, documents in outcomes.items())
+    expected = duration(report.expected_seconds or 0)
+    kept = len(report.unchanged)
+    say(one_line(f"{source}: Would {counts} and keep {kept:,}, in about {expected}."))
 
 
 def _merged(reports: Sequence[AddReport]) -> dict[str, object]:
-    return {
-        "added": [document for report in reports for document in report.added],
-        "unchanged": [document for report in reports for document in report.unchanged],
-        "removed": [document for report in reports for document in report.removed],
-        "failed": dict(ChainMap(*(report.failed for report in reports))),
-        "notes": dict(ChainMap(*(report.notes for report in reports))),
+    lists = "added", "replaced", "relabelled", "unchanged", "removed", "to_include"
+    merged: dict[str, object] = {
+        name: [each for report in reports for each in getattr(report, name)] for name in lists
+    }
+    for name in ("failed", "notes", "skipped_paths"):
+        merged[name] = dict(ChainMap(*(getattr(report, name) for report in reports)))
+    expected = [each.expected_seconds for each in reports if each.expected_seconds is not None]
+    return merged | {
         "skipped": sum((Counter(report.skipped) for report in reports), Counter()),
+        "expected_seconds": sum(expected) if expected else None,
     }
 
 

@@ -2,7 +2,10 @@
 
 import os
 import sys
-from typing import Annotated
+import threading
+from contextlib import ExitStack
+from functools import lru_cache
+from typing import TYPE_CHECKING, Annotated
 
 import typer
 
@@ -10,6 +13,13 @@ from agentkit.cli.common import JsonOption, ModeOption
 from agentkit.cli.documents import IndexOptions, SourceArgument, with_index_options
 from agentkit.cli.filters import FilterOption, parse_filter
 from agentkit.cli.terminal import note, print_json
+from agentkit.results.filter import Filter
+
+if TYPE_CHECKING:
+    from langchain_core.tools import BaseTool
+
+# Indexing begins with imports that would hold up the reply to a host's first message.
+_HEAD_START_SECONDS = 0.5
 
 
 @with_index_options
@@ -31,9 +41,9 @@ def serve(
     as_json: JsonOption = False,
     options: IndexOptions,
 ) -> None:
-    """Index what changed, then offer the search and reading tools to an MCP client."""
+    """Offer the search and reading tools to an MCP client, and keep PATH indexed meanwhile."""
     from agentkit import mcp
-    from agentkit.tools import create_tools
+    from agentkit.cli.following import Background
 
     over_http = http or host is not None or port is not None
     host, token = host or mcp.LOOPBACK[0], os.environ.get("AGENTKIT_TOKEN")
@@ -46,9 +56,24 @@ def serve(
             print_json({"url": url})
             sys.stdout.flush()
 
-    with options.current(source, wanted, pages=None) as (index, allowed):
+    @lru_cache(maxsize=1)
+    def tools_within(allowed: Filter) -> list["BaseTool"]:
+        from agentkit.tools import create_tools
+
+        return create_tools(index, filter=allowed, k=k, mode=mode, images=images)
+
+    with options.open(source) as index, ExitStack() as stack:
+        notice = None
+        if source is not None:
+            background = Background(options.follower(index, source, pages=None))
+            notice, timer = (
+                background.catch_up,
+                threading.Timer(_HEAD_START_SECONDS, background.start),
+            )
+            stack.callback(background.stop)
+            timer.start()
         server = mcp.create_server(
-            create_tools(index, filter=allowed, k=k, mode=mode, images=images)
+            lambda: tools_within(wanted & options.scope(index, source)), notice=notice
         )
         if over_http:
             port = 8000 if port is None else port

@@ -12,6 +12,7 @@ from agentkit.indexing.request import plain_metadata
 from agentkit.indexing.stamps import content_hash, file_status, stamp_of, unchanged_file
 from agentkit.results import facts
 from agentkit.results.documents import AddReport, DocumentInfo
+from agentkit.sources.formats import is_optional
 
 __all__ = ["unchanged_file"]
 
@@ -41,6 +42,9 @@ def list_files(source: Source, report: AddReport) -> sources.Walk:
     found = sources.walk(source.root, source.choice)
     for kind, count in found.skipped.items():
         report.skipped[kind] = report.skipped.get(kind, 0) + count
+    if optional := [f"*{kind}" for kind in sorted(found.skipped) if is_optional(Path(f"a{kind}"))]:
+        wanted = [*report.to_include, *(source.include or ["*"]), *optional]
+        report.to_include = [*dict.fromkeys(wanted)]
     for folder, reason in found.unreadable.items():
         report.fail(f"{source.prefix}{source.name_of(folder)}/", reason)
     return found

@@ -166,6 +166,9 @@ class _Comparison:
     ) -> set[Path]:
         """Gives what could not be read, whose documents are unknown and not gone."""
         walk = list_files(source, self._report)
+        self._registry.note_skipped(source, walk.skipped)
+        if self._request.dry_run:
+            self._report.skipped_paths |= {source.prefix + n: why for n, why in walk.passed.items()}
         unreadable = set(walk.unreadable)
         claims: dict[Path | None, Claim | Corpus] = {}
 
@@ -259,6 +262,8 @@ class _Comparison:
     def _describe(self, stored: DocumentInfo, now: DocumentInfo) -> DocumentInfo:
         if now != stored or now.stamp != stored.stamp or now.id in self._holdings.moved:
             self.plan.redescribed[now.id] = now
+        if now.metadata != stored.metadata:
+            self._report.relabelled.append(now.id)
         return now
 
     def _clash(self, candidate: Candidate, holder: str) -> None:

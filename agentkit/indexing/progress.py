@@ -94,7 +94,7 @@ class Bars:
             )
         bar = self._bars[progress.stage]
         if progress.rate and progress.seconds_left is not None:
-            left = _duration(progress.seconds_left)
+            left = duration(progress.seconds_left)
             bar.set_postfix_str(f"{progress.rate:,.1f} a second, {left} left", refresh=False)
             sampled = progress.done / progress.rate >= _SAMPLE_SECONDS
             if sampled and progress.stage not in self._estimated:
@@ -118,7 +118,7 @@ def estimate(progress: Progress, free_bytes: int | None) -> str:
     needed = progress.disk_bytes or 0
     text = (
         f"{progress.total:,} {progress.unit} will take about "
-        f"{_duration(progress.seconds_left or 0)} and {_megabytes(needed)} of disk. "
+        f"{duration(progress.seconds_left or 0)} and {_megabytes(needed)} of disk. "
         "Work is saved as it goes, so it is safe to stop and resume."
     )
     if free_bytes is not None and free_bytes < needed:
@@ -141,7 +141,7 @@ def listening(progress: bool | Listener | None, store: Store) -> Iterator[Listen
         bars.close()
 
 
-def _duration(seconds: float) -> str:
+def duration(seconds: float) -> str:
     return str(timedelta(seconds=round(seconds)))
 
 

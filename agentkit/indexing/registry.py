@@ -121,11 +121,27 @@ class Registry:
     def relink(self, link: Path, root: Path, prefix: str) -> Path | None:
         """Note where a link leads, and give where it led before, if that was somewhere else."""
         links = self.changes.get(_LINKS_RECORD) or self._view.record(_LINKS_RECORD) or {}
-        key = source_key(str(link), prefix)
-        if (earlier := links.get(key, str(link))) == str(root):
+        targets = links.get(str(link), {})
+        if (earlier := targets.get(prefix, str(link))) == str(root):
             return None
-        self.changes[_LINKS_RECORD] = {**links, key: str(root)}
+        self.changes[_LINKS_RECORD] = {**links, str(link): {**targets, prefix: str(root)}}
         return Path(earlier) if prefix in self._prefixes.get(earlier, ()) else None
+
+    def named(self, link: Path, root: Path) -> list[Source]:
+        """The sources that a path stands for, even if it is a link that now leads elsewhere."""
+        targets = (self._view.record(_LINKS_RECORD) or {}).get(str(link), {})
+        found = {source.prefix: source for source in [*self._at(link), *self._at(root)]}
+        return [
+            *(found | {prefix: self.get(at, prefix) for prefix, at in targets.items()}).values()
+        ]
+
+    def skipped(self, source: Source) -> dict[str, int]:
+        """What the source passed over when it was last added."""
+        return dict(self._view.record(_skipped_record(source)) or {})
+
+    def note_skipped(self, source: Source, skipped: Mapping[str, int]) -> None:
+        if skipped != self.skipped(source):
+            self.changes[_skipped_record(source)] = dict(skipped)
 
     def around(self, path: Path) -> list[Source]:
         """The sources at or above a path, from the outside in."""
@@ -204,6 +220,10 @@ def related(prefix: str, other: str) -> bool:
 
 def _source_record(root: str, prefix: str) -> str:
     return f"source {source_key(root, prefix)}"
+
+
+def _skipped_record(source: Source) -> str:
+    return f"skipped {source_key(str(source.root), source.prefix)}"
 
 
 def _unlisted_sources(view: View) -> Iterator[tuple[str, str]]:

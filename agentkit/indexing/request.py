@@ -29,7 +29,7 @@ MAX_METADATA_BYTES = 1_000_000
 class Request:
     """Either paths or LangChain Documents. An option that is None stays as it is remembered."""
 
-    # Each path as it was given, links and all, and as it really is.
+    # From each path as it was given to its real one.
     paths: Mapping[Path, Path] = field(default_factory=dict)
     documents: Iterable["Document"] = ()
     prefix: str = ""
@@ -61,7 +61,7 @@ class Request:
         rest = iter(given)
         first = list(islice(rest, 1))
         if first and isinstance(first[0], str | PathLike):
-            return cls(paths=dict(map(_both_ways, chain(first, rest))), **options)
+            return cls(paths=dict(map(both_ways, chain(first, rest))), **options)
         if first and (options["include"] or options["exclude"]):
             raise UsageError("`include` and `exclude` choose among files, not among Documents.")
         return cls(documents=chain(first, rest), **options)
@@ -95,7 +95,8 @@ def plain_metadata(metadata: Mapping[str, Any]) -> dict[str, Any]:
     return dict(json.loads(text, parse_constant=lambda _: None))
 
 
-def _both_ways(path: object) -> tuple[Path, Path]:
+def both_ways(path: object) -> tuple[Path, Path]:
+    """The path as it was given, links and all, and as it really is."""
     if not isinstance(path, str | PathLike):
         raise UsageError(f"A list of paths cannot also hold a {type(path).__name__}.")
     real, given = absolute(path), Path(path).expanduser()

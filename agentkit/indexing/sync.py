@@ -1,6 +1,7 @@
 """Brings a store in step with the sources of one `add`."""
 
 from agentkit.encoders import sentences
+from agentkit.indexing.forecast import expected_seconds
 from agentkit.indexing.models import Models
 from agentkit.indexing.page_stage import PageStage, lacking_pages
 from agentkit.indexing.plan import Plan, Planner
@@ -28,6 +29,7 @@ def synchronise(
         report.unchanged, report.removed = [*plan.current], [*plan.gone]
         if request.dry_run:
             report.added = [*plan.sizes]
+            report.expected_seconds = expected_seconds(plan, settings, pages=request.pages)
             return _finished(report)
 
         models.save(writer)
@@ -68,4 +70,5 @@ def _finished(report: AddReport) -> AddReport:
     report.added, report.removed = sorted(added), sorted(removed - added)
     report.replaced = sorted(added.intersection(report.replaced))
     report.unchanged.sort()
+    report.relabelled = sorted(set(report.relabelled))
     return report

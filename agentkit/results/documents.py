@@ -75,6 +75,13 @@ class AddReport(Tabular):
     # What hosted encoders were asked to do for it.
     usage: Usage = field(default_factory=Usage)
     replaced: list[str] = field(default_factory=list)
+    # Documents whose text stayed, but whose labels changed.
+    relabelled: list[str] = field(default_factory=list)
+    # The `include` that would also take the skipped code, logs and data files.
+    to_include: list[str] = field(default_factory=list)
+    # For a dry run: how long the real one is expected to take, and why each path is skipped.
+    expected_seconds: float | None = None
+    skipped_paths: dict[str, str] = field(default_factory=dict)
 
     def fail(self, document: str, reason: str) -> None:
         """A file's name may hold bytes that are not text, which are spelt out."""
@@ -98,7 +105,8 @@ class AddReport(Tabular):
     def _caption(self) -> tuple[str, str]:
         counts = [f"{len(ids):,} {outcome}" for outcome, ids in self._outcomes().items() if ids]
         counts += [f"{count:,} skipped ({kind})" for kind, count in self.skipped.items()]
-        return "Indexing", ", ".join(counts) or "No documents"
+        advice = f". Take in code, logs and data files with include={self.to_include}"
+        return "Indexing", (", ".join(counts) or "No documents") + advice * bool(self.to_include)
 
 
 @dataclass(frozen=True, slots=True, kw_only=True)

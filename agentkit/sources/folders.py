@@ -6,6 +6,7 @@ from collections import Counter
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
 from fnmatch import fnmatchcase
+from functools import cached_property
 from pathlib import Path
 
 from agentkit.errors import SourceError, UsageError
@@ -72,13 +73,17 @@ class FileChoice:
         )
 
 
-@dataclass(slots=True)
+@dataclass
 class Walk:
     files: list[Path] = field(default_factory=list)
-    # What was passed over, by its suffix, its folder's name, or another reason.
-    skipped: Counter[str] = field(default_factory=Counter)
+    # What was passed over, each with its suffix, its folder's name, or another reason.
+    passed: dict[str, str] = field(default_factory=dict)
     # Folders that could not be listed, with the reason. What they hold is unknown, not gone.
     unreadable: dict[Path, str] = field(default_factory=dict)
+
+    @cached_property
+    def skipped(self) -> Counter[str]:
+        return Counter(self.passed.values())
 
 
 def walk(folder: str | Path, choice: FileChoice | None = None) -> Walk:
@@ -97,9 +102,10 @@ def walk(folder: str | Path, choice: FileChoice | None = None) -> Walk:
                 linked = entry.is_symlink() or (plain_folder and os.name == "nt")
                 is_folder = plain_folder or (linked and os.path.isdir(path))  # noqa: PTH112
                 if reason := choice.passes_over(path, name, folder=is_folder):
-                    result.skipped[reason] += 1
+                    if reason != _UNCOUNTED:
+                        result.passed[name + "/" * is_folder] = reason
                 elif linked and not Path(os.path.realpath(path)).is_relative_to(inside):
-                    result.skipped[LINKS_OUTSIDE] += 1
+                    result.passed[name] = LINKS_OUTSIDE
                 elif plain_folder:
                     pending.append((path, f"{name}/"))
                 elif not is_folder:  # A linked folder's files are listed under their real one.
@@ -108,7 +114,7 @@ def walk(folder: str | Path, choice: FileChoice | None = None) -> Walk:
             if current == root:
                 raise SourceError(f"Cannot read the folder {root}: {error.strerror}.") from error
             result.unreadable[current] = f"the folder cannot be read: {error.strerror}"
-    del result.skipped[_UNCOUNTED]
+    result.passed = dict(sorted(result.passed.items()))
     result.files.sort()
     return result
 

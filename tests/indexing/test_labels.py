@@ -1,0 +1,293 @@
+"""Labels belong to the path that they were given to, and the inner path wins."""
+
+import json
+import shutil
+import tempfile
+from itertools import count
+from pathlib import Path, PurePosixPath
+
+import pytest
+from hypothesis import settings
+from hypothesis import strategies as st
+from hypothesis.stateful import RuleBasedStateMachine, invariant, precondition, rule
+from langchain_core.documents import Document
+
+from agentkit import Index
+from agentkit.errors import ServiceError, UsageError
+from agentkit.indexing import registry
+from tests.support.indexing import WordSums, word_index, write
+
+ALL, HR = {"audience": "all"}, {"audience": "hr"}
+ROWS = "hr/rows.jsonl"
+FILES = st.sampled_from(["a.txt", "hr/pay.txt", "hr/b.txt", "hr/deep/c.txt"])
+# The last two give ids of their own, and so make second documents of the same files.
+SOURCES = st.sampled_from(
+    [
+        (".", ""),
+        ("hr", "hr/"),
+        ("hr/deep", "hr/deep/"),
+        ("a.txt", ""),
+        ("hr/pay.txt", "hr/"),
+        (ROWS, ""),
+        ("hr/pay.txt", ""),
+        ("hr/deep", ""),
+    ]
+)
+LABELS = st.dictionaries(st.sampled_from(["audience", "team"]), st.sampled_from("xy"))
+
+
+def within(path, root):
+    return PurePosixPath(path).is_relative_to(root)
+
+
+def id_of(path, row, root, prefix):
+    name = PurePosixPath(path).name if path == root else PurePosixPath(path).relative_to(root)
+    return f"{prefix}{row or name}"
+
+
+class Labelling(RuleBasedStateMachine):
+    """The reference is three dictionaries: what is on disk, what was labelled, what is indexed."""
+
+    def __init__(self):
+        super().__init__()
+        self.home, self.numbers = Path(tempfile.mkdtemp()), count()
+        self.folder = self.home / "files"
+        self.index = Index(self.home / "index", preset="keyword")
+        # (path, row) -> (text, own labels); (root, prefix) -> labels; id -> (path, row, text, own)
+        self.disk, self.labels, self.indexed = {}, {}, {}
+        for name in ("a.txt", "hr/pay.txt", "hr/deep/kept.txt"):
+            self.edit(name)
+        self.edit_row("r", {})
+
+    @rule(name=FILES)
+    def edit(self, name):
+        self.disk[name, None] = f"Text {next(self.numbers)}.", {}
+        write(self.folder, {name: self.disk[name, None][0]})
+
+    @rule(
+        row=st.sampled_from("rs"), own=st.none() | st.dictionaries(st.just("reader"), st.booleans())
+    )
+    def edit_row(self, row, own):
+        self.disk[ROWS, row] = f"Row {next(self.numbers)}.", own
+        if own is None:
+            del self.disk[ROWS, row]
+        rows = [{"id": r, "text": t, **o} for (p, r), (t, o) in self.disk.items() if p == ROWS]
+        write(self.folder, {ROWS: "\n".join(map(json.dumps, rows))})
+
+    @rule(name=FILES)
+    def delete(self, name):
+        if self.disk.pop((name, None), None):
+            (self.folder / name).unlink()
+
+    @rule(old=FILES, new=FILES)
+    def move_file(self, old, new):
+        if (old, None) in self.disk and (new, None) not in self.disk:
+            self.add((".", ""), None)
+            self.disk[new, None] = self.disk.pop((old, None))
+            (self.folder / old).rename(self.folder / new)
+            own = {prefix: got for (root, prefix), got in self.labels.items() if root == old}
+            # Only a file with labels of its own takes them along.
+            if any(own.values()):
+                self.follow(old, new)
+            self.add((".", ""), None)
+
+    def follow(self, old, new):
+        for (root, prefix), got in list(self.labels.items()):
+            order = list(self.labels)
+            if root == old and (new, prefix) not in order[order.index((old, prefix)) :]:
+                self.labels[new, prefix] = got
+        for document, (path, *rest) in self.indexed.items():
+            if path == old and document == PurePosixPath(old).name != old:
+                self.indexed[document] = new, *rest
+
+    @rule(name=FILES)
+    def move_folder(self, name):
+        self.add((".", ""), None)
+        self.folder = self.folder.rename(self.home / f"files{next(self.numbers)}")
+        self.edit(name)
+        self.add((".", ""), None)
+
+    @rule(source=SOURCES, labels=st.none() | LABELS)
+    def add(self, source, labels):
+        root, prefix = source
+        if not (self.folder / root).exists():
+            return
+        report = self.index.add(self.folder / root, prefix=prefix, metadata=labels, prune=True)
+        assert not report.failed
+        if labels is not None and labels != self.labels.get(source):
+            self.labels.pop(source, None)
+            self.labels[source] = labels
+        for document, (path, row, *_) in list(self.indexed.items()):
+            if path and within(path, root) and document == id_of(path, row, *source):
+                del self.indexed[document]
+        for (path, row), (text, own) in self.disk.items():
+            if within(path, root):
+                self.indexed[id_of(path, row, *source)] = path, row, text, own
+
+    @rule(name=st.sampled_from("12"), labels=LABELS, edited=st.booleans())
+    def add_document(self, name, labels, edited):
+        *_, text, held = self.indexed.get(name, (None, None, "First.", {}))
+        text = f"Document {next(self.numbers)}." if edited else text
+        refused = edited and not held.items() <= labels.items()
+        assert bool(self.index.add(Document(text, id=name), metadata=labels).failed) == refused
+        if not refused:
+            self.indexed[name] = None, None, text, labels
+
+    @precondition(lambda self: self.indexed)
+    @rule(place=st.integers(0, 9))
+    def remove(self, place):
+        document = sorted(self.indexed)[place % len(self.indexed)]
+        self.index.remove(document)
+        del self.indexed[document]
+
+    @invariant()
+    def holds_what_the_dictionaries_say(self):
+        found = {i.id: (self.index.text(i.id), i.metadata) for i in self.index.documents()}
+        assert found == {
+            document: (text, own | self.labels_of(document, path, row))
+            for document, (path, row, text, own) in self.indexed.items()
+        }
+
+    def labels_of(self, document, path, row):
+        around = [source for source in self.labels if path and within(path, source[0])]
+        gives = {source: id_of(path, row, *source) == document for source in around}
+        around.sort(key=lambda source: (len(PurePosixPath(source[0]).parts), gives[source]))
+        return {key: value for source in around for key, value in self.labels[source].items()}
+
+    def teardown(self):
+        self.index.close()
+        shutil.rmtree(self.home)
+
+
+TestLabelling = Labelling.TestCase
+TestLabelling.settings = settings(max_examples=25, stateful_step_count=20)
+
+
+@pytest.fixture
+def docs(tmp_path):
+    files = {
+        "menu.txt": "Lunch is at noon.",
+        "hr/pay.txt": "The salary is $9.",
+        "hr/b.txt": "Leave.",
+    }
+    return write(tmp_path / "docs", files)
+
+
+@pytest.fixture
+def index(tmp_path):
+    with Index(tmp_path / "index", preset="keyword") as index:
+        yield index
+
+
+def seen(index, labels=ALL):
+    return [info.id for info in index.documents(filter=labels)]
+
+
+@pytest.mark.parametrize("prefix", ["", "hr/", "private/"])
+def test_an_inner_label_covers_what_arrives_there_later(index, docs, prefix):
+    index.add(docs, metadata=ALL | {"customer": "acme"})
+    index.add(docs / "hr", prefix=prefix, metadata=HR)
+    write(docs, {"hr/new.txt": "A bonus."})
+    (docs / "shortcut.txt").symlink_to(docs / "hr/pay.txt")
+    index.add(docs, metadata=ALL | {"customer": "acme"})
+    assert seen(index) == ["menu.txt"]
+    assert "hr/new.txt" in seen(index, HR | {"customer": "acme"})
+
+
+def test_a_folder_does_not_label_what_it_excludes(index, docs):
+    index.add(docs, exclude=["hr/"], metadata=ALL)
+    index.add(docs / "hr", prefix="hr/")
+    assert index.add(docs).removed == []
+    assert seen(index) == ["menu.txt"] and len(index.documents()) == 3
+
+
+def test_two_customers_can_share_files_under_their_own_prefixes(index, docs):
+    index.add(docs, prefix="acme/", metadata={"customer": "acme"})
+    index.add(docs / "menu.txt", prefix="zeta/", metadata={"customer": "zeta"})
+    index.add(docs, prefix="acme/")
+    assert seen(index, {"customer": "zeta"}) == ["zeta/menu.txt"]
+    assert len(seen(index, {"customer": "acme"})) == 3
+
+
+def test_a_renamed_subfolder_keeps_its_label(index, docs):
+    index.add(docs, metadata=ALL)
+    index.add(docs / "hr", prefix="hr/", metadata=HR)
+    write((docs / "hr").rename(docs / "people"), {"pay.txt": "The salary is $10."})
+    index.add(docs)
+    assert seen(index, HR) == ["people/b.txt", "people/pay.txt"]
+
+
+@pytest.mark.parametrize("first", [".", "hr"])
+def test_a_moved_folder_takes_all_of_its_labels_along(index, docs, tmp_path, first):
+    index.add(docs, metadata=ALL | {"customer": "acme"}, exclude=["*.md"])
+    index.add(docs / "hr", prefix="hr/", metadata=HR)
+    moved = write(docs.rename(tmp_path / "moved"), {"hr/pay.txt": "It is $10.", "x.md": "Out."})
+    for part in (first, "."):
+        assert not index.add(moved / part, prefix="hr/" * (part == "hr")).failed
+        assert (seen(index), len(seen(index, {"customer": "acme"}))) == (["menu.txt"], 3)
+    assert index.text("hr/pay.txt") == "It is $10."
+
+
+@pytest.mark.parametrize("labels", [None, {"customer": "zeta"}])
+def test_a_stranger_does_not_inherit_from_a_folder_that_is_gone(index, docs, tmp_path, labels):
+    index.add(docs, metadata={"customer": "acme"})
+    other = write(shutil.copytree(docs, tmp_path / "zeta"), {"hr/pay.txt": "Zeta pays $1."})
+    shutil.rmtree(docs)
+    assert len(index.add(other, metadata=labels).failed) == 3
+    assert index.text("hr/pay.txt", filter={"customer": "acme"}) == "The salary is $9."
+
+
+def test_a_link_keeps_its_labels_wherever_it_is_pointed(index, docs, tmp_path):
+    link, other = tmp_path / "current", write(tmp_path / "v2", {"hr/pay.txt": "It is $10."})
+    link.symlink_to(docs)
+    index.add(link, metadata=ALL)
+    for target, labels in ((other, HR), (docs, None)):
+        link.unlink()
+        link.symlink_to(target)
+        index.add(link, metadata=labels)
+        assert index.text("hr/pay.txt") == (target / "hr/pay.txt").read_text()
+        assert seen(index) == [] and len(seen(index, HR)) == len([*target.rglob("*.txt")])
+
+
+def test_old_text_is_under_neither_label_while_the_new_is_unread(tmp_path, docs):
+    class Down(WordSums):
+        def encode_documents(self, documents):
+            raise ServiceError("The service is down.")
+
+    word_index(tmp_path / "index").add(docs, metadata=ALL)
+    write(docs, {"hr/pay.txt": "It is $10."})
+    index = word_index(tmp_path / "index", sentence_model=Down())
+    with pytest.raises(ServiceError):
+        index.add(docs, metadata=HR)
+    assert (seen(index), seen(index, HR)) == ([], ["hr/b.txt", "menu.txt"])
+
+
+def test_labels_hold_in_a_copy_and_in_an_index_without_a_list_of_sources(index, docs, tmp_path):
+    index.add(docs, metadata=ALL)
+    index.add(docs / "hr/pay.txt", prefix="hr/", metadata=HR)
+    index.copy_to(copy := Index(tmp_path / "copy", preset="keyword"))
+    with index.store.write() as writer:
+        writer.save_record(registry._SOURCES_RECORD, None)
+    for each in (index, copy):
+        each.add(docs)
+        assert seen(each, HR) == ["hr/pay.txt"]
+
+
+def test_a_question_widens_no_label(cli, index, docs):
+    index.add(docs, metadata=ALL)
+    index.add(docs / "hr/pay.txt", metadata=HR)
+    write(docs, {"hr/pay.txt": "The salary is $10."})
+    search = "search", "salary", docs, "--index", index.path, "--json", "--filter"
+    assert cli(*search, "audience=all").json() == []
+    assert {hit["text"] for hit in cli(*search, "audience=hr").json()} == {"The salary is $10."}
+
+
+def test_remove_takes_a_filter_but_not_an_empty_one(index, docs):
+    index.add(docs, metadata=ALL)
+    index.add(docs / "hr", prefix="hr/", metadata=HR)
+    with pytest.raises(UsageError, match="filter with a condition"):
+        index.remove(filter={})
+    with pytest.raises(UsageError, match="no document 'menu"):
+        index.remove(["hr/b.txt", "menu.txt"], filter=HR)
+    assert index.remove(filter=HR) == ["hr/b.txt", "hr/pay.txt"]
+    assert seen(index, None) == ["menu.txt"]
