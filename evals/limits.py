@@ -27,7 +27,7 @@ from itertools import chain, repeat
 from pathlib import Path
 from typing import NamedTuple
 
-from agentkit.indexing.queries import MAX_QUERY_CHARACTERS
+from agentkit.search.validation import MAX_QUERY_CHARACTERS
 from agentkit.sources.limits import (
     MAX_CHARACTERS,
     MAX_FILE_BYTES,

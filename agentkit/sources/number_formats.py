@@ -45,6 +45,18 @@ def show_number(value: float, pattern: str, epoch: datetime.datetime = EPOCH_190
     return f"-{shown}" if negative else shown
 
 
+def stored_number(value: float, pattern: str, epoch: datetime.datetime = EPOCH_1900) -> str:
+    """In full and without a unit, unless it is a date, a percentage or a code such as 00501."""
+    section = _sections(pattern)[0]
+    if section.clock:
+        return _show_time(
+            value, section.clock | {"d"} if "y" in section.clock else section.clock, epoch
+        )
+    if "%" in section.tokens:
+        return f"{value * 100:.12g}%"
+    return show_number(value, "").zfill(0 if pattern.strip("0") else len(pattern))
+
+
 def show_text(text: str, pattern: str) -> str:
     """A format's last section may add words to text, or hide it."""
     sections = _sections(pattern)

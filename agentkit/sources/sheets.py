@@ -5,7 +5,6 @@ import io
 import re
 from collections import Counter
 from collections.abc import Iterator
-from contextlib import contextmanager
 from dataclasses import replace
 from itertools import chain, islice
 from pathlib import Path
@@ -33,7 +32,9 @@ def read(path: Path, options: Options) -> Parsed:
         builder.notes += notes
         builder.table(_csv_rows(text.replace("\0", "")), numbered=True)
     else:
-        with _workbook(path, hidden=options.hidden) as book:
+        check_archive(path)
+        with ZipFile(path) as archive:
+            book = Workbook(archive, hidden=options.hidden, formatted=True)
             for name, rows in book.sheets():
                 builder.heading(name, 1)
                 builder.table(rows, numbered=True)
@@ -118,13 +119,7 @@ def _evenness(text: str, separator: str) -> int:
 
 
 def xlsx_sheets(path: Path) -> Iterator[tuple[str, list[list[str]]]]:
-    """Each sheet's name and rows, hidden ones included."""
-    with _workbook(path, hidden=True) as book:
-        yield from book.sheets()
-
-
-@contextmanager
-def _workbook(path: Path, *, hidden: bool) -> Iterator[Workbook]:
+    """Each sheet's name and rows as data: hidden ones too, and with numbers in full."""
     check_archive(path)
     with ZipFile(path) as archive:
-        yield Workbook(archive, hidden=hidden)
+        yield from Workbook(archive, hidden=True, formatted=False).sheets()

@@ -18,7 +18,13 @@ from agentkit.errors import SourceError
 from agentkit.sources.builder import RAISED
 from agentkit.sources.cells import Cell, is_marked
 from agentkit.sources.limits import check_length
-from agentkit.sources.number_formats import EPOCH_1900, EPOCH_1904, show_number, show_text
+from agentkit.sources.number_formats import (
+    EPOCH_1900,
+    EPOCH_1904,
+    show_number,
+    show_text,
+    stored_number,
+)
 from agentkit.sources.office import is_on
 from agentkit.sources.symbols import from_symbol_font
 from agentkit.sources.unseen import HIDDEN_COLUMN, HIDDEN_ROW, HIDDEN_SHEET, STRUCK
@@ -42,12 +48,14 @@ _Runs = list[tuple[str, _Font | None]]
 
 
 class Workbook:
-    """With `hidden`, hidden sheets, rows and columns are read too."""
+    """With `hidden`, hidden sheets, rows and columns are read too. Unless `formatted`, numbers are
+    given in full."""
 
-    def __init__(self, archive: ZipFile, *, hidden: bool) -> None:
+    def __init__(self, archive: ZipFile, *, hidden: bool, formatted: bool) -> None:
         self.left_out: Counter[str] = Counter()
         self.unsaved_formulas = 0
         self._archive, self._hidden = archive, hidden
+        self._write_number = show_number if formatted else stored_number
         [main] = self._related("", "officeDocument").values()
         self._book = self._root(main)
         self._sheets = self._related(main, "worksheet")
@@ -149,7 +157,7 @@ class Workbook:
             return ""
         elif kind == "n":
             number = int(value) if value.isdecimal() else float(value)
-            text = self._visible([(show_number(number, pattern, self._epoch), None)], font)
+            text = self._visible([(self._write_number(number, pattern, self._epoch), None)], font)
         else:
             text = ("FALSE", "TRUE")[is_on(value)] if kind == "b" else value
             text = self._visible([(text.removesuffix("T00:00:00"), None)], font)

@@ -9,6 +9,7 @@ from openpyxl.styles import Font
 
 from agentkit.errors import SourceError
 from agentkit.sources import Kind, read_file
+from agentkit.sources.earlier import holds_earlier_quote
 from agentkit.sources.number_formats import show_number
 from tests.support.parsing import find, texts
 
@@ -194,3 +195,23 @@ def test_a_formula_without_a_result_is_reported(tmp_path, saved, shown):
         parsed = read_file(tmp_path / "a.xlsx")
     assert texts(parsed)[-1] == f"| Bolt | {shown} |"
     assert ["no saved result" in note for note in parsed.notes] == [True] * (not saved)
+
+
+@pytest.mark.parametrize(
+    ("quote", "holds"),
+    [
+        ("| | Bolt | $4250000.5 | 7.25% |", True),
+        ("| | | 3 | 1 |", True),
+        ("| | Bolt | $425000 | 7.25% |", False),
+        ("| | Bolt | 7.25% | $4250000.5 |", False),
+        ("| |", False),
+    ],
+)
+def test_a_row_quoted_by_the_first_readers_is_still_found(tmp_path, quote, holds):
+    book, sheet = workbook([None, "Item", "Sum", "Tax"], [None, "Bolt", 4250000.5, 0.0725])
+    sheet.append([None, None, 3, 1])
+    sheet.merge_cells("B2:B3")
+    sheet["C2"].number_format, sheet["D2"].number_format = '$0.0,,"M"', "0%"
+    parsed = read_book(tmp_path, book)
+    assert "| Bolt | $4.3M | 7% |" in parsed.text
+    assert holds_earlier_quote(quote, tmp_path / "a.xlsx", parsed) == holds
