@@ -1,9 +1,11 @@
 """Late chunking: encode a window of the document once, then average each chunk's token states."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Iterator, Sequence
 from itertools import accumulate, pairwise
+from typing import NamedTuple
 
 import numpy as np
+from numpy.typing import NDArray
 
 from agentkit.encoders.forward import load_forward
 from agentkit.encoders.loading import read_settings
@@ -20,6 +22,18 @@ MIN_WINDOW = 16
 HEAD_FILE = "head.safetensors"
 
 Tokens = Sequence[int]
+
+
+class TokenStates(NamedTuple):
+    """A row for each place in a batch of windows, padding included."""
+
+    states: Vectors
+    tokens: NDArray[np.int64]
+    # The number of the chunk or query, or `NO_CHUNK`.
+    owners: NDArray[np.int64]
+
+
+Observer = Callable[[TokenStates], None]
 
 
 class LateChunker:
@@ -66,16 +80,28 @@ class LateChunker:
             width=choose_width(name, dimensions, range(1, full + 1), full),
         )
 
-    def encode_documents(self, documents: Sequence[Sequence[str]]) -> list[Vectors]:
-        """For each document, given as its chunks in order, one row for each chunk."""
+    def encode_documents(
+        self, documents: Sequence[Sequence[str]], *, observe: Observer | None = None
+    ) -> list[Vectors]:
+        """For each document, given as its chunks in order, one row for each chunk.
+
+        `observe` is shown the token states on the way, with chunks numbered across documents.
+        """
         tokens = self.tokenize([chunk for document in documents for chunk in document])
         bounds = list(pairwise(accumulate(map(len, documents), initial=0)))
-        vectors = self._encode(*self._document_windows([tokens[a:b] for a, b in bounds]))
+        vectors = self._encode(*self._document_windows([tokens[a:b] for a, b in bounds]), observe)
         return [vectors[start:end] for start, end in bounds]
 
-    def encode_queries(self, queries: Sequence[str]) -> Vectors:
+    def encode_queries(self, queries: Sequence[str], *, observe: Observer | None = None) -> Vectors:
         """One row for each query."""
-        return self._encode(*self._query_windows(self.tokenize(queries)))
+        return self._encode(*self._query_windows(self.tokenize(queries)), observe)
+
+    def token_states(self, windows: Sequence[Window]) -> Iterator[TokenStates]:
+        """Runs the model over the windows, a batch at a time."""
+        for batch, (tokens, mask, types) in self.forward.inputs([w.tokens for w in windows]):
+            states = self.forward.engine(tokens, mask, types).reshape(tokens.size, -1)
+            owners = token_owners([windows[position] for position in batch], mask)
+            yield TokenStates(states, tokens.ravel(), owners)
 
     def tokenize(self, texts: Sequence[str]) -> list[list[int]]:
         """Each text's token ids, with no markers."""
@@ -108,15 +134,18 @@ class LateChunker:
         windows = [w for owner, tokens in numbered for w in self.query_frame.whole(tokens, owner)]
         return windows, [[len(tokens) or 1] for tokens in queries]
 
-    def _encode(self, windows: list[Window], lengths: list[list[int]]) -> Vectors:
+    def _encode(
+        self, windows: list[Window], lengths: list[list[int]], observe: Observer | None
+    ) -> Vectors:
         """The mean token state of each chunk; zero for a chunk with no tokens."""
         width = self.identity.width
         # The last row collects the tokens of no chunk.
         sums = np.zeros((sum(map(len, lengths)) + 1, width), np.float32)
         counts = np.zeros((len(sums), 1), np.float32)
-        for batch, tables in self.forward.inputs([window.tokens for window in windows]):
-            states = self.forward.engine(*tables)[..., :width].reshape(-1, width)
-            owners = token_owners([windows[i] for i in batch], tables[1])
+        for found in self.token_states(windows):
+            if observe:
+                observe(found)
+            states, owners = found.states[:, :width], found.owners
             edges = [0, *(np.flatnonzero(np.diff(owners)) + 1).tolist(), len(owners)]
             for start, end in pairwise(edges):
                 sums[owners[start]] += states[start:end].sum(axis=0)

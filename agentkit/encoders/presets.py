@@ -16,21 +16,21 @@ class Preset:
     reranker: str | None
 
 
+_ENGLISH = "sentence-transformers/all-MiniLM-L6-v2"
 _MULTILINGUAL = "sentence-transformers/paraphrase-multilingual-MiniLM-L12-v2"
-_COLBERT = "colbert-ir/colbertv2.0"
 _PERPLEXITY_API = "perplexity:pplx-embed-v2-context-0.6b"
 _ENGLISH_RERANKER = "cross-encoder/ms-marco-MiniLM-L6-v2"
 _MULTILINGUAL_RERANKER = "cross-encoder/mmarco-mMiniLMv2-L12-H384-v1"
 
 PRESETS = {
-    "cpu": Preset("sentence-transformers/all-MiniLM-L6-v2", _COLBERT, _ENGLISH_RERANKER),
-    "multilingual": Preset(_MULTILINGUAL, f"tokens:{_MULTILINGUAL}", _MULTILINGUAL_RERANKER),
+    "cpu": Preset(_ENGLISH, f"words:{_ENGLISH}", _ENGLISH_RERANKER),
+    "multilingual": Preset(_MULTILINGUAL, f"words:{_MULTILINGUAL}", _MULTILINGUAL_RERANKER),
     "keyword": Preset(None, None, None),
     "perplexity": Preset(
         "perplexity-ai/pplx-embed-v2-context-0.6b", "perplexity-ai/pplx-embed-v2-late-0.6b", None
     ),
     "perplexity-api": Preset(_PERPLEXITY_API, _PERPLEXITY_API, None),
-    "voyage-api": Preset("voyage:voyage-context-4", _COLBERT, None),
+    "voyage-api": Preset("voyage:voyage-context-4", f"words:{_ENGLISH}", None),
 }
 
 

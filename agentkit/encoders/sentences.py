@@ -1,7 +1,9 @@
 """Loads a sentence encoder, and runs it over parsed documents."""
 
 import json
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
+from dataclasses import replace
+from itertools import pairwise
 from os import PathLike, fspath
 from pathlib import Path
 from typing import Any
@@ -22,6 +24,7 @@ from agentkit.encoders.parts import checked
 from agentkit.encoders.precomputed import PRECOMPUTED_PREFIX
 from agentkit.encoders.protocol import SentenceEncoder
 from agentkit.errors import ModelError, UsageError
+from agentkit.scoring.maxsim import Vectors
 from agentkit.scoring.quantization import Quantized, quantize
 from agentkit.sources.parsed import Parsed
 
@@ -29,6 +32,8 @@ from agentkit.sources.parsed import Parsed
 VERSION = "1"
 
 ISOLATED_PREFIX = "isolated:"
+# About the longest window of any encoder, so that sections cost no context to speak of.
+SECTION_CHARACTERS = 1_000_000
 
 
 def load_sentence_encoder(
@@ -143,17 +148,38 @@ def _pools_by_mean(name: str, folder: Path) -> bool:
     return True
 
 
-def encode_sentences(encoder: SentenceEncoder, documents: Sequence[Parsed]) -> list[Quantized]:
-    """A vector for each sentence of each document."""
+def encode_sentences(
+    encoder: SentenceEncoder,
+    documents: Sequence[Parsed],
+    encode: Callable[[list[list[str]]], list[Vectors]] | None = None,
+) -> list[Quantized]:
+    """A vector for each sentence of each document. `encode` stands in for the encoder's own."""
     chunked = [document_chunks(document) for document in documents]
     filled = [chunks for chunks in chunked if chunks]
     identity = encoder.identity
-    found = encoder.encode_documents(filled) if filled else []
+    found = (encode or encoder.encode_documents)(filled) if filled else []
     encoded = iter(checked(found, list(map(len, filled)), identity))
     blank = np.zeros((0, identity.width), np.float32)
     return [
         quantize(next(encoded)[-len(document.sentences) :] if chunks else blank)
         for document, chunks in zip(documents, chunked, strict=True)
+    ]
+
+
+def sections(document: Parsed) -> list[Parsed]:
+    """Parts to encode one at a time, so that floats never exist for all of a long document.
+
+    They share its text, and divide its sentences and pages.
+    """
+    sentences = document.sentences
+    page_starts = np.array([start for start, _ in document.pages], np.int64)
+    starts = page_starts if document.pages else sentences["start"]
+    cuts = starts[1:][np.diff(starts // SECTION_CHARACTERS) > 0]
+    pages = pairwise([0, *np.searchsorted(page_starts, cuts).tolist(), len(page_starts)])
+    parts = np.split(sentences, np.searchsorted(sentences["start"], cuts))
+    return [
+        replace(document, sentences=part, pages=document.pages[first:stop])
+        for part, (first, stop) in zip(parts, pages, strict=True)
     ]
 
 

@@ -8,7 +8,7 @@ import torch
 
 from agentkit.encoders.forward import TorchEngine
 from agentkit.encoders.head import Head, load_head
-from agentkit.encoders.late_chunking import LateChunker, Tokens
+from agentkit.encoders.late_chunking import LateChunker, Observer, Tokens
 from agentkit.encoders.windows import Window, token_owners
 from agentkit.scoring.maxsim import Vectors
 
@@ -43,7 +43,9 @@ class TrainableChunker(LateChunker):
         self.head = head = load_head(name, self.forward.folder)
         return (head.width, head.window) if head else super()._width_and_window(name)
 
-    def _encode(self, windows: list[Window], lengths: list[list[int]]) -> Vectors:
+    def _encode(
+        self, windows: list[Window], lengths: list[list[int]], observe: Observer | None
+    ) -> Vectors:
         with torch.inference_mode():
             return self._embed(windows, lengths)[:, : self.identity.width].cpu().numpy()
 

@@ -7,7 +7,9 @@ from functools import cache
 from os import PathLike
 from typing import TYPE_CHECKING, Any
 
+from agentkit.encoders.late_chunking import LateChunker
 from agentkit.encoders.pages import PageEncoder, load_page_encoder
+from agentkit.encoders.pages.words import WORDS_PREFIX, WordPages
 from agentkit.encoders.protocol import ModelIdentity, SentenceEncoder
 from agentkit.encoders.sentences import load_sentence_encoder
 from agentkit.errors import ModelError, UsageError
@@ -102,8 +104,27 @@ class Models:
         return encoder
 
     def page_encoder(self, *, for_queries: bool = False) -> PageEncoder | None:
-        encoder: PageEncoder | None = self._encoder("page", for_queries)
+        is_own = not for_queries or self._models["query_page_model"] is None
+        shared = self.shared_page_encoder() if is_own else None
+        encoder: PageEncoder | None = shared or self._encoder("page", for_queries)
         return encoder
+
+    def shared_page_encoder(self) -> WordPages | None:
+        """The page encoder, if its vectors come from the sentence encoder's own pass."""
+        settings = self.settings
+        if settings.page_model != f"{WORDS_PREFIX}{settings.sentence_model}":
+            return None
+        # Those options change the states, and page vectors must not depend on them.
+        encoder = None if settings.window or settings.dimensions else self.sentence_encoder()
+        if type(encoder) is not LateChunker:
+            return None
+        with self._lock:
+            if (key := ("page", id(encoder))) not in self._loaded:
+                self._loaded[key] = WordPages(encoder)
+            pages: WordPages = self._loaded[key]
+        if settings.page_identity:
+            check_space(pages.identity, settings.page_identity)
+        return pages
 
     def usage(self) -> Usage:
         """What hosted encoders have been asked so far. This loads none."""

@@ -1,4 +1,4 @@
-"""The last and slowest stage: page vectors, committed a few pages at a time."""
+"""The last stage: the page vectors that documents still lack, committed a few pages at a time."""
 
 from collections.abc import Iterable
 from dataclasses import dataclass
@@ -7,9 +7,9 @@ from pathlib import Path
 from agentkit import sources
 from agentkit.encoders.pages import VERSION, PageEncoder, encode_pages
 from agentkit.errors import SourceError
-from agentkit.indexing.candidates import unchanged_file
 from agentkit.indexing.models import Models
 from agentkit.indexing.progress import Listener, Meter
+from agentkit.indexing.stamps import unchanged_file
 from agentkit.results.documents import AddReport, DocumentInfo
 from agentkit.results.filter import Filter
 from agentkit.store.protocol import PAGES, Store, Writer
@@ -54,6 +54,7 @@ class PageStage:
             password=self.password,
             pool_factor=self.models.settings.pool_factor,
             first=first,
+            name=info.id,
         ):
             self.writer.append_pages(info.id, VERSION, first, vectors)
             first += len(vectors)

@@ -1,4 +1,7 @@
-"""The first two stages: text and sentence vectors, which are committed together."""
+"""The first two stages: text and sentence vectors, which are committed together.
+
+Page vectors that come from the same pass of the model are stored right after them.
+"""
 
 import time
 from collections.abc import Iterable, Iterator
@@ -7,8 +10,11 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
+from agentkit.encoders.pages import VERSION as PAGE_VERSION
+from agentkit.encoders.pages.streaming import stored_form
+from agentkit.encoders.pages.words import WordPages
 from agentkit.encoders.protocol import SentenceEncoder
-from agentkit.encoders.sentences import encode_sentences
+from agentkit.encoders.sentences import encode_sentences, sections
 from agentkit.indexing.extraction import Extracted, Extraction
 from agentkit.indexing.models import Models
 from agentkit.indexing.progress import Listener, Meter
@@ -26,12 +32,12 @@ from agentkit.store.protocol import PAGES, SENTENCES, Store, StoredDocument, Wri
 ENCODED_BATCH = 400_000
 KEYWORD_BATCH = 4_000_000
 _BATCH_SECONDS = 2.0
-# About the longest window of any encoder, so that sections cost no context to speak of.
-SECTION_CHARACTERS = 1_000_000
 # Measured on the embedded store: the text, its terms and its postings.
 _STORED_BYTES_A_CHARACTER = 4
 
 Batch = list[tuple[Task, Extracted | None]]
+# A document's sentence vectors, and its page vectors if they were made too.
+Encoded = tuple[Quantized, PageVectors | None]
 
 
 @dataclass(slots=True)
@@ -68,7 +74,8 @@ class TextStage:
                     pages[document.info.id] = kept
         if not documents:
             return []
-        documents = self._encoded(documents)
+        documents, made = self._encoded(documents)
+        pages = {name: (PAGE_VERSION, vectors) for name, vectors in made.items()} | pages
         refused = self.writer.put(documents)
         for document in documents:
             info = document.info
@@ -111,36 +118,61 @@ class TextStage:
             new = replace(new, vectors=old.vectors)
         return new, None if pages is None else (old.info.stages[PAGES], pages)
 
-    def _encoded(self, documents: list[StoredDocument]) -> list[StoredDocument]:
-        lacking = [document.parsed for document in documents if document.vectors is None]
+    def _encoded(
+        self, documents: list[StoredDocument]
+    ) -> tuple[list[StoredDocument], dict[str, PageVectors]]:
+        """The documents with their sentence vectors, and by id the page vectors made on the way."""
+        lacking = {each.info.id: each.parsed for each in documents if each.vectors is None}
         encoder = self.models.sentence_encoder() if lacking else None
         if encoder is None:
-            return documents
-        short = [parsed for parsed in lacking if len(parsed.text) <= SECTION_CHARACTERS]
-        batched = iter(encode_sentences(encoder, short) if short else ())
-        vectors = (
-            next(batched) if len(parsed.text) <= SECTION_CHARACTERS else self._long(encoder, parsed)
-            for parsed in lacking
+            return documents, {}
+        paged = self.request.pages is not False and any(each.pages for each in lacking.values())
+        words = self.models.shared_page_encoder() if paged else None
+        parts = {name: sections(parsed) for name, parsed in lacking.items()}
+        short = {name: only for name, (only, *others) in parts.items() if not others}
+        encoded = self._encode(encoder, words, short)
+        for name in (name for name in parts if name not in short):
+            encoded[name] = self._long(encoder, words, name, parts[name])
+        identities = {"page_identity": words.identity} if words else {}
+        self.models.save(self.writer, sentence_identity=encoder.identity, **identities)
+        return (
+            [
+                replace(each, vectors=encoded[each.info.id][0]) if each.vectors is None else each
+                for each in documents
+            ],
+            {name: pages for name, (_, pages) in encoded.items() if pages is not None},
         )
-        self.models.save(self.writer, sentence_identity=encoder.identity)
-        return [
-            replace(document, vectors=next(vectors)) if document.vectors is None else document
-            for document in documents
-        ]
 
-    def _long(self, encoder: SentenceEncoder, parsed: Parsed) -> Quantized:
-        """Encode a section at a time, so that floats never exist for the whole document."""
-        sentences = parsed.sentences
-        meter = Meter(self.listener, "encoding a long document", "sentences", len(sentences))
-        cuts = np.flatnonzero(np.diff(sentences["start"] // SECTION_CHARACTERS)) + 1
-        parts = []
-        for section in np.split(sentences, cuts):
-            parts += encode_sentences(encoder, [replace(parsed, sentences=section)])
-            meter.advance(len(section), stored=parts[-1].codes.nbytes)
-        return Quantized(
-            np.concatenate([part.codes for part in parts]),
-            np.concatenate([part.scales for part in parts]),
+    def _encode(
+        self, encoder: SentenceEncoder, words: WordPages | None, documents: dict[str, Parsed]
+    ) -> dict[str, Encoded]:
+        names, parsed = list(documents), list(documents.values())
+        if words is None or not documents:
+            found = zip(names, encode_sentences(encoder, parsed), strict=True)
+            return {name: (sentences, None) for name, sentences in found}
+        factor = self.models.settings.pool_factor
+        both = zip(names, words.encode_documents(parsed, names), strict=True)
+        return {
+            name: (sentences, stored_form(pages, factor) if pages else None)
+            for name, (sentences, pages) in both
+        }
+
+    def _long(
+        self, encoder: SentenceEncoder, words: WordPages | None, name: str, parts: list[Parsed]
+    ) -> Encoded:
+        total = sum(len(part.sentences) for part in parts)
+        meter = Meter(self.listener, "encoding a long document", "sentences", total)
+        sentences, pages = [], []
+        for part in parts:
+            vectors, page_vectors = self._encode(encoder, words, {name: part})[name]
+            sentences.append(vectors)
+            pages += [] if page_vectors is None else [page_vectors]
+            meter.advance(len(vectors), stored=vectors.codes.nbytes)
+        joined = Quantized(
+            np.concatenate([each.codes for each in sentences]),
+            np.concatenate([each.scales for each in sentences]),
         )
+        return joined, PageVectors.concatenate(pages) if pages else None
 
 
 def _document(task: Task, read: Extraction) -> StoredDocument:

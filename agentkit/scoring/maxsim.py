@@ -7,7 +7,7 @@ from itertools import pairwise
 import numpy as np
 from numpy.typing import NDArray
 
-from agentkit.scoring.quantization import int8_products, quantize
+from agentkit.scoring.quantization import int8_products, quantize, unit
 
 Vectors = NDArray[np.float32]
 
@@ -63,10 +63,9 @@ class PageVectors:
     @classmethod
     def from_floats(cls, pages: Sequence[Vectors]) -> "PageVectors":
         codes, scales = [], []
-        for page in pages:
-            unit = page / np.maximum(np.linalg.norm(page, axis=1, keepdims=True), 1e-12)
-            scales.append(float(np.abs(unit).max(initial=0)) / 127 or 1.0)
-            codes.append(np.rint(unit / scales[-1]).astype(np.int8))
+        for page in map(unit, pages):
+            scales.append(float(np.abs(page).max(initial=0)) / 127 or 1.0)
+            codes.append(np.rint(page / scales[-1]).astype(np.int8))
         lengths = np.array([len(page) for page in pages], np.int64)
         return cls(np.concatenate(codes), lengths, np.array(scales, np.float32))
 

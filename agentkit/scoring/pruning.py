@@ -10,7 +10,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from agentkit.scoring.maxsim import PageRows, Vectors, first_rows, top
-from agentkit.scoring.quantization import Quantized, int8_products, quantize
+from agentkit.scoring.quantization import Quantized, int8_products, quantize, unit
 
 FORMAT = 1
 
@@ -47,12 +47,12 @@ class Cells:
         pages = np.searchsorted(firsts, picks, side="right") - 1
         sample = np.asarray(codes[rows.starts[pages] + picks - firsts[pages]])
         count = max(len(sample) // _SAMPLE_PER_CELL, 1)
-        centroids = _unit(sample[random.choice(len(sample), count, replace=False)])
+        centroids = unit(sample[random.choice(len(sample), count, replace=False)])
         for _ in range(_ROUNDS):
             nearest = _nearest(sample, centroids)
             order = np.argsort(nearest, kind="stable")
             used, firsts = np.unique(nearest[order], return_index=True)
-            centroids[used] = _unit(np.add.reduceat(sample[order], firsts, dtype=np.int32))
+            centroids[used] = unit(np.add.reduceat(sample[order], firsts, dtype=np.int32))
         none = np.zeros(0, np.int64)
         return cls(
             centroids, np.array(total), none, np.zeros(count + 1, np.int64), none.astype(np.int32)
@@ -140,12 +140,6 @@ class Cells:
                 "%s is damaged (%s). Page search is slower until the next add.", path, error
             )
             return None
-
-
-def _unit(vectors: NDArray[np.number]) -> Vectors:
-    floats = vectors.astype(np.float32)
-    floats /= np.maximum(np.linalg.norm(floats, axis=1, keepdims=True), 1e-12)
-    return floats
 
 
 def _nearest(codes: NDArray[np.int8], centroids: Vectors) -> NDArray[np.uint16]:

@@ -30,6 +30,13 @@ class Quantized:
         return products
 
 
+def unit(vectors: NDArray[np.number]) -> NDArray[np.float32]:
+    """Each row at length 1, or still zero."""
+    floats = vectors.astype(np.float32)
+    floats /= np.maximum(np.linalg.norm(floats, axis=1, keepdims=True), 1e-12)
+    return floats
+
+
 def quantize(vectors: NDArray[np.floating]) -> Quantized:
     """Keep each row's direction in int8. Rows that a model already gave as int8 lose nothing."""
     rows = np.asarray(vectors, dtype=np.float32)

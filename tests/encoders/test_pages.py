@@ -101,7 +101,7 @@ def test_markers_and_lone_surrogates_in_a_text_are_only_text(tiny):
 
 
 def test_a_dense_checkpoint_is_refused_unless_its_token_states_are_asked_for():
-    with pytest.raises(ModelError, match=r"random projection.*tokens:"):
+    with pytest.raises(ModelError, match=r"random projection.*words:"):
         load_page_encoder(MINILM)
     first, second = (load_page_encoder(f"tokens:{MINILM}") for _ in range(2))
     [rent] = first.encode_texts([RENT])

@@ -6,6 +6,7 @@ from pathlib import Path
 from typing import Any
 
 from agentkit.encoders.contextual import PINNED, is_contextual
+from agentkit.encoders.late_chunking import LateChunker
 from agentkit.encoders.loading import (
     OBJECT_PREFIX,
     PROVIDER,
@@ -16,6 +17,7 @@ from agentkit.encoders.loading import (
 )
 from agentkit.encoders.pages.bands import BandEncoder, BandPages
 from agentkit.encoders.pages.protocol import PageEncoder
+from agentkit.encoders.pages.words import WORDS_PREFIX, WordPages
 from agentkit.encoders.protocol import ModelIdentity, SentenceEncoder
 from agentkit.encoders.sentences import load_sentence_encoder
 from agentkit.errors import ModelError
@@ -38,8 +40,8 @@ def load_page_encoder(
 ) -> PageEncoder:
     """The encoder for a name or folder, a `MultiVectorEncoder`, or a model that reads bands.
 
-    `tokens:NAME` takes the token states of an ordinary sentence model, unprojected. Unless
-    `trainable`, a BERT's layers run in int8 where the processor is faster so.
+    `words:NAME` takes an ordinary sentence model's states for each distinct word, and `tokens:NAME`
+    those of every token. Unless `trainable`, a BERT's layers run in int8 where that is faster.
     """
     if isinstance(model, PageEncoder):
         return model
@@ -50,6 +52,13 @@ def load_page_encoder(
     name = fspath(model)
     if name == _OBJECT:
         raise ModelError(f"{name} was a Python object. Pass it again as `page_model`.")
+    if name.startswith(WORDS_PREFIX):
+        source = name.removeprefix(WORDS_PREFIX)
+        return WordPages(
+            LateChunker(
+                source, revision=revision, device=device, trust_remote_code=trust_remote_code
+            )
+        )
     source = name.removeprefix(TOKENS_PREFIX)
     if not PROVIDER.match(source) and source not in PINNED:
         folder, found = locate(source, revision)
@@ -58,7 +67,7 @@ def load_page_encoder(
         if not is_contextual(read_settings(name, folder, "config.json")):
             raise ModelError(
                 f"{name} is not a late-interaction model: it would be given a random projection. "
-                f"Name a ColBERT-style model, or use its token states with {TOKENS_PREFIX}{name}."
+                f"Name a ColBERT-style model, or use its token states with {WORDS_PREFIX}{name}."
             )
     return _bands(
         load_sentence_encoder(

@@ -8,6 +8,8 @@ from typing import TypeVar
 import numpy as np
 
 from agentkit.encoders.pages.protocol import PageEncoder
+from agentkit.encoders.pages.words import WordPages
+from agentkit.encoders.sentences import sections
 from agentkit.errors import ModelError
 from agentkit.scoring.maxsim import PageVectors, Vectors
 from agentkit.sources import Parsed, render_pages
@@ -31,9 +33,15 @@ def encode_pages(
     password: str | None = None,
     pool_factor: float = 1,
     first: int = 0,
+    name: str = "",
 ) -> Iterator[PageVectors]:
-    """The vectors of the pages from index `first` on. `path` is the file, if it can be drawn."""
-    if encoder.reads_images and path is not None:
+    """The vectors of the pages from index `first` on.
+
+    `path` is the file, if it can be drawn, and `name` the document's id.
+    """
+    if isinstance(encoder, WordPages):
+        results = ((len(pages), pages) for pages in _word_pages(encoder, parsed, name, first))
+    elif encoder.reads_images and path is not None:
         numbers = range(first + 1, len(parsed.pages) + 1)
         images = render_pages(path, numbers, max_pixels=MAX_PIXELS, password=password)
         results = ((len(b), encoder.encode_images(b)) for b in _batched(images, _IMAGES_AT_ONCE))
@@ -42,7 +50,23 @@ def encode_pages(
         results = ((len(b), encoder.encode_texts(b)) for b in _batched(texts, _TEXTS_AT_ONCE))
     for count, pages in results:
         _check(encoder, pages, count)
-        yield PageVectors.from_floats([pool(page, pool_factor) for page in pages])
+        yield stored_form(pages, pool_factor)
+
+
+def stored_form(pages: list[Vectors], pool_factor: float) -> PageVectors:
+    """Pooled, and in int8."""
+    return PageVectors.from_floats([pool(page, pool_factor) for page in pages])
+
+
+def _word_pages(
+    encoder: WordPages, parsed: Parsed, name: str, first: int
+) -> Iterator[list[Vectors]]:
+    """By whole sections, which gives the same vectors as when sentences are encoded with them."""
+    for section in sections(parsed):
+        if first < len(section.pages):
+            [(_, pages)] = encoder.encode_documents([section], [name])
+            yield pages[first:]
+        first = max(first - len(section.pages), 0)
 
 
 def pool(page: Vectors, factor: float) -> Vectors:
