@@ -10,10 +10,11 @@ from PIL import Image, ImageOps, ImageSequence
 
 from agentkit.errors import SourceError
 from agentkit.sources.formats import Options
-from agentkit.sources.layout import Box
+from agentkit.sources.layout import Glyph
 from agentkit.sources.limits import MAX_IMAGE_PIXELS, MAX_PAGES, check_page, check_page_count
-from agentkit.sources.ocr import OCR_PIXELS, recognise
-from agentkit.sources.paged import page_notes, parse_pages
+from agentkit.sources.ocr import OCR_PIXELS, Scan, is_postponed, recognise
+from agentkit.sources.page_tables import find_tables
+from agentkit.sources.paged import page_notes, parse_pages, words_as_written
 from agentkit.sources.parsed import Parsed
 
 _FORMATS = ("PNG", "JPEG", "WEBP", "TIFF")
@@ -21,13 +22,14 @@ _TOO_LARGE = f"it is over the limit of {MAX_IMAGE_PIXELS:,} pixels"
 
 
 def read(path: Path, options: Options) -> Parsed:
-    scans = []
+    pages, remarks = [], {}
     with _open(path) as (image, count):
         for number in range(1, count + 1):
-            scans.append(recognise(_frame(image, number, OCR_PIXELS), options.ocr_language))
+            frame = _frame(image, number, OCR_PIXELS)
+            scan = Scan() if is_postponed(number) else recognise(frame, options.ocr_language)
+            pages.append(find_tables(scan.lines, scan.drawing))
+            remarks[number] = scan.remark
             options.on_page(number, count)
-    pages = [scan.lines() for scan in scans]
-    remarks = {number: scan.remark for number, scan in enumerate(scans, 1)}
     return parse_pages(pages, notes=page_notes(pages, remarks))
 
 
@@ -40,9 +42,12 @@ def render(
             yield _frame(image, number, max_pixels)
 
 
-def glyphs(path: Path, number: int, options: Options) -> list[tuple[str, Box]]:
+def glyphs(path: Path, number: int, options: Options) -> list[list[Glyph]]:
+    """A page's characters in the order of its text, and in that of its lines."""
     [image] = render(path, [number], OCR_PIXELS, None)
-    return recognise(image, options.ocr_language).glyphs()
+    scan = recognise(image, options.ocr_language)
+    words = words_as_written(find_tables(scan.lines, scan.drawing))
+    return [scan.glyphs(words), scan.stored_glyphs()]
 
 
 @contextmanager

@@ -1,6 +1,7 @@
 """PDFs: the text layer where a page has one, and OCR where it has not."""
 
 import re
+from collections import Counter
 from collections.abc import Iterable, Iterator
 from contextlib import closing
 from pathlib import Path
@@ -8,56 +9,59 @@ from pathlib import Path
 from PIL import Image
 
 from agentkit.sources.formats import Options
-from agentkit.sources.layout import Box, Line
+from agentkit.sources.layout import Glyph, Line
 from agentkit.sources.limits import check_length
-from agentkit.sources.ocr import OCR_PIXELS, Scan, recognise
-from agentkit.sources.paged import page_notes, parse_pages
+from agentkit.sources.ocr import OCR_PIXELS, Scan, is_postponed, recognise
+from agentkit.sources.page_tables import find_tables
+from agentkit.sources.paged import Parts, page_notes, parse_pages, words_as_written
 from agentkit.sources.parsed import Parsed
-from agentkit.sources.pdfium import Document
+from agentkit.sources.pdfium import Document, Page
+from agentkit.sources.unseen import left_out_notes
 
 # A scan may carry a stamp or a page number as real text.
 _STAMP_CHARACTERS = 100
 _PRIVATE_USE = re.compile("[\ue000-\uf8ff\ufffd]")
-_PHRASE = re.compile(r"[^\W\d_]{4}.* | .*[^\W\d_]{4}|[\u2e80-\u9fff]{4}")
-_FILE_NAME = re.compile(
-    r"\.\w{3,4}$|^(?:microsoft|untitled)\b.*(?: - |document|presentation)|powerpoint|[\\_]",
-    re.IGNORECASE,
-)
 
 
 def read(path: Path, options: Options) -> Parsed:
-    pages: list[list[Line]] = []
-    remarks, characters = {}, 0
+    pages: list[Parts] = []
+    remarks, characters, left_out = {}, 0, Counter[str]()
     with closing(Document(path, options.password)) as document:
         for number in range(1, document.length + 1):
-            lines, scan = _read_page(document, number, options)
-            pages.append(lines)
-            characters += sum(len(line.text) for line in lines)
+            page, scan = _read_page(document, number, options)
+            source = scan or page
+            characters += sum(len(line.text) for line in source.lines)
             check_length(characters)
+            parts = find_tables(source.lines, source.drawing)
+            for part in parts:
+                part.forget_words()
+            pages.append([*parts, *(Line(text, 0, 0, 0, 1, apart=True) for text, _ in page.added)])
+            left_out += page.left_out
             if scan:
                 remarks[number] = scan.remark
             options.on_page(number, document.length)
-    title = document.title[:200]
-    # Programs fill this field with file names and serial numbers.
-    if not _PHRASE.search(title) or _FILE_NAME.search(title):
-        title = ""
-    return parse_pages(pages, title=title, notes=page_notes(pages, remarks))
+        bookmarks = document.bookmarks()
+    notes = [*page_notes(pages, remarks), *left_out_notes(left_out)]
+    return parse_pages(pages, title=document.title, bookmarks=bookmarks, notes=notes)
 
 
-def _read_page(document: Document, number: int, options: Options) -> tuple[list[Line], Scan | None]:
-    with document.page(number) as page:
-        lines = page.lines()
-        fields = [Line(text, 0, 0, 0, 1, apart=True) for text, _ in page.fields()]
-        text = "".join(line.text for line in lines)
+def _read_page(document: Document, number: int, options: Options) -> tuple[Page, Scan | None]:
+    """The page, and what OCR read on it if that is more than its text."""
+    with document.read(number) as page:
+        text = "".join(line.text for line in page.lines)
         legible = len(text) if len(_PRIVATE_USE.findall(text)) < len(text) / 2 else 0
-        if legible >= _STAMP_CHARACTERS or (legible and not page.is_mostly_drawn()):
-            return lines + fields, None
-        image = page.render(OCR_PIXELS)
-    scan = recognise(image, options.ocr_language)
-    recognised = scan.lines()
-    if sum(len(line.text) for line in recognised) <= 1.2 * legible:
-        return lines + fields, None
-    return recognised + fields, scan
+        # OCR would read again what is struck out.
+        typed = legible or page.left_out
+        if (
+            legible >= _STAMP_CHARACTERS
+            or (typed and not page.is_mostly_drawn())
+            or page.is_blank()
+        ):
+            return page, None
+    if is_postponed(number):
+        return page, None
+    scan = recognise(document.render(number, OCR_PIXELS), options.ocr_language)
+    return page, scan if sum(len(line.text) for line in scan.lines) > 1.2 * legible else None
 
 
 def render(
@@ -65,13 +69,14 @@ def render(
 ) -> Iterator[Image.Image]:
     with closing(Document(path, password)) as document:
         for number in range(1, document.length + 1) if numbers is None else numbers:
-            with document.page(number) as page:
-                image = page.render(max_pixels)
-            yield image
+            yield document.render(number, max_pixels)
 
 
-def glyphs(path: Path, number: int, options: Options) -> list[tuple[str, Box]]:
+def glyphs(path: Path, number: int, options: Options) -> list[list[Glyph]]:
+    """A page's characters in the order of its text, and in that of the file."""
     with closing(Document(path, options.password)) as document:
         _, scan = _read_page(document, number, options)
-        with document.page(number) as page:
-            return scan.glyphs() + page.fields() if scan else page.glyphs()
+        with document.read(number) as page:
+            source = scan or page
+            words = words_as_written(find_tables(source.lines, source.drawing))
+            return [source.glyphs(words) + page.added, source.stored_glyphs() + page.added]

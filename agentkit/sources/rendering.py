@@ -1,6 +1,7 @@
 """Pages as pixels, and where a span of text lies on them."""
 
 from bisect import bisect_left
+from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
 from pathlib import Path
 from types import ModuleType
@@ -9,7 +10,7 @@ from typing import TYPE_CHECKING
 from agentkit.errors import SourceError, UsageError
 from agentkit.sources.files import reading
 from agentkit.sources.formats import IMAGES, Options, reader_for
-from agentkit.sources.layout import Box
+from agentkit.sources.layout import Box, Glyph
 from agentkit.sources.libreoffice import find_libreoffice
 from agentkit.sources.limits import MAX_PAGE_PIXELS
 from agentkit.sources.sentences import Range
@@ -53,21 +54,49 @@ def span_boxes(
     path = Path(path)
     with reading(path):
         options = Options(password=password, ocr_language=ocr_language)
-        glyphs: list[tuple[str, Box]] = _renderer(path).glyphs(path, page, options)
-    drawn = [(letter, box) for text, box in glyphs for letter in text if not letter.isspace()]
-    offsets = [offset for offset, letter in enumerate(page_text) if not letter.isspace()]
-    written, shown = "".join(page_text.split()), "".join(letter for letter, _ in drawn)
+        orders: list[list[Glyph]] = _renderer(path).glyphs(path, page, options)
+    offsets = [offset for offset, letter in enumerate(page_text) if _is_drawn(letter)]
+    written = "".join(page_text[offset] for offset in offsets)
+    shown, boxes = _closest(written, orders)
     places = _align(written, shown)
     result = []
     for start, end in spans:
-        first, last = bisect_left(offsets, start), bisect_left(offsets, end)
-        found = [places[index] for index in range(first, last) if index in places]
-        # A slide's shapes may be drawn in another order than they are read.
-        if len(found) < 0.9 * (last - first) and (moved := shown.find(written[first:last])) >= 0:
-            found = list(range(moved, moved + last - first))
-        boxes = _merge_lines([drawn[index][1] for index in found])
-        result.append([box for box in (_in_pixels(box, size) for box in boxes) if box])
+        found = _find(
+            written, bisect_left(offsets, start), bisect_left(offsets, end), shown, places
+        )
+        # A merged cell is written in each of its columns, and drawn once.
+        lines = _merge_lines(list(dict.fromkeys(boxes[index] for index in found)))
+        result.append([box for box in (_in_pixels(box, size) for box in lines) if box])
     return result
+
+
+def _is_drawn(letter: str) -> bool:
+    return letter != "|" and not letter.isspace()
+
+
+def _closest(written: str, orders: list[list[Glyph]]) -> tuple[str, list[Box]]:
+    """The letters and boxes in the order that a text has. Indexes of format 1 have the file's."""
+    from rapidfuzz.distance import Indel
+
+    readings = []
+    for glyphs in orders:
+        drawn = [(letter, box) for text, box in glyphs for letter in text if _is_drawn(letter)]
+        readings.append(("".join(letter for letter, _ in drawn), [box for _, box in drawn]))
+    return min(readings, key=lambda reading: Indel.distance(written, reading[0]))
+
+
+def _find(written: str, first: int, last: int, shown: str, places: dict[int, int]) -> Sequence[int]:
+    """The positions in `shown` of a span's letters."""
+    span = written[first:last]
+    found = [places[index] for index in range(first, last) if index in places]
+    shifts = Counter(places[index] - index for index in range(first, last) if index in places)
+    for shift, _ in shifts.most_common(1):
+        if first + shift >= 0 and shown.startswith(span, first + shift):
+            return range(first + shift, last + shift)
+    # A slide's shapes may be drawn in another order than they are read.
+    if len(found) < 0.9 * len(span) and (moved := shown.find(span)) >= 0:
+        return range(moved, moved + len(span))
+    return found if 2 * len(found) >= len(span) else []
 
 
 def _renderer(path: Path) -> ModuleType:

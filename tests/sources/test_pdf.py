@@ -67,8 +67,8 @@ def test_sentences_survive_wraps_and_hyphens(tmp_path):
 def test_a_table_row_is_one_sentence(tmp_path):
     rows = ["Millions\t2025\t2024", "Acme Inc. Sales\t1,200\t—", "Less:", "tax\t(40)\t(35)"]
     parsed = read_file(write_pdf(tmp_path / "a.pdf", [["Sales rose.", *rows]]))
-    assert find(parsed, "Acme")[:2] == ("Acme Inc. Sales 1,200 —", Kind.TABLE_ROW)
-    assert find(parsed, "tax (40) (35)").lead == "Millions 2025 2024"
+    assert find(parsed, "Acme")[:2] == ("| Acme Inc. Sales | 1,200 | — |", Kind.TABLE_ROW)
+    assert find(parsed, "(40)").lead == "| Millions | 2025 | 2024 |"
 
 
 def test_each_sentence_is_on_the_page_it_names(tmp_path):

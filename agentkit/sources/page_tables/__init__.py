@@ -1,0 +1,148 @@
+"""Finds the tables among a page's lines, by its ruling lines and by how its words line up."""
+
+import re
+from dataclasses import replace
+from itertools import chain, pairwise
+
+from agentkit.sources.layout import Box, Drawing, Line, Word
+from agentkit.sources.page_tables.aligned import read_aligned
+from agentkit.sources.page_tables.phrases import Row, make_rows
+from agentkit.sources.page_tables.regions import find_regions, split_flows
+from agentkit.sources.page_tables.ruled import Lattice, find_lattices, read_lattice
+from agentkit.sources.page_tables.rules import Ruling
+from agentkit.sources.page_tables.table import PageTable
+
+__all__ = ["PageTable", "find_tables"]
+
+_TYPED_RULE = re.compile(r"[-=─═_]{5}[-=─═_ ]*")
+
+
+def find_tables(lines: list[Line], drawing: Drawing) -> list[Line | PageTable]:
+    """The page in its own order, with each table in the place of its first word."""
+    typed = [line for line in lines if _TYPED_RULE.fullmatch(line.text) and line.is_placed]
+    lines = [line for line in lines if line not in typed] if typed else lines
+    rules = [
+        (w.left, w.baseline - 2, w.right, w.baseline - 2) for line in typed for w in line.words
+    ]
+    ruling = Ruling(replace(drawing, rules=drawing.rules + rules))
+    taken: dict[int, PageTable] = {}
+    labels: set[int] = set()
+    cells: set[int] = set()
+    frames = []
+    for lattice in find_lattices(ruling):
+        words = [
+            w for line in lines for w in line.words if w.start not in taken and lattice.holds(w)
+        ]
+        if _is_chart(lattice.box, drawing):
+            labels.update(word.start for word in words)
+        elif words and (found := read_lattice(lattice, words, ruling)):
+            taken.update((word.start, found[0]) for word in found[1])
+        elif len(lattice.xs) > 3:
+            frames.append(lattice)
+    level = [line for line in _without(lines, taken) if isinstance(line, Line) and line.is_placed]
+    for flow in _join_framed(list(split_flows(level)), frames):
+        for rows in find_regions(make_rows(_level_words(flow), ruling.upright), ruling):
+            starts = [word.start for row in rows for word in row.words]
+            contents = _lists_contents(rows)
+            table = None if contents else read_aligned(rows, ruling)
+            if table and not _is_chart(table.box, drawing):
+                taken.update(dict.fromkeys(starts, table))
+            elif table or contents:
+                labels.update(starts)
+            if contents or not table:
+                ends = (row.phrases[-1] for row in rows if len(row.phrases) > 1)
+                cells.update(end.words[-1].start for end in ends if end.is_value)
+    for line in lines if labels or cells else ():
+        line.label = any(word.start in labels for word in line.words)
+        line.closed = any(word.start in cells for word in line.words[-1:])
+    return _without(lines, taken)
+
+
+def _join_framed(flows: list[list[Line]], frames: list[Lattice]) -> list[list[Line]]:
+    """Moves the lines within one frame to one flow, wherever the file stores them."""
+    for frame in frames if len(flows) > 1 else ():
+        inside = [[line for line in flow if frame.holds(line.words[0])] for flow in flows]
+        most = max(range(len(flows)), key=lambda at: len(inside[at]))
+        flows = [[line for line in flow if not frame.holds(line.words[0])] for flow in flows]
+        flows[most] += chain(*inside)
+    return flows
+
+
+def _level_words(lines: list[Line]) -> list[Word]:
+    """The words, with those that are raised or lowered set on their line."""
+    return [
+        word._replace(baseline=line.baseline)
+        if 0.1 < abs(word.baseline - line.baseline) < 0.45 * line.size
+        else word
+        for line in lines
+        for word in line.words
+    ]
+
+
+def _without(lines: list[Line], taken: dict[int, PageTable]) -> list[Line | PageTable]:
+    if not taken:
+        return list(lines)
+    parts: dict[int, Line | PageTable] = {}
+    for line in lines:
+        words = [word for word in line.words if word.start not in taken]
+        if len(words) == len(line.words):
+            parts[id(line)] = line
+            continue
+        if words:
+            text = " ".join(word.text for word in words)
+            left, right = min(word.left for word in words), max(word.right for word in words)
+            parts[id(line)] = replace(line, text=text, left=left, right=right, words=words)
+        for word in line.words:
+            if table := taken.get(word.start):
+                parts.setdefault(id(table), table)
+    return list(parts.values())
+
+
+def _lists_contents(rows: list[Row]) -> bool:
+    """Whether the rows are titles, each with a page number that is no less than the last."""
+    entries = [row.phrases for row in rows if len(row.phrases) > 1]
+    pages = [
+        int(one[-1].text) for one in entries if one[-1].text.isdecimal() and len(one[-1].text) < 4
+    ]
+    if len(pages) < max(5, 0.7 * len(entries)):
+        return False
+    titled = sum(len(one) < 4 and not one[-2].is_value for one in entries)
+    rising = sum(a <= b for a, b in pairwise(pages))
+    return titled > 0.8 * len(entries) and rising >= 0.9 * (len(pages) - 1)
+
+
+def _is_chart(box: Box, drawing: Drawing) -> bool:
+    """Whether curves or bars fill a region, so that its words are their labels."""
+    left, top, right, bottom = box
+
+    def inside(shapes: list[Box]) -> list[Box]:
+        return [
+            shape
+            for shape in shapes
+            if left < (shape[0] + shape[2]) / 2 < right
+            and top < (shape[1] + shape[3]) / 2 < bottom
+            and shape[2] - shape[0] < 1.2 * (right - left) + 20
+        ]
+
+    if any(
+        min(x1 - x0, y1 - y0) > 14 and max(x1 - x0, y1 - y0) > 40
+        for x0, y0, x1, y1 in inside(drawing.curves)
+    ):
+        return True
+    fills = inside(drawing.fills)
+    return _has_bars(fills) or _has_bars([(y0, x0, y1, x1) for x0, y0, x1, y1 in fills])
+
+
+def _has_bars(fills: list[Box]) -> bool:
+    """Bars are of one thickness and many lengths, where a table's cells share their edges."""
+    by_thickness: dict[int, list[Box]] = {}
+    for fill in fills:
+        by_thickness.setdefault(round(fill[3] - fill[1]), []).append(fill)
+    for thickness, bars in by_thickness.items():
+        spans = {(round(left), round(right)) for left, _, right, _ in bars}
+        tops = sorted({round(top) for _, top, _, _ in bars})
+        apart = len(tops) > 3 and all(b - a > thickness + 1 for a, b in pairwise(tops))
+        long = max(right - left for left, right in spans) > 2 * thickness
+        if apart and long and len(spans) > max(3, 0.75 * len(bars), len(fills) / 2):
+            return True
+    return False

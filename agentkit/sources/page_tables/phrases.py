@@ -1,0 +1,174 @@
+"""Words to phrases, which wide gaps or lines part, and phrases to rows of one height."""
+
+import re
+from collections.abc import Iterable
+from dataclasses import dataclass
+from itertools import pairwise
+from operator import attrgetter
+
+from agentkit.sources.layout import RIGHT_TO_LEFT, Word, join_wrapped
+from agentkit.sources.page_tables.rules import Rules
+
+_SIGN = r"(?:[A-Z]{0,2}[$€£¥₹]|[-+−–(<>≤≥~±])"
+_FIGURE = re.compile(
+    rf"(?:{_SIGN} ?){{0,3}}[.,]?\d[\d.,'’]*(?: \d{{3}}[\d.,]*)*"
+    r"(?: ?(?:[%)x×*†‡€]|[kKMB]n?\b|bps?|pts?))*"
+    r"(?: ?\(\w\)|\^\d+| \([-+−]?[\d.,]+ ?%?\))?"
+)
+_BLANK = re.compile(
+    r"[$€£¥]? ?(?:[-–—−*†‡#]+ ?%?|\.{2,3}|\(?n[./]?[am]\.?\)?|\(\w\))", re.IGNORECASE
+)
+_YEAR = re.compile(r"(?:19|20)\d\d(?: ?\(\w\)|\^\d+|\*+)?")
+_CURRENCY = re.compile(r"\(?[A-Z]{0,2}[$€£¥₹]\(?")
+_CLOSING = frozenset(["%", ")", ")%", "%)"])
+LEADER = re.compile(r"(?:[.·․_] ?){4,}|[…‥]{2,}\.*")
+# In ems. A space is a quarter of one, or 0.6 in a typewriter's letters.
+_WIDE_GAP, _FIGURE_GAP = 0.8, 0.45
+_LEFT, _BASELINE, _START = attrgetter("left"), attrgetter("baseline"), attrgetter("start")
+
+
+@dataclass(slots=True, eq=False)
+class Phrase:
+    """Words that belong in one cell. `first` and `last` are its columns, once those are known."""
+
+    words: list[Word]
+    text: str
+    left: float
+    right: float
+    is_figure: bool
+    first: int = 0
+    last: int = 0
+
+    @classmethod
+    def of(cls, words: list[Word]) -> "Phrase":
+        left, right, text = words[0].left, words[-1].right, words[0].text
+        if len(words) > 1:
+            text = " ".join([word.text for word in words])
+            if not text.isascii() and RIGHT_TO_LEFT.search(text):
+                words = sorted(words, key=_START)
+                text = " ".join([word.text for word in words])
+        return cls(words, text, left, right, _FIGURE.fullmatch(text) is not None)
+
+    @property
+    def middle(self) -> float:
+        return (self.left + self.right) / 2
+
+    @property
+    def is_amount(self) -> bool:
+        return self.is_figure and not _YEAR.fullmatch(self.text)
+
+    @property
+    def is_value(self) -> bool:
+        """Whether it is a figure, or a mark that stands for a missing one."""
+        return self.is_figure or _BLANK.fullmatch(self.text) is not None
+
+    def overlap(self, left: float, right: float) -> float:
+        return min(self.right, right) - max(self.left, left)
+
+
+@dataclass(slots=True, eq=False)
+class Row:
+    """The phrases at one height, from left to right, and all the words that they came from."""
+
+    phrases: list[Phrase]
+    words: list[Word]
+    baseline: float
+    size: float
+
+    @property
+    def bold(self) -> bool:
+        return all(phrase.words[0].bold for phrase in self.phrases)
+
+    @property
+    def middle(self) -> float:
+        return self.baseline - 0.3 * self.size
+
+
+def text_of(phrases: list[Phrase]) -> str:
+    """The text of a cell that holds these phrases."""
+    if not phrases:
+        return ""
+    rest = (join_wrapped(above.text, below.text) + below.text for above, below in pairwise(phrases))
+    return phrases[0].text + "".join(rest)
+
+
+def make_rows(words: Iterable[Word], upright: Rules) -> list[Row]:
+    levels: list[list[Word]] = []
+    top = size = -1e9
+    for word in sorted(words, key=_BASELINE):
+        if word.baseline - top > 0.45 * (size if size > word.size else word.size):
+            levels.append([])
+            top, size = word.baseline, word.size
+        levels[-1].append(word)
+    rows = []
+    for level in levels:
+        usual = level[len(level) // 2]
+        level.sort(key=_LEFT)
+        height = usual.baseline - 0.3 * usual.size
+        lines = [rule.at for rule in upright.all if rule.start <= height <= rule.end]
+        if phrases := _phrases(level, lines, usual.size):
+            rows.append(Row(phrases, level, usual.baseline, usual.size))
+    return rows
+
+
+def _phrases(words: list[Word], lines: list[float], size: float) -> list[Phrase]:
+    groups: list[list[Word]] = []
+    last, led = None, False
+    for word in _without_leaders(words):
+        if word is None:
+            led = True
+            continue
+        if last is None:
+            parted = True
+        elif lines and any(last.right - 1 < x < word.left + 1 for x in lines):
+            parted = word.text not in _CLOSING
+        else:
+            gap = (word.left - last.right) / size
+            parted = (led or gap > _FIGURE_GAP or word.text == "$") and _parts(last, word, gap, led)
+        if parted:
+            groups.append([])
+        groups[-1].append(word)
+        last, led = word, False
+    return [Phrase.of(group) for group in groups]
+
+
+def _parts(before: Word, after: Word, gap: float, led: bool) -> bool:
+    if _CURRENCY.fullmatch(before.text) and not after.text[0].isalpha() and after.text != "%":
+        return False
+    if (
+        after.text in _CLOSING
+        and gap < 2.5
+        and (before.text[-1].isdigit() or before.text[-1] in ")—–")
+    ):
+        return False
+    if led or gap > _WIDE_GAP:
+        return True
+    if before.text.endswith(",") or not (before.text in _CLOSING or _FIGURE.fullmatch(before.text)):
+        return False
+    if after.text == "$":
+        return not _YEAR.fullmatch(before.text)
+    return gap > _FIGURE_GAP and _FIGURE.fullmatch(after.text) is not None
+
+
+def _without_leaders(words: list[Word]) -> Iterable[Word | None]:
+    """The words, with None for each run of dots that leads the eye across a gap."""
+    if not LEADER.search(" ".join([word.text for word in words])):
+        return words
+    kept: list[Word | None] = []
+    for word in words:
+        if not word.text.strip(".·․…‥_"):
+            kept.append(None)
+        elif leader := LEADER.search(word.text):
+            before, after = word.text[: leader.start()], word.text[leader.end() :]
+            # Dots are narrow, so the letters take more than an even share.
+            width = max((word.right - word.left) / len(word.text), 0.45 * word.size)
+            if before:
+                right, end = word.left + width * len(before), word.start + len(before)
+                kept.append(word._replace(text=before, right=right, end=end))
+            kept.append(None)
+            if after:
+                left, start = word.right - width * len(after), word.end - len(after)
+                kept.append(word._replace(text=after, left=left, start=start))
+        else:
+            kept.append(word)
+    return kept
