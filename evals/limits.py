@@ -1,13 +1,14 @@
 """Gives the command line inputs on either side of each limit, under caps on memory and time.
 
-    python evals/limits.py [--gigabytes 4] [--seconds 60] [WORD...]
+    python evals/limits.py [--gigabytes 4] [--seconds 60] [--save] [WORD...]
 
 With WORDs, only the cases whose names hold one are run. It needs Linux, for the cap, and exits
-with 1 if a case does not end as it should.
+with 1 if a case does not end as it should. `--save` writes evals/results/limits.json.
 """
 
 import argparse
 import io
+import json
 import math
 import multiprocessing
 import os
@@ -300,7 +301,21 @@ def run(case, folder, gigabytes, seconds):
         f"{'ok' if good else 'FAULT':6}{case.name:36}{cpu:6.1f} s{peak:7,.0f} MB  {outcome}",
         flush=True,
     )
-    return good
+    return good, [case.name, "refused" if complaints else "read", round(cpu, 1), round(peak)]
+
+
+def save(rows, arguments):
+    results = {
+        "title": "Inputs at the limits",
+        "method": "The CPU time and the peak memory of the largest process for a whole "
+        "`agentkit search --preset keyword`, on one thread, with each process capped at "
+        f"{arguments.gigabytes:g} GB. The inputs are generated.",
+        "command": "OMP_NUM_THREADS=1 python evals/limits.py --save",
+        "columns": ["Input", "Outcome", "CPU, s", "Memory, MB"],
+        "rows": rows,
+    }
+    path = Path(__file__).parent / "results/limits.json"
+    path.write_text(json.dumps(results, indent=1) + "\n")
 
 
 def main():
@@ -308,13 +323,18 @@ def main():
     parser.add_argument("words", nargs="*")
     parser.add_argument("--gigabytes", type=float, default=4)
     parser.add_argument("--seconds", type=float, default=60)
+    parser.add_argument("--save", action="store_true")
     arguments = parser.parse_args()
     print(f"{platform.platform()}, Python {platform.python_version()}: CPU time and peak memory")
-    good = True
+    good, rows = True, []
     for each in CASES:
         if any(word in each.name for word in arguments.words or [""]):
             with tempfile.TemporaryDirectory() as folder:
-                good &= run(each, Path(folder), arguments.gigabytes, arguments.seconds)
+                ended_well, row = run(each, Path(folder), arguments.gigabytes, arguments.seconds)
+                good &= ended_well
+                rows.append(row if ended_well else [row[0], "fault", *row[2:]])
+    if arguments.save:
+        save(rows, arguments)
     sys.exit(not good)
 
 

@@ -1,4 +1,4 @@
-"""What a page's own CSS does to its text: hides it, strikes it out or sets it in symbols."""
+"""What a page's own CSS does to its text: hides, strikes or raises it, or sets it in symbols."""
 
 import re
 from collections.abc import Iterator
@@ -10,20 +10,32 @@ Element = etree._Element
 Style = dict[str, str]
 
 _PROPERTIES = frozenset(
-    ("display", "visibility", "opacity", "font-size", "font-family", "text-decoration")
+    (
+        "display",
+        "visibility",
+        "opacity",
+        "font-size",
+        "font-family",
+        "text-decoration",
+        "vertical-align",
+    )
 )
 # Most declarations do none of these things, and need not be parsed.
 _TELLING = re.compile(
-    r"display|visibility|opacity|size\s*:\s*0|line-through|symbol|[gb]dings", re.IGNORECASE
+    r"display|visibility|opacity|size\s*:\s*0|decoration|super|symbol|[gb]dings", re.IGNORECASE
 )
 _ZERO = re.compile(r"0(?:\.0*)?[a-z%]*")
 _NAMED = re.compile(r"[.#]([\w-]+)(?![\w\\-])")
+_HIDING = frozenset(("hidden", "hide", "is-hidden", "d-none"))
+_RESPONSIVE = re.compile(r"\b(?:sm|md|lg|xl)[:-]")
 _OTHER_MEDIA = re.compile(r"print|speech|max-(?:device-)?width|prefers-")
 
 
 def computed_styles(root: Element) -> dict[Element, Style]:
     """For each element that has any, the properties that win the cascade."""
     found: list[tuple[tuple[int, ...], Element, str, str]] = []
+    if any("stylesheet" in link.get("rel", "") for link in root.iter("link")):
+        found += [((0, -1), element, "display", "none") for element in _usually_hidden(root)]
     for sheet in root.iter("style"):
         if _TELLING.search(sheet.text or "") and not _OTHER_MEDIA.search(sheet.get("media", "")):
             found += _from_sheet(root, sheet.text or "")
@@ -53,8 +65,20 @@ def is_struck(style: Style) -> bool:
     return "line-through" in style.get("text-decoration", "")
 
 
+def is_raised(style: Style) -> bool:
+    return style.get("vertical-align") == "super"
+
+
 def font_of(style: Style) -> str:
     return style.get("font-family", "").partition(",")[0].strip("\"' ")
+
+
+def _usually_hidden(root: Element) -> Iterator[Element]:
+    """Linked style sheets are not read, but they agree on what a few class names mean."""
+    for element in root.iterfind(".//*[@class]"):
+        classes = element.get("class", "")
+        if not _HIDING.isdisjoint(classes.split()) and not _RESPONSIVE.search(classes):
+            yield element
 
 
 def _from_sheet(root: Element, css: str) -> Iterator[tuple[tuple[int, ...], Element, str, str]]:

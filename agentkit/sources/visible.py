@@ -8,7 +8,7 @@ from lxml import etree
 
 from agentkit.sources.builder import RAISED
 from agentkit.sources.html_elements import Element, is_layout
-from agentkit.sources.styles import computed_styles, font_of, is_hidden, is_struck
+from agentkit.sources.styles import computed_styles, font_of, is_hidden, is_raised, is_struck
 from agentkit.sources.symbols import TICKED, UNTICKED, from_symbol_font, is_symbol_font
 from agentkit.sources.unseen import HIDDEN, STRUCK
 
@@ -20,6 +20,7 @@ _TASK = frozenset(("checkbox", "inline-task-list", "checklist", "to-do-list", "t
 _ICON = re.compile(r"\b(?:emoticon|emoji|icon|smiley)")
 _TICK = re.compile(r"\b(?:fa|bi|icon|emoticon|glyphicon|iconfont)-(?:check(?!box)|tick|ok|approve)")
 _CROSS = re.compile(r"\b(?:fa|bi|icon|emoticon|glyphicon|iconfont)-(?:times|xmark|cross|x)\b")
+_SIGN = re.compile(r"[^\w\x00-\x7f]{1,3}")
 _TYPED_INTO = ("text", "number", "date", "time", "email", "tel", "url")
 
 
@@ -28,6 +29,7 @@ def keep_visible(root: Element, left_out: Counter[str]) -> None:
     etree.strip_elements(root, *_NO_CONTENT, etree.Comment, etree.PI, with_tail=False)
     ticked = _write_tasks(root)
     unseen = dict.fromkeys(root.iterfind(".//*[@hidden]"), HIDDEN)
+    unseen |= {element: HIDDEN for element in root.iter("dialog") if element.get("open") is None}
     unseen |= dict.fromkeys(root.iter("del", "s", "strike"), STRUCK)
     fonts = {element: element.get("face", "") for element in root.iter("font")}
     for element, style in styles.items():
@@ -54,8 +56,12 @@ def keep_visible(root: Element, left_out: Counter[str]) -> None:
     etree.strip_elements(root, _GONE, with_tail=False)
     _write_fields(root)
     _write_icons(root)
-    for superscript in root.iter("sup"):
-        superscript.text = RAISED + (superscript.text or "")
+    raised = {*root.iter("sup"), *(one for one, style in styles.items() if is_raised(style))}
+    for superscript in raised:
+        before = superscript.getprevious()
+        goes_on = before is not None and before in raised and not before.tail
+        if not goes_on and raised.isdisjoint(superscript.iterancestors()):
+            superscript.text = RAISED + (superscript.text or "")
 
 
 def _write_tasks(root: Element) -> set[Element]:
@@ -115,6 +121,6 @@ def _write_icons(root: Element) -> None:
         cell = next(element.iterancestors("td", "th"), None)
         alone = cell is not None and not any(map(str.strip, cell.itertext()))
         alone = alone and not arranges(next(element.iterancestors("table"), root))
-        if alone or (drawn and _ICON.search(classes)):
+        if alone or (drawn and (_ICON.search(classes) or _SIGN.fullmatch(name))):
             sign = "✓" if _TICK.search(classes) else "✗" if _CROSS.search(classes) else name
             element.text = f" {sign} " if sign else ""

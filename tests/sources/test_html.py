@@ -140,3 +140,14 @@ def test_code_keeps_its_lines(tmp_path):
         tmp_path, '<p>Run:<pre><code class="language-py">if a:\n  <b>b</b>()<br>c</code></pre>'
     )
     assert find(parsed, "if a")[::3] == ("```py\nif a:\n  b()\nc\n```", "Run:")
+
+
+def test_a_style_raises_a_figure(tmp_path):
+    markup = "<style>.c{vertical-align:super}</style>10<span class=c>1</span><span class=c>2</span>"
+    assert read(tmp_path, markup).text == "10^12"
+
+
+def test_usual_class_names_stand_in_for_a_linked_style_sheet(tmp_path):
+    markup = '<p class="hidden">Old.<p class="hidden md:block">Wide.<p><img alt="✅"> Done.'
+    assert texts(read(tmp_path, markup)) == ["Old.", "Wide.", "✅ Done."]
+    assert texts(read(tmp_path, f"<link rel=stylesheet href=a.css>{markup}"))[0] == "Wide."
