@@ -3,7 +3,7 @@
     python evals/qdrant_size.py INDEX SET
 
 INDEX is an embedded index with page vectors, and SET gives the questions. The points are those that
-a server is sent; they go into Qdrant Edge, the same engine (`pip install qdrant-edge-py`).
+a server is sent; they go into Qdrant Edge, the same engine.
 """
 
 import argparse
@@ -17,6 +17,7 @@ from agentkit import Index
 from agentkit.evaluation import load_dataset
 from agentkit.scoring.keywords import terms
 from agentkit.store.qdrant import layout, points
+from agentkit.store.qdrant.labels import labels_of
 from agentkit.store.qdrant.view import PREFETCH_PAGES
 
 K = 10
@@ -120,7 +121,7 @@ def main():
             upload(shards["contents"], points.content_points(document, revision))
             upload(shards["sentences"], points.sentence_points(document, revision))
             if (vectors := view.page_vectors(described.id)) is not None:
-                head = layout.Head(described, revision, 0, 1, 0, None)
+                head = layout.Head(described, revision, 0, 1, 0, None, labels_of(described))
                 upload(shards["pages"], points.page_points(head, 0, vectors))
                 rows += len(vectors.codes)
         print(f"{info.pages:,} pages; a page has {rows / info.pages:.0f} vectors", end=" ")

@@ -9,10 +9,12 @@ from pathlib import Path
 
 import numpy as np
 
+from agentkit.errors import SourceError
 from agentkit.results.facts import front_facts
 from agentkit.sources.cells import Cell
 from agentkit.sources.decoding import read_with_notes
 from agentkit.sources.formats import Options
+from agentkit.sources.limits import check_length
 from agentkit.sources.parsed import Kind, Parsed
 from agentkit.sources.tables import table_rows
 from agentkit.sources.text import parse_text
@@ -33,7 +35,7 @@ _LINK = re.compile(
     r"(?:link:|xref:|(?=https?://))([^\s\[\]]{1,500})\[([^\[\]]*)\]|<<[^<>,]+, ?([^<>]+)>>"
 )
 _STRUCK = re.compile(r"\[\.?line-through\]#+([^#]+)#+")
-_LONGEST_VALUE, _WIDEST_TABLE = 500, 200
+_LONGEST_VALUE, _WIDEST_TABLE, _MAX_CELLS = 500, 200, 1_000_000
 
 
 def read(path: Path, options: Options) -> Parsed:
@@ -53,7 +55,7 @@ class _Translator:
     def __init__(self, text: str) -> None:
         self._lines = enumerate((line.rstrip() for line in text.split("\n")), 1)
         self.attributes: dict[str, str] = {}
-        self.includes = 0
+        self.includes = self._inserted = 0
         # For each open `ifdef`, whether it holds.
         self._conditions: list[bool] = []
         self._numbers: list[int] = []
@@ -116,10 +118,16 @@ class _Translator:
         return re.sub(r"^\.(?=[^\s.])", "", re.sub(r"(?<=[^:\s]):{2,4}(?= |$)", ":", line, count=1))
 
     def _inline(self, line: str) -> str:
-        line = re.sub(r"\{([\w-]+)\}", lambda name: self.attributes.get(name[1], name[0]), line)
+        line = re.sub(r"\{([\w-]+)\}", self._value, line)
         line = _LINK.sub(lambda link: link[3] or link[2] or link[1], line)
         line = re.sub(r"(?<=\d)\^(-?\d+)\^", r"^\1", line)
         return _STRUCK.sub(r"~~\1~~", line).removesuffix(" +")
+
+    def _value(self, reference: re.Match[str]) -> str:
+        value = self.attributes.get(reference[1], reference[0])
+        self._inserted += len(value)
+        check_length(self._inserted)
+        return value
 
     def _table(self, body: list[Line], border: str, settings: str) -> Iterator[Line]:
         body = [(number, self._inline(line)) for number, line in body if not line.startswith("//")]
@@ -155,6 +163,8 @@ def _rows(body: list[Line], width: int) -> list[tuple[int, list[str]]]:
             cells[-1][3].append(before)
         for across, down, sign, text in zip(*[iter(rest)] * 4, strict=True):
             repeats = int(across or 1) if sign == "*" else 1
+            if len(cells) > _MAX_CELLS:
+                raise SourceError(f"a table is over the limit of {_MAX_CELLS:,} cells")
             cells += [(number, int(across or 1) // repeats or 1, int(down or 1), [text])] * repeats
         width = width or sum(cell[1] for cell in cells)
     width = min(width, _WIDEST_TABLE)

@@ -24,9 +24,11 @@ from agentkit.sources.parsed import Parsed
 _REGISTRY = HeaderRegistry()
 for _name in ("from", "to", "cc", "date", "message-id"):
     _REGISTRY.map_to_type(_name, cast(Any, UnstructuredHeader))
-POLICY = policy.default.clone(header_factory=cast(Any, _REGISTRY))
+_POLICY = policy.default.clone(header_factory=cast(Any, _REGISTRY))
 # Mail programs write these labels, and mean the larger set.
 _SUPERSETS = {"iso8859-1": "cp1252", "gb2312": "gb18030", "euc_kr": "cp949", "shift_jis": "cp932"}
+# Of a subject or a person. Decoding takes time by the square of the length.
+_LONGEST_NAME = 5_000
 _BODIES = ("text/plain", "text/html")
 _SIGNATURES = ("application/pgp-signature", "application/pkcs7-signature")
 
@@ -39,7 +41,7 @@ def load(data: bytes, encoding: str | None = None) -> Message:
     """`encoding` is for a body that names no character set, or the wrong one."""
     if data.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)):
         data = data.decode("utf-16").encode()
-    part = message_from_bytes(data.removeprefix(codecs.BOM_UTF8).lstrip(), policy=POLICY)
+    part = message_from_bytes(data.removeprefix(codecs.BOM_UTF8).lstrip(), policy=_POLICY)
     if not any(name in part for name in ("from", "to", "subject", "date", "content-type")):
         raise SourceError("it is not a mail message: it has no From, To, Subject or Date")
     return _message(part, encoding)
@@ -112,7 +114,7 @@ def decoded(data: bytes, charset: str | None, encoding: str | None) -> str:
 
 
 def _words(header: str) -> str:
-    return " ".join(str(POLICY.header_factory("subject", header)).split())
+    return " ".join(str(_POLICY.header_factory("subject", header[:_LONGEST_NAME])).split())
 
 
 def _people(headers: list[str]) -> list[Person]:
