@@ -1,18 +1,30 @@
 """The loop, its budget, citation checks and the search sub-agent."""
 
-from agentkit.agent.agent import Agent, search_agent_tool
-from agentkit.agent.citations import check_citations
-from agentkit.agent.images import reads_images
-from agentkit.agent.models import load_chat_model
-from agentkit.agent.verification import verify_answer
-from agentkit.agent.web_page import answer_html
+from importlib import import_module
+from typing import TYPE_CHECKING
 
-__all__ = [
-    "Agent",
-    "answer_html",
-    "check_citations",
-    "load_chat_model",
-    "reads_images",
-    "search_agent_tool",
-    "verify_answer",
-]
+if TYPE_CHECKING:
+    from agentkit.agent.agent import Agent as Agent
+    from agentkit.agent.agent import search_agent_tool as search_agent_tool
+    from agentkit.agent.checking.citations import check_citations as check_citations
+    from agentkit.agent.images import reads_images as reads_images
+    from agentkit.agent.models import load_chat_model as load_chat_model
+    from agentkit.agent.verification import verify_answer as verify_answer
+    from agentkit.agent.web_page import answer_html as answer_html
+else:
+    # Each is imported on first use, so that quoting and `verify` do without LangChain.
+    _MODULES = {
+        "Agent": "agent",
+        "answer_html": "web_page",
+        "check_citations": "checking.citations",
+        "load_chat_model": "models",
+        "reads_images": "images",
+        "search_agent_tool": "agent",
+        "verify_answer": "verification",
+    }
+    __all__ = list(_MODULES)
+
+    def __getattr__(name: str) -> object:
+        if name not in _MODULES:
+            raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
+        return getattr(import_module(f"{__name__}.{_MODULES[name]}"), name)

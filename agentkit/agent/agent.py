@@ -1,12 +1,10 @@
 """The public face of the loop."""
 
-from collections import deque
 from collections.abc import AsyncIterator, Iterator, Sequence
 from dataclasses import replace
 from typing import Any, Literal, cast, get_args
 
 from langchain_core.language_models import BaseChatModel
-from langchain_core.messages import AIMessage
 from langchain_core.runnables import Runnable, RunnableConfig, RunnableLambda
 from langchain_core.runnables.config import patch_config
 from langchain_core.tools import BaseTool
@@ -14,23 +12,25 @@ from pydantic import BaseModel
 
 from agentkit.agent.budget import Budget
 from agentkit.agent.caller import Caller, ToolCalls
-from agentkit.agent.driver import Work, adrive, drive
+from agentkit.agent.checking.checkers import CheckerLike, load_checker
+from agentkit.agent.driver import AgentEvent, Work, adrive, drive
+from agentkit.agent.history import AgentInput, continued, read_input
 from agentkit.agent.images import Placement, choose_placement
-from agentkit.agent.loop import Loop
-from agentkit.agent.models import load_chat_model, model_name, profile_of, takes_tools
+from agentkit.agent.investigation import Investigation
+from agentkit.agent.loop import Loop, quote_from_tools
+from agentkit.agent.models import CALL_SECONDS, load_chat_model, model_name, profile_of, takes_tools
+from agentkit.agent.narration import Narrator
 from agentkit.agent.prompts import CITE_REMINDER, INSTRUCTIONS, SEARCHER_INSTRUCTIONS
 from agentkit.agent.quoting import quote
-from agentkit.agent.run import Run
 from agentkit.agent.searcher import as_search_tool
 from agentkit.agent.toolbox import ALLOWANCE_KEY, Toolbox
-from agentkit.agent.transcript import Question, Transcript
+from agentkit.agent.transcript import Transcript
 from agentkit.errors import UsageError
-from agentkit.index import Index
-from agentkit.indexing.queries import MAX_QUERY_CHARACTERS
-from agentkit.results.answer import Answer, Step
+from agentkit.readable import ReadableIndex
+from agentkit.results.answer import Answer
+from agentkit.results.facts import PAGED
 from agentkit.results.filter import Filter
 from agentkit.results.hits import Mode
-from agentkit.sources.decoding import whole_characters
 from agentkit.tools import TOOL_NAMES, create_tools
 from agentkit.tools.operations import SearchPages, ViewPage
 from agentkit.tools.scope import CONTEXT_KEY, Scope, parse_scope, resolve
@@ -40,16 +40,45 @@ DEFAULT_CONTEXT_TOKENS = 32_000
 PAGE_TOOLS = (SearchPages.tool, ViewPage.tool)
 
 
-class Agent:
+class Agent(Runnable[AgentInput, Answer]):
     """Answers questions from an index, with checked citations. Without a model, it quotes.
 
-    It keeps nothing between questions, so threads and users may share one.
-    docs/agents.md describes the options.
+    It is a LangChain `Runnable` from a question, or a chat's messages, to an `Answer`. It keeps
+    nothing between questions, so threads and users may share one.
+
+    Args:
+        index: What is searched. None if all `tools` are objects.
+        model: A chat model, `provider:name`, `local:NAME`, or a name on the server at `base_url`.
+        base_url: The address of an OpenAI-compatible server.
+        filter: Binds every tool. A function makes it from each question's `context`.
+        k: The most hits of one search.
+        mode: Whether searches rank by vectors, keywords or both.
+        tools: Names of our tools, and any LangChain tools.
+        search_model: Adds the tool `research`, a sub-agent that searches with this model.
+        instructions: The system prompt.
+        answer_schema: A pydantic model that the answer fills in, as `Answer.data`.
+        require_citations: Whether citations are asked for, checked and repaired.
+        checker: Judges the wording of claims in place of the built-in check: an entailment model's
+            name, a chat model, or a function from pairs of source and claim to their support.
+        last_turn: Whether a limit ends in a turn without tools, in which the model must answer.
+        search_first: Whether to search before the first call. By default, for models without tools.
+        tool_calls: "native", "prompted" (described in the prompt) or "none".
+        images: Where page images go: "tool", "user", "bridged" or "none".
+        max_searches: Searches for one question, a sub-agent's included.
+        max_turns: Model calls for one question.
+        max_tokens: Tokens read and written for one question.
+        max_output_tokens: Tokens written for one question.
+        max_seconds: Time for one question.
+        max_call_seconds: Time for one model call.
+        max_repairs: Requests to mend a malformed call or a failed check.
+        context_tokens: The size of the model's context. By default, what its profile says.
+        max_images: Images in one request.
+        max_image_pixels: Their pixels together.
     """
 
     def __init__(
         self,
-        index: Index | None,
+        index: ReadableIndex | None,
         model: str | BaseChatModel | None = None,
         *,
         base_url: str | None = None,
@@ -61,6 +90,7 @@ class Agent:
         instructions: str = INSTRUCTIONS,
         answer_schema: type[BaseModel] | None = None,
         require_citations: bool = True,
+        checker: CheckerLike = None,
         last_turn: bool = True,
         search_first: bool | None = None,
         tool_calls: ToolCalls | Literal["auto"] = "auto",
@@ -70,6 +100,7 @@ class Agent:
         max_tokens: int | None = None,
         max_output_tokens: int | None = None,
         max_seconds: float | None = None,
+        max_call_seconds: float | None = CALL_SECONDS,
         max_repairs: int = 2,
         context_tokens: int | None = None,
         max_images: int = 8,
@@ -85,7 +116,8 @@ class Agent:
             images = choose_placement(self.model) if self.model else "none"
         self.images: Placement = images
         self._scope = parse_scope(filter)
-        self.tools = self._make_tools(tools, search_model, k=k, mode=mode)
+        self._search: dict[str, Any] = {"k": k, "mode": mode}
+        self.tools = self._make_tools(tools, search_model)
         self._toolbox = Toolbox(self.tools)
         self._tools_chosen = tools is not TOOL_NAMES
         profile = profile_of(self.model) if self.model else {}
@@ -95,6 +127,7 @@ class Agent:
             max_tokens=max_tokens,
             max_output_tokens=max_output_tokens,
             max_seconds=max_seconds,
+            max_call_seconds=max_call_seconds,
             max_repairs=max_repairs,
             context_tokens=context_tokens
             or profile.get("max_input_tokens")
@@ -109,85 +142,123 @@ class Agent:
             "answer_schema": answer_schema,
             "require_citations": require_citations,
             "last_turn": last_turn,
+            "checker": load_checker(checker),
         }
 
     def ask(
         self,
-        question: str,
+        question: AgentInput,
         *,
         after: Answer | None = None,
         context: object = None,
         config: RunnableConfig | None = None,
     ) -> Answer:
-        """Answer the question. `after` is the answer that it follows up.
+        """Answer a question, or the last of a chat's messages.
 
-        `context` is what a filter function receives; `config` carries LangChain callbacks.
+        `after` is the answer that it follows up, `context` is what a filter function receives, and
+        `config` carries LangChain callbacks.
         """
-        events = self.stream(question, after=after, context=context, config=config)
-        return cast(Answer, deque(events, maxlen=1)[0])
+        *_, answer = self.stream(question, config, after=after, context=context)
+        return cast(Answer, answer)
 
     async def aask(
         self,
-        question: str,
+        question: AgentInput,
         *,
         after: Answer | None = None,
         context: object = None,
         config: RunnableConfig | None = None,
     ) -> Answer:
-        events = self.astream(question, after=after, context=context, config=config)
+        """The async form of `ask`."""
+        events = self.astream(question, config, after=after, context=context)
         return cast(Answer, [event async for event in events][-1])
 
-    def stream(
+    def invoke(
+        self, input: AgentInput, config: RunnableConfig | None = None, **options: Any
+    ) -> Answer:
+        """`ask`, under LangChain's name."""
+        return self.ask(input, config=config, **options)
+
+    async def ainvoke(
+        self, input: AgentInput, config: RunnableConfig | None = None, **options: Any
+    ) -> Answer:
+        """`aask`, under LangChain's name."""
+        return await self.aask(input, config=config, **options)
+
+    def stream(  # type: ignore[override]
         self,
-        question: str,
+        question: AgentInput,
+        config: RunnableConfig | None = None,
         *,
         after: Answer | None = None,
         context: object = None,
-        config: RunnableConfig | None = None,
-    ) -> Iterator[Step | Answer]:
-        """Each step as it ends, and then the answer."""
-        return self._runnable(after, context).stream(question, config)
+        tokens: bool = False,
+    ) -> Iterator[AgentEvent]:
+        """Each `Step` as it ends, and then the `Answer`, with its checked citations.
 
-    def astream(
+        With `tokens`, also each `Token` of the answer's text as the model writes it.
+        """
+        return self._runnable(after, context, tokens).stream(question, config)
+
+    def astream(  # type: ignore[override]
         self,
-        question: str,
+        question: AgentInput,
+        config: RunnableConfig | None = None,
         *,
         after: Answer | None = None,
         context: object = None,
-        config: RunnableConfig | None = None,
-    ) -> AsyncIterator[Step | Answer]:
-        return self._runnable(after, context).astream(question, config)
+        tokens: bool = False,
+    ) -> AsyncIterator[AgentEvent]:
+        """The async form of `stream`."""
+        return self._runnable(after, context, tokens).astream(question, config)
 
-    def _runnable(self, after: Answer | None, context: object) -> Runnable[str, Step | Answer]:
+    def _runnable(
+        self, after: Answer | None, context: object, tokens: bool
+    ) -> Runnable[AgentInput, AgentEvent]:
         """One LangChain run, under which callbacks see the model's and the tools' runs."""
 
-        def steps(question: str, config: RunnableConfig) -> Iterator[Step | Answer]:
-            yield from drive(self._work(question, after, context, config), config)
+        def work(given: AgentInput, config: RunnableConfig) -> Work[Answer]:
+            narrator = Narrator() if tokens else None
+            answer = yield from self._work(given, after, context, config, narrator)
+            if narrator:
+                yield from narrator.show(answer.text)
+            return answer
 
-        async def asteps(question: str, config: RunnableConfig) -> AsyncIterator[Step | Answer]:
-            async for event in adrive(self._work(question, after, context, config), config):
+        def steps(given: AgentInput, config: RunnableConfig) -> Iterator[AgentEvent]:
+            yield from drive(work(given, config), config)
+
+        async def asteps(given: AgentInput, config: RunnableConfig) -> AsyncIterator[AgentEvent]:
+            async for event in adrive(work(given, config), config):
                 yield event
 
         # LangChain runs generators that take a config, though its annotations omit them.
         return RunnableLambda(cast(Any, steps), afunc=cast(Any, asteps), name="Agent")
 
     def _work(
-        self, question: str, after: Answer | None, context: object, config: RunnableConfig
+        self,
+        given: AgentInput,
+        after: Answer | None,
+        context: object,
+        config: RunnableConfig,
+        narrator: Narrator | None,
     ) -> Work[Answer]:
-        question = whole_characters(question)
-        if not question.strip():
-            raise UsageError("The question is empty.")
-        if len(question) > MAX_QUERY_CHARACTERS:
-            raise UsageError(f"A question may have {MAX_QUERY_CHARACTERS:,} characters at most.")
+        turns, system = read_input(given)
         configurable = {} if context is None else {CONTEXT_KEY: context}
         allowed = resolve(self._scope, patch_config(config, configurable=configurable))
-        transcript = self._continue(after, allowed) if after else Transcript(allowed)
-        transcript.entries.append(Question(question))
+        if after and self.model is None:
+            raise UsageError("A follow-up question needs a model. Ask the whole question instead.")
+        transcript = continued(after, allowed, self.index) if after else Transcript(allowed)
+        transcript.entries += turns if self.model else turns[-1:]
+        question = transcript.questions[-1]
+        if self.model is None and self.index is not None and not self._tools_chosen:
+            answer = quote(self.index, question, filter=allowed, **self._search)
+            yield from answer.trace
+            return answer
         budget = self.budget
         # As another agent's tool, this one gets a share of that agent's searches.
         if allowance := config.get("configurable", {}).get(ALLOWANCE_KEY):
             budget = replace(budget, max_searches=min(allowance, budget.max_searches or allowance))
-        run = Run(
+        run = Investigation(
             question=question,
             index=self.index,
             toolbox=self._useful_tools(allowed),
@@ -196,17 +267,22 @@ class Agent:
             configurable=configurable,
             model_name=model_name(self.model) if self.model else None,
         )
-        return (yield from self._loop(run, self.model).work() if self.model else quote(run))
+        if self.model is None:
+            return (yield from quote_from_tools(run))
+        return (yield from self._loop(run, self.model, system, narrator).work())
 
     def _useful_tools(self, allowed: Filter) -> Toolbox:
         """Unless the tools were chosen, those for pages are left out where there are no pages."""
-        if self._tools_chosen or self.model is None or self.index is None:
+        if self._tools_chosen or self.index is None:
             return self._toolbox
-        if any(info.pages for info in self.index.documents(filter=allowed)):
-            return self._toolbox
+        with self.index.read(allowed & Filter.parse({PAGED: True})) as view:
+            if view.document_count():
+                return self._toolbox
         return Toolbox([tool for tool in self.tools if tool.name not in PAGE_TOOLS])
 
-    def _loop(self, run: Run, model: BaseChatModel) -> Loop:
+    def _loop(
+        self, run: Investigation, model: BaseChatModel, system: str, narrator: Narrator | None
+    ) -> Loop:
         tool_calls = self._tool_calls
         if tool_calls == "auto":
             tool_calls = "native" if takes_tools(model) else "prompted"
@@ -216,30 +292,18 @@ class Agent:
         caller = Caller(
             run=run,
             model=model,
-            instructions=self.instructions,
+            instructions="\n".join(filter(None, (self.instructions, system))),
             reminder=CITE_REMINDER if cites else "",
             tool_calls=tool_calls,
             may_fall_back=self._tool_calls == "auto",
             placement=self.images,
             context_tokens=run.budget.context_tokens,
+            narrator=narrator,
         )
         return Loop(run=run, caller=caller, search_first=search_first, **self._loop_options)
 
-    def _continue(self, after: Answer, allowed: Filter) -> Transcript:
-        if self.model is None:
-            raise UsageError("A follow-up question needs a model. Ask the whole question instead.")
-        earlier = after.conversation
-        if not isinstance(earlier, Transcript):  # a saved answer holds no results
-            return Transcript(allowed, [Question(after.question), AIMessage(after.text or "…")])
-        if set(earlier.filter.conditions) != set(allowed.conditions):
-            raise UsageError("That answer was given under another filter, so it cannot continue.")
-        return earlier.copy()
-
     def _make_tools(
-        self,
-        wanted: Sequence[str | BaseTool],
-        search_model: str | BaseChatModel | None,
-        **search: Any,
+        self, wanted: Sequence[str | BaseTool], search_model: str | BaseChatModel | None
     ) -> list[BaseTool]:
         names = [tool for tool in wanted if isinstance(tool, str)]
         others = [tool for tool in wanted if not isinstance(tool, str)]
@@ -251,7 +315,7 @@ class Agent:
             return others
         if self.index is None:
             raise UsageError("Without an index, pass the tools as objects.")
-        search["filter"] = self._scope
+        search = self._search | {"filter": self._scope}
         tools = create_tools(self.index, names=names, images=self.images != "none", **search)
         if search_model is not None:
             tools.append(search_agent_tool(self.index, search_model, **search))
@@ -259,7 +323,7 @@ class Agent:
 
 
 def search_agent_tool(
-    index: Index, model: str | BaseChatModel, *, max_searches: int = 4, **options: Any
+    index: ReadableIndex, model: str | BaseChatModel, *, max_searches: int = 4, **options: Any
 ) -> BaseTool:
     """The tool `research`, which runs several searches with its own model and returns evidence.
 
@@ -269,8 +333,11 @@ def search_agent_tool(
         "instructions": SEARCHER_INSTRUCTIONS,
         "images": "none",
         "max_repairs": 1,
+        # Only its choice of passages is passed on, so its wording is not worth a repair.
+        "checker": lambda pairs: ["supported"] * len(pairs),
     }
-    return as_search_tool(Agent(index, model, max_searches=max_searches, **defaults | options))
+    agent = Agent(index, model, max_searches=max_searches, **defaults | options)
+    return as_search_tool(agent, max_searches)
 
 
 def _check_choice(option: str, value: str, choices: tuple[str, ...]) -> None:

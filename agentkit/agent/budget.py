@@ -3,7 +3,7 @@
 from dataclasses import dataclass, fields
 
 from agentkit.errors import UsageError
-from agentkit.results.answer import StopReason, Usage
+from agentkit.results.answer import AnswerUsage, StopReason
 
 # The share of the time that may pass before the last turn begins.
 _TIME_BEFORE_LAST_TURN = 0.75
@@ -19,6 +19,7 @@ class Budget:
     max_tokens: int | None
     max_output_tokens: int | None
     max_seconds: float | None
+    max_call_seconds: float | None
     max_repairs: int
     context_tokens: int
     max_images: int
@@ -32,7 +33,7 @@ class Budget:
                 raise UsageError(f"{field.name} must be {least}, not {value}.")
 
     def spent(
-        self, usage: Usage, turns: int, request_tokens: int, *, reserve: bool
+        self, usage: AnswerUsage, turns: int, request_tokens: int, *, reserve: bool
     ) -> StopReason | None:
         """The limit that forbids another turn, or, with `reserve`, another but for the last."""
         calls = 2 if reserve else 1

@@ -1,21 +1,30 @@
 """Makes one model call: fits the context, offers the tools in a way the model takes, and counts."""
 
 import json
+import logging
 from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import Any, Literal
-from urllib.parse import urlsplit
+from functools import partial
+from typing import Any, Literal, cast
 
-from langchain_core.exceptions import ContextOverflowError
 from langchain_core.language_models import BaseChatModel
-from langchain_core.messages import AIMessage, SystemMessage
+from langchain_core.messages import (
+    AIMessage,
+    AIMessageChunk,
+    BaseMessage,
+    SystemMessage,
+    message_chunk_to_message,
+)
+from langchain_core.messages.tool import invalid_tool_call
 from langchain_core.runnables import Runnable
 
-from agentkit.agent.driver import Batch, Call, OutOfTime, Work
+from agentkit.agent import failures
+from agentkit.agent.driver import Batch, Call, OutOfTime, Pause, Work
 from agentkit.agent.images import Placement
+from agentkit.agent.investigation import Investigation
+from agentkit.agent.narration import Narrator
 from agentkit.agent.prompts import PROMPTED_TOOLS
-from agentkit.agent.replies import Reply, read_reply
-from agentkit.agent.run import Run
+from agentkit.agent.replies import Reply, loose_json, read_reply
 from agentkit.agent.transcript import estimate_tokens
 from agentkit.errors import ServiceError
 from agentkit.results.answer import Step
@@ -26,15 +35,19 @@ ToolCalls = Literal["native", "prompted", "none"]
 
 # The rest of the context is left for the reply, and for error in the estimate.
 _CONTEXT_SHARE = 0.85
-_MAX_ATTEMPTS = 6
+_MAX_ADAPTATIONS = 6
 TOOLS_REFUSED = "The server refused tool calls, so the tools were described in the prompt."
+
+
+class ContextTooSmall(ServiceError):
+    """The request does not fit, though all that can go is gone."""
 
 
 @dataclass(slots=True, kw_only=True)
 class Caller:
     """Belongs to one run. It remembers what the server has refused."""
 
-    run: Run
+    run: Investigation
     model: BaseChatModel
     instructions: str
     reminder: str
@@ -42,6 +55,7 @@ class Caller:
     may_fall_back: bool
     placement: Placement
     context_tokens: int
+    narrator: Narrator | None
 
     def request_tokens(self, tools: Sequence[dict[str, Any]]) -> int:
         whole = self._overhead(tools) + self.run.transcript.tokens()
@@ -51,16 +65,40 @@ class Caller:
         """Raises OutOfTime or ServiceError."""
         run = self.run
         run.turns += 1
-        for _ in range(_MAX_ATTEMPTS):
+        adaptations = waits = 0
+        while True:
             yield from self._trim(tools)
-            (reply,) = yield Batch([self._call(tools, last)], run.seconds_left)
+            reply = yield from self._attempt(tools, last)
             if isinstance(reply, AIMessage):
                 return (yield from self._record(reply, tools))
-            if isinstance(reply, OutOfTime):
-                raise reply
-            if not self._adapt(reply, tools):
-                break
-        raise ServiceError(f"The model {run.model_name} failed: {_describe(reply)}") from reply
+            if failures.is_refusal(reply):
+                refusal = AIMessage("", additional_kwargs={"refusal": failures.describe(reply)})
+                return (yield from self._record(refusal, tools))
+            if adaptations < _MAX_ADAPTATIONS and self._adapt(reply, tools):
+                adaptations += 1
+                continue
+            failed = f"The model {run.model_name} failed: {failures.describe(reply)}"
+            if failures.is_overflow(reply):
+                raise ContextTooSmall(f"{failed} Give it a larger context.") from reply
+            wait, left = failures.wait_after(reply, waits), run.seconds_left
+            if wait is None or (left is not None and wait >= left):
+                raise ServiceError(failed) from reply
+            waits += 1
+            logging.getLogger("agentkit").warning("The model is busy. Waiting %g seconds.", wait)
+            yield Pause(wait)
+
+    def _attempt(self, tools: Sequence[dict[str, Any]], last: bool) -> Work[AIMessage | Exception]:
+        left, limit = self.run.seconds_left, self.run.budget.max_call_seconds
+        timeout = min((seconds for seconds in (left, limit) if seconds is not None), default=None)
+        if self.narrator:
+            yield from self.narrator.show("")
+        (outcome,) = yield Batch([self._call(tools, last)], timeout)
+        if isinstance(outcome, OutOfTime):
+            if timeout == left:
+                raise outcome
+            return TimeoutError(f"it did not answer within max_call_seconds, which is {limit:g}.")
+        reply: AIMessage | Exception = _joined(outcome) if isinstance(outcome, list) else outcome
+        return reply
 
     def _overhead(self, tools: Sequence[dict[str, Any]]) -> int:
         return estimate_tokens(self.instructions + json.dumps(list(tools)))
@@ -69,9 +107,7 @@ class Caller:
         run, budget = self.run, self.run.budget
         count = 0 if self.placement == "none" else budget.max_images
         images = run.transcript.limit_images(count, budget.max_image_pixels)
-        parts = run.transcript.fit(
-            int(self.context_tokens * _CONTEXT_SHARE) - self._overhead(tools)
-        )
+        parts = run.transcript.fit(self._room(tools))
         if images or parts:
             text = f"Results trimmed: {parts}. Images dropped: {images}."
             yield from run.record(Step(kind="trim", turn=run.turns, text=text))
@@ -84,28 +120,61 @@ class Caller:
         elif tools:
             listed = "\n".join(_signature(tool["function"]) for tool in tools)
             system = f"{system}\n{PROMPTED_TOOLS.format(tools=listed)}".strip()
+        # Anthropic caches only when asked, and nothing would read what the last turn wrote.
+        caches = "cache_control" in getattr(self.model, "model_kwargs", {})
+        if "anthropic" in self.model._llm_type and not (last or caches):
+            model = model.bind(cache_control={"type": "ephemeral"})
         # The last turn has no tool messages either: some providers refuse them without tools,
         # and others have no way to forbid a call.
-        messages = self.run.transcript.messages(
-            native=self.tool_calls == "native" and not last,
-            placement=self.placement,
-            reminder=self.reminder,
+        messages = self._messages([system, tools], native=self.tool_calls == "native" and not last)
+        return Call(
+            model,
+            [SystemMessage(system), *messages] if system else messages,
+            narrate=self.narrator.listen() if self.narrator else None,
         )
-        return Call(model, [SystemMessage(system), *messages] if system else messages)
+
+    def _messages(self, preamble: object, *, native: bool) -> list[BaseMessage]:
+        """Claude signs a thought for all that came before it, and refuses it after any change."""
+        transcript = self.run.transcript
+        build = partial(
+            transcript.messages, native=native, placement=self.placement, reminder=self.reminder
+        )
+        messages = build()
+        if native:
+            changed = [preamble, *messages][: len(transcript.sent)] != list(transcript.sent)
+            if changed and transcript.forget_thinking():
+                messages = build()
+            transcript.sent = [preamble, *messages]
+        return messages
 
     def _adapt(self, error: Exception, tools: Sequence[dict[str, Any]]) -> bool:
         """Change what the error blames, if that is ours to change."""
-        if isinstance(error, ContextOverflowError):
-            halved = self._overhead(tools) + self.run.transcript.tokens() // 2
-            self.context_tokens = int(halved / _CONTEXT_SHARE)
+        if failures.is_overflow(error):
+            return self._shrink(tools, failures.stated_window(error))
+        if self.narrator and failures.blames_streaming(error):
+            self.narrator = None
             return True
-        # Ollama and vLLM answer 400, and llama.cpp 500, if they were not set up for tools.
-        refused = getattr(error, "status_code", None) in (400, 422, 500) and "tool" in str(error)
-        if refused and tools and self.may_fall_back and self.tool_calls == "native":
+        if failures.blames_thinking(error):
+            return self.run.transcript.forget_thinking()
+        offered = tools and self.tool_calls == "native"
+        if offered and self.may_fall_back and failures.blames_tools(error):
             self.tool_calls = "prompted"
             self.run.notes.append(TOOLS_REFUSED)
             return True
         return False
+
+    def _shrink(self, tools: Sequence[dict[str, Any]], window: int | None) -> bool:
+        """Aim at the size that the server states or, if that was tried, at half of the history."""
+        transcript, overhead = self.run.transcript, self._overhead(tools)
+        held = transcript.tokens()
+        if window and window * _CONTEXT_SHARE < overhead + held and window < self.context_tokens:
+            self.context_tokens = window
+        else:
+            self.context_tokens = int((overhead + held // 2) / _CONTEXT_SHARE)
+        return transcript.copy().fit(self._room(tools)) > 0
+
+    def _room(self, tools: Sequence[dict[str, Any]]) -> int:
+        return int(self.context_tokens * _CONTEXT_SHARE) - self._overhead(tools)
 
     def _record(self, message: AIMessage, tools: Sequence[dict[str, Any]]) -> Work[Reply]:
         run = self.run
@@ -130,11 +199,19 @@ class Caller:
         return reply
 
 
-def _describe(error: Exception) -> str:
-    # The providers' clients say only "Connection error.", but keep the request.
-    url = getattr(getattr(error, "request", None), "url", "")
-    server = f" (server: {urlsplit(str(url)).netloc.rpartition('@')[2]})" if url else ""
-    return f"{str(error)[:600]}{server}"
+def _joined(chunks: list[Any]) -> AIMessage:
+    """The streamed reply as one message. A model that cannot stream sends it whole."""
+    whole = chunks[0] + chunks[1:] if isinstance(chunks[0], AIMessageChunk) else chunks[0]
+    message = cast(AIMessage, message_chunk_to_message(whole))
+    # LangChain completes broken JSON in chunks, which would run a call that was cut short.
+    broken = [
+        invalid_tool_call(name=call["name"], args=call["args"], id=call["id"])
+        for call in getattr(whole, "tool_call_chunks", ())
+        if not isinstance(loose_json(call["args"] or "{}"), dict)
+    ]
+    sound = [call for call in message.tool_calls if call["id"] not in {b["id"] for b in broken}]
+    changes = {"tool_calls": sound, "invalid_tool_calls": broken}
+    return message.model_copy(update=changes) if broken else message
 
 
 def _signature(function: dict[str, Any]) -> str:

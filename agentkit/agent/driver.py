@@ -1,18 +1,19 @@
 """Runs the loop, blocking or async. The loop only says what to call, so it is written once."""
 
 import asyncio
-from collections.abc import AsyncIterator, Generator, Iterator
-from concurrent.futures import Future, wait
+from collections.abc import AsyncIterator, Callable, Generator, Iterator
 from contextvars import copy_context
 from dataclasses import dataclass, field
-from threading import Thread
+from queue import Empty, SimpleQueue
+from threading import Event, Thread
+from time import monotonic, sleep
 from typing import Any, TypeAlias, TypeVar
 
 from langchain_core.callbacks import adispatch_custom_event, dispatch_custom_event
 from langchain_core.runnables import Runnable, RunnableConfig
 from langchain_core.runnables.config import patch_config, run_in_executor
 
-from agentkit.results.answer import Answer, Step
+from agentkit.results.answer import Answer, Step, Token
 
 STEP_EVENT = "agentkit_step"
 
@@ -23,84 +24,150 @@ class OutOfTime(Exception):
 
 @dataclass(frozen=True, slots=True)
 class Call:
+    """With `narrate` the call is streamed, and that turns each chunk into tokens to hand out."""
+
     runnable: Runnable[Any, Any]
     input: Any
     configurable: dict[str, Any] = field(default_factory=dict)
+    narrate: Callable[[Any], list[Token]] | None = None
 
 
 @dataclass(frozen=True, slots=True)
 class Batch:
-    """Calls to make at once. The loop is sent each one's result or exception, in order."""
+    """Calls to make at once. The loop is sent each one's result or exception, in order.
+
+    The result of a streamed call is the list of its chunks.
+    """
 
     calls: list[Call]
     timeout: float | None
 
 
+@dataclass(frozen=True, slots=True)
+class Pause:
+    seconds: float
+
+
 T = TypeVar("T")
-Work: TypeAlias = Generator[Batch | Step, Any, T]
+AgentEvent: TypeAlias = Step | Token | Answer
+Work: TypeAlias = Generator[Batch | Pause | Step | Token, Any, T]
 
 
-def _advance(work: Work[Answer], outcomes: list[Any] | None) -> Batch | Step | Answer:
+def _advance(work: Work[Answer], outcomes: list[Any]) -> Batch | Pause | AgentEvent:
     try:
-        return work.send(outcomes)
+        return work.send(outcomes or None)
     except StopIteration as end:
         answer: Answer = end.value
         return answer
 
 
-def drive(work: Work[Answer], config: RunnableConfig) -> Iterator[Step | Answer]:
-    outcomes = None
+def drive(work: Work[Answer], config: RunnableConfig) -> Iterator[AgentEvent]:
+    outcomes: list[Any] = []
     while not isinstance(event := _advance(work, outcomes), Answer):
+        outcomes = []
         if isinstance(event, Batch):
-            outcomes = _run(event, config)
+            outcomes = [OutOfTime() for _ in event.calls]
+            yield from _run(event, config, outcomes)
+        elif isinstance(event, Pause):
+            sleep(event.seconds)
         else:
-            dispatch_custom_event(STEP_EVENT, event, config=config)
+            if isinstance(event, Step):
+                dispatch_custom_event(STEP_EVENT, event, config=config)
             yield event
     yield event
 
 
-async def adrive(work: Work[Answer], config: RunnableConfig) -> AsyncIterator[Step | Answer]:
-    outcomes = None
+async def adrive(work: Work[Answer], config: RunnableConfig) -> AsyncIterator[AgentEvent]:
+    outcomes: list[Any] = []
     # In a thread, because the loop reads the index to check its citations.
     while not isinstance(event := await run_in_executor(None, _advance, work, outcomes), Answer):
+        outcomes = []
         if isinstance(event, Batch):
-            calls = (_acall(call, config, event.timeout) for call in event.calls)
-            outcomes = await asyncio.gather(*calls)
+            outcomes = [OutOfTime() for _ in event.calls]
+            async for token in _arun(event, config, outcomes):
+                yield token
+        elif isinstance(event, Pause):
+            await asyncio.sleep(event.seconds)
         else:
-            await adispatch_custom_event(STEP_EVENT, event, config=config)
+            if isinstance(event, Step):
+                await adispatch_custom_event(STEP_EVENT, event, config=config)
             yield event
     yield event
 
 
-def _call(call: Call, config: RunnableConfig) -> Any:
+def _run(batch: Batch, config: RunnableConfig, outcomes: list[Any]) -> Iterator[Token]:
+    """Fills in the outcomes of those calls that end in time."""
+    # A call's position, its next chunk or its outcome, and whether that is the outcome.
+    reports: SimpleQueue[tuple[int, Any, bool]] = SimpleQueue()
+    abandoned = Event()
+
+    def make(position: int, call: Call) -> None:
+        own = patch_config(config, configurable=call.configurable)
+        try:
+            if call.narrate is None:
+                reports.put((position, call.runnable.invoke(call.input, own), True))
+                return
+            chunks = []
+            for chunk in call.runnable.stream(call.input, own):
+                if abandoned.is_set():
+                    return
+                chunks.append(chunk)
+                reports.put((position, chunk, False))
+            reports.put((position, chunks, True))
+        except BaseException as error:
+            reports.put((position, error, True))
+
+    if len(batch.calls) == 1 and batch.timeout is None and batch.calls[0].narrate is None:
+        make(0, batch.calls[0])
+    else:
+        # Daemon threads rather than a pool: an abandoned call must not keep the process alive.
+        for pair in enumerate(batch.calls):
+            Thread(target=copy_context().run, args=(make, *pair), daemon=True).start()
+    remaining, pending = _countdown(batch.timeout), len(batch.calls)
     try:
-        return call.runnable.invoke(
-            call.input, patch_config(config, configurable=call.configurable)
-        )
-    except Exception as error:
-        return error
+        while pending:
+            position, value, ended = reports.get(timeout=remaining())
+            if isinstance(value, BaseException) and not isinstance(value, Exception):
+                raise value
+            if ended:
+                outcomes[position], pending = value, pending - 1
+            elif narrate := batch.calls[position].narrate:
+                yield from narrate(value)
+    except Empty:
+        return
+    finally:
+        abandoned.set()
 
 
-def _run(batch: Batch, config: RunnableConfig) -> list[Any]:
-    if len(batch.calls) == 1 and batch.timeout is None:
-        return [_call(batch.calls[0], config)]
-    futures: list[Future[Any]] = [Future() for _ in batch.calls]
+async def _arun(batch: Batch, config: RunnableConfig, outcomes: list[Any]) -> AsyncIterator[Token]:
+    tokens: asyncio.Queue[Token | None] = asyncio.Queue()
 
-    def settle(future: Future[Any], call: Call) -> None:
-        future.set_result(_call(call, config))
+    async def make(position: int, call: Call) -> None:
+        own = patch_config(config, configurable=call.configurable)
+        try:
+            async with asyncio.timeout(batch.timeout) as deadline:
+                if call.narrate is None:
+                    outcomes[position] = await call.runnable.ainvoke(call.input, own)
+                    return
+                chunks = []
+                async for chunk in call.runnable.astream(call.input, own):
+                    chunks.append(chunk)
+                    for token in call.narrate(chunk):
+                        tokens.put_nowait(token)
+                outcomes[position] = chunks
+        except Exception as error:
+            outcomes[position] = OutOfTime() if deadline.expired() else error
 
-    # Daemon threads rather than a pool: an abandoned call must not keep the process alive.
-    for pair in zip(futures, batch.calls, strict=True):
-        Thread(target=copy_context().run, args=(settle, *pair), daemon=True).start()
-    wait(futures, batch.timeout)
-    return [future.result() if future.done() else OutOfTime() for future in futures]
-
-
-async def _acall(call: Call, config: RunnableConfig, timeout: float | None) -> Any:
+    calls = asyncio.gather(*(make(*pair) for pair in enumerate(batch.calls)))
+    calls.add_done_callback(lambda _: tokens.put_nowait(None))
     try:
-        async with asyncio.timeout(timeout) as deadline:
-            return await call.runnable.ainvoke(
-                call.input, patch_config(config, configurable=call.configurable)
-            )
-    except Exception as error:
-        return OutOfTime() if deadline.expired() else error
+        while token := await tokens.get():
+            yield token
+        await calls
+    finally:
+        calls.cancel()
+
+
+def _countdown(seconds: float | None) -> Callable[[], float | None]:
+    started = monotonic()
+    return lambda: None if seconds is None else max(0.0, seconds - (monotonic() - started))

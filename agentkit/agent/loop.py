@@ -9,13 +9,14 @@ from langchain_core.utils.function_calling import convert_to_openai_tool
 from pydantic import BaseModel, ValidationError
 
 from agentkit.agent import prompts
-from agentkit.agent.caller import Caller
-from agentkit.agent.citations import check_citations, cite_by_matching, uncited_numbers
+from agentkit.agent.caller import Caller, ContextTooSmall
+from agentkit.agent.checking.citations import cite_by_matching, judge_answer
+from agentkit.agent.checking.verdicts import Checker
 from agentkit.agent.driver import OutOfTime, Work
-from agentkit.agent.quoting import quote_best_hit
-from agentkit.agent.replies import Reply, loose_json
-from agentkit.agent.run import Run
-from agentkit.errors import ServiceError
+from agentkit.agent.investigation import Investigation
+from agentkit.agent.quoting import quoted
+from agentkit.agent.replies import Ending, Reply, loose_json
+from agentkit.errors import ServiceError, UsageError
 from agentkit.results.answer import Answer, Citation, Step, StopReason, describe_invalid
 
 STOPPED: dict[StopReason, str] = {
@@ -24,6 +25,8 @@ STOPPED: dict[StopReason, str] = {
     "token_budget": "The token budget ran out.",
     "time_budget": "The time ran out.",
     "output_limit": "The model's reply was cut off at its output limit.",
+    "context_limit": "The model's context was full.",
+    "refused": "The model refused, or its provider's safety filter stopped it.",
     "malformed_calls": "The model kept sending malformed or failing calls, or empty replies.",
 }
 MATCHED = "The model cited nothing. These sources were found by matching its words."
@@ -36,21 +39,39 @@ class Draft:
     data: dict[str, Any] | None
     citations: list[Citation]
     abstained: bool
-    cut_off: bool
+    cut_off: Ending | None
 
     @property
     def sound_citations(self) -> int:
         return sum(citation.verified or citation.image_only for citation in self.citations)
 
+    @property
+    def merit(self) -> tuple[bool, int, int]:
+        wrong = sum(citation.wrong for citation in self.citations)
+        return not self.cut_off, len(self.citations) - wrong, self.sound_citations
+
+
+def quote_from_tools(run: Investigation) -> Work[Answer]:
+    """Without a model, but with tools that the program chose."""
+    if not (yield from run.search_question()):
+        raise UsageError("Without a model the agent needs a search tool, and one search.")
+    if run.trace[-1].error and run.seconds_left == 0:
+        text = STOPPED["time_budget"]
+        return run.answer(text=text, citations=[], stop_reason="time_budget", abstained=True)
+    if run.trace[-1].error:
+        raise UsageError(run.trace[-1].text)
+    return run.answer(**quoted(run.hits))
+
 
 @dataclass(slots=True, kw_only=True)
 class Loop:
-    run: Run
+    run: Investigation
     caller: Caller
     require_citations: bool
     answer_schema: type[BaseModel] | None
     last_turn: bool
     search_first: bool
+    checker: Checker | None
     # Set once a limit is reached. From then on the model can only answer.
     limit: StopReason | None = None
     malformed_turns: int = 0
@@ -68,7 +89,7 @@ class Loop:
             # With no reply yet, the fault is in the setup, and there is no work to hand back.
             if not self.run.usage.model_calls:
                 raise
-            self.limit = "model_error"
+            self.limit = "context_limit" if isinstance(error, ContextTooSmall) else "model_error"
             self.run.notes.append(str(error))
         return self._conclude()
 
@@ -83,6 +104,11 @@ class Loop:
                 yield from self._search_if_none_made()
             run.transcript.entries.append(prompts.LAST_TURN)
         reply = yield from self.caller.ask(self._offered(), last=self.limit is not None)
+        if reply.ending == "refused":
+            self.limit = "refused"
+            if reply.text:
+                run.notes.append(f"The reply was: {reply.text[:600]}")
+            return False
         final = [call for call in reply.calls if call["name"] == prompts.ANSWER_TOOL]
         if reply.calls and self._may_call_tools and not (final and self.answer_schema):
             yield from self._call_tools(reply)
@@ -151,19 +177,27 @@ class Loop:
             text = json.dumps(data, ensure_ascii=False)
         elif reply.calls or not text:
             raise _Malformed(prompts.EMPTY_REPLY if self._may_call_tools else prompts.LAST_TURN)
-        shown = list(self.run.transcript.shown.values())
         return Draft(
             text=text,
             data=data,
-            citations=check_citations(text, shown) if self.require_citations else [],
+            citations=self._checked(text) if self.require_citations else [],
             abstained=prompts.abstains(text),
-            cut_off=reply.cut_off,
+            cut_off=reply.ending,
         )
+
+    def _checked(self, text: str) -> list[Citation]:
+        run = self.run
+        shown = list(run.transcript.shown.values())
+        citations = judge_answer(text, shown, run.asked, run.index, self.checker)
+        # What an abstention cites shows where the model looked, and is no claim.
+        if prompts.abstains(text):
+            return [c.model_copy(update={"support": None, "reason": None}) for c in citations]
+        return citations
 
     def _hand_back(self, reply: Reply, fault: str) -> Work[bool]:
         self.malformed_turns += 1
-        if reply.cut_off and not self.limit:
-            self.limit = "output_limit"
+        if reply.ending and not self.limit:
+            self.limit = reply.ending
             return False
         exhausted = self.malformed_turns > self.run.budget.max_repairs
         if self._spent(reserve=False) or (self.limit and exhausted):
@@ -198,9 +232,7 @@ class Loop:
         if not draft.citations and not draft.abstained and self.run.transcript.shown:
             return prompts.UNCITED
         return "\n".join(
-            f"[{citation.id}]: {citation.problem}"
-            for citation in draft.citations
-            if not (citation.verified or citation.image_only)
+            f"[{citation.id}]: {citation.remark}" for citation in draft.citations if citation.wrong
         )
 
     def _request_repair(self, said: str, request: str) -> Work[None]:
@@ -210,43 +242,43 @@ class Loop:
     def _conclude(self) -> Answer:
         run = self.run
         # Where every repair failed, a later draft must be better to replace the first.
-        draft = max(
-            self.drafts, key=lambda each: (not each.cut_off, each.sound_citations), default=None
-        )
-        limit = self.limit or ("output_limit" if draft and draft.cut_off else None)
+        draft = max(self.drafts, key=lambda each: each.merit, default=None)
+        limit = self.limit or (draft.cut_off if draft else None)
         if limit in STOPPED:
             run.notes.append(STOPPED[limit])
         if draft is None:
             assert limit is not None
-            if self.require_citations and run.hits and not self.answer_schema:
-                run.notes.append(QUOTING_INSTEAD)
-                return quote_best_hit(run, limit)
-            return run.answer("", [], limit, abstained=True)
-        text, citations = draft.text, draft.citations
+            may_quote = self.require_citations and not self.answer_schema and limit != "refused"
+            if may_quote and run.hits:
+                return run.answer(**quoted(run.hits, QUOTING_INSTEAD) | {"stop_reason": limit})
+            return run.answer(text="", citations=[], stop_reason=limit, abstained=True)
+        citations = draft.citations
         if self.require_citations and not draft.abstained and not draft.sound_citations:
-            text, citations = self._with_matched_sources(draft)
-        # Only a note, since the model may have worked such a number out.
-        if numbers := uncited_numbers(text, run.question, citations):
-            run.notes.append(f"No cited passage holds these numbers: {', '.join(numbers)}.")
-        stop_reason = limit or ("abstained" if draft.abstained else "answered")
-        return run.answer(text, citations, stop_reason, abstained=draft.abstained, data=draft.data)
+            citations = citations + self._matched_sources(draft)
+        return run.answer(
+            text=draft.text,
+            citations=citations,
+            stop_reason=limit or ("abstained" if draft.abstained else "answered"),
+            abstained=draft.abstained,
+            data=draft.data,
+        )
 
-    def _with_matched_sources(self, draft: Draft) -> tuple[str, list[Citation]]:
+    def _matched_sources(self, draft: Draft) -> list[Citation]:
         run, shown = self.run, self.run.transcript.shown
         if any(citation.document for citation in draft.citations):
-            return draft.text, draft.citations
+            return []
         hits = [hit for hit in (*run.hits, *shown.values()) if hit.id in shown and hit.text]
         if not hits:
             fate = "fitted in the model's context" if run.hits else "was found"
             run.notes.append(f"No passage {fate}, so nothing supports this answer.")
-            return draft.text, draft.citations
+            return []
         claim = draft.text
         for citation in draft.citations:
             claim = claim.replace(f"[{citation.id}]", "")
-        matched = cite_by_matching(claim, run.question, hits)
+        matched = cite_by_matching(claim, run.asked, hits, run.index)
         if matched[0].verified:
             run.notes.append(MATCHED)
-        return draft.text, draft.citations + matched
+        return matched
 
 
 class _Malformed(Exception):

@@ -2,6 +2,7 @@
 
 import os
 import re
+from importlib.util import find_spec
 from typing import Any
 from urllib.parse import urlsplit
 
@@ -18,6 +19,9 @@ _FORMS = (
 )
 # With a base URL, any other prefix is part of the name, as in Ollama's "qwen3:8b".
 _PROVIDERS_WITH_URLS = ("openai", "anthropic", "google_genai", "ollama")
+# Their LangChain classes take `timeout`, and set no limit unless they are given one.
+_PROVIDERS_WITH_TIMEOUTS = ("openai", "azure_openai", "anthropic", "google_genai")
+CALL_SECONDS = 600.0
 _HOSTED_FAMILY = re.compile(r"gpt-(4o|4\.1|[5-9])|claude-|gemini-")
 _HOSTED_PROFILE = {"image_inputs": True, "max_input_tokens": 100_000}
 
@@ -63,14 +67,24 @@ def _server_options(provider: str, base_url: str) -> dict[str, Any]:
         # Never the provider's own key, which is not meant for another server.
         options["api_key"] = os.environ.get(KEY_VARIABLE) or f"unset-{KEY_VARIABLE}"
     if provider == "openai":
-        options["use_responses_api"] = False
+        options |= {"use_responses_api": False, "stream_usage": True}
     return options
 
 
 def _hosted(provider: str, name: str, options: dict[str, Any]) -> BaseChatModel:
     from langchain.chat_models import init_chat_model
 
+    if provider in _PROVIDERS_WITH_TIMEOUTS and not any("timeout" in key for key in options):
+        options = {"timeout": CALL_SECONDS} | options
     try:
+        if (
+            provider == "openai"
+            and not options.get("use_responses_api")
+            and find_spec("langchain_openai")
+        ):
+            from agentkit.agent.compatible import CompatibleChatModel
+
+            return CompatibleChatModel(model=name, **options)
         loaded: BaseChatModel = init_chat_model(name, model_provider=provider, **options)
     except Exception as error:  # each provider has its own error for a missing key
         if "Unsupported provider" in str(error):

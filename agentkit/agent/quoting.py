@@ -1,31 +1,71 @@
-"""Answers without a model, by quoting the best hit and its evidence."""
+"""Answers without a model, by quoting the best hit and its evidence. It needs no LangChain."""
 
-from agentkit.agent.driver import Work
-from agentkit.agent.run import Run
+from collections.abc import Sequence
+from time import monotonic
+from typing import Any
+
+from agentkit.agent.finishing import finish_answer
 from agentkit.errors import UsageError
-from agentkit.results.answer import Answer, Citation, StopReason, with_evidence
+from agentkit.readable import ReadableIndex
+from agentkit.results.answer import Answer, AnswerUsage, Citation, Passage, Step
+from agentkit.results.filter import Filter
+from agentkit.results.hits import Mode
+from agentkit.search.validation import MAX_QUERY_CHARACTERS
+from agentkit.sources.decoding import whole_characters
+from agentkit.templates.excerpts import split_evidence
 
 QUOTING = "Quoting the best match. No language model was used."
-WEAK = "Nothing matches well: this quote may not answer the question."
+WEAK = "Nothing matches well: this is only the nearest thing found, and may not be the answer."
 NOTHING = "Nothing in the documents matches the question."
 
 
-def quote(run: Run) -> Work[Answer]:
-    if not (yield from run.search_question()):
-        raise UsageError("Without a model the agent needs a search tool, and one search.")
-    if run.trace[-1].error and run.seconds_left == 0:
-        return run.answer("The time ran out.", [], "time_budget", abstained=True)
-    if run.trace[-1].error:
-        raise UsageError(run.trace[-1].text)
-    if not run.hits:
-        return run.answer(NOTHING, [], "no_match", abstained=True)
-    run.notes.append(QUOTING)
-    return quote_best_hit(run, "weak_match" if run.hits[0].weak else "quoted")
+def checked_question(question: str) -> str:
+    question = whole_characters(question)
+    if not question.strip():
+        raise UsageError("The question is empty.")
+    if len(question) > MAX_QUERY_CHARACTERS:
+        raise UsageError(f"A question may have {MAX_QUERY_CHARACTERS:,} characters at most.")
+    return question
 
 
-def quote_best_hit(run: Run, stop_reason: StopReason) -> Answer:
-    best = run.hits[0]
-    if best.weak:
-        run.notes.append(WEAK)
-    citations = [Citation.of(passage, chosen_by="search") for passage in with_evidence([best])]
-    return run.answer(best.text, citations, stop_reason)
+def quote(
+    index: ReadableIndex, question: str, *, filter: Filter, k: int = 5, mode: Mode = "hybrid"
+) -> Answer:
+    """Search once, and quote what comes first."""
+    question, started = checked_question(question), monotonic()
+    hits = tuple(map(Passage.of, index.search(question, k=k, mode=mode, filter=filter)))
+    search = Step(
+        kind="tool",
+        turn=0,
+        tool="search_evidence",
+        arguments={"query": question},
+        passages=hits,
+        searches=1,
+    )
+    return finish_answer(
+        index,
+        filter,
+        question=question,
+        search_calls=1,
+        usage=AnswerUsage(seconds=round(monotonic() - started, 3)),
+        trace=[search],
+        **quoted(hits),
+    )
+
+
+def quoted(hits: Sequence[Passage], why: str = QUOTING) -> dict[str, Any]:
+    """The fields of an answer that quotes the first of the hits. `why` is its first note."""
+    if not hits:
+        return {"text": NOTHING, "citations": [], "stop_reason": "no_match", "abstained": True}
+    best = hits[0]
+    head = "\n".join(each.text for each in split_evidence(best, best.evidence)[0])
+    best = best.model_copy(update={"context": best.context or head})
+    return {
+        "text": best.text,
+        "citations": [
+            Citation.of(passage, chosen_by="search", weak=best.weak)
+            for passage in (best, *best.evidence)
+        ],
+        "stop_reason": "weak_match" if best.weak else "quoted",
+        "notes": [why, WEAK] if best.weak else [why],
+    }

@@ -4,26 +4,52 @@ import json
 import re
 from collections.abc import Collection
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, Literal
 
 from langchain_core.messages import AIMessage, ToolCall
 
 from agentkit.sources.decoding import whole_characters
 
-_THOUGHT = re.compile(r"\A\s*<think>(.*?)(?:</think>|\Z)", re.DOTALL)
+# Where OpenAI-compatible servers put a model's thoughts.
+REASONING_FIELDS = ("reasoning_content", "reasoning", "reasoning_details")
+CALL_START = re.compile(r"<(?:[\w-]+:)?(?:tool_call>|function_calls>|function=|invoke name=)")
+
+# A chat template may open the thought itself, so that the reply holds only its end.
+_THOUGHT = re.compile(r"\A\s*(?:<think>(.*?)(?:</think>|\Z)|(.*?)</think>)", re.DOTALL)
 _TAGGED_CALL = re.compile(r"<tool_call>(.*?)(?:</tool_call>|\Z)", re.DOTALL)
-_CUT_OFF = {"length", "max_tokens", "incomplete"}
+# As Qwen writes a call, as MiniMax does, and as GLM does.
+_XML_CALL = re.compile(
+    r'(?:<function=|<invoke name=")([^">\s]+)"?>(.*?)(?:</function>|</invoke>|\Z)'
+    r"|<tool_call>\s*([\w.-]+)\s*((?:<arg_key>.*?)?)(?:</tool_call>|\Z)",
+    re.DOTALL,
+)
+_XML_ARGUMENT = re.compile(
+    r'(?:<parameter=|<parameter name="|<arg_key>)([^"<>]+)(?:"[^>]*>|>|</arg_key>\s*<arg_value>)'
+    r"(.*?)(?:</parameter>|</arg_value>|(?=<parameter)|\Z)",
+    re.DOTALL,
+)
+Ending = Literal["output_limit", "context_limit", "refused"]
+# In this order, since OpenAI's Responses call a filtered reply "incomplete" too.
+_ENDINGS: dict[Ending, str] = {
+    "refused": "refusal content_filter content_filtered guardrail_intervened safety recitation "
+    "blocklist prohibited_content spii image_safety",
+    "context_limit": "model_context_window_exceeded model_length",
+    "output_limit": "length max_tokens incomplete",
+}
 
 
 @dataclass(frozen=True, slots=True, kw_only=True)
 class Reply:
-    """`message` is safe to send back. `faults` says, by call id, why a call was unreadable."""
+    """`message` is safe to send back. `faults` says, by call id, why a call was unreadable.
+
+    `ending` is None if the model finished by itself. The `text` of a refusal is its reason.
+    """
 
     message: AIMessage
     text: str
     reasoning: str
     faults: dict[str, str]
-    cut_off: bool
+    ending: Ending | None
 
     @property
     def calls(self) -> list[ToolCall]:
@@ -33,8 +59,10 @@ class Reply:
 def read_reply(message: AIMessage, tools: Collection[str], serial: int) -> Reply:
     """`serial` differs for each reply of a conversation, and goes into the ids of new calls."""
     thoughts = [str(block.get("reasoning", "")) for block in message.content_blocks]
-    thoughts += _THOUGHT.findall(message.text)
-    text = whole_characters(_THOUGHT.sub("", message.text).strip())
+    beside = (message.additional_kwargs.get(name) for name in REASONING_FIELDS)
+    thoughts += (thought for thought in beside if isinstance(thought, str))
+    thoughts += map("".join, _THOUGHT.findall(message.text))
+    text = whole_characters(without_thoughts(message.text).strip())
     changes: dict[str, Any] = {"invalid_tool_calls": []}
     found: list[tuple[str | None, str | None, object]] = [
         (call["id"], call["name"], call["args"])
@@ -66,14 +94,35 @@ def read_reply(message: AIMessage, tools: Collection[str], serial: int) -> Reply
             else block
             for block in content
         ]
-    endings = (message.response_metadata.get(k) for k in ("finish_reason", "stop_reason", "status"))
+    refusal = _refusal(message)
     return Reply(
         message=message.model_copy(update=changes | {"tool_calls": calls}),
-        text=text,
-        reasoning="\n".join(filter(None, thoughts)).strip(),
+        text=refusal or text,
+        reasoning="\n".join(filter(None, dict.fromkeys(thoughts))).strip(),
         faults=faults,
-        cut_off=any(str(ending).lower() in _CUT_OFF for ending in endings),
+        ending="refused" if refusal else _ending(message.response_metadata),
     )
+
+
+def without_thoughts(text: str) -> str:
+    return _THOUGHT.sub("", text).lstrip()
+
+
+def _refusal(message: AIMessage) -> str:
+    """OpenAI puts its words beside the content, or in a block of their own."""
+    blocks = [block for block in message.content if isinstance(block, dict)]
+    places = (message.additional_kwargs, *(block.get("value", block) for block in blocks))
+    return "".join(str(place.get("refusal") or "") for place in places)
+
+
+def _ending(metadata: dict[str, Any]) -> Ending | None:
+    blocked = str((metadata.get("prompt_feedback") or {}).get("block_reason") or "UNSPECIFIED")
+    if "UNSPECIFIED" not in blocked:  # Gemini refused the request itself.
+        return "refused"
+    keys = ("finish_reason", "stop_reason", "stopReason", "done_reason", "status")
+    given = [*map(metadata.get, keys), (metadata.get("incomplete_details") or {}).get("reason")]
+    said = {str(reason).lower() for reason in given}
+    return next((name for name, words in _ENDINGS.items() if said & set(words.split())), None)
 
 
 def loose_json(text: str) -> object:
@@ -87,12 +136,29 @@ def loose_json(text: str) -> object:
 def _calls_in_text(
     text: str, tools: Collection[str]
 ) -> tuple[str, list[tuple[str | None, object]]]:
-    """Calls in `<tool_call>` tags, or a reply that is only the JSON of a call to a known tool."""
+    """Calls in XML or `<tool_call>` tags, or a reply that is only the JSON of a known call."""
+    in_xml: list[tuple[str | None, object]] = [
+        (name or bare_name, _xml_arguments(inside or bare_inside))
+        for name, inside, bare_name, bare_inside in _XML_CALL.findall(text)
+    ]
+    if in_xml:
+        return CALL_START.split(text)[0].strip(), in_xml
     if tagged := _TAGGED_CALL.findall(text):
         calls = [call for written in tagged for call in _calls_in_json(written)]
         return _TAGGED_CALL.sub("", text).strip(), calls
     calls = _calls_in_json(text)
     return ("", calls) if calls and all(name in tools for name, _ in calls) else (text, [])
+
+
+def _xml_arguments(written: str) -> object:
+    if written.lstrip().startswith("{"):  # Llama puts JSON between the tags.
+        return loose_json(written)
+    values = {name: value.strip() for name, value in _XML_ARGUMENT.findall(written)}
+    # A tool's schema reads "2" as a number where it wants one, and a query may be "2024".
+    return {
+        name: loose_json(value) if value.startswith(("[", "{")) or value == "null" else value
+        for name, value in values.items()
+    }
 
 
 def _calls_in_json(written: str) -> list[tuple[str | None, object]]:

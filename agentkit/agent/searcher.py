@@ -1,7 +1,8 @@
 """A tool that plans and runs several searches with its own model, and returns only evidence."""
 
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
+from langchain_core.runnables import Runnable
 from langchain_core.tools import BaseTool, StructuredTool
 from pydantic import BaseModel, Field
 
@@ -9,24 +10,22 @@ from agentkit.agent.toolbox import STEPS_KEY
 from agentkit.results.answer import Answer, Passage, with_evidence
 from agentkit.tools.artifacts import PASSAGES_KEY, as_artifact
 from agentkit.tools.factory import RAISE_KEY
-from agentkit.tools.operations import Words, search_output
-
-if TYPE_CHECKING:
-    from agentkit.agent.agent import Agent
+from agentkit.tools.operations import Words
+from agentkit.tools.selection import search_output
 
 
 class _Research(BaseModel):
     question: Words = Field(description="The whole question, with its names and dates.")
 
 
-def as_search_tool(agent: "Agent") -> BaseTool:
+def as_search_tool(agent: Runnable[Any, Answer], max_searches: int) -> BaseTool:
     """The artifact holds the agent's passages, and its steps for the caller to count."""
 
     def research(question: str) -> tuple[str, dict[str, Any]]:
-        return _report(agent.ask(question))
+        return _report(agent.invoke(question))
 
     async def aresearch(question: str) -> tuple[str, dict[str, Any]]:
-        return _report(await agent.aask(question))
+        return _report(await agent.ainvoke(question))
 
     return StructuredTool(
         name="research",
@@ -36,7 +35,7 @@ def as_search_tool(agent: "Agent") -> BaseTool:
         func=research,
         coroutine=aresearch,
         response_format="content_and_artifact",
-        metadata={"searches": agent.budget.max_searches, RAISE_KEY: True},
+        metadata={"searches": max_searches, RAISE_KEY: True},
     )
 
 

@@ -126,7 +126,9 @@ class Toolbox:
         tool = self.tools.get(call["name"])
         if tool is None:
             return f"There is no such tool. Choose from: {', '.join(self.tools)}."
-        schema = tool.tool_call_schema
+        # Only the tool's own schema knows whether it forbids other arguments.
+        strict = getattr(tool.args_schema, "model_config", {}).get("extra") == "forbid"
+        schema = tool.args_schema if strict else tool.tool_call_schema
         if isinstance(schema, type) and issubclass(schema, BaseModel):
             try:
                 schema.model_validate(call["args"])

@@ -1,7 +1,8 @@
 """The conversation, and the request that it makes once repeats and old results are left out."""
 
 import json
-from collections.abc import Iterator
+import re
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field, replace
 from typing import Any, Self
 
@@ -30,7 +31,7 @@ def estimate_tokens(text: str) -> int:
 
 
 @dataclass(frozen=True, slots=True)
-class Question:
+class UserTurn:
     text: str
 
 
@@ -48,23 +49,27 @@ class Result:
 
 
 # A string is the loop's own remark to the model.
-Entry = Question | AIMessage | Result | str
+Entry = UserTurn | AIMessage | Result | str
 
 
 @dataclass(slots=True)
 class Transcript:
-    """`shown` holds, by id, every passage that has been part of a request."""
+    """`shown` holds, by id, every passage that has been part of a request.
+
+    `sent` is the last request with native tool calls: its preamble, and then its messages.
+    """
 
     filter: Filter
     entries: list[Entry] = field(default_factory=list)
     shown: dict[str, Passage] = field(default_factory=dict)
+    sent: Sequence[object] = ()
 
     def copy(self) -> Self:
         return replace(self, entries=list(self.entries), shown=dict(self.shown))
 
     @property
     def questions(self) -> list[str]:
-        return [entry.text for entry in self.entries if isinstance(entry, Question)]
+        return [entry.text for entry in self.entries if isinstance(entry, UserTurn)]
 
     def tokens(self) -> int:
         return sum(map(_tokens, self._without_repeats()))
@@ -78,7 +83,7 @@ class Transcript:
         question = ""
         for entry, following in zip(entries, [*entries[1:], None], strict=True):
             match entry:
-                case Question():
+                case UserTurn():
                     question = entry.text
                     messages.append(HumanMessage(question))
                 case str():
@@ -107,14 +112,28 @@ class Transcript:
         self._record_shown()
         return merge_message_runs(place_images(messages, placement))
 
+    def forget_thinking(self) -> bool:
+        """Remove Claude's signed thoughts from the replies. False if there were none."""
+        forgot = False
+        for at, entry in enumerate(self.entries):
+            if isinstance(entry, AIMessage) and isinstance(entry.content, list):
+                kept = [block for block in entry.content if not _is_signed_thought(block)]
+                forgot |= len(kept) < len(entry.content)
+                self.entries[at] = entry.model_copy(update={"content": kept})
+        return forgot
+
     def _results(self) -> list[tuple[int, Result]]:
         return [(at, entry) for at, entry in enumerate(self.entries) if isinstance(entry, Result)]
 
     def _record_shown(self) -> None:
         for _, result in self._results():
             for passage in with_evidence(result.passages):
-                if result.pictures or not passage.image:
-                    self.shown.setdefault(passage.id, passage)
+                # A passage that was cut short may be shown whole later.
+                longer = len(passage.text) > len(self.shown.get(passage.id, passage).text)
+                if (result.pictures or not passage.image) and (
+                    longer or passage.id not in self.shown
+                ):
+                    self.shown[passage.id] = passage
 
     def _without_repeats(self) -> Iterator[Entry]:
         """Worked out anew for each request, so that trimming a first copy restores the second."""
@@ -157,7 +176,7 @@ class Transcript:
             newest -= 1
         while newest and isinstance(self.entries[newest - 1], Result):
             newest -= 1
-        asked = max(at for at, entry in enumerate(self.entries) if isinstance(entry, Question))
+        asked = max(at for at, entry in enumerate(self.entries) if isinstance(entry, UserTurn))
         for at, result in self._results():
             if at >= max(newest, asked) or self.tokens() <= tokens:
                 break
@@ -165,7 +184,7 @@ class Transcript:
                 self.entries[at] = replace(result, text=TRIMMED, passages=(), pictures=())
                 trimmed += 1
         while self.tokens() > tokens and len(self.questions) > 1:
-            starts = [at for at, entry in enumerate(self.entries) if isinstance(entry, Question)]
+            starts = [at for at, entry in enumerate(self.entries) if isinstance(entry, UserTurn)]
             del self.entries[: starts[1]]
             trimmed += 1
         for at, result in reversed(self._results()):
@@ -175,6 +194,14 @@ class Transcript:
                 self.entries[at] = _cut(result, excess)
                 trimmed += 1
         return trimmed
+
+
+def _is_signed_thought(block: str | dict[str, Any]) -> bool:
+    if isinstance(block, str):
+        return False
+    # The second form is that of a model with LangChain's `output_version="v1"`.
+    signed = block.get("type") == "reasoning" and "signature" in block.get("extras", {})
+    return signed or block.get("value", block).get("type") in ("thinking", "redacted_thinking")
 
 
 def _from_user(earlier: list[BaseMessage], content: Any) -> list[BaseMessage]:
@@ -198,7 +225,7 @@ def _tokens(entry: Entry) -> int:
             return estimate_tokens(entry.text) + sum(picture.tokens for picture in entry.pictures)
         case AIMessage():
             return estimate_tokens(entry.text + str(entry.tool_calls or ""))
-        case Question():
+        case UserTurn():
             return 2 * estimate_tokens(entry.text)
     return estimate_tokens(entry)
 
@@ -217,11 +244,26 @@ def _cut(result: Result, excess: int) -> Result:
     if text.rfind(OPENING) > text.rfind(CLOSING):
         text += f"\n{CLOSING}"
 
-    def visible(passages: tuple[Passage, ...]) -> tuple[Passage, ...]:
-        return tuple(
-            passage.model_copy(update={"evidence": visible(passage.evidence)})
-            for passage in passages
-            if label(passage) in text
-        )
+    def visible(passages: tuple[Passage, ...]) -> Iterator[Passage]:
+        for passage in passages:
+            evidence = tuple(visible(passage.evidence))
+            if label(passage) + body(passage) in text:
+                yield passage.model_copy(update={"evidence": evidence})
+            elif label(passage) in text:
+                yield _shortened(passage, text.partition(label(passage))[2], evidence)
+            else:
+                yield from evidence
 
-    return replace(result, text=f"{text}\n{CUT}", passages=visible(result.passages), pictures=())
+    passages = tuple(visible(result.passages))
+    return replace(result, text=f"{text}\n{CUT}", passages=passages, pictures=())
+
+
+def _shortened(passage: Passage, shown: str, evidence: tuple[Passage, ...]) -> Passage:
+    """As much of the passage as the cut left of its body. The model has seen its id already."""
+    left = len("".join(shown.removesuffix(CLOSING).split()))
+    ends = [found.end() for found in re.finditer(r"\S", passage.text)][:left]
+    text = passage.text[: ends[-1] if ends else 0]
+    end = None if passage.start is None else passage.start + len(text)
+    return passage.model_copy(
+        update={"text": text, "end": end, "focus": None, "evidence": evidence}
+    )

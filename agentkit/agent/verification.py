@@ -1,16 +1,28 @@
 """Rechecks a saved answer against its sources as they are now."""
 
 import re
+from collections import Counter
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, Literal
 
 from agentkit import sources
 from agentkit.errors import SourceError
-from agentkit.index import Index
+from agentkit.readable import ReadableIndex
 from agentkit.results.answer import WHOLE_ID_PATTERN, Answer, Citation, Source
+from agentkit.sources.markdown import blank_unseen
 
-Status = Literal["ok", "image", "changed", "gone", "wrong", "unreadable", "unverified"]
+Status = Literal[
+    "ok",
+    "image",
+    "changed",
+    "gone",
+    "wrong",
+    "unreadable",
+    "unverified",
+    "unsupported",
+    "contradicted",
+]
 
 
 @dataclass(frozen=True, slots=True)
@@ -31,7 +43,7 @@ class _Current:
 
 
 def verify_answer(
-    answer: Answer, *, root: Path | None = None, index: Index | None = None, **reading: Any
+    answer: Answer, *, root: Path | None = None, index: ReadableIndex | None = None, **reading: Any
 ) -> list[Finding]:
     """A finding for each citation. Files are read afresh; no index or model is needed.
 
@@ -55,7 +67,11 @@ def verify_answer(
 
 
 def _read(
-    name: str, source: Source, root: Path | None, index: Index | None, reading: dict[str, Any]
+    name: str,
+    source: Source,
+    root: Path | None,
+    index: ReadableIndex | None,
+    reading: dict[str, Any],
 ) -> _Current:
     if source.path is None:
         if index is None:
@@ -104,7 +120,10 @@ def _recheck(citation: Citation, answer: Answer, current: dict[str, _Current | s
     in_place = _in_place(citation, now.parsed)
     present = in_place or _squeezed(citation.quote) in _squeezed(now.parsed.text)
     if unchanged and (in_place or (present and source.reader != sources.VERSION)):
-        return Finding(citation, "ok")
+        if citation.support == "unsupported" or citation.support == "contradicted":
+            return Finding(citation, citation.support, citation.remark)
+        weak = "It was only the nearest thing found, and may not be the answer."
+        return Finding(citation, "ok", weak if citation.weak else citation.remark)
     if unchanged:
         return Finding(citation, "wrong", "The source is unchanged, but has no such quote there.")
     if not present:
@@ -126,4 +145,5 @@ def _in_place(citation: Citation, parsed: sources.Parsed) -> bool:
 
 
 def _squeezed(text: str) -> str:
-    return "".join(text.split())
+    """Without what readers of different releases disagree on: spacing, cell edges and comments."""
+    return "".join(blank_unseen(text, Counter()).replace("|", "").split())

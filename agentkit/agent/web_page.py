@@ -1,25 +1,28 @@
 """An answer and its highlighted sources as one self-contained web page."""
 
-from collections import defaultdict
+import re
+from collections import Counter, defaultdict
 from typing import Any
 
-from agentkit.display.jpeg import small_jpeg
 from agentkit.errors import SourceError, UsageError
-from agentkit.index import Index
+from agentkit.readable import ReadableIndex
 from agentkit.results.answer import Answer, Citation
-from agentkit.results.hits import Evidence, Hit
+from agentkit.results.hits import Evidence, Hit, Span
+from agentkit.sources.markdown import blank_unseen
 from agentkit.templates import render
+from agentkit.templates.excerpts import Part, is_row, lay_out
 
 SURROUNDING_CHARACTERS = 160
 MAX_PAGE_IMAGES = 12
+_PARAGRAPH_END = re.compile(r"\n\s*\n|\|\s*\n|\n\s*\|")
 
 
-def answer_html(answer: Answer, index: Index | None = None) -> str:
+def answer_html(answer: Answer, index: ReadableIndex | None = None) -> str:
     """With `index`, each quote stands in its surrounding text, and on its page's image.
 
     A document that has changed since the answer adds neither.
     """
-    surroundings: dict[str, tuple[str, str]] = {}
+    excerpts: dict[str, list[Part]] = {}
     pictures: dict[str, str] = {}
     if index is not None:
         with index.read() as view:
@@ -36,7 +39,7 @@ def answer_html(answer: Answer, index: Index | None = None) -> str:
                 and citation.end is not None
             ):
                 text = texts[citation.document]
-                surroundings[citation.id] = _around(text, citation.start, citation.end)
+                excerpts[citation.id] = _in_place(citation, text, citation.start, citation.end)
                 if citation.page:
                     pages[citation.document, citation.page].append(citation)
         for (document, page), cited in list(pages.items())[:MAX_PAGE_IMAGES]:
@@ -45,30 +48,49 @@ def answer_html(answer: Answer, index: Index | None = None) -> str:
             except (SourceError, UsageError):  # a text source, or a file that is locked or gone
                 continue
     return render(
-        "answer_page.html", answer=answer, surroundings=surroundings, pictures=pictures, linked=True
+        "answer_page.html", answer=answer, excerpts=excerpts, pictures=pictures, linked=True
     )
 
 
-def _around(text: str, start: int, end: int) -> tuple[str, str]:
-    before = text[max(0, start - SURROUNDING_CHARACTERS) : start]
-    after = text[end : end + SURROUNDING_CHARACTERS]
-    if len(before) < start:
+def _in_place(citation: Citation, text: str, start: int, end: int) -> list[Part]:
+    """The quote, within the prose of its own paragraph. Rows and code stand alone."""
+    # An index from an earlier release still holds the comments of Markdown.
+    text = blank_unseen(text, Counter())
+    is_markdown = (citation.document or "").lower().endswith((".md", ".markdown"))
+    quote = text[start:end] if is_markdown and citation.verified else citation.quote
+    before = _PARAGRAPH_END.split(text[max(0, start - SURROUNDING_CHARACTERS) : start])[-1]
+    after = _PARAGRAPH_END.split(text[end : end + SURROUNDING_CHARACTERS])[0]
+    if any(map(is_row, quote.splitlines())) or "```" in before + quote + after:
+        before = after = ""
+    if len(before) == SURROUNDING_CHARACTERS:
         before = "… " + before.split(" ", 1)[-1]
-    if end + len(after) < len(text):
+    if len(after) == SURROUNDING_CHARACTERS:
         after = after.rsplit(" ", 1)[0] + " …"
-    return before.replace("\n\n", "\n"), after.replace("\n\n", "\n")
+    first, last = (len(before) + edge for edge in citation.mark)
+    return lay_out(before + quote + after, (first, last), citation.context)
 
 
-def _highlighted(index: Index, document: str, page: int, cited: list[Citation]) -> str:
-    from agentkit.highlighting import highlight
+def _highlighted(index: ReadableIndex, document: str, page: int, cited: list[Citation]) -> str:
+    from agentkit.display.highlighting import highlight
+    from agentkit.display.jpeg import small_jpeg
 
-    spans: list[dict[str, Any]] = [
-        citation.model_dump(include={"document", "start", "end", "page", "line"})
-        | {"text": citation.quote}
-        for citation in cited
-        if citation.quote
-    ]
-    if not spans:
+    def place(citation: Citation, first: int, last: int) -> dict[str, Any]:
+        start = citation.start or 0
+        where = {"document": document, "page": page, "line": citation.line}
+        return where | {
+            "start": start + first,
+            "end": start + last,
+            "text": citation.quote[first:last],
+        }
+
+    if not (quoted := [citation for citation in cited if citation.quote]):
         return small_jpeg(index.page_image(document, page))
-    others = tuple(Evidence(**span, role="context") for span in spans[1:])
-    return small_jpeg(highlight(index, Hit(**spans[0], title="", score=0, evidence=others)))
+    best, *others = quoted
+    hit = Hit(
+        **place(best, *best.mark),
+        title="",
+        score=0,
+        passage=Span(**place(best, 0, len(best.quote))),
+        evidence=tuple(Evidence(**place(each, *each.mark), role="context") for each in others),
+    )
+    return small_jpeg(highlight(index, hit))

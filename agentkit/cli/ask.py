@@ -1,5 +1,6 @@
 """`agentkit ask`."""
 
+from collections.abc import Iterable
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
@@ -8,11 +9,12 @@ import typer
 from agentkit.cli.common import BaseUrlOption, JsonOption, ModelOption, ModeOption
 from agentkit.cli.documents import IndexOptions, SourceArgument, with_index_options
 from agentkit.cli.filters import FilterOption, parse_filter
-from agentkit.cli.terminal import counted, note, one_line, print_json, say
+from agentkit.cli.terminal import counted, note, one_line, print_excerpt, print_json, say
 from agentkit.errors import UsageError
+from agentkit.templates.excerpts import lay_out
 
 if TYPE_CHECKING:
-    from agentkit.results.answer import Answer, Citation, Step
+    from agentkit.results.answer import Answer, Citation, Step, Token
 
 
 @with_index_options
@@ -26,6 +28,14 @@ def ask(
     max_searches: Annotated[
         int, typer.Option(min=1, metavar="N", help="The most searches that the model may make.")
     ] = 10,
+    context_tokens: Annotated[
+        int | None,
+        typer.Option(min=1, metavar="N", help="The size of the model's context, if it is small."),
+    ] = None,
+    checker: Annotated[
+        str | None,
+        typer.Option(metavar="NAME", help="An entailment or chat model that checks the claims."),
+    ] = None,
     html: Annotated[
         Path | None,
         typer.Option(
@@ -38,75 +48,116 @@ def ask(
 ) -> None:
     """Index what changed, search, and answer with citations.
 
-    Without --model the answer is the best sentence, quoted, with the sentences that prove it.
+    Without --model the answer is the best passage, quoted, with the sentences that prove it.
     """
-    from agentkit.agent import Agent, answer_html, load_chat_model
-    from agentkit.results.answer import Answer
+    from agentkit.agent.quoting import checked_question, quote
 
     # Whatever is wrong with the command comes out before the documents are indexed.
-    if not question.strip():
-        raise UsageError("The question is empty.")
+    checked_question(question)
     if base_url and not model:
         raise UsageError("--base-url needs --model, the name of a model on that server.")
+    if (context_tokens or checker) and not model:
+        raise UsageError("--context-tokens and --checker need --model.")
     if html and not html.parent.is_dir():
         raise UsageError(f"--html cannot be written: there is no folder {html.parent}.")
     wanted = parse_filter(filters)
-    chat_model = load_chat_model(model, base_url=base_url) if model else None
+    if model:
+        from agentkit.agent import Agent, load_chat_model
+        from agentkit.agent.checking.checkers import load_checker
+
+        chat_model, judge = load_chat_model(model, base_url=base_url), load_checker(checker)
 
     with options.current(source, wanted, pages=None if model else False) as (index, allowed):
-        agent = Agent(index, chat_model, mode=mode, filter=allowed, max_searches=max_searches)
-        for event in agent.stream(question):
-            if isinstance(event, Answer):
-                answer = event
-            elif model:
-                _show_step(event)
+        if model:
+            agent = Agent(
+                index,
+                chat_model,
+                mode=mode,
+                filter=allowed,
+                max_searches=max_searches,
+                context_tokens=context_tokens,
+                checker=judge,
+            )
+            answer = _follow(agent.stream(question, tokens=not as_json))
+        else:
+            answer = quote(index, question, filter=allowed, mode=mode)
         if as_json:
             print_json(answer.to_dict())
         else:
-            _print_answer(answer)
+            _print_sources(answer)
         if html:
+            from agentkit.agent import answer_html
+
             html.write_text(answer_html(answer, index), encoding="utf-8")
             note(one_line(f"Wrote {html}"), style="dim")
     if answer.stop_reason == "model_error":
         raise typer.Exit(1)
 
 
-def _show_step(step: "Step") -> None:
-    if step.kind == "tool":
-        arguments = ", ".join(map(str, step.arguments.values()))
-        note(one_line(f"{step.tool}: {arguments}"), style="dim")
+def _follow(events: Iterable["Step | Token | Answer"]) -> "Answer":
+    """Print the searches and the text as they come."""
+    from agentkit.cli.typist import Typist
+    from agentkit.results.answer import Step, Token
+
+    typist = Typist()
+    for event in events:
+        if isinstance(event, Token):
+            typist.add(event)
+        elif not isinstance(event, Step):
+            typist.finish(event.numbered_text)
+            return event
+        elif event.kind == "tool":
+            typist.end_line()
+            arguments = ", ".join(map(str, event.arguments.values()))
+            note(one_line(f"{event.tool}: {arguments}"), style="dim")
+    raise AssertionError("A stream ends with its answer.")
 
 
-def _print_answer(answer: "Answer") -> None:
-    if answer.model is None and answer.citations:
-        quoted, *evidence = answer.citations
-        say(one_line(quoted.quote), style="bold")
-        say("  ", (one_line(quoted.place), "cyan"))
-        if evidence:
-            say("\nEvidence")
-        for citation in evidence:
-            say("  ", one_line(citation.quote))
-            say("    ", (one_line(citation.place), "cyan"), (_role(citation), "dim"))
-    else:
-        say(answer.numbered_text, style="bold")
+def _print_sources(answer: "Answer") -> None:
+    """All but a model's text, which has been printed as it came."""
+    if answer.model:
         for number, citation in enumerate(answer.citations, 1):
             _print_citation(number, citation)
-    if answer.notes or answer.model:
+    elif answer.citations:
+        _print_quote(answer)
+    else:
+        say(answer.text, style="bold")
+    # The notes on citations repeat what stands under each.
+    remarks = [c.remark for c in answer.citations if c.remark and answer.model]
+    notes = [each for each in answer.notes if not each.endswith(tuple(remarks))]
+    if notes or answer.model:
         say()
-    for remark in answer.notes:
+    for remark in notes:
         say(one_line(remark), style="yellow" if answer.stop_reason != "quoted" else "dim")
     if answer.model:
         searches = counted(answer.search_calls, "search", "searches")
         outcome = answer.stop_reason.replace("_", " ")
         say(one_line(f"{answer.model}: {outcome}, after {searches}."), style="dim")
+        if wrong := sum(citation.wrong for citation in answer.citations):
+            say(f"{counted(wrong, 'citation')} failed a check.", style="red")
+
+
+def _print_quote(answer: "Answer") -> None:
+    best, *evidence = (each for each in answer.citations if each not in answer.table_head)
+    if best.weak:
+        say("No good match. This is the nearest thing found:\n", style="yellow")
+    print_excerpt(lay_out(best.quote, None if best.weak else best.mark, best.context), indent=0)
+    say("  ", (one_line(best.place), "cyan"))
+    if evidence:
+        say("\nEvidence")
+    for citation in evidence:
+        say("  ", one_line(citation.quote))
+        say("    ", (one_line(citation.place), "cyan"), (_role(citation), "dim"))
 
 
 def _print_citation(number: int, citation: "Citation") -> None:
-    say(f"\n[{number}] ", (one_line(citation.place), "cyan"), (_role(citation), "dim"))
-    if citation.quote:
-        say("    ", one_line(citation.quote))
-    if not citation.verified:
-        say("    ", (one_line(f"Not verified. {citation.problem}"), "red"))
+    colour = "red" if citation.wrong else "green" if citation.support else "dim"
+    place = (one_line(citation.place), "cyan")
+    say(f"\n[{number}] ", place, (_role(citation), "dim"), "  ", (citation.verdict, colour))
+    mark = citation.mark if citation.focus else None
+    print_excerpt(lay_out(citation.quote, mark, citation.context), indent=4)
+    if citation.remark:
+        say("    ", one_line(citation.remark), style="red" if citation.wrong else "dim")
 
 
 def _role(citation: "Citation") -> str:

@@ -34,6 +34,7 @@ def verify(
 ) -> None:
     """Recheck a saved answer's quotes against the files. Exits with 1 unless all of them hold.
 
+    A citation whose claim was found unsupported or contradicted does not hold.
     Give any --encoding, --password or --ocr-language with which the documents were indexed.
     """
     from agentkit.agent.verification import verify_answer

@@ -30,6 +30,8 @@ StopReason = Literal[
     "token_budget",
     "time_budget",
     "output_limit",
+    "context_limit",
+    "refused",
     "malformed_calls",
     "model_error",
 ]
@@ -147,6 +149,8 @@ class Citation(_Record):
     image_only: bool = False
     # No model chose it, and it is only the best of poor matches.
     weak: bool = False
+    # As in a Passage: what stands above the quote, and its answering sentence.
+    context: str = ""
     focus: tuple[int, int] | None = None
     # "matching": the model cited nothing, and code found the passage that holds its words.
     chosen_by: Literal["model", "search", "matching"] = "model"
@@ -161,6 +165,7 @@ class Citation(_Record):
         return cls(
             **place,
             quote=passage.text,
+            context=passage.context,
             focus=passage.focus,
             role=passage.role,
             image_only=passage.image,
@@ -193,6 +198,13 @@ class Citation(_Record):
         """What explains the verdict, if anything needs to."""
         return self.problem or self.reason or ""
 
+    @property
+    def mark(self) -> tuple[int, int]:
+        """The range of `quote` that answers: its focus, or else all of it."""
+        if self.focus is None or self.start is None:
+            return 0, len(self.quote)
+        return self.focus[0] - self.start, self.focus[1] - self.start
+
     def flagged(self, problem: str) -> Self:
         return self.model_copy(update={"verified": False, "problem": problem})
 
@@ -208,7 +220,7 @@ class Source(_Record):
     reader: int
 
 
-class Usage(_Record):
+class AnswerUsage(_Record):
     """What one question cost, sub-agents included. `estimated`: the model reported no tokens."""
 
     model_calls: int = 0
@@ -240,6 +252,17 @@ class Step(_Record):
     inner: tuple["Step", ...] = ()
 
 
+class Token(_Record):
+    """The next piece of an answer's text.
+
+    With `replaces`, it takes the place of all earlier pieces: they were a remark before a tool
+    call, or a draft that failed its checks. The pieces since then add up to `Answer.text`.
+    """
+
+    text: str
+    replaces: bool = False
+
+
 class _Versioned(_Record):
     format: int = FORMAT
 
@@ -259,8 +282,10 @@ class Answer(_Versioned, Tabular):
     # Every search, and how many of those a sub-agent made.
     search_calls: int = 0
     inner_search_calls: int = 0
-    usage: Usage = Usage()
+    usage: AnswerUsage = AnswerUsage()
     sources: dict[str, Source] = Field(default_factory=dict)
+    # Stands for the filter in force, so that a follow-up can be held to the same one.
+    filter_digest: str | None = None
     trace: list[Step] = Field(default_factory=list, repr=False)
     # What a follow-up question continues from. It is not saved.
     conversation: Any = Field(default=None, exclude=True, repr=False)
@@ -274,6 +299,17 @@ class Answer(_Versioned, Tabular):
     def read(self) -> list[Passage]:
         """Every passage that any tool returned."""
         return [p for step in self.trace for p in with_evidence(step.passages)]
+
+    @property
+    def is_quote(self) -> bool:
+        """Whether the text is a passage as the search found it, and no model's words."""
+        return any(c.chosen_by == "search" and c.quote == self.text for c in self.citations[:1])
+
+    @property
+    def table_head(self) -> list[Citation]:
+        """In a quote of a table's rows, the citations that are drawn above them, and not again."""
+        above = self.citations[0].context if self.is_quote else ""
+        return [each for each in self.citations[1:] if each.quote and each.quote in above]
 
     @property
     def numbered_text(self) -> str:
@@ -296,7 +332,7 @@ class Answer(_Versioned, Tabular):
 
     def _repr_html_(self) -> str:
         # No links: a notebook holds many answers, and each would lead to the first one's sources.
-        return render("answer.html", answer=self, surroundings={}, pictures={}, linked=False)
+        return render("answer.html", answer=self, excerpts={}, pictures={}, linked=False)
 
     def to_dict(self) -> dict[str, Any]:
         return self.model_dump(mode="json")

@@ -25,6 +25,7 @@ SEARCH = call("search_evidence", query=QUESTION)
 READ = call("read_document", document="acme/lease.md")
 VIEW = call("view_page", document="acme/report.pdf", page=2)
 CITED = "The rent is $4,200 [{0}]."
+POINTING = "See [{0}]."
 BAD_JSON = AIMessage(
     "", invalid_tool_calls=[{"name": "search_evidence", "args": '{"query": "re', "id": "1"}]
 )
@@ -122,7 +123,7 @@ def test_a_call_that_outlasts_the_time_budget_is_abandoned(index, blocking):
 
 def test_the_last_turn_starts_before_the_time_is_up(index, monkeypatch):
     clock = [0.0]
-    monkeypatch.setattr("agentkit.agent.run.monotonic", lambda: clock[0])
+    monkeypatch.setattr("agentkit.agent.investigation.monotonic", lambda: clock[0])
 
     def slow(request):
         clock[0] += 400
@@ -226,13 +227,20 @@ def test_a_real_id_that_was_never_shown_is_flagged(index):
     assert [citation.verified for citation in answer.citations] == [True, False]
 
 
-def test_a_number_that_no_cited_passage_holds_is_pointed_out(index):
-    answer, _ = ask(index, SEARCH, "1. Rent is $4200 [{0}].\n2. The deposit is $8,400 [{0}].")
-    assert answer.notes == ["No cited passage holds these numbers: 8400."]
+@pytest.mark.parametrize(
+    "wrong",
+    ["The rent is $4,900 [{0}].", 'It says "rent is due weekly" [{0}].', "Dogs bark [{0}]."],
+)
+def test_a_failed_check_goes_back_and_shows_if_it_stays(index, wrong):
+    mended, requests = ask(index, SEARCH, wrong, CITED)
+    assert (mended.citations[0].support, mended.notes) == ("supported", [])
+    assert "The passage" in requests[2].messages[-1].text
+    (citation,) = (kept := ask(index, SEARCH, wrong, wrong)[0]).citations
+    assert citation.wrong and citation.remark in kept.notes[0]
 
 
 def test_a_citation_of_an_image_alone_says_so(index):
-    answer, requests = ask(index, VIEW, "The chart rises [{2}].", images="tool")
+    answer, requests = ask(index, VIEW, "The chart rises [{1}].", images="tool")
     (citation,) = answer.citations
     assert (citation.image_only, citation.verified, citation.page) == (True, False, 2)
     assert "image alone" in answer.notes[0] and len(requests) == 2
@@ -240,7 +248,7 @@ def test_a_citation_of_an_image_alone_says_so(index):
 
 @pytest.mark.parametrize("limit", [{"max_images": 2}, {"max_image_pixels": 2_400_000}])
 def test_images_are_budgeted_by_count_and_pixels(index, limit):
-    answer, requests = ask(index, VIEW, VIEW, VIEW, CITED, images="tool", **limit)
+    answer, requests = ask(index, VIEW, VIEW, VIEW, POINTING, images="tool", **limit)
     results = [message for message in requests[-1].messages if message.type == "tool"]
     assert [isinstance(message.content, list) for message in results] == [False, True, True]
     assert "not shown" in results[0].content
@@ -274,7 +282,7 @@ def test_a_model_without_tool_support_calls_tools_in_text(index, written):
         index, FakeListChatModel(responses=[written, "The board met four times."]), max_repairs=0
     ).ask(QUESTION)
     assert [step.tool for step in answer.trace if step.tool] == ["search_evidence", "view_page"]
-    assert answer.trace[2].passages[1].text == "The board met four times."
+    assert "The board met four times." in answer.trace[2].passages[0].text
 
 
 def test_a_small_model_that_finds_nothing_new_is_made_to_answer(index):
@@ -294,7 +302,7 @@ def test_what_the_conversation_holds_is_not_repeated(index):
 
 
 def test_old_results_are_trimmed_and_a_repeat_is_then_shown_whole(index):
-    answer, requests = ask(index, READ, READ, READ, CITED, context_tokens=2900)
+    answer, requests = ask(index, READ, READ, READ, POINTING, context_tokens=2900)
     last = requests[-1]
     assert TRIMMED in last.text and last.text.count("Rule 7 concerns") == 1
     assert max(estimate_tokens(request.text) for request in requests) < 2900
@@ -312,7 +320,7 @@ def test_a_result_larger_than_the_context_is_cut_and_its_end_cannot_be_cited(ind
 
 
 def test_an_overflow_that_the_server_reports_is_retried_smaller(index):
-    answer, requests = ask(index, READ, ContextOverflowError("too long"), CITED)
+    answer, requests = ask(index, READ, ContextOverflowError("too long"), POINTING)
     assert answer.stop_reason == "answered" and len(requests[2].text) < len(requests[1].text)
 
 
@@ -349,7 +357,7 @@ def test_one_agent_serves_customers_at_once_and_never_mixes_them(index):
 def test_page_tools_are_offered_only_where_there_are_pages(index):
     assert "search_pages" in ask(index, SEARCH, CITED)[1][0].tools
     only_text = ask(index, SEARCH, CITED, filter={"document": "acme/lease.md"})[1][0].tools
-    assert only_text == ["search_evidence", "read_document", "list_documents"]
+    assert only_text == ["search_evidence", "read_document", "outline", "list_documents"]
 
 
 def test_sync_async_and_streamed_runs_take_the_same_steps(index):

@@ -4,6 +4,8 @@ import base64
 import io
 import json
 import sys
+from contextlib import contextmanager
+from threading import Event
 
 import pytest
 from PIL import Image
@@ -12,8 +14,9 @@ from agentkit import Agent
 from agentkit.agent import load_chat_model, reads_images
 from agentkit.agent.scripted import ScriptedChatModel
 from agentkit.errors import ModelError, ServiceError, UsageError
+from agentkit.results.answer import Token
 from agentkit.sources import read_file
-from tests.support.chat_server import SIGNATURE, chat_server
+from tests.support.chat_server import SIGNATURE, Said, chat_server, signature
 from tests.support.customers import QUESTION, RENT
 
 SEARCH = ("search_evidence", {"query": QUESTION})
@@ -28,11 +31,25 @@ CLIENTS = {
 }
 
 
-def ask(index, client, *replies, **options):
+@contextmanager
+def served(client, *replies, **options):
     name, settings = CLIENTS.get(client, (client, {}))
-    with chat_server(*replies) as server:
-        model = load_chat_model(name, base_url=server.url, max_retries=0, **settings)
-        return Agent(index, model, **options).ask(QUESTION), server.bodies
+    with chat_server(*replies, **options) as server:
+        yield load_chat_model(name, base_url=server.url, max_retries=0, **settings), server
+
+
+def ask(index, client, *replies, **options):
+    with served(client, *replies) as (model, server):
+        answer = Agent(index, model, **options).ask(QUESTION)
+    assert not server.refused
+    return answer, server.bodies
+
+
+@pytest.fixture
+def waits(monkeypatch):
+    seconds = []
+    monkeypatch.setattr("agentkit.agent.driver.sleep", seconds.append)
+    return seconds
 
 
 @pytest.mark.parametrize("client", CLIENTS)
@@ -65,7 +82,7 @@ def test_the_responses_endpoint_gets_an_input_image(index):
 def test_anthropic_gets_images_inside_the_result_and_its_thinking_back(index):
     answer, (_, body) = ask(index, "anthropic", VIEW, CITED)
     _, called, returned = body["messages"]
-    assert called["content"][0]["signature"] == SIGNATURE
+    assert called["content"][0]["signature"] == signature(body, 1)
     (result,) = returned["content"]
     assert [block["type"] for block in result["content"]] == ["text", "image"]
     assert result["content"][1]["source"]["media_type"] == "image/jpeg"
@@ -100,9 +117,7 @@ def test_a_server_that_refuses_tools_gets_them_in_the_prompt(index):
     refusal = (400, {"message": "gemma does not support tools"})
     written = '<tool_call>{{"name": "search_evidence", "arguments": {{"query": "rent"}}}}'
     answer, (_, prompted, answering) = ask(index, "gemma", refusal, written, CITED)
-    assert (
-        "tools" not in prompted and "search_evidence(query)" in prompted["messages"][0]["content"]
-    )
+    assert "tools" not in prompted and "search_evidence(query" in prompted["messages"][0]["content"]
     assert [turn["role"] for turn in answering["messages"]] == ["system", "user"]
     assert answer.citations[0].verified and "refused tool calls" in answer.notes[0]
 
@@ -145,3 +160,154 @@ def test_the_image_check_tells_a_model_that_sees_from_one_that_does_not(tmp_path
     with chat_server("I see no image.") as server:
         assert not reads_images(load_chat_model("m", base_url=server.url), "tool")
     assert "base64" in json.dumps(server.bodies)
+
+
+@pytest.mark.parametrize("client", CLIENTS)
+def test_each_client_streams_the_answer(index, client):
+    with served(client, SEARCH, "The rent is $4,200 [{0}].") as (model, server):
+        *events, answer = Agent(index, model).stream(QUESTION, tokens=True)
+    tokens = [event.text for event in events if isinstance(event, Token)]
+    assert len(tokens) > 4 and "".join(tokens) == answer.text and not server.refused
+    assert (answer.citations[0].support, answer.usage.output_tokens) == ("supported", 20)
+
+
+def test_a_token_arrives_before_the_reply_ends(index):
+    heard = Event()
+
+    def pace(event):
+        assert "'content': 'rent " not in str(event) or heard.wait(60)
+
+    with served("m", SEARCH, "It is the rent [{0}].", pace=pace) as (model, _):
+        for event in Agent(index, model).stream(QUESTION, tokens=True):
+            if isinstance(event, Token):
+                heard.set()
+    assert event.stop_reason == "answered"
+
+
+def test_a_streamed_call_that_is_cut_short_is_not_run(index):
+    with served("m", ("search_evidence", '{"query": "re'), SEARCH, CITED) as (model, _):
+        *_, answer = Agent(index, model).stream(QUESTION, tokens=True)
+    assert answer.trace[1].error and answer.search_calls == 1
+
+
+def test_a_server_that_will_not_stream_is_asked_for_the_whole_reply(index):
+    refusal = (500, {"message": "Cannot use tools with stream"})
+    with served("m", refusal, SEARCH, CITED) as (model, server):
+        *_, token, answer = Agent(index, model).stream(QUESTION, tokens=True)
+    assert token.text == answer.text and server.bodies[-1]["tools"]
+
+
+@pytest.mark.parametrize("limit", [{"max_images": 2}, {"context_tokens": 5000}])
+def test_claude_gets_no_thought_back_whose_history_was_trimmed(index, limit):
+    answer, bodies = ask(index, "anthropic", *[VIEW] * 4, CITED, **limit)
+    assert answer.stop_reason == "answered" and "trim" in [step.kind for step in answer.trace]
+    assert "signature" in json.dumps(bodies[1])
+
+
+def test_claude_gets_its_thoughts_in_a_follow_up_unless_the_instructions_differ(index):
+    with served("anthropic", SEARCH, CITED, CITED, CITED) as (model, server):
+        first = Agent(index, model).ask(QUESTION)
+        Agent(index, model).ask("Again?", after=first)
+        Agent(index, model, instructions="Be brief.").ask("Again?", after=first)
+    assert ["signature" in json.dumps(body) for body in server.bodies[2:]] == [True, False]
+    assert not server.refused
+
+
+def test_claude_is_asked_to_cache_what_a_later_turn_will_read(index):
+    _, bodies = ask(index, "anthropic", SEARCH, SEARCH, CITED, max_turns=3)
+    assert [body.get("cache_control") for body in bodies] == [{"type": "ephemeral"}] * 2 + [None]
+    assert "cache_control" not in json.dumps(ask(index, "m", SEARCH, CITED)[1])
+
+
+@pytest.mark.parametrize(
+    ("client", "status", "message"),
+    [
+        ("m", 400, "This model's maximum context length is 2048 tokens. However, you requested"),
+        ("m", 400, "The decoder prompt (length 3000) is longer than the maximum model length of"),
+        ("m", 400, "request (3000 tokens) exceeds the available context size (2048 tokens)"),
+        ("m", 500, "Context size has been exceeded."),
+        ("m", 400, "Input tokens exceed the configured limit of 272000 tokens."),
+        ("m", 429, "Request too large for gpt-5 on tokens per min (TPM): Limit 30000"),
+        ("responses", 400, "Your input exceeds the context window of this model."),
+        ("anthropic", 400, "prompt is too long: 213462 tokens > 200000 maximum"),
+        ("anthropic", 413, "Request exceeds the maximum allowed number of bytes."),
+        ("gemini", 400, "The input token count (1196265) exceeds the maximum number of tokens"),
+    ],
+)
+def test_a_full_context_is_recovered_from_however_it_is_worded(index, client, status, message):
+    read = ("read_document", {"document": "acme/lease.md", "length": 9000})
+    overflow = (status, {"code": status, "message": message})
+    with served(client, read, CITED, window=4000, overflow=overflow) as (model, server):
+        answer = Agent(index, model, tools=["read_document"]).ask(QUESTION)
+    assert server.refused and answer.stop_reason == "answered" and answer.citations[0].verified
+
+
+def test_a_context_that_nothing_fits_is_named(index):
+    overflow = (400, {"message": "the request exceeds the available context size"})
+    with served("m", window=10, overflow=overflow) as (model, server):
+        with pytest.raises(ServiceError, match="larger context"):
+            Agent(index, model).ask(QUESTION)
+        assert len(server.refused) <= 2
+
+
+@pytest.mark.parametrize("client", CLIENTS)
+def test_a_rate_limit_is_waited_out(index, client, waits):
+    busy = (429, {"code": 429, "message": "Slow down."})
+    answer, _ = ask(index, client, busy, busy, SEARCH, busy, CITED)
+    assert (answer.stop_reason, waits) == ("answered", [2, 4, 2])
+
+
+def test_waiting_has_bounds(index, waits):
+    busy = (429, {"message": "Slow down."})
+    told = (429, {"message": "Slow down.", "details": [{"retryDelay": "39s"}]})
+    ask(index, "m", told, SEARCH, CITED)
+    assert waits.pop() == 39
+    for replies, options in [
+        ([(429, {"code": "insufficient_quota"})], {}),
+        ([told], {"max_seconds": 30}),
+        ([busy] * 6, {}),
+    ]:
+        assert not waits
+        with pytest.raises(ServiceError, match="429"):
+            ask(index, "m", *replies, **options)
+    assert 60 <= sum(waits) < 120
+
+
+def test_a_call_has_a_time_limit(index):
+    release = Event()
+    silent = ScriptedChatModel(replies=[lambda request: str(release.wait(60))])
+    with pytest.raises(ServiceError, match="max_call_seconds"):
+        Agent(index, silent, max_call_seconds=0.05).ask(QUESTION)
+    release.set()
+    assert Agent(index, silent).budget.max_call_seconds == 600
+    assert load_chat_model("m", base_url="http://localhost:1").root_client.timeout == 600
+
+
+@pytest.mark.parametrize(
+    ("client", "reply", "reason"),
+    [
+        ("chat completions", Said(refusal="I cannot help."), "refused"),
+        ("chat completions", Said("The rent", ending="content_filter"), "refused"),
+        ("chat completions", (400, {"code": "content_filter", "message": "Filtered."}), "refused"),
+        ("responses", Said(refusal="I cannot help."), "refused"),
+        ("responses", Said("The rent", ending="content_filter"), "refused"),
+        ("responses", Said("The rent", ending="max_output_tokens"), "output_limit"),
+        ("anthropic", Said(ending="refusal"), "refused"),
+        ("anthropic", Said("The rent", ending="model_context_window_exceeded"), "context_limit"),
+        ("anthropic", Said(ending="model_context_window_exceeded"), "context_limit"),
+        ("gemini", Said(ending="SAFETY"), "refused"),
+        ("gemini", Said("The rent", ending="RECITATION"), "refused"),
+    ],
+)
+def test_a_reply_that_was_stopped_says_why(index, client, reply, reason):
+    answer, bodies = ask(index, client, SEARCH, reply)
+    assert (answer.stop_reason, len(bodies)) == (reason, 2)
+    assert answer.abstained == (reason == "refused") and answer.notes
+
+
+@pytest.mark.parametrize("tokens", [False, True])
+def test_reasoning_is_kept_and_sent_back(index, tokens):
+    with served("m", Said(call=SEARCH, reasoning="Look it up."), CITED) as (model, server):
+        *_, answer = Agent(index, model).stream(QUESTION, tokens=tokens)
+    assert server.bodies[1]["messages"][2]["reasoning_content"] == "Look it up."
+    assert answer.trace[0].reasoning == "Look it up."

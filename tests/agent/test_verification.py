@@ -90,16 +90,15 @@ def test_the_page_is_self_contained_and_marks_its_sources(index):
     replies = [
         [
             call("view_page", document="acme/report.pdf", page=2),
-            call("search_evidence", query=QUESTION),
+            call("search_evidence", query=QUESTION, k=1),
         ],
-        "Revenue [{1}], rent [{2}], and more [c0000000].",
+        "Revenue was 17 million [{0}], rent is $4,200 [{1}], and more [c0000000].",
     ]
     answer = Agent(index, ScriptedChatModel(replies=replies), max_repairs=0).ask(QUESTION)
     page = html.fromstring(answer_html(answer, index))
-    assert page.xpath("//mark/text()") == ["Revenue in Europe was 71 million.", RENT]
-    assert page.xpath("//*[contains(@class, 'badge')]/text()") == ["verified"] * 2 + [
-        "not verified"
-    ]
+    assert RENT in page.xpath("//mark/text()") and "71 million" in page.xpath("string(//mark)")
+    assert page.xpath("//*[@class='badge bad']/text()") == ["contradicted", "not verified"]
+    assert page.xpath("//*[@class='badge good']/text()") == ["supported"]
     assert [source[:15] for source in page.xpath("//@src")] == ["data:image/jpeg"]
     assert [link[1:] for link in page.xpath("//@href")] == page.xpath("//@id")
     assert "The deposit is two months" in page.text_content()

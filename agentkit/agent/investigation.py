@@ -8,19 +8,20 @@ from typing import Any
 from langchain_core.messages import AIMessage, ToolCall
 
 from agentkit.agent.budget import Budget
-from agentkit.agent.citations import check_sources
 from agentkit.agent.driver import Work
+from agentkit.agent.finishing import finish_answer
 from agentkit.agent.prompts import NO_SEARCHES_LEFT
 from agentkit.agent.toolbox import Outcome, Toolbox
 from agentkit.agent.transcript import Transcript
-from agentkit.index import Index
-from agentkit.results.answer import Answer, Citation, Passage, Step, StopReason, Usage
+from agentkit.readable import ReadableIndex
+from agentkit.results.answer import Answer, AnswerUsage, Passage, Step
+from agentkit.search.validation import MAX_QUERY_CHARACTERS
 
 
 @dataclass(slots=True, kw_only=True)
-class Run:
+class Investigation:
     question: str
-    index: Index | None
+    index: ReadableIndex | None
     toolbox: Toolbox
     budget: Budget
     transcript: Transcript
@@ -30,6 +31,11 @@ class Run:
     notes: list[str] = field(default_factory=list)
     turns: int = 0
     started: float = field(default_factory=lambda: monotonic())
+
+    @property
+    def asked(self) -> str:
+        """The question, after the one before it, which a follow-up may lean on."""
+        return " ".join(self.transcript.questions[-2:])[-MAX_QUERY_CHARACTERS:]
 
     @property
     def searches(self) -> int:
@@ -51,9 +57,9 @@ class Run:
         return [passage for step in self.trace for passage in step.passages if passage.text]
 
     @property
-    def usage(self) -> Usage:
+    def usage(self) -> AnswerUsage:
         steps = list(_with_inner(self.trace))
-        return Usage(
+        return AnswerUsage(
             model_calls=sum(step.kind == "model" for step in steps),
             input_tokens=sum(step.input_tokens for step in steps),
             output_tokens=sum(step.output_tokens for step in steps),
@@ -86,32 +92,21 @@ class Run:
         return outcomes
 
     def search_question(self) -> Work[bool]:
-        """Search for the question itself, with the one before it. False if that is impossible."""
-        call = self.toolbox.search_call(" ".join(self.transcript.questions[-2:]))
+        """Search for the question itself. False if that is impossible."""
+        call = self.toolbox.search_call(self.asked)
         if call is None or self.searches_left <= 0:
             return False
         yield from self.call_tools([call], {})
         return True
 
-    def answer(
-        self, text: str, citations: list[Citation], stop_reason: StopReason, **fields: Any
-    ) -> Answer:
-        if self.index is not None and citations:
-            citations, fields["sources"] = check_sources(
-                citations, self.index, self.transcript.filter
-            )
-        flags = [
-            f"Citation {number} is not verified. {citation.problem}"
-            for number, citation in enumerate(citations, 1)
-            if not citation.verified
-        ]
+    def answer(self, *, text: str, notes: Sequence[str] = (), **fields: Any) -> Answer:
         self.transcript.entries.append(AIMessage(text or "(No answer.)"))
-        return Answer(
+        return finish_answer(
+            self.index,
+            self.transcript.filter,
             question=self.question,
             text=text,
-            citations=citations,
-            stop_reason=stop_reason,
-            notes=self.notes + flags,
+            notes=[*self.notes, *notes],
             model=self.model_name,
             search_calls=self.searches,
             inner_search_calls=sum(step.searches for step in self.trace if step.inner),

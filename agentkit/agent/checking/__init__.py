@@ -1,0 +1,1 @@
+"""Checks of an answer against what it cites: its ids, quotations, figures and wording."""

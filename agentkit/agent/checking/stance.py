@@ -1,0 +1,127 @@
+"""Whether a claim says the opposite of its source: by a negation, a prefix or a contrary word."""
+
+import re
+from dataclasses import dataclass
+
+from agentkit.agent.checking.language import clause_spans, content_words, key
+from agentkit.scoring.words import split_words, word_id
+
+NEGATION = re.compile(
+    r"(?i)\b(?:not|no|never|none|nor|neither|nobody|nothing|cannot|without|except|unless"
+    r"|nicht|kein\w*|nie|pas|jamais|aucune?|nunca|ning[uú]n\w*|non(?!-)|não|niet|geen|ikke|inte"
+    r"|не|нет|нельзя)\b|n['’]t\b|[不没無无未]|ない|ません"
+)
+# These hold a negation, and deny nothing that the rest of the clause says.
+_NO_DENIAL = re.compile(
+    r"(?i)^\W*no\s*[,.:;!—–-]|\bno\.\s*\d|\bnot (?:only|just|limited to|exceed\w*|to exceed)\b"
+    r"|\b(?:no|not) (?:\w+ )?(?:more|less|fewer|later|earlier|longer|sooner|greater) than\b"
+    r"|\bor not\b|\b(?:without|except|unless)\b"
+)
+# "Not without consent" and "only with consent" agree.
+_EXCEPTION = re.compile(r"(?i)\b(?:without|unless|except|until|other than|but|before|prior to)\b")
+_CONDITION = re.compile(
+    r"(?i)\b(?:only|if|with|once|after|when|provided|need\w*|requir\w+|must|without|unless|until)\b"
+)
+_NEGATIVE_PREFIXES = ("un", "non", "in", "im", "il", "ir", "dis")
+
+RISING = "increase rise rose risen grow grew grown growth higher gain climb"
+FALLING = "decrease fall fell fallen decline drop lower shrink shrank reduce reduction"
+_CONTRARIES = (
+    (RISING, FALLING),
+    ("allow permit permissible", "prohibit forbid forbidden ban barred disallow"),
+    ("require mandatory compulsory obligatory", "optional voluntary"),
+    ("include", "exclude"),
+    ("accept approve", "reject refuse deny"),
+    ("enable", "disable"),
+    ("before earlier", "after later"),
+    ("above more greater", "below less fewer"),
+    ("maximum", "minimum"),
+    ("profit", "loss"),
+    ("win won", "lose lost"),
+    ("succeed pass", "fail"),
+)
+# From a word to the first word of its pair of lists, and the side on which it stands.
+_SENSES = {
+    word_id(word): (key(pair[0].split()[0]), side == 0)
+    for pair in _CONTRARIES
+    for side, words in enumerate(pair)
+    for word in words.split()
+}
+# How much of a clause the source must share before their stances are compared.
+_SAME_SUBJECT = 0.7
+
+
+@dataclass(frozen=True, slots=True)
+class _Clause:
+    sentence: str
+    # Each word's sense, and whether the word is the positive one of its pair.
+    senses: dict[int, bool]
+    # The senses of the words next to its negation. Empty if it has none.
+    denied: frozenset[int]
+
+
+def opposed(claim: str, source: list[str]) -> str | None:
+    """The sentence of the source that says the opposite of a clause of the claim, if any."""
+    vocabulary = {word.lower() for text in (claim, *source) for word in split_words(text)}
+    theirs = [clause for sentence in source for clause in _clauses(sentence, vocabulary)]
+    for ours in _clauses(claim, vocabulary):
+        shared = [len(ours.senses.keys() & clause.senses.keys()) for clause in theirs]
+        most = max(shared, default=0)
+        if most < max(2, _SAME_SUBJECT * len(ours.senses)):
+            continue
+        closest = [clause for clause, count in zip(theirs, shared, strict=True) if count == most]
+        if all(_disagree(ours, clause) for clause in closest):
+            return closest[0].sentence.strip()
+    return None
+
+
+def _disagree(ours: _Clause, theirs: _Clause) -> bool:
+    shared = ours.senses.keys() & theirs.senses.keys()
+    flips = sum(ours.senses[sense] != theirs.senses[sense] for sense in shared)
+    if bool(ours.denied) != bool(theirs.denied):
+        denying, other = (ours, theirs) if ours.denied else (theirs, ours)
+        if denying.denied.isdisjoint(shared):
+            return False
+        flips += 1
+    else:
+        denying, other = theirs, ours
+    excepted = _EXCEPTION.search(denying.sentence) and _CONDITION.search(other.sentence)
+    return flips % 2 == 1 and not (denying.denied and not other.denied and excepted)
+
+
+def _clauses(sentence: str, vocabulary: set[str]) -> list[_Clause]:
+    plain = _NO_DENIAL.sub(" ", sentence)
+    clauses = []
+    for start, end in clause_spans(plain):
+        text = plain[start:end]
+        denied: list[int] = []
+        if negation := NEGATION.search(text):
+            before = _senses(text[: negation.start()].removesuffix("do"), vocabulary)
+            after = _senses(text[negation.end() :], vocabulary)
+            denied = list(after)[:1] or list(before)[-1:]
+            senses = before | after
+        else:
+            senses = _senses(text, vocabulary)
+        clauses.append(_Clause(sentence, senses, frozenset(denied)))
+    return clauses
+
+
+def _senses(text: str, vocabulary: set[str]) -> dict[int, bool]:
+    senses: dict[int, bool] = {}
+    text = re.sub(r"(?i)\bnon-", "non", text)
+    meaningful = content_words(text)
+    for word in map(str.lower, split_words(text)):
+        roots = (word.removeprefix(prefix) for prefix in _NEGATIVE_PREFIXES)
+        root = next((r for r in roots if 3 < len(r) < len(word) and r in vocabulary), None)
+        if word_id(word) in _SENSES:
+            senses.setdefault(*_SENSES[word_id(word)])
+        elif root:
+            senses.setdefault(key(root), False)
+        elif key(word) in meaningful:
+            senses.setdefault(key(word), True)
+    return senses
+
+
+def sense_of(word: str) -> int | None:
+    """What "rose", "grew" and "fell" have in common. None for a word without a listed contrary."""
+    return _SENSES.get(word_id(word), (None,))[0]
