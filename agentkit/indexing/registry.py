@@ -1,8 +1,8 @@
 """The files and folders that were added, and the labels that they give.
 
 The rule: labels belong to the path that they were given to. A file has the labels of every added
-path around it, and where two disagree the inner one wins. Sources whose prefixes part ways, such as
-"acme/" and "zenith/", know nothing of each other.
+path around it, and where two disagree the inner one wins. A prefix can keep copies apart: the same
+path under another prefix has its own labels, and so have "acme/" and "zenith/" wherever they lie.
 """
 
 import os

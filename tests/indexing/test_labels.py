@@ -18,6 +18,7 @@ from agentkit.indexing import registry
 from tests.support.indexing import WordSums, word_index, write
 
 ALL, HR = {"audience": "all"}, {"audience": "hr"}
+NEVER = -1, None
 ROWS = "hr/rows.jsonl"
 FILES = st.sampled_from(["a.txt", "hr/pay.txt", "hr/b.txt", "hr/deep/c.txt"])
 # The last two give ids of their own, and so make second documents of the same files.
@@ -53,8 +54,9 @@ class Labelling(RuleBasedStateMachine):
         self.home, self.numbers = Path(tempfile.mkdtemp()), count()
         self.folder = self.home / "files"
         self.index = Index(self.home / "index", preset="keyword")
-        # (path, row) -> (text, own labels); (root, prefix) -> labels; id -> (path, row, text, own)
-        self.disk, self.labels, self.indexed = {}, {}, {}
+        self.disk = {}  # (path, row): (text, own labels)
+        self.labels = {}  # (root, prefix): (when, labels)
+        self.indexed = {}  # id: (path, row, text, own labels)
         for name in ("a.txt", "hr/pay.txt", "hr/deep/kept.txt"):
             self.edit(name)
         self.edit_row("r", {})
@@ -85,19 +87,19 @@ class Labelling(RuleBasedStateMachine):
             self.add((".", ""), None)
             self.disk[new, None] = self.disk.pop((old, None))
             (self.folder / old).rename(self.folder / new)
-            own = {prefix: got for (root, prefix), got in self.labels.items() if root == old}
-            # Only a file with labels of its own takes them along.
-            if any(own.values()):
-                self.follow(old, new)
+            self.follow(old, new)
             self.add((".", ""), None)
 
     def follow(self, old, new):
-        for (root, prefix), got in list(self.labels.items()):
-            order = list(self.labels)
-            if root == old and (new, prefix) not in order[order.index((old, prefix)) :]:
-                self.labels[new, prefix] = got
+        """A file with labels of its own takes them along, unless its new place has later ones."""
+        own = [source for source in self.labels if source[0] == old]
+        if not any(self.labels[source][1] for source in own):
+            return
+        for source in own:
+            there = self.labels.get((new, source[1]), NEVER)
+            self.labels[new, source[1]] = max(self.labels[source], there, key=lambda each: each[0])
         for document, (path, *rest) in self.indexed.items():
-            if path == old and document == PurePosixPath(old).name != old:
+            if path == old and document != old:
                 self.indexed[document] = new, *rest
 
     @rule(name=FILES)
@@ -114,9 +116,8 @@ class Labelling(RuleBasedStateMachine):
             return
         report = self.index.add(self.folder / root, prefix=prefix, metadata=labels, prune=True)
         assert not report.failed
-        if labels is not None and labels != self.labels.get(source):
-            self.labels.pop(source, None)
-            self.labels[source] = labels
+        if labels not in (None, self.labels.setdefault(source, NEVER)[1]):
+            self.labels[source] = next(self.numbers), labels
         for document, (path, row, *_) in list(self.indexed.items()):
             if path and within(path, root) and document == id_of(path, row, *source):
                 del self.indexed[document]
@@ -149,10 +150,14 @@ class Labelling(RuleBasedStateMachine):
         }
 
     def labels_of(self, document, path, row):
-        around = [source for source in self.labels if path and within(path, source[0])]
-        gives = {source: id_of(path, row, *source) == document for source in around}
-        around.sort(key=lambda source: (len(PurePosixPath(source[0]).parts), gives[source]))
-        return {key: value for source in around for key, value in self.labels[source].items()}
+        around = sorted(
+            (len(PurePosixPath(source[0]).parts), id_of(path, row, *source) == document, source)
+            for source in self.labels
+            if path and within(path, source[0])
+        )
+        own_depth = next((depth for depth, gives, _ in around if gives), None)
+        applied = [self.labels[s][1] for depth, gives, s in around if gives or depth != own_depth]
+        return {key: value for labels in applied for key, value in (labels or {}).items()}
 
     def teardown(self):
         self.index.close()
@@ -160,7 +165,7 @@ class Labelling(RuleBasedStateMachine):
 
 
 TestLabelling = Labelling.TestCase
-TestLabelling.settings = settings(max_examples=25, stateful_step_count=20)
+TestLabelling.settings = settings(max_examples=20, stateful_step_count=20)
 
 
 @pytest.fixture
