@@ -3,17 +3,22 @@ import json
 import os
 import subprocess
 import sys
+import threading
+from contextlib import ExitStack
 
 import httpx2
 import pytest
 from mcp import Client, StdioServerParameters
 from mcp.client.streamable_http import streamable_http_client
 
-from agentkit import create_tools
+from agentkit import Index, create_tools
 from agentkit.agent import check_citations
+from agentkit.cli import following
+from agentkit.indexing.progress import Meter
 from agentkit.mcp import create_server
 from agentkit.tools import TOOL_NAMES
 from tests.support.customers import QUESTION, RENT, SECRETS, index
+from tests.support.indexing import write
 
 __all__ = ["index"]
 
@@ -77,6 +82,66 @@ def test_a_path_keeps_the_server_to_that_part_of_a_shared_index(index):
     asyncio.run(exercise(StdioServerParameters(command=sys.executable, args=arguments)))
 
 
+def test_the_server_answers_before_its_folder_is_indexed_and_then_follows_it(tmp_path):
+    folder = write(tmp_path / "files", {"old.txt": "The rent was $700.", "a.txt": "No pets."})
+    index = Index(tmp_path / "index", preset="keyword")
+    arguments = ["-m", "agentkit", "serve", str(folder), "--index", str(index.path)]
+
+    async def run():
+        async def rents():
+            result = await client.call_tool("search_evidence", {"query": "rent"})
+            return result.content[0].text
+
+        with ExitStack() as writing:
+            writing.enter_context(index.store.write())
+            async with Client(
+                StdioServerParameters(command=sys.executable, args=arguments)
+            ) as client:
+                assert "Another writer" in await until(rents, "out of date")
+                writing.close()
+                await until(rents, "$700")
+                (folder / "old.txt").unlink()
+                write(folder, {"new.txt": "The rent is $900."})
+                assert "$700" not in await until(rents, "$900")
+                folder.rename(tmp_path / "away")
+                assert "$900" not in await until(rents, "is missing")
+
+    asyncio.run(run())
+
+
+async def until(ask, words):
+    for _ in range(100):
+        if words in (said := await ask()):
+            break
+        await asyncio.sleep(0.2)
+    assert words in said
+    return said
+
+
+def test_results_say_how_much_is_unread(index, monkeypatch):
+    reading, finish = threading.Event(), threading.Event()
+
+    def apply(updates, listener):
+        Meter(listener, "indexing", "documents", 1200).advance(200)
+        reading.set()
+        finish.wait()
+
+    async def call():
+        async with Client(create_server(create_tools(index), notice=background.catch_up)) as client:
+            return (await client.call_tool("search_evidence", {"query": QUESTION})).content[0].text
+
+    monkeypatch.setattr(following, "_PATIENCE_SECONDS", 0)
+    background = following.Background(following.Follower(list, apply))
+    background.start()
+    reading.wait()
+    early = asyncio.run(call())
+    monkeypatch.undo()
+    finish.set()
+    assert RENT in early and "1,000 of 1,200 documents still unread" in early
+    assert "unread" not in asyncio.run(call())
+    background.stop()
+
+
 def test_another_address_needs_a_token(cli, tmp_path, monkeypatch):
     monkeypatch.delenv("AGENTKIT_TOKEN", raising=False)
     # With no index to serve, nothing could be bound even if the check were gone.
@@ -89,6 +154,7 @@ def test_another_address_needs_a_token(cli, tmp_path, monkeypatch):
     [
         ("browse", {}, "no such tool"),
         ("view_page", {}, "document"),
+        ("search_evidence", {"query": "rent", "customer": "globex"}, "customer"),
         ("list_documents", {}, "context"),
     ],
 )

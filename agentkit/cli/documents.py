@@ -1,7 +1,6 @@
 """How commands bring an index into step with the documents that they are given."""
 
 import inspect
-import shlex
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass
@@ -251,7 +250,4 @@ def warn_of(report: AddReport, *, skipped: bool) -> None:
             note(f"{label}: {rest:,} more. `agentkit index --json` lists them all.", style="yellow")
     if skipped and report.skipped:
         kinds = ", ".join(f"{count:,} {kind}" for kind, count in report.skipped.items())
-        note(one_line(f"Skipped: {kinds}."), style="dim")
-        if report.to_include:
-            options = " ".join(f"--include {shlex.quote(pattern)}" for pattern in report.to_include)
-            note(one_line(f"To take in code, logs and data files too, give {options}"), style="dim")
+        note(one_line(" ".join([f"Skipped: {kinds}.", *report.advice])), style="dim")

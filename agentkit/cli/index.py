@@ -1,12 +1,12 @@
 """`agentkit index` and `agentkit info`."""
 
 import sys
-import time
 from collections import ChainMap, Counter
 from collections.abc import Sequence
 from contextlib import ExitStack
 from dataclasses import asdict
 from pathlib import Path
+from time import sleep
 from typing import Annotated, Any
 
 import typer
@@ -118,7 +118,7 @@ def _watch(sources: Sequence[Path], options: IndexOptions, pages: bool | None) -
         ]
         note("Watching for changes. Stop with Ctrl-C.", style="dim")
         while True:
-            time.sleep(max(follower.pause for follower in followers))
+            sleep(max(follower.pause for follower in followers))
             for follower in followers:
                 follower.step()
 
@@ -141,7 +141,7 @@ def _print_expected(source: Path, report: AddReport) -> None:
 
 
 def _merged(reports: Sequence[AddReport]) -> dict[str, object]:
-    lists = "added", "replaced", "relabelled", "unchanged", "removed", "to_include"
+    lists = "added", "replaced", "relabelled", "unchanged", "removed", "advice"
     merged: dict[str, object] = {
         name: [each for report in reports for each in getattr(report, name)] for name in lists
     }

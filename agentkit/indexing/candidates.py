@@ -9,12 +9,10 @@ from agentkit import sources
 from agentkit.errors import SourceError, UsageError
 from agentkit.indexing.registry import Source
 from agentkit.indexing.request import plain_metadata
-from agentkit.indexing.stamps import content_hash, file_status, stamp_of, unchanged_file
+from agentkit.indexing.stamps import content_hash, file_status, stamp_of
 from agentkit.results import facts
 from agentkit.results.documents import AddReport, DocumentInfo
-from agentkit.sources.formats import is_optional
-
-__all__ = ["unchanged_file"]
+from agentkit.sources.formats import OLD_OFFICE, is_optional
 
 
 @dataclass(frozen=True, slots=True, kw_only=True)
@@ -42,12 +40,19 @@ def list_files(source: Source, report: AddReport) -> sources.Walk:
     found = sources.walk(source.root, source.choice)
     for kind, count in found.skipped.items():
         report.skipped[kind] = report.skipped.get(kind, 0) + count
-    if optional := [f"*{kind}" for kind in sorted(found.skipped) if is_optional(Path(f"a{kind}"))]:
-        wanted = [*report.to_include, *(source.include or ["*"]), *optional]
-        report.to_include = [*dict.fromkeys(wanted)]
+    report.advice += [advice for advice in _advice(source, found) if advice not in report.advice]
     for folder, reason in found.unreadable.items():
         report.fail(f"{source.prefix}{source.name_of(folder)}/", reason)
     return found
+
+
+def _advice(source: Source, found: sources.Walk) -> Iterator[str]:
+    kinds = sorted(found.skipped)
+    if optional := [f"*{kind}" for kind in kinds if is_optional(Path(f"a{kind}"))]:
+        patterns = ", ".join(map(repr, [*(source.include or ["*"]), *optional]))
+        yield f"To take in code, logs and data files too, give `include` the patterns {patterns}."
+    if old := [kind for kind in kinds if kind in OLD_OFFICE]:
+        yield f"Install LibreOffice to read {', '.join(old)} files."
 
 
 def file_candidate(document: str, path: Path, known: DocumentInfo | None) -> Candidate:

@@ -9,6 +9,7 @@ import pickle
 import signal
 import sys
 from collections.abc import Callable
+from contextlib import nullcontext
 from dataclasses import dataclass
 from pathlib import Path
 from typing import NamedTuple, TypeAlias
@@ -32,6 +33,7 @@ class Reading:
     ocr_language: str | None = None
     hidden: bool = False
     split: bool = False
+    # Without it, pages that need OCR are only counted.
     ocr: bool = False
 
 
@@ -47,25 +49,31 @@ Extracted: TypeAlias = Extraction | str
 
 
 def extract(source: Path | sources.Record, reading: Reading, on_page: OnPage) -> Extracted:
+    from agentkit.sources.ocr import postponed
+
     try:
-        if isinstance(source, sources.Record):
-            parsed = source.parse()
-        else:
-            parsed = sources.read_file(
-                source,
-                encoding=reading.encoding,
-                password=reading.password,
-                ocr_language=reading.ocr_language,
-                hidden=reading.hidden,
-                on_page=on_page,
-            )
+        with nullcontext([]) if reading.ocr else postponed() as waiting:
+            parsed = _parse(source, reading, on_page)
         if reading.split:
             parsed = sources.split_into_pages(parsed)
-        return Extraction(parsed, TermTable.build(parsed, reading.name))
+        return Extraction(parsed, TermTable.build(parsed, reading.name), len(waiting))
     except SourceError as error:
         return str(error)
     except MemoryError:
         return "there is not enough memory to read it"
+
+
+def _parse(source: Path | sources.Record, reading: Reading, on_page: OnPage) -> sources.Parsed:
+    if isinstance(source, sources.Record):
+        return source.parse()
+    return sources.read_file(
+        source,
+        encoding=reading.encoding,
+        password=reading.password,
+        ocr_language=reading.ocr_language,
+        hidden=reading.hidden,
+        on_page=on_page,
+    )
 
 
 def serve() -> None:

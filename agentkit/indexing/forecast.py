@@ -12,13 +12,18 @@ from agentkit.indexing.workers import extract_all
 from agentkit.sources.formats import file_type
 
 _SAMPLED_FILES = 5
-# Seconds for a million characters, and for a scanned page, with the default models on two cores.
-_READING, _SENTENCES, _PAGES, _OCR = 1.0, 10.0, 70.0, 2.5
+# Seconds for a million characters, and for a scanned page, on two cores with small models.
+_READING, _SENTENCES, _PAGES, _OCR = 1.0, 10.0, 60.0, 2.0
 
 
 def expected_seconds(plan: Plan, settings: IndexSettings, *, pages: bool | None) -> float:
     text_rate = (_READING + _SENTENCES * bool(settings.sentence_model)) / 1e6
     page_rate = _PAGES * bool(settings.page_model and pages is not False) / 1e6
+    if settings.page_model == f"words:{settings.sentence_model}":
+        # They come out of the pass that makes the sentence vectors, or else take one like it.
+        page_rate, later_rate = 0.0, _SENTENCES * bool(page_rate) / 1e6
+    else:
+        later_rate = page_rate
     by_type: dict[str, list[Task]] = defaultdict(list)
     for task in plan.tasks:
         if isinstance(task.content, Path):
@@ -38,4 +43,4 @@ def expected_seconds(plan: Plan, settings: IndexSettings, *, pages: bool | None)
                 own = len(read.parsed.text) * rate + read.scanned_pages * _OCR
                 seconds += own * size / max(task.size, 1)
     unencoded = sum(info.characters for info in lacking_pages(plan.current.values()))
-    return seconds + rest * (text_rate + page_rate * bool(pages)) + unencoded * page_rate
+    return seconds + rest * (text_rate + page_rate * bool(pages)) + unencoded * later_rate

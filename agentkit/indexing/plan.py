@@ -15,7 +15,7 @@ from agentkit.indexing.registry import Registry, Source
 from agentkit.indexing.request import Request
 from agentkit.indexing.tasks import Claim, Task
 from agentkit.results.documents import AddReport, DocumentInfo
-from agentkit.sources.formats import read_many
+from agentkit.sources.formats import OLD_OFFICE, read_many
 from agentkit.store.protocol import View, Writer
 
 _LOOKUP_BATCH = 256
@@ -169,7 +169,9 @@ class _Comparison:
         self._registry.note_skipped(source, walk.skipped)
         if self._request.dry_run:
             self._report.skipped_paths |= {source.prefix + n: why for n, why in walk.passed.items()}
-        unreadable = set(walk.unreadable)
+        # Another machine, which has LibreOffice, may have read the old Office files.
+        unreadable = {source.root / name for name, why in walk.passed.items() if why in OLD_OFFICE}
+        unreadable.update(walk.unreadable)
         claims: dict[Path | None, Claim | Corpus] = {}
 
         def candidates() -> Iterator[Candidate]:

@@ -59,7 +59,8 @@ class Round:
             return task, None
         # Under another version, so that an `add` that is cut off here still reads the scans.
         stages = {**info.stages, TEXT: f"{info.stages[TEXT]} before OCR"}
-        return replace(task, info=replace(info, stages=stages)), result
+        early = result._replace(parsed=replace(parsed, notes=()))
+        return replace(task, info=replace(info, stages=stages)), early
 
 
 def rounds(plan: Plan, listener: Listener | None) -> Iterator[Round]:

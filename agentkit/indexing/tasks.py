@@ -13,7 +13,7 @@ from agentkit.scoring import keywords
 from agentkit.sources.formats import file_type
 from agentkit.store.protocol import SENTENCES, TEXT
 
-_MAY_HIDE = (".xlsx", ".xlsm", ".xls", ".ods", ".pptx", ".ppt", ".odp", ".eml", ".msg", ".mbox")
+_MAY_HIDE = (".xlsx", ".xlsm", ".xls", ".ods", ".pptx", ".ppt", ".odp", ".eml", ".msg")
 
 
 @dataclass(frozen=True, slots=True)

@@ -21,8 +21,8 @@ from agentkit.store.batching import batches
 
 # A smaller job is done before a worker has started, so its plain files are read here.
 WORKER_BYTES = 1_000_000
-# All others are, or may hold, PDFs and pictures, whose native readers can end the process.
-_PLAIN = (".txt", ".md", ".markdown", ".rst", ".csv", ".tsv", ".html", ".htm", ".jsonl", ".docx")
+# Others are, or may hold, PDFs and pictures, whose native readers can end the process.
+_PLAIN = (".txt", ".md", ".mdx", ".rst", ".csv", ".tsv", ".html", ".jsonl", ".docx", ".vtt", ".srt")
 # One worker waits this long for the next `add`, which spares a loop over files starting each anew.
 _IDLE_SECONDS = 5.0
 _MOST_WORKERS = 4

@@ -77,8 +77,8 @@ class AddReport(Tabular):
     replaced: list[str] = field(default_factory=list)
     # Documents whose text stayed, but whose labels changed.
     relabelled: list[str] = field(default_factory=list)
-    # The `include` that would also take the skipped code, logs and data files.
-    to_include: list[str] = field(default_factory=list)
+    # How to take in what was skipped.
+    advice: list[str] = field(default_factory=list)
     # For a dry run: how long the real one is expected to take, and why each path is skipped.
     expected_seconds: float | None = None
     skipped_paths: dict[str, str] = field(default_factory=dict)
@@ -105,8 +105,8 @@ class AddReport(Tabular):
     def _caption(self) -> tuple[str, str]:
         counts = [f"{len(ids):,} {outcome}" for outcome, ids in self._outcomes().items() if ids]
         counts += [f"{count:,} skipped ({kind})" for kind, count in self.skipped.items()]
-        advice = f". Take in code, logs and data files with include={self.to_include}"
-        return "Indexing", (", ".join(counts) or "No documents") + advice * bool(self.to_include)
+        summary = ", ".join(counts) or "No documents"
+        return "Indexing", f"{summary}. {' '.join(self.advice)}" if self.advice else summary
 
 
 @dataclass(frozen=True, slots=True, kw_only=True)

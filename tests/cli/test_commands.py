@@ -12,6 +12,7 @@ from PIL import Image
 from agentkit import Answer, Index
 from agentkit.cli import COMMANDS
 from tests.support.chat_server import chat_server
+from tests.support.indexing import write
 
 QUESTION = "When does the lease of 5 Park Avenue end?"
 KEYWORD = ("--preset", "keyword")
@@ -140,6 +141,71 @@ def test_index_lists_a_bad_file_and_goes_on(cli, folder):
     assert ".mp3" in outcome.err
     assert cli("info", folder, *KEYWORD, "--json").json()["documents"] == 2
     assert "dogs.txt" in cli("info", folder, *KEYWORD, "--documents").out
+
+
+def test_skipped_files_are_told_when_they_change_and_always_by_index(cli, folder):
+    search = "search", "cats", folder, *KEYWORD
+    for name in ("song.mp3", "tool.py"):
+        (folder / name).write_text("x = 1")
+        assert name[4:] in cli(*search).err
+        assert cli(*search).err == ""
+    assert "'*', '*.py'" in cli("index", folder, *KEYWORD).err
+    assert (
+        "tool.py" in cli("index", folder, *KEYWORD, "--include", "*.py", "--json").json()["added"]
+    )
+    assert len(cli("index", folder, *KEYWORD, "--include", "", "--json").json()["added"]) == 2
+
+
+def test_a_dry_run_lists_what_would_be_done_and_does_none_of_it(cli, folder, cache):
+    assert "add     cats.txt" in cli("index", folder, "--dry-run").out
+    assert not cache.exists()
+    (folder / "owls.txt").write_text("Owls sleep by day.")
+    cli("index", folder, *KEYWORD)
+    (folder / "cats.txt").write_text("Cats sleep for nine hours.")
+    (folder / "bats.txt").write_text("Bats sleep upside down.")
+    command = "index", folder, *KEYWORD, "--exclude", "dogs.*", "--metadata", "team=a"
+    *listed, summary = cli(*command, "--dry-run").out.splitlines()
+    assert [line.split()[:2] for line in listed] == [
+        ["add", "bats.txt"],
+        ["change", "cats.txt"],
+        ["relabel", "owls.txt"],
+        ["remove", "dogs.txt"],
+        ["skip", "dogs.txt"],
+    ]
+    assert "in about 0:00:" in summary
+    report = cli("index", folder, *KEYWORD, "--json").json()
+    assert (report["unchanged"], report["relabelled"]) == (["dogs.txt", "owls.txt"], [])
+
+
+def test_watch_keeps_the_index_in_step_and_outlives_a_fault(cli, folder, tmp_path, monkeypatch):
+    def changes():
+        (folder / "cats.txt").unlink()
+        yield
+        folder.rename(tmp_path / "away")
+        yield
+        (tmp_path / "away").rename(folder)
+        (folder / "bats.txt").write_text("Bats sleep upside down.")
+        yield
+        raise KeyboardInterrupt
+
+    steps = changes()
+    monkeypatch.setattr("agentkit.cli.index.sleep", lambda seconds: next(steps))
+    location = "--index", tmp_path / "index", *KEYWORD
+    outcome = cli("index", folder, *location, "--watch", "--prefix", "p/", "--metadata", "team=a")
+    assert (outcome.status, "is missing" in outcome.err) == (130, True)
+    found = Index(tmp_path / "index").documents(filter={"team": "a"})
+    assert [info.id for info in found] == ["p/bats.txt", "p/dogs.txt"]
+
+
+def test_a_link_that_is_repointed_keeps_its_prefix_and_labels(cli, folder, tmp_path):
+    link, location = tmp_path / "current", ("--index", tmp_path / "index")
+    link.symlink_to(folder)
+    cli("index", link, *location, *KEYWORD, "--prefix", "p/", "--metadata", "team=a")
+    link.unlink()
+    link.symlink_to(write(tmp_path / "next", {"cats.txt": "Cats sleep for nine hours."}))
+    [hit] = cli("search", "sleep", link, *location, "--json").json()
+    assert (hit["document"], hit["metadata"]) == ("p/cats.txt", {"team": "a"})
+    assert cli("info", *location, "--json").json()["documents"] == 1
 
 
 def test_prefixes_metadata_and_filters(cli, folder, tmp_path):
@@ -273,6 +339,19 @@ def python(code, *arguments, **environment):
     done = subprocess.run(command, capture_output=True, env=os.environ | environment)
     assert done.returncode == 0, done.stderr.decode()
     return done.stdout.decode("ascii")
+
+
+def test_syncing_an_unchanged_folder_imports_nothing_heavy(cli, leases, tmp_path):
+    options = leases, "--index", tmp_path / "index", *KEYWORD
+    cli("index", *options)
+    code = """
+import sys
+from agentkit.cli import main
+assert main(["index", *sys.argv[1:]]) == 0
+print(*{name.partition(".")[0] for name in sys.modules})
+"""
+    heavy = {"torch", "onnxruntime", "scipy", "PIL", "pypdfium2", "lxml", "langchain_core"}
+    assert not heavy.intersection(python(code, *options).split())
 
 
 def test_no_help_text_loads_torch():

@@ -92,6 +92,63 @@ def test_a_bad_file_is_listed_each_time_and_stops_nothing(index, folder):
     assert index.text("ru.txt") == "Аренда дома."
 
 
+@pytest.mark.parametrize("edits", [1, 99])
+def test_a_file_that_is_edited_while_it_is_read_is_read_again(index, folder, monkeypatch, edits):
+    read_file, drafts = sources.read_file, [f"Draft {number}." for number in range(edits)]
+
+    def editing(path, **options):
+        parsed = read_file(path, **options)
+        if path.name == "a.txt" and drafts:
+            path.write_text(drafts.pop())
+        return parsed
+
+    index.add(write(folder, {"a.txt": "Before."}))
+    monkeypatch.setattr(sources, "read_file", editing)
+    report = index.add(write(folder, {"a.txt": "Changed."}))
+    if drafts:
+        assert "kept changing" in report.failed["a.txt"] and "a.txt" not in ids(index)
+    else:
+        assert (report.added, index.text("a.txt")) == (["a.txt"], "Draft 0.")
+        assert index.add(folder).added == []
+
+
+def test_text_is_searchable_before_any_scan_is_read_and_a_cut_off_run_resumes(folder, tmp_path):
+    from PIL import Image, ImageDraw
+    from reportlab.lib.utils import ImageReader
+    from reportlab.pdfgen.canvas import Canvas
+
+    scan = Image.new("RGB", (600, 200), "white")
+    ImageDraw.Draw(scan).text((30, 70), "The boiler is new", "black", font_size=48)
+    canvas = Canvas(str(folder / "0-mixed.pdf"), pagesize=(300, 100))
+    canvas.drawString(10, 50, "The garden is shared with the neighbours.")
+    canvas.showPage()
+    canvas.drawImage(ImageReader(scan), 0, 0, 300, 100)
+    canvas.save()
+    index = Index(tmp_path / "index", preset="keyword")
+
+    def stop_before_ocr(progress):
+        if progress.stage == "indexing" and progress.total == 1:
+            raise KeyboardInterrupt
+
+    with pytest.raises(KeyboardInterrupt):
+        index.add(folder, progress=stop_before_ocr)
+    assert ids(index) == ["0-mixed.pdf", *sorted(FILES)] and index.info().unfinished
+    assert index.search("garden") and not index.search("boiler")
+    assert index.add(folder).added == ["0-mixed.pdf"]
+    assert index.search("boiler")[0].page == 2 and not index.info().unfinished
+
+
+def test_a_folder_that_moved_and_changed_ends_as_a_fresh_build(index, folder, tmp_path):
+    index.add(folder, metadata={"team": "x"})
+    moved = write(shutil.copytree(folder, tmp_path / "moved"), {"a.txt": "New.", "d.txt": "Too."})
+    shutil.rmtree(folder)
+    (moved / "b.md").unlink()
+    fresh = word_index(tmp_path / "fresh")
+    for each in (index, fresh):
+        assert not each.add(moved, metadata={"team": "x"}).failed
+    assert contents(index) == contents(fresh)
+
+
 def test_a_file_that_changed_into_garbage_is_no_longer_quoted(index, folder):
     index.add(folder, encoding="utf-8")
     write(folder, {"a.txt": "Аренда квартиры.".encode("cp1251")})
@@ -259,7 +316,7 @@ def test_a_long_document_is_encoded_in_sections(index, tmp_path, monkeypatch):
     document = Document(" ".join(f"Sentence {number}." for number in range(50)), id="long")
     whole = word_index(tmp_path / "whole")
     whole.add(document)
-    monkeypatch.setattr(text_stage, "SECTION_CHARACTERS", 100)
+    monkeypatch.setattr("agentkit.encoders.sentences.SECTION_CHARACTERS", 100)
     index.add(document)
     assert len(index.sentence_encoder.encoded) > 5
     assert contents(index) == contents(whole)
@@ -295,14 +352,13 @@ def test_a_long_run_starts_with_an_estimate(index, folder, monkeypatch, capsys):
 def test_workers_give_the_same_index_and_survive_a_crashing_reader(folder, tmp_path, monkeypatch):
     inline, parallel = word_index(tmp_path / "inline"), word_index(tmp_path / "parallel")
     inline.add(folder)
-    write(folder, {"b-crash.txt": "Boom."})
+    write(folder, {"b-crash.pdf": "Boom."})
     crashing = (
         "import os; from agentkit import sources; read = sources.read_file;"
         "sources.read_file = lambda p, **o: os._exit(7) if 'crash' in p.name else read(p, **o);"
     )
-    monkeypatch.setattr(workers, "WORKER_BYTES", 0)
     monkeypatch.setattr(workers, "_COMMAND", ["-c", crashing + workers._COMMAND[-1]])
-    assert parallel.add(folder).failed == {"b-crash.txt": "its reader crashed (exit status 7)"}
+    assert parallel.add(folder).failed == {"b-crash.pdf": "its reader crashed (exit status 7)"}
     assert contents(parallel) == contents(inline)
 
 
