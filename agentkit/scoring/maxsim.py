@@ -1,19 +1,23 @@
 """Exact MaxSim over int8 vectors: each query vector's best product with a page, summed."""
 
 from collections.abc import Callable, Iterator, Sequence
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
+from functools import partial
 from itertools import pairwise
 
 import numpy as np
 from numpy.typing import NDArray
 
-from agentkit.scoring.quantization import int8_products, quantize, unit
+from agentkit.scoring.products import Multiplier, narrow
+from agentkit.scoring.quantization import unit
+from agentkit.scoring.threads import thread_count
 
 Vectors = NDArray[np.float32]
 
 # Products held at once. Beyond this they fall out of the processor's cache.
-_BLOCK_PRODUCTS = 1 << 20
-_GROUP_ROWS = 32
+_BLOCK_PRODUCTS = 1 << 18
+_GROUP_ROWS = 16
 # Query vectors that share one pass over the pages.
 _PASS_VECTORS = 256
 
@@ -36,8 +40,8 @@ class PageRows:
         """The pages that have rows, in storage order, in groups of about `size` rows."""
         order = np.flatnonzero(self.lengths)
         order = order[np.argsort(self.starts[order], kind="stable")]
-        # A short page costs as much as the groups at its two ends.
-        costs = np.maximum(self.lengths[order], 2 * _GROUP_ROWS)
+        # A short page costs as much as one group of rows.
+        costs = np.maximum(self.lengths[order], _GROUP_ROWS)
         return (order[group] for group in _groups(costs, size))
 
     def read(self, codes: NDArray[np.int8]) -> NDArray[np.int8]:
@@ -112,18 +116,52 @@ def cpu_kernel(codes: NDArray[np.int8]) -> Kernel:
     def best_products(
         query: NDArray[np.int8], rows: PageRows
     ) -> Iterator[tuple[NDArray[np.intp], Vectors]]:
-        size = _BLOCK_PRODUCTS // min(max(len(query), 32), 512)
-        for pages in rows.blocks(size):
-            block = rows.take(pages)
-            products = int8_products(block.read(codes), query)
-            yield pages, _page_maxima(products, block.lengths).T.astype(np.float32)
+        blocks = list(rows.blocks(_BLOCK_PRODUCTS // min(max(len(query), 32), 512)))
+        count = min(thread_count(), len(blocks))
+        shares = [blocks[first::count] for first in range(count)]
+        scan = partial(_scan, codes, query, rows)
+        if count < 2:
+            return map(scan, shares)
+        with ThreadPoolExecutor(count) as pool:
+            return iter(list(pool.map(scan, shares)))
 
     return best_products
 
 
-def _page_maxima(products: NDArray[np.int32], lengths: NDArray[np.int64]) -> NDArray[np.int32]:
-    """Each column's maximum over each page's rows."""
-    return np.maximum.reduceat(products, first_rows(lengths))
+def _scan(
+    codes: NDArray[np.int8], query: NDArray[np.int8], rows: PageRows, blocks: list[NDArray[np.intp]]
+) -> tuple[NDArray[np.intp], Vectors]:
+    """The pages of these blocks, and their best products.
+
+    Only long runs of numbers reduce quickly. So each page is cut into groups of rows, whose first
+    rows are laid side by side, then their second, and so on. A page's last group repeats its last
+    row, which does a maximum no harm.
+    """
+    pages = np.concatenate(blocks)
+    lengths = rows.lengths[pages]
+    groups = -(-lengths // _GROUP_ROWS)
+    page_bounds = np.cumsum([0, *map(len, blocks)])
+    row_bounds = np.append(0, np.cumsum(lengths))
+    group_bounds = np.append(0, np.cumsum(groups))
+    # Rows are counted from the start of their block.
+    firsts = row_bounds[:-1] - np.repeat(row_bounds[page_bounds[:-1]], np.diff(page_bounds))
+    group_firsts = np.repeat(firsts - _GROUP_ROWS * group_bounds[:-1], groups)
+    group_firsts += _GROUP_ROWS * np.arange(len(group_firsts))
+    group_lasts = np.repeat(firsts + lengths - 1, groups)
+    steps = np.arange(_GROUP_ROWS)[:, None]
+
+    multiply = Multiplier(query, np.diff(row_bounds[page_bounds]).max())
+    room = np.empty((np.diff(group_bounds[page_bounds]).max() * _GROUP_ROWS, len(query)), np.int32)
+    best = np.empty((len(pages), len(query)), np.float32)
+    for block, (first, stop) in zip(blocks, pairwise(page_bounds.tolist()), strict=True):
+        products = multiply(rows.take(block).read(codes))
+        own = slice(group_bounds[first], group_bounds[stop])
+        order = np.minimum(group_firsts[own] + steps, group_lasts[own]).ravel()
+        # Any other mode would copy the result twice.
+        laid = products.take(order, axis=0, out=room[: len(order)], mode="clip")
+        maxima = laid.reshape(_GROUP_ROWS, -1, len(query)).max(axis=0)
+        best[first:stop] = np.maximum.reduceat(maxima, group_bounds[first:stop] - own.start)
+    return pages, best.T
 
 
 def maxsim(queries: Sequence[Vectors], rows: PageRows, kernel: Kernel) -> Vectors:
@@ -132,7 +170,7 @@ def maxsim(queries: Sequence[Vectors], rows: PageRows, kernel: Kernel) -> Vector
     lengths = np.array([len(query) for query in queries], np.int64)
     asked = np.flatnonzero(lengths)
     for batch in (asked[group] for group in _groups(lengths[asked], _PASS_VECTORS)):
-        stacked = quantize(np.concatenate([queries[index] for index in batch]))
+        stacked = narrow(np.concatenate([queries[index] for index in batch]))
         firsts = first_rows(lengths[batch])
         for pages, best in kernel(stacked.codes, rows):
             # Summed in float64, so that the order of addition cannot split a tie.

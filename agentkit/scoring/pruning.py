@@ -10,7 +10,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 from agentkit.scoring.maxsim import PageRows, Vectors, first_rows, top
-from agentkit.scoring.quantization import Quantized, int8_products, quantize, unit
+from agentkit.scoring.products import Multiplier, narrow
+from agentkit.scoring.quantization import Quantized, quantize, unit
 
 FORMAT = 1
 
@@ -111,7 +112,7 @@ class Cells:
 
     @cached_property
     def _quantized(self) -> Quantized:
-        """A float product would wake BLAS's threads, which then spin against torch's."""
+        """A float product would wake BLAS's threads, which then spin against the scan's."""
         return quantize(self.centroids)
 
     def _pages_in(self, cell: int) -> NDArray[np.int32]:
@@ -144,9 +145,9 @@ class Cells:
 
 def _nearest(codes: NDArray[np.int8], centroids: Vectors) -> NDArray[np.uint16]:
     # One scale for all centroids, so that integer products compare.
-    shared = np.rint(centroids * (127 / (np.abs(centroids).max() or 1))).astype(np.int8)
+    multiply = Multiplier(narrow(centroids, one_scale=True).codes, _BLOCK_ROWS)
     nearest = np.empty(len(codes), np.uint16)
     for start in range(0, len(codes), _BLOCK_ROWS):
         block = slice(start, start + _BLOCK_ROWS)
-        nearest[block] = int8_products(codes[block], shared).argmax(axis=1)
+        nearest[block] = multiply(codes[block]).argmax(axis=1)
     return nearest

@@ -14,6 +14,13 @@ class Quantized:
     codes: NDArray[np.int8]
     scales: NDArray[np.float32]
 
+    @classmethod
+    def of_codes(cls, codes: NDArray[np.floating]) -> "Quantized":
+        """The directions of these rows of whole numbers."""
+        norms = np.linalg.norm(codes, axis=1)
+        scales = np.divide(1, norms, out=np.zeros_like(norms), where=norms > 0)
+        return cls(codes.astype(np.int8), scales.astype(np.float32))
+
     def __len__(self) -> int:
         return len(self.codes)
 
@@ -42,10 +49,9 @@ def quantize(vectors: NDArray[np.floating]) -> Quantized:
     rows = np.asarray(vectors, dtype=np.float32)
     peaks = np.abs(rows).max(axis=1, keepdims=True, initial=0)
     native = (peaks > 1) & (peaks <= 127) & (rows == np.rint(rows)).all(axis=1, keepdims=True)
-    codes = np.rint(rows * np.where(native, 1, 127 / np.where(peaks > 0, peaks, 1)))
-    norms = np.linalg.norm(codes, axis=1)
-    scales = np.divide(1, norms, out=np.zeros_like(norms), where=norms > 0)
-    return Quantized(codes.astype(np.int8), scales.astype(np.float32))
+    return Quantized.of_codes(
+        np.rint(rows * np.where(native, 1, 127 / np.where(peaks > 0, peaks, 1)))
+    )
 
 
 def int8_products(rows: NDArray[np.int8], queries: NDArray[np.int8]) -> NDArray[np.int32]:

@@ -7,6 +7,7 @@ from hypothesis import strategies as st
 from agentkit.scoring import maxsim as module
 from agentkit.scoring.accelerator import device_kernel
 from agentkit.scoring.maxsim import PageVectors, cpu_kernel, maxsim, token_maxima, top
+from agentkit.scoring.products import Multiplier, narrow
 from tests.support.maxsim import plain_maxsim, random_pages, unit
 
 
@@ -32,12 +33,25 @@ def test_every_row_counts_for_its_own_page_alone(lengths, seed):
     codes = np.random.default_rng(seed).integers(-127, 128, (lengths.sum(), 8), dtype=np.int8)
     rows = PageVectors(codes, lengths, np.ones(len(lengths), np.float32)).rows
     # Each row is its own best match, or nearly, so one that is missed or misplaced shows.
-    [(_, found)] = cpu_kernel(codes)(codes, rows)
-    products = codes.astype(np.int64) @ codes.T.astype(np.int64)
+    query = narrow(codes.astype(np.float32)).codes
+    [(_, found)] = cpu_kernel(codes)(query, rows)
+    products = query.astype(np.int64) @ codes.T.astype(np.int64)
     np.testing.assert_array_equal(found, np.maximum.reduceat(products, rows.starts, axis=1))
 
 
-def test_any_selection_of_pages_in_any_order_across_blocks(monkeypatch):
+@given(st.sampled_from([1, 7, 128, 2048]), st.integers(0, 99))
+def test_the_largest_codes_do_not_overflow(width, seed):
+    random = np.random.default_rng(seed)
+    rows = random.choice(np.array([-127, 127], np.int8), (9, width))
+    query = narrow(np.vstack([rows, random.normal(size=(3, width)) ** 5])).codes
+    assert np.array_equal(Multiplier(query, 9)(rows), rows.astype(np.int64) @ query.T)
+    # What processors without VNNI need, whichever this one is.
+    assert np.add.reduceat(np.abs(query.astype(int)), range(0, width, 2), axis=1).max() <= 128
+
+
+@pytest.mark.parametrize("threads", ["1", "3"])
+def test_any_selection_of_pages_in_any_order_across_blocks(monkeypatch, threads):
+    monkeypatch.setenv("OMP_NUM_THREADS", threads)
     monkeypatch.setattr(module, "_BLOCK_PRODUCTS", 32 * 50)
     vectors = PageVectors.from_floats(random_pages([30, 0, 70, 5, 120, 1, 44, 0]))
     queries = random_pages([5], seed=1)
