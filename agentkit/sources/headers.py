@@ -110,7 +110,7 @@ def _continues(rows: Rows, first: int, index: int) -> bool:
     hangs = isinstance(row[0], Cell) and row[0] is _at_column(above, 0)
     unlabelled = not row[0] or row[0] == _at_column(above, 0) or bool(UNIT.search(row[0]))
     if not (unlabelled or refines or is_marked(row[-1])):
-        return _gives_units(row)
+        return _gives_units(row) or (not _is_marked_row(above) and _wraps(rows, index))
     if has_amount(row):
         return refines and (hangs or (stands_out(rows, index) and not row[0]))
     if hangs or (stands_out(rows, index) and _is_marked_row(above)):
@@ -120,6 +120,16 @@ def _continues(rows: Rows, first: int, index: int) -> bool:
     if unlabelled and refines:
         return True
     return _gives_units(row) or ((unlabelled or refines) and names_figures(rows, index))
+
+
+def _wraps(rows: Rows, index: int) -> bool:
+    """Whether a row carries on the names above it, as "price" does "Unit", over all the figures."""
+    row = rows[index]
+    if not any(cell[:1].islower() for cell in row) or has_amount(row):
+        return False
+    names = [_at_column(row, column) for column in figure_columns(rows, index + 1)]
+    named = all(content(name) != Content.NOTHING for name in names)
+    return named and len(set(names)) > 1
 
 
 def _gives_units(row: Sequence[str]) -> bool:

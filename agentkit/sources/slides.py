@@ -15,7 +15,7 @@ from agentkit.sources import pdf
 from agentkit.sources.builder import RAISED, Builder
 from agentkit.sources.cells import Cell
 from agentkit.sources.formats import Options
-from agentkit.sources.layout import Box
+from agentkit.sources.layout import Glyph
 from agentkit.sources.libreoffice import find_libreoffice, slides_as_pdf
 from agentkit.sources.limits import check_page_count
 from agentkit.sources.number_formats import show_number
@@ -188,6 +188,6 @@ def render(
         yield Image.new("RGB", image.size, "white") if number in hidden else image
 
 
-def glyphs(path: Path, number: int, options: Options) -> list[tuple[str, Box]]:
+def glyphs(path: Path, number: int, options: Options) -> list[list[Glyph]]:
     check_archive(path)
     return pdf.glyphs(slides_as_pdf(path), number, options)

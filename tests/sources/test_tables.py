@@ -32,6 +32,8 @@ def laid_out(sheet):
         ),
         ("Item,Mass,Cost/,kg,£m/A,1,2", "h Item,Mass,Cost / h ,kg,£m / r A,1,2"),
         ("Name,Home,/,Road,Town/Ann,High,Ely", "h Name,Home, / h ,Road,Town / r Ann,High,Ely"),
+        ("Spare,Unit,Net/part,price,mass/A,1,2", "h Spare,Unit,Net / h part,price,mass / r A,1,2"),
+        ("Item,Old,New/Bolt,ask,ask/A,1,2", "h Item,Old,New / r Bolt,ask,ask / r A,1,2"),
         ("Size,10,20/Bolt,9,4", "h Size,10,20 / r Bolt,9,4"),
         ("Rent,900/Fee,20", "r Rent,900 / r Fee,20"),
         ("Name:,Ann/Town:,Ely", "r Name:,Ann / r Town:,Ely"),
