@@ -10,7 +10,7 @@ from numpy.typing import NDArray
 from agentkit.results.answer import Passage
 from agentkit.results.hits import Hit, PageHit, Span
 from agentkit.scoring.keywords import terms
-from agentkit.sources.parsed import NONE
+from agentkit.sources.parsed import NONE, Kind
 from agentkit.store.protocol import StoredDocument
 from agentkit.tools.reading import Reader
 from agentkit.tools.rendering import Cut, Excerpt, Output, brief, render, tag
@@ -24,8 +24,12 @@ DOUBTFUL = 0.12
 NEIGHBOUR, REACH = 0.8, 250
 # The rest of its table or list keeps some for longer, since a figure is seldom needed alone.
 SAME_BLOCK, BLOCK_REACH = 0.3, 1_500
+# What stands under a matching heading or header has this share of its worth.
+HEADED = 0.25
 # What has less than this share of the best match's worth is left out, even if there is room.
 WORTHLESS = 0.1
+# A page may exceed its room by this share, to show a table or a paragraph whole.
+OVERRUN = 0.25
 # Only so many of a page's matches lend worth to others, which keeps a huge page quick.
 _SPREADING = 50
 HINT_CHARACTERS = 60
@@ -145,6 +149,7 @@ def _page_excerpt(reader: Reader, hit: PageHit, query: str, room: float) -> Exce
         blank = replace(hit, end=hit.start, text="", line=None)
         return Excerpt.of(Passage.of(blank, title=hit.title, score=hit.score))
     chosen = _choose(reader, on_page, _worth(reader, on_page, query, hit.passages), room)
+    chosen |= _small_gaps(reader, on_page, chosen, OVERRUN * room)
     return reader.arrange(chosen, within=on_page, score=hit.score)
 
 
@@ -152,14 +157,18 @@ def _worth(
     reader: Reader, on_page: range, query: str, passages: Sequence[Span]
 ) -> NDArray[np.float64]:
     """For each sentence, how well it or one near it matches: by the search, or by its words."""
-    wanted = set(terms(query))
-    held = [wanted.intersection(terms(reader.quote(position))) for position in on_page]
-    spread = Counter(term for found in held for term in found)
-    matches = np.array([sum(1 / spread[term] for term in found) for found in held], float)
-    matches /= matches.max(initial=0) or 1
+    matches = _word_matches(reader, on_page, query)
     for rank, span in enumerate(passages, 1):
         inside = reader.overlapping(span.start, span.end)
         matches[inside.start - on_page.start : inside.stop - on_page.start] += 1 / rank
+    # A heading or a header answers nothing by itself, and comes with whatever stands under it.
+    heads = np.isin(reader.kinds[on_page], (Kind.HEADING, Kind.TABLE_HEADER))
+    lent = dict(zip(np.array(on_page)[heads].tolist(), matches[heads].tolist(), strict=True))
+    for at in np.flatnonzero(~heads).tolist():
+        matches[at] += HEADED * max(
+            (lent.get(up, 0) for up in reader.context(on_page[at])), default=0
+        )
+    matches[heads] *= HEADED
     starts, ends = reader.starts[on_page], reader.ends[on_page]
     blocks = reader.outline.block_numbers[on_page]
     worth = matches.copy()
@@ -169,6 +178,16 @@ def _worth(
         kin = SAME_BLOCK * 0.5 ** (apart / BLOCK_REACH) * (blocks == blocks[at])
         worth = np.maximum(worth, matches[at] * np.maximum(near, kin))
     return worth
+
+
+def _word_matches(reader: Reader, on_page: range, query: str) -> NDArray[np.float64]:
+    """From 0 to 1. A word counts for less the more of the page's sentences hold it."""
+    wanted = set(terms(query))
+    held = [wanted.intersection(terms(reader.quote(position))) for position in on_page]
+    spread = Counter(term for found in held for term in found)
+    matches = np.array([sum(1 / spread[term] for term in found) for found in held], float)
+    matches /= matches.max(initial=0) or 1
+    return matches
 
 
 def _choose(reader: Reader, on_page: range, worth: NDArray[np.float64], room: float) -> set[int]:
@@ -193,6 +212,20 @@ def _choose(reader: Reader, on_page: range, worth: NDArray[np.float64], room: fl
     return chosen
 
 
+def _small_gaps(reader: Reader, on_page: range, chosen: set[int], room: float) -> set[int]:
+    """What little is missing of a table or a paragraph, since a second call would cost more."""
+    added: set[int] = set()
+    for block in dict.fromkeys(map(reader.outline.block, sorted(chosen))):
+        inside = range(
+            max(block.sentences.start, on_page.start), min(block.sentences.stop, on_page.stop)
+        )
+        missing = set(inside).difference(chosen, *map(reader.context, chosen))
+        if (cost := sum(len(reader.quote(each)) + _ID_COST for each in missing)) <= room:
+            added |= missing
+            room -= cost
+    return added
+
+
 def _piece(reader: Reader, on_page: range, position: int) -> range:
     """The paragraph or list item of a sentence, if that is too short to be worth cutting."""
     numbers = reader.parsed.sentences["block"][on_page.start : on_page.stop]
@@ -204,10 +237,12 @@ def _piece(reader: Reader, on_page: range, position: int) -> range:
 
 def _runner_up(reader: Reader, place: Span, best: Span) -> str:
     """Where a hit is, and a hint of what it is about."""
-    hint = best.text
+    hint = ""
     if inside := reader.overlapping(best.start, best.end):
+        hint = reader.text[reader.starts[inside[0]] : best.end]
         heading = int(reader.parsed.sentences["heading"][inside[0]])
         if heading != NONE and reader.pages[heading] == reader.pages[inside[0]]:
             hint = f"{brief(reader.quote(heading).strip('#* '), HINT_CHARACTERS * 2 // 3)}: {hint}"
-    where = {"page": place.page} if place.page else {"start": place.start}
-    return tag(place.document, empty=True, **where, about=brief(hint, HINT_CHARACTERS))
+    start = None if place.page else place.start
+    about = brief(hint, HINT_CHARACTERS)
+    return tag(place.document, empty=True, page=place.page, start=start, about=about)

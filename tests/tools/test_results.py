@@ -121,12 +121,19 @@ def test_a_page_shows_what_the_search_or_the_words_point_to(readers):
     assert "these three things" in by_search and "a door fob" in by_search
 
 
+def test_a_table_that_nearly_fits_is_shown_whole(readers):
+    def rows_within(budget):
+        return pages_output([page(0)], readers, "account number", budget).text.count("| Account")
+
+    assert rows_within(2700) == 59 and rows_within(2000) < 45
+
+
 @given(scores=st.lists(st.floats(-8, 8), min_size=1, max_size=5), row=st.integers(0, 59))
 def test_pages_keep_to_the_budget_and_each_is_shown_or_named(readers, scores, row):
     hits = [page(score, n) for n, score in enumerate(sorted(scores, reverse=True), 1)]
     text = pages_output(hits, readers, ROWS[row], BUDGET).text
     shown, _, named = text.partition("Less likely:")
-    assert ROWS[row] in shown and len(shown) < 1.1 * BUDGET
+    assert ROWS[row] in shown and len(shown) < 1.3 * BUDGET
     assert shown.count("## Costs") + named.count("<document") <= len(hits)
     assert (f"page={len(hits)} " in named) or hits[0].score - hits[-1].score < 3
 
