@@ -4,8 +4,9 @@ import re
 from dataclasses import replace
 from itertools import chain, pairwise
 
-from agentkit.sources.layout import Box, Drawing, Line, Word
+from agentkit.sources.layout import Drawing, Line, Word
 from agentkit.sources.page_tables.aligned import read_aligned
+from agentkit.sources.page_tables.charts import is_axis, is_chart
 from agentkit.sources.page_tables.phrases import Row, make_rows
 from agentkit.sources.page_tables.regions import find_regions, split_flows
 from agentkit.sources.page_tables.ruled import Lattice, find_lattices, read_lattice
@@ -33,7 +34,7 @@ def find_tables(lines: list[Line], drawing: Drawing) -> list[Line | PageTable]:
         words = [
             w for line in lines for w in line.words if w.start not in taken and lattice.holds(w)
         ]
-        if _is_chart(lattice.box, drawing):
+        if is_chart(lattice.box, drawing):
             labels.update(word.start for word in words)
         elif words and (found := read_lattice(lattice, words, ruling)):
             taken.update((word.start, found[0]) for word in found[1])
@@ -45,7 +46,7 @@ def find_tables(lines: list[Line], drawing: Drawing) -> list[Line | PageTable]:
             starts = [word.start for row in rows for word in row.words]
             contents = _lists_contents(rows)
             table = None if contents else read_aligned(rows, ruling)
-            if table and not _is_chart(table.box, drawing):
+            if table and not (is_chart(table.box, drawing) or is_axis(rows)):
                 taken.update(dict.fromkeys(starts, table))
             elif table or contents:
                 labels.update(starts)
@@ -109,40 +110,3 @@ def _lists_contents(rows: list[Row]) -> bool:
     titled = sum(len(one) < 4 and not one[-2].is_value for one in entries)
     rising = sum(a <= b for a, b in pairwise(pages))
     return titled > 0.8 * len(entries) and rising >= 0.9 * (len(pages) - 1)
-
-
-def _is_chart(box: Box, drawing: Drawing) -> bool:
-    """Whether curves or bars fill a region, so that its words are their labels."""
-    left, top, right, bottom = box
-
-    def inside(shapes: list[Box]) -> list[Box]:
-        return [
-            shape
-            for shape in shapes
-            if left < (shape[0] + shape[2]) / 2 < right
-            and top < (shape[1] + shape[3]) / 2 < bottom
-            and shape[2] - shape[0] < 1.2 * (right - left) + 20
-        ]
-
-    if any(
-        min(x1 - x0, y1 - y0) > 14 and max(x1 - x0, y1 - y0) > 40
-        for x0, y0, x1, y1 in inside(drawing.curves)
-    ):
-        return True
-    fills = inside(drawing.fills)
-    return _has_bars(fills) or _has_bars([(y0, x0, y1, x1) for x0, y0, x1, y1 in fills])
-
-
-def _has_bars(fills: list[Box]) -> bool:
-    """Bars are of one thickness and many lengths, where a table's cells share their edges."""
-    by_thickness: dict[int, list[Box]] = {}
-    for fill in fills:
-        by_thickness.setdefault(round(fill[3] - fill[1]), []).append(fill)
-    for thickness, bars in by_thickness.items():
-        spans = {(round(left), round(right)) for left, _, right, _ in bars}
-        tops = sorted({round(top) for _, top, _, _ in bars})
-        apart = len(tops) > 3 and all(b - a > thickness + 1 for a, b in pairwise(tops))
-        long = max(right - left for left, right in spans) > 2 * thickness
-        if apart and long and len(spans) > max(3, 0.75 * len(bars), len(fills) / 2):
-            return True
-    return False

@@ -1,11 +1,13 @@
 """Tables that show their columns by alignment, with few lines or none."""
 
+import re
 from itertools import pairwise
 from statistics import median
 
 from agentkit.sources.layout import SOFT_HYPHEN, WIDE
 from agentkit.sources.page_tables.columns import Column, find_columns
-from agentkit.sources.page_tables.heads import header_length, header_places
+from agentkit.sources.page_tables.header_lines import count_header_lines
+from agentkit.sources.page_tables.header_names import name_columns
 from agentkit.sources.page_tables.phrases import Phrase, Row
 from agentkit.sources.page_tables.regions import has_cells
 from agentkit.sources.page_tables.rules import Ruling
@@ -14,22 +16,12 @@ from agentkit.sources.page_tables.table import PageTable, Place, make_table
 # The phrases of one of the table's rows, by their first column.
 Record = dict[int, list[Phrase]]
 
-_OPEN_ENDS = (
-    ",",
-    "-",
-    "/",
-    "&",
-    SOFT_HYPHEN,
-    *(
-        f" {word}"
-        for word in ("and", "or", "of", "the", "to", "for", "in", "on", "from", "by", "with")
-    ),
-)
+_OPEN_END = re.compile(rf"(?:[,/&{SOFT_HYPHEN}]|\S-| (?:and|or|of|the|to|for|in|on|from|by|with))$")
 
 
 def read_aligned(rows: list[Row], ruling: Ruling) -> PageTable | None:
     """The table that some rows make, if their phrases line up as cells do."""
-    length, guessed = header_length(rows, ruling)
+    length, guessed = count_header_lines(rows, ruling)
     head, body = rows[:length], rows[length:]
     if not any(map(has_cells, body)):
         return None
@@ -40,7 +32,7 @@ def read_aligned(rows: list[Row], ruling: Ruling) -> PageTable | None:
     records = _records(body, columns, ruling)
     if not _is_table(records, columns, bool(head) and not guessed, body[0].size):
         return None
-    places = header_places(head, body[0], columns, ruling)
+    places = name_columns(head, body[0], columns, ruling)
     depth = max((place.row + 1 for place in places), default=0)
     for number, record in enumerate(records, depth):
         for column, phrases in record.items():
@@ -102,7 +94,7 @@ def _continues(
         )
     if label.text.endswith((":", "：")) and not first.text[0].islower():
         return False
-    runs_on = first.text[0].islower() or label.text.endswith(_OPEN_ENDS)
+    runs_on = first.text[0].islower() or bool(_OPEN_END.search(label.text[-6:]))
     same_type = label.words[-1].bold == first.words[0].bold
     # Where every label begins with a small letter, that is no sign of a wrap.
     runs_on = runs_on and not record[0][0].text[0].islower()
@@ -124,13 +116,24 @@ def _is_table(records: list[Record], columns: list[Column], headed: bool, size: 
     full = [record for record in records if len(record) > 1]
     cells = [phrases for record in full for at, phrases in record.items()]
     amounts = sum(phrases[0].is_amount for record in full for at, phrases in record.items() if at)
-    if not full or len(cells) < 0.45 * len(full) * len(columns):
+    strays = sum(len(record) == 1 and 0 not in record for record in records)
+    if len(full) <= strays or len(cells) < 0.45 * len(full) * len(columns):
         return False
+    numbers = [record[0][0].text for record in full if 0 in record]
+    if (
+        len(columns) == 2
+        and not headed
+        and not amounts
+        and all(one.isdecimal() and len(one) < 3 for one in numbers)
+    ):
+        return False  # Numbered steps, or footnotes.
     if amounts < len(full) / 2:
         if len(full) < (2 if headed else 3):
             return False
     elif len(full) < 2 and not (headed and amounts > 1):
         return False
+    if headed and amounts >= len(full):
+        return True
     lined = total = wordy = 0
     for at in range(len(columns)):
         phrases = [one for record in records for one in record.get(at, ()) if one.last == at]
@@ -152,7 +155,8 @@ def _count_lined_up(phrases: list[Phrase], size: float) -> int:
             ((getattr(phrase, edge), phrase) for phrase in phrases), key=lambda pair: pair[0]
         )
         for (x, one), (next_x, other) in pairwise(placed):
-            if next_x - x < 0.4 * size:
+            # A bracket or a per cent sign may hang past the figures.
+            if next_x - x < (1.2 if edge == "right" and one.is_value else 0.4) * size:
                 lined.update((one, other))
         if len(lined) == len(phrases):
             break

@@ -11,7 +11,7 @@ from agentkit.sources.page_tables.rules import Rules
 
 _SIGN = r"(?:[A-Z]{0,2}[$€£¥₹]|[-+−–(<>≤≥~±])"
 _FIGURE = re.compile(
-    rf"(?:{_SIGN} ?){{0,3}}[.,]?\d[\d.,'’]*(?: \d{{3}}[\d.,]*)*"
+    rf"(?:{_SIGN} ?){{0,3}}[.,]?\d[\d.,'’]*(?<!,)(?: \d{{3}}[\d.,]*)*"
     r"(?: ?(?:[%)x×*†‡€]|[kKMB]n?\b|bps?|pts?))*"
     r"(?: ?\(\w\)|\^\d+| \([-+−]?[\d.,]+ ?%?\))?"
 )
@@ -43,7 +43,15 @@ class Phrase:
     def of(cls, words: list[Word]) -> "Phrase":
         left, right, text = words[0].left, words[-1].right, words[0].text
         if len(words) > 1:
-            text = " ".join([word.text for word in words])
+            # PDFium breaks a word at a superscript, as in "1st".
+            text += "".join(
+                [
+                    b.text
+                    if -1 < b.left - a.right < 0.05 * a.size and b.text[0].isalpha()
+                    else f" {b.text}"
+                    for a, b in pairwise(words)
+                ]
+            )
             if not text.isascii() and RIGHT_TO_LEFT.search(text):
                 words = sorted(words, key=_START)
                 text = " ".join([word.text for word in words])
@@ -94,10 +102,14 @@ def text_of(phrases: list[Phrase]) -> str:
 
 def make_rows(words: Iterable[Word], upright: Rules) -> list[Row]:
     levels: list[list[Word]] = []
-    top = size = -1e9
+    top, size = -1e9, 0.0
     for word in sorted(words, key=_BASELINE):
-        if word.baseline - top > 0.45 * (size if size > word.size else word.size):
+        # A superscript comes first, and the line that it belongs to follows.
+        reach = 0.65 * word.size if size < 0.85 * word.size else 0.45 * size
+        if word.baseline - top > reach:
             levels.append([])
+            top, size = word.baseline, word.size
+        elif size < 0.85 * word.size:
             top, size = word.baseline, word.size
         levels[-1].append(word)
     rows = []
@@ -124,12 +136,20 @@ def _phrases(words: list[Word], lines: list[float], size: float) -> list[Phrase]
             parted = word.text not in _CLOSING
         else:
             gap = (word.left - last.right) / size
+            # Between upright lines, the wide gaps of justified words part nothing.
+            if len(lines) > 2 and gap < 2 and lines[0] < last.left and not _are_values(last, word):
+                gap = 0
             parted = (led or gap > _FIGURE_GAP or word.text == "$") and _parts(last, word, gap, led)
         if parted:
             groups.append([])
         groups[-1].append(word)
         last, led = word, False
     return [Phrase.of(group) for group in groups]
+
+
+def _are_values(*words: Word) -> bool:
+    kinds = _FIGURE, _BLANK, _CURRENCY
+    return all(any(kind.fullmatch(word.text) for kind in kinds) for word in words)
 
 
 def _parts(before: Word, after: Word, gap: float, led: bool) -> bool:
@@ -143,7 +163,7 @@ def _parts(before: Word, after: Word, gap: float, led: bool) -> bool:
         return False
     if led or gap > _WIDE_GAP:
         return True
-    if before.text.endswith(",") or not (before.text in _CLOSING or _FIGURE.fullmatch(before.text)):
+    if not (before.text in _CLOSING or _FIGURE.fullmatch(before.text)):
         return False
     if after.text == "$":
         return not _YEAR.fullmatch(before.text)

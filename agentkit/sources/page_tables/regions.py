@@ -8,10 +8,12 @@ from agentkit.sources.captions import CAPTION
 from agentkit.sources.cells import UNIT
 from agentkit.sources.layout import WIDE, Line
 from agentkit.sources.markers import find_marker
+from agentkit.sources.page_tables.header_lines import is_underlined
 from agentkit.sources.page_tables.phrases import Phrase, Row
 from agentkit.sources.page_tables.rules import Ruling
 
 _MARK = re.compile(r"[\W_o]|[*†‡]+|\[\w{1,3}\]")
+_SENTENCE = re.compile(r"[.。]$|.{100}|\bfollow")
 # In ems: the most from one baseline to the next, within a table and within its header.
 _LONGEST_STEP, _HEADER_STEP = 4.2, 2.3
 _MOST_ROWS_BETWEEN = 8
@@ -29,21 +31,21 @@ def split_flows(lines: list[Line]) -> Iterator[list[Line]]:
         runs[-1].append(line)
     flow: list[Line] = []
     for above, run in pairwise([[], *runs]):
-        if above:
-            top, bottom = (
-                max(above[0].baseline, run[0].baseline),
-                min(above[-1].baseline, run[-1].baseline),
-            )
-            beside = (
-                [line for line in one if top - 5 <= line.baseline <= bottom + 5]
-                for one in (above, run)
-            )
-            counts = [sum(map(_runs_on, side)) for side in beside]
-            if max(counts) >= 4 or min(counts) >= 3:
-                yield flow
-                flow = []
+        if above and _are_columns(above, run):
+            yield flow
+            flow = []
         flow += run
     yield flow
+
+
+def _are_columns(one: list[Line], other: list[Line]) -> bool:
+    top = max(one[0].baseline, other[0].baseline) - 5
+    bottom = min(one[-1].baseline, other[-1].baseline) + 5
+    counts = [
+        sum(top <= line.baseline <= bottom and _runs_on(line) for line in run)
+        for run in (one, other)
+    ]
+    return max(counts) >= 4 or min(counts) >= 3
 
 
 def _runs_on(line: Line) -> bool:
@@ -82,6 +84,7 @@ def has_cells(row: Row) -> bool:
     first, second = row.phrases
     if second.is_value:
         return True
+    # A footnote's number, a list's mark and "Table 1" all stand before a text, and are no cells.
     if first.is_figure and second.words[0].size > 1.15 * first.words[0].size:
         return False
     marker = find_marker(f"{first.text} A", 0, len(first.text) + 2)
@@ -100,26 +103,25 @@ def _belongs(rows: list[Row], run: list[int], index: int) -> bool:
     steps = pairwise([above, *between, row])
     if any(b.baseline - a.baseline > _LONGEST_STEP * max(a.size, b.size) for a, b in steps):
         return False
-    near = [*(rows[at] for at in run[-4:]), row]
-    left = min(one.phrases[0].left for one in near)
-    labelled = [one for one in near if one.phrases[0].left < left + 4 * one.size]
-    second = max(
-        one.phrases[1].middle if one.phrases[1].is_value else one.phrases[1].left
-        for one in labelled
-    )
-    crossing = [
-        one
-        for one in between
-        if one.phrases[0].left < left + 4 * one.size and one.phrases[-1].right > second
-    ]
     if any(CAPTION.match(one.phrases[0].text) for one in between):
         return False
-    # A long label may reach under the figures, where a sentence would be in other company.
-    if len(crossing) == 1 and not crossing[0].phrases[-1].text.endswith((".", "。")):
-        return _holds_figures(row) and _aligned(row, above) > 0.5
+    near = [*(rows[at] for at in run[-4:]), row]
+    margin = min(one.phrases[0].left for one in near) + 4 * row.size
+    seconds = [one.phrases[1] for one in near if one.phrases[0].left < margin]
+    reach = max(one.middle if one.is_value else one.left for one in seconds)
+    crossing = [
+        one for one in between if one.phrases[0].left < margin and one.phrases[-1].right > reach
+    ]
     if crossing:
-        return False
-    return _aligned(row, above) > 0 or _aligned(above, row) > 0 or not between
+        # A group's long label may reach under the figures, and has its rows right below it.
+        label = crossing == between[-1:] and not _SENTENCE.search(crossing[0].phrases[-1].text)
+        return label and _holds_figures(row) and _aligned(row, above) > 0.5
+    if not between or _aligned(row, above) > 0 or _aligned(above, row) > 0:
+        return True
+    # A header may be centred over columns whose figures stand to the right.
+    last = row.phrases[-1]
+    near_enough = above.phrases[-1].overlap(last.left, last.right) > -12 * row.size
+    return near_enough and _holds_figures(row) and not _holds_figures(above)
 
 
 def _aligned(row: Row, other: Row) -> float:
@@ -134,48 +136,50 @@ def _holds_figures(row: Row) -> bool:
 
 
 def _split_at_headers(rows: list[Row], run: list[int], ruling: Ruling) -> Iterator[list[int]]:
-    """Parts where names or years stand over the columns that held figures."""
+    """Parts where a new header stands over the columns that held figures."""
     start = 0
     figures: list[Phrase] = []
     for place, index in enumerate(run):
-        row = rows[index]
-        if _holds_figures(row):
-            if figures and place < len(run) - 2 and _heads_with_figures(rows, index, ruling):
+        row, is_data = rows[index], _holds_figures(rows[index])
+        if figures and place < len(run) - 1:
+            opens = _follows_a_name if is_data else _names_figures
+            if opens(rows, index, figures, ruling) and (is_data or place - start > 1):
                 yield run[start:place]
                 start, figures = place, []
+        if is_data:
             figures = [*figures[-20:], *(one for one in row.phrases[1:] if one.is_amount)]
-            continue
-        if not figures or place - start < 2 or place == len(run) - 1:
-            continue
-        over = [
-            one for one in row.phrases if any(one.overlap(f.left, f.right) > 0 for f in figures)
-        ]
-        names = [one for one in over if not one.is_value or (one.is_figure and not one.is_amount)]
-        if not names or len(names) < 0.6 * len(over):
-            continue
-        above, below = rows[index - 1], rows[index + 1]
-        spaced = row.baseline - above.baseline > 1.7 * row.size or not has_cells(above)
-        unlabelled = row.phrases[0] in over
-        underlined = ruling.level.crossing(row.baseline, below.middle, names[0].middle)
-        if (spaced and (row.bold or unlabelled or (underlined and len(names) > 1))) or (
-            unlabelled and row.bold
-        ):
-            yield run[start:place]
-            start, figures = place, []
     yield run[start:]
 
 
-def _heads_with_figures(rows: list[Row], index: int, ruling: Ruling) -> bool:
-    """Whether a row of figures lies between a lone name and a line, as no row of a body does."""
-    above, row, below, after = rows[index - 1 : index + 3]
-    x = row.phrases[-1].middle
-    return (
-        len(above.phrases) == 1
-        and above.phrases[0].left > row.phrases[1].left
-        and above.phrases[0].text[0].isupper()
-        and bool(ruling.level.crossing(row.baseline, below.middle, x))
-        and not ruling.level.crossing(below.baseline, after.middle, x)
+def _names_figures(rows: list[Row], index: int, figures: list[Phrase], ruling: Ruling) -> bool:
+    """Whether a row has words or years where the figures were, and is set as a header is."""
+    above, row, below = rows[index - 1 : index + 2]
+    over = [one for one in row.phrases if any(one.overlap(f.left, f.right) > 0 for f in figures)]
+    names = [one for one in over if not one.is_value or (one.is_figure and not one.is_amount)]
+    if not names or len(names) < 0.6 * len(over):
+        return False
+    spaced = row.baseline - above.baseline > 1.7 * row.size or not has_cells(above)
+    unlabelled = row.phrases[0] in over
+    underlined = len(names) > 1 and ruling.level.crossing(
+        row.baseline, below.middle, names[0].middle
     )
+    return spaced + (row.bold or bool(underlined)) + unlabelled > 1
+
+
+def _follows_a_name(rows: list[Row], index: int, figures: list[Phrase], ruling: Ruling) -> bool:
+    """Whether a lone name stands over a row of figures, with a line under the one or the other."""
+    above, row = rows[index - 1 : index + 1]
+    name = above.phrases[0]
+    if (
+        has_cells(above)
+        or name.left < row.phrases[1].left - 8 * row.size
+        or name.left < row.phrases[0].right
+        or not name.text[0].isupper()
+    ):
+        return False
+    if len(row.phrases) == 2:
+        return above.bold and bool(ruling.level.crossing(above.baseline, row.middle, name.middle))
+    return index + 2 < len(rows) and is_underlined(rows, index, ruling)
 
 
 def _header_top(rows: list[Row], part: list[int], floor: int, ruling: Ruling) -> int:
@@ -199,6 +203,12 @@ def _header_top(rows: list[Row], part: list[int], floor: int, ruling: Ruling) ->
             # A group's label may stand between the header and the first row.
             if phrase.right > values_start or phrase.text.endswith("."):
                 break
+            if (
+                top + 1 == part[0]
+                and _holds_figures(below)
+                and _is_like(row, rows[part[0] : part[-1]])
+            ):
+                first = top
             continue
         if phrase.right < values_start - 2 * row.size or phrase.right > right + 3 * row.size:
             break
@@ -213,11 +223,31 @@ def _header_top(rows: list[Row], part: list[int], floor: int, ruling: Ruling) ->
     return first
 
 
+def _is_like(label: Row, body: list[Row]) -> bool:
+    """Whether a lone phrase is set as the labels of a table's other groups of rows are."""
+    [phrase, *_] = label.phrases
+    return (
+        len(phrase.text) < 50
+        and not UNIT.search(phrase.text)
+        and any(
+            len(row.phrases) == 1
+            and abs(row.phrases[0].left - phrase.left) < 1
+            and row.bold == label.bold
+            and row.phrases[0].text.endswith(":") == phrase.text.endswith(":")
+            for row in body
+        )
+    )
+
+
 def _trails(above: Row, row: Row, last: Row) -> bool:
     """Whether a lone phrase is the wrapped end of a cell in the last row."""
-    if len(row.phrases) > 1 or row.baseline - above.baseline > 1.45 * row.size:
+    phrase, step = row.phrases[-1], (row.baseline - above.baseline) / row.size
+    # A cell of prose may hold several paragraphs.
+    flush = any(
+        abs(row.phrases[0].left - one.left) < 1 and len(one.text) > 30 for one in last.phrases[1:]
+    )
+    if has_cells(row) or step > (2.6 if flush else 1.45):
         return False
-    [phrase] = row.phrases
     under = [one for one in last.phrases if one.overlap(phrase.left, phrase.right) > 0]
     if len(under) > 1 or abs(row.size - last.size) > 0.1 * last.size:
         return False

@@ -13,6 +13,9 @@ from agentkit.sources.page_tables.phrases import Phrase, Row, make_rows
 from agentkit.sources.page_tables.rules import Rule, Ruling
 from agentkit.sources.page_tables.table import PageTable, Place, make_table
 
+# The phrases in each box, by its row and column, each with its line.
+Held = dict[tuple[int, int], list[tuple[Row, Phrase]]]
+
 # In points: how near two lines come to meet, and how far apart they are to have a cell between.
 _REACH, _NARROWEST = 3.0, 4.5
 _MOST_RULES = 2_000
@@ -75,7 +78,7 @@ def read_lattice(
     lattice: Lattice, words: list[Word], ruling: Ruling
 ) -> tuple[PageTable, list[Word]] | None:
     """The table and its words, unless the boxes do not hold a cell each."""
-    held: dict[tuple[int, int], list[tuple[Row, Phrase]]] = defaultdict(list)
+    held: Held = defaultdict(list)
     rows = make_rows(words, ruling.upright)
     for row in rows:
         band = bisect(lattice.ys, row.middle, 1, len(lattice.ys) - 1) - 1
@@ -94,9 +97,7 @@ def read_lattice(
     places = [
         place
         for place in places
-        if first <= place.row <= last
-        or (place.row == first - 1 and place.column > left)
-        or (place.row > last and (place.across == 1 or place.column > left))
+        if first <= place.row <= last or place.across == 1 or place.column > left
     ]
     places = _compact(places)
     height = max(place.row for place in places) + 1
@@ -116,33 +117,38 @@ def _count_lines(place: Place) -> int:
     return len({round(phrase.words[0].baseline) for phrase in place.phrases})
 
 
-def _is_underruled(held: dict[tuple[int, int], list[tuple[Row, Phrase]]]) -> bool:
+def _is_underruled(held: Held) -> bool:
     """Whether boxes hold several rows or columns, which only their alignment tells apart."""
-    beside = 0
-    stacked: dict[int, list[int]] = defaultdict(list)
-    labels: dict[int, int] = {}
-    first = min((column for _, column in held), default=0)
-    for (band, column), entries in held.items():
-        if len(entries) < 2:
-            continue
-        beside += sum(
-            row is other and one.is_value and next_one.is_value
-            for (row, one), (other, next_one) in pairwise(entries)
-        )
-        if column == first:
-            labels[band] = len({row for row, _ in entries})
-        elif (count := len({row for row, phrase in entries if phrase.is_amount})) > 1:
-            stacked[band].append(count)
-    bands = len({band for band, _ in held})
-    return beside >= max(2, bands / 2) or (
-        any(max(counts) > 2 or labels.get(band, 0) > 1 for band, counts in stacked.items())
-        and sum(max(counts) - 1 for counts in stacked.values()) >= bands / 4
+    bands: dict[int, dict[int, list[tuple[Row, Phrase]]]] = defaultdict(dict)
+    for (band, column), entries in sorted(held.items()):
+        bands[band][column] = entries
+    beside = sum(
+        row is other and one.is_value and next_one.is_value
+        for entries in held.values()
+        for (row, one), (other, next_one) in pairwise(entries)
+    )
+    cells = [list(band.values()) for band in bands.values()]
+    return (
+        beside >= max(2, len(bands) / 2)
+        or sum(map(_further_rows_of_figures, cells)) >= max(1, len(bands) / 4)
+        or sum(map(_further_rows_of_words, cells[1:])) >= max(1, len(bands) - 1)
     )
 
 
-def _places(
-    lattice: Lattice, ruling: Ruling, held: dict[tuple[int, int], list[tuple[Row, Phrase]]]
-) -> Iterator[Place]:
+def _further_rows_of_figures(cells: list[list[tuple[Row, Phrase]]]) -> int:
+    """How many figures lie under the first in one box, unless it is a figure and its error."""
+    most = max((len({row for row, one in cell if one.is_amount}) for cell in cells[1:]), default=0)
+    labels = len({row for row, _ in cells[0]})
+    return most - 1 if most > 2 or (most and labels > 1) else 0
+
+
+def _further_rows_of_words(cells: list[list[tuple[Row, Phrase]]]) -> int:
+    """On how many lines, after the first, every one of several boxes begins a new text."""
+    starts = [{row for row, one in cell if not one.text[0].islower()} for cell in cells]
+    return max(len(set.intersection(*starts)) - 1, 0) if len(cells) > 2 else 0
+
+
+def _places(lattice: Lattice, ruling: Ruling, held: Held) -> Iterator[Place]:
     """The filled cells. Boxes with no line between them are one, if they hold one text."""
     xs, ys = lattice.xs, lattice.ys
     height, width = len(ys) - 1, len(xs) - 1
@@ -222,6 +228,9 @@ def _header_rows(places: list[Place], height: int) -> tuple[int, bool]:
     def amounts(row: list[Place]) -> int:
         return sum(len(one.phrases) == 1 and one.phrases[0].is_amount for one in row if one.column)
 
+    # Rows with only a label may come first, where a table goes on from the page before.
+    lone = next(at for at, row in enumerate(rows) if len(row) > 1 or row[0].column)
+    rows = rows[lone:]
     top = rows[0]
     marked = top[0].column > 0 or (is_bold(top) and not all(map(is_bold, rows[1:3])))
     if not marked and amounts(top) >= max(1, (len(top) - 1) / 2):
@@ -230,9 +239,9 @@ def _header_rows(places: list[Place], height: int) -> tuple[int, bool]:
     if not marked and len(top) == 2 and (is_bold(top[:1]) or top[0].phrases[-1].text[-1] in ":："):
         return 0, True
     depth = 1
-    while depth < min(height - 1, _MOST_HEADER_ROWS):
+    while depth < min(len(rows) - 1, _MOST_HEADER_ROWS):
         above, row = [place for row in rows[:depth] for place in row], rows[depth]
-        hangs = any(place.row + place.down > depth for place in above)
+        hangs = any(place.row + place.down > lone + depth for place in above)
         divides = any(
             sum(place.column <= one.column < place.column + place.across for one in row) > 1
             for place in rows[depth - 1]
@@ -244,4 +253,4 @@ def _header_rows(places: list[Place], height: int) -> tuple[int, bool]:
         ):
             break
         depth += 1
-    return depth, not marked and depth == 1 and not (amounts(rows[1]) and not amounts(top))
+    return lone + depth, not marked and depth == 1 and not (amounts(rows[1]) and not amounts(top))

@@ -48,13 +48,16 @@ class Proof:
         boxes = self._layer.boxes(list(self._areas))
         left, right = max(box[0], boxes[:, 0].min()), min(box[2], boxes[:, 2].max())
         y = (box[1] + box[3]) / 2
-        corners = self._layer.frame.points(np.array([[left, y - 1.6], [right, y + 1.6]]))
+        corners = self._layer.frame.points(np.array([[left, y - 2], [right, y + 2]]))
         pixels = self._draw_without(set(self._layer.owners(self._areas)))
         strip = pixels[self._place(corners.reshape(1, 4))[0]]
         if not strip.size:
             return False
-        across = int(np.argmin(strip.shape[:2]))
-        return bool((np.ptp(strip, axis=across).max(axis=1) > 2 * FAINTEST).mean() > 0.8)
+        strip = strip if strip.shape[0] < strip.shape[1] else strip.swapaxes(0, 1)
+        # A line differs from both of its sides, and the edge of a shape from one.
+        middle = strip[max(len(strip) // 2 - 2, 0) : len(strip) // 2 + 2]
+        contrast = np.minimum(*(np.abs(middle - side).max(axis=2) for side in strip[[0, -1]]))
+        return bool((contrast.max(axis=0) > 2 * FAINTEST).mean() > 0.8)
 
     def _draw_without(self, objects: set[int]) -> NDArray[np.int16]:
         set_mode = function("FPDFTextObj_SetTextRenderMode")

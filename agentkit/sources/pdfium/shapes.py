@@ -13,6 +13,8 @@ from agentkit.sources.pdfium.calls import Floats, Frame, address, function, outp
 
 # In points: the thickest shape that is a line.
 _THIN = 2.6
+# Out of 255: the darkest shading.
+_PALE = 170
 _RECTANGLE_POINTS = 5
 # A map may have a million points, and no table has. Further paths count as curves.
 _MAX_POINTS = 20_000
@@ -80,12 +82,16 @@ def _read_paths(shapes: Shapes, paths: list[int], matrix: Floats) -> None:
     drawing, traced = shapes.drawing, []
     modes = outputs("FPDFPath_GetDrawMode", paths, 2, np.int32).tolist()
     count_points = function("FPDFPath_CountSegments")
+    slivers = []
     for path, box, (filled, stroked) in zip(paths, _bounds(paths, matrix), modes, strict=True):
         width, height = box[2] - box[0], box[3] - box[1]
         if not (filled or stroked):
             continue
         if width <= _THIN or height <= _THIN:
-            drawing.rules.append(box)
+            if width < height and not stroked:
+                slivers.append((path, box))
+            else:
+                drawing.rules.append(box)
             continue
         count = count_points(path)
         if filled and count > 2:
@@ -97,6 +103,7 @@ def _read_paths(shapes: Shapes, paths: list[int], matrix: Floats) -> None:
         else:
             shapes.points += count
             traced.append((path, box, count, bool(filled), bool(stroked)))
+    drawing.rules += _unlike_fills(slivers, shapes.painted)
     if not traced:
         return
     items = [path for path, *_ in traced]
@@ -111,6 +118,16 @@ def _read_paths(shapes: Shapes, paths: list[int], matrix: Floats) -> None:
             shapes.painted.append((path, box))
         else:
             _trace(drawing, _outlines(path, count, own), box, filled, stroked)
+
+
+def _unlike_fills(slivers: list[tuple[int, Box]], painted: list[tuple[int, Box]]) -> list[Box]:
+    """The thin upright shapes that are lines, and not the padding of a shaded cell."""
+    if not slivers:
+        return []
+    items = [item for item, _ in slivers + painted]
+    colours = list(map(tuple, outputs("FPDFPageObj_GetFillColor", items, 4, np.uint32).tolist()))
+    shades = {colour for colour in colours[len(slivers) :] if min(colour[:3]) > _PALE}
+    return [box for (_, box), colour in zip(slivers, colours, strict=False) if colour not in shades]
 
 
 def _outlines(path: int, count: int, matrix: list[float]) -> list[list[tuple[float, float, bool]]]:
