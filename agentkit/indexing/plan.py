@@ -217,7 +217,8 @@ class _Comparison:
     def _decide(self, task: Task, corpus: Corpus | None) -> None:
         plan, stored, document = self.plan, task.stored, task.info.id
         if stored and stored.content_hash == task.info.content_hash:
-            task = replace(task, stored=self._describe(stored, task.describing(stored)))
+            if (now := self._describe(stored, task.describing(stored))) is not stored:
+                task = replace(task, stored=now)
         elif stored and stored.metadata != task.info.metadata:
             # Until the new text is in, neither the old labels nor the new are right for the old.
             plan.gone.add(document)
@@ -262,7 +263,8 @@ class _Comparison:
             )
 
     def _describe(self, stored: DocumentInfo, now: DocumentInfo) -> DocumentInfo:
-        if now != stored or now.stamp != stored.stamp or now.id in self._holdings.moved:
+        changed = now is not stored and (now != stored or now.stamp != stored.stamp)
+        if changed or now.id in self._holdings.moved:
             self.plan.redescribed[now.id] = now
         if now.metadata != stored.metadata:
             self._report.relabelled.append(now.id)

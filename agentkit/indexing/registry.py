@@ -150,6 +150,8 @@ class Registry:
         return self._above[parent] + self._at(path)
 
     def below(self, folder: Path) -> list[Source]:
+        if folder.is_file():
+            return []
         start = os.path.join(folder, "")  # noqa: PTH118
         inside = sorted(root for root in self._prefixes if root.startswith(start))
         return [self.get(root, prefix) for root in inside for prefix in self._prefixes[root]]
@@ -162,7 +164,7 @@ class Registry:
         return [
             each
             for each in self.around(path)
-            if (taken and each == source)
+            if (taken and each is source)
             or (each.id_start(path) == source.id_start(path) and each.takes(path))
         ]
 
@@ -170,6 +172,8 @@ class Registry:
         """The labels of the documents that `holders` make of a file."""
         owner = holders[0]
         around = self.around(path)
+        if len(self._prefixes) == 1 and around == [owner]:
+            return dict(owner.metadata or {})
         if os.path.islink(path):  # noqa: PTH114
             real = self.around(Path(os.path.realpath(path)))
             around += [source for source in real if source not in around]

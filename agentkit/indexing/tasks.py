@@ -39,7 +39,9 @@ class Task:
         """The stored text, as coming from where it does now."""
         names = "root", "prefix", "path", "metadata", "stamp", "parts"
         now = {name: getattr(self.info, name) for name in names}
-        return replace(stored, **now, facts={**stored.facts, **self.info.facts})
+        now["facts"] = {**stored.facts, **self.info.facts}
+        same = all(getattr(stored, name) == value for name, value in now.items())
+        return stored if same else replace(stored, **now)
 
 
 @dataclass(frozen=True, slots=True, kw_only=True)
@@ -78,7 +80,7 @@ class Claim:
         """The versions with which the text and sentence stages would be made now."""
         options: list[object] = [sources.VERSION, keywords.VERSION]
         path, reading = candidate.path, self.reading
-        if path is not None and candidate.record is None:
+        if path and not candidate.record and (reading.ocr_language or reading.encoding):
             options.append(
                 reading.ocr_language if sources.has_page_images(path) else reading.encoding
             )
