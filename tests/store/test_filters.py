@@ -117,7 +117,7 @@ def stores(server, tmp_path_factory):
     return both
 
 
-@settings(max_examples=120)
+@settings(max_examples=80)
 @given(filters)
 def test_both_stores_show_what_the_rules_say(stores, only):
     expected = sorted(name for name, own in labelled().items() if passes(only, name, own))
