@@ -15,6 +15,7 @@ from agentkit.sources.odf_styles import Styles, attributes, local, whole
 from agentkit.sources.office import check_archive
 from agentkit.sources.packages import Element, parse_xml, read_part
 from agentkit.sources.parsed import Parsed
+from agentkit.sources.symbols import from_symbol_font
 from agentkit.sources.tables import nested_text
 from agentkit.sources.unseen import (
     HIDDEN,
@@ -207,7 +208,7 @@ class _Reader:
         if text and text.strip() and (struck or style.get("display") == "none"):
             self.builder.left_out[STRUCK if struck else HIDDEN] += 1
             return ""
-        return text or ""
+        return from_symbol_font(text or "", style.get("font-name", ""))
 
     def _is_shown(self, element: Element) -> bool:
         tag = local(element.tag)

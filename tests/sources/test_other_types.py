@@ -152,6 +152,18 @@ def test_without_libreoffice_old_office_files_are_passed_over(read, monkeypatch)
         read("old.doc", b"")
 
 
+@pytest.mark.parametrize(
+    "export",
+    [
+        "{\\rtf1 Rent is due.}",
+        "\ufeff<html><p>Rent is due.",
+        "Subject: Export\nMIME-Version: 1.0\nContent-Type: text/html\n\n<p>Rent is due.",
+    ],
+)
+def test_an_export_that_only_has_an_old_suffix(read, export):
+    assert read("export.doc", export).text == "Rent is due."
+
+
 def test_a_notebook(read):
     frame = "<table><tr><th>Model<th>Score<tr><td>Base<td>0.91</table>"
     outputs = [

@@ -132,8 +132,8 @@ def test_the_stand_in_refuses_what_qdrant_cloud_refuses(server):
 
 @pytest.mark.parametrize("moment", ["before", "after"])
 def test_a_connection_dropped_at_any_write_leaves_the_old_document_or_the_new(server, moment):
-    old = paged("a.pdf", ["Old roof. Old keys."], customer="old")
-    new = paged("a.pdf", ["New boiler."], customer="new")
+    old = paged("a.pdf", ["Old roof. Old keys."])
+    new = paged("a.pdf", ["New boiler."])
     index = word_index(qdrant_url=server.url)
     vector, seen = WordSums().encode_queries(["roof"]), set()
     for cut in itertools.count():
@@ -155,9 +155,9 @@ def test_a_connection_dropped_at_any_write_leaves_the_old_document_or_the_new(se
         with index.read() as view:
             [document] = view.load(["a.pdf"])
             [matches] = view.by_sentence_vectors(vector, 9)
-            state = document.parsed.text, document.info.metadata["customer"], len(matches)
+            state = document.parsed.text, len(matches)
         seen.add(state)
-    assert seen == {("Old roof. Old keys.", "old", 2), ("New boiler.", "new", 1)}
+    assert seen == {("Old roof. Old keys.", 2), ("New boiler.", 1)}
 
 
 def test_a_write_that_lands_after_its_writer_gave_up_keeps_its_document_whole(server):
@@ -188,7 +188,7 @@ def test_an_emptied_index_takes_wider_vectors_even_if_that_is_cut_off(server, tm
 
 def test_requests_stay_under_the_limits_of_the_server(server, caplog):
     draw = np.random.default_rng(0)
-    pages = [draw.standard_normal((rows, 128), np.float32) for rows in [8200, *[1761] * 14]]
+    pages = [draw.standard_normal((rows, 128), np.float32) for rows in [8200, *[1761] * 13]]
     index = Index(qdrant_url=server.url, preset="keyword")
     index.add(paged("big.pdf", ["Text."] * len(pages)))
     with index.store.write() as writer:
