@@ -25,18 +25,25 @@ Role = Literal[
 ]
 
 
-def describe_place(page: int | None, line: int | None, start: int | None) -> str:
+def describe_place(
+    page: int | None, line: int | None, start: int | None, time: str | None = None
+) -> str:
     """Where a reader finds a quote in its document: "page 3", "line 40" or "character 812".
 
     A text source that was cut into pages gets both, since only its lines can be seen in the file.
     """
+    if time:
+        return f"at {time}"
     known = [f"{unit} {number}" for unit, number in (("page", page), ("line", line)) if number]
     return ", ".join(known) or ("" if start is None else f"character {start}")
 
 
 @dataclass(frozen=True, slots=True, kw_only=True)
 class Span:
-    """A quote and where it stands. `page` and `line` are 1-based, or None if there is none."""
+    """A quote and where it stands. `page` and `line` are 1-based, or None if there is none.
+
+    `time` is when it is said in a recording, as in "00:12:03".
+    """
 
     document: str
     start: int
@@ -44,10 +51,11 @@ class Span:
     page: int | None
     line: int | None
     text: str
+    time: str | None = None
 
     @property
     def place(self) -> str:
-        return describe_place(self.page, self.line, self.start)
+        return describe_place(self.page, self.line, self.start, self.time)
 
     @property
     def citation(self) -> str:
