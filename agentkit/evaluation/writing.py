@@ -22,7 +22,7 @@ from agentkit.evaluation.datasets.questions import UNANSWERABLE
 from agentkit.evaluation.datasets.tables import WRITABLE, table_bytes
 from agentkit.evaluation.files import replacing
 from agentkit.evaluation.labels import MODEL_LABELLED
-from agentkit.evaluation.matching import find_copied, holds, is_yes_or_no, words
+from agentkit.evaluation.matching import holds, is_yes_or_no, words
 from agentkit.sources.parsed import NONE, Kind, Parsed
 
 Row = dict[str, Any]
@@ -34,30 +34,46 @@ PATIENCE = 30
 # longest run of words that a question may share with that place.
 OPENING, EXCERPT, COPIED = 300, 900, 30
 
-_ANSWER = "Answer: a few words copied exactly from the excerpt"
+# For each kind of question: what it does, and a reply about the example in the prompt.
 KINDS = {
-    "fact": ("asks for one fact that the excerpt states", _ANSWER),
-    "paraphrase": ("asks for one fact of the excerpt, with other words for all but names", _ANSWER),
-    "procedure": ("asks how to do what the excerpt describes", _ANSWER),
-    "table": ("asks for the value of one cell in the last row of the excerpt", _ANSWER),
+    "fact": (
+        "asks for one fact that the excerpt states",
+        "Question: When does the Orin ferry leave?\nAnswer: at noon",
+    ),
+    "paraphrase": (
+        "asks for one fact that the excerpt states, but in different words",
+        "Question: What is the price of a crossing on the Orin ferry?\nAnswer: $4",
+    ),
+    "procedure": (
+        "asks how to do what the excerpt describes, with the first step as its answer",
+        "Question: How do I get a seat on the Orin ferry?\nAnswer: call the harbour office",
+    ),
+    "table": (
+        "asks for one cell in the last row of the excerpt, naming its row and column",
+        "Question: What is the fare for children on the Orin ferry?\nAnswer: $2",
+    ),
     "two places": (
-        "cannot be answered without both the clue passage and the excerpt",
-        f"{_ANSWER}\nClue: a few words that it needs, copied exactly from the clue passage",
+        "needs both a clue from the passage and an answer from the excerpt",
+        "Question: When does the oldest ferry leave?\nAnswer: at noon\nClue: built in 1911",
     ),
     UNANSWERABLE: (
-        "is about the same subject, but asks about something that the document never mentions",
-        "Missing: the one or two words of your question that name what is never mentioned",
+        "is on the same subject, but asks about something that the document never mentions",
+        "Question: Are bicycles allowed on the Orin ferry?\nMissing: bicycles",
     ),
 }
 _PROMPT = """\
+Write one question that {task}. Its reader has many documents and cannot see this one, so name \
+whom or what it is about. Use your own words for the question, and the document's language. The \
+other lines are a few words, copied exactly. For a document about a ferry, a reply could be:
+{example}
+
 Document: {about}
 
 {shown}
 
-Write one question that {task}. Its reader has many such documents and cannot see this one, so \
-name whom or what it is about. Do not copy phrases. Use the document's language. Reply in this form:
-Question: your question
-{lines}"""
+Now write one question that {task}, about this document. Reply in this form:
+{form}"""
+_STEPS = (Kind.LIST_ITEM, Kind.CODE)
 _FIELD = re.compile(r"^\W*(question|answer|clue|missing)\W*?:[*\s]*(.*?)[*\s]*$", re.I | re.M)
 _POINTING = re.compile(
     r"\b(th(is|ese) (document|text|table|section|page)|(the|this) (excerpt|passage|last row))", re.I
@@ -182,23 +198,20 @@ class _Drafts:
     def write(self, kind: str, document: str, first: int) -> Row | str:
         """A row of the file, or why the model's question is dropped."""
         parsed = self._documents[document]
+        sentence = parsed.sentences[first]
         excerpt, clue = _excerpt(parsed, first, kind), []
-        if kind == "table":
-            clue = _excerpt(parsed, parsed.sentences["lead"][first], kind)
-        elif kind == "two places":
-            clue = _related(parsed, first, excerpt)
-        above = parsed.sentences["heading"][first]
-        section = _excerpt(parsed, above, "table") if above != NONE else []
-        about = f"{heading(document, parsed)}{parsed.text[:OPENING]}"
-        shown = "\n".join(
-            ["Clue passage:", *clue, "\nExcerpt:", *section, *excerpt]
-            if kind == "two places"
-            else ["Excerpt:", *section, *clue, *excerpt]
-        )
-        task, lines = KINDS[kind]
+        if kind in ("table", "two places"):
+            other = sentence["lead"] if kind == "table" else _related(parsed, first, excerpt)
+            clue = _excerpt(parsed, other, kind)
+        section = _excerpt(parsed, sentence["heading"], "table")
+        about = heading(document, parsed) + parsed.text[:OPENING]
+        parts = ["Passage:", *clue, "\nExcerpt:"] if kind == "two places" else ["Excerpt:", *clue]
+        shown = "\n".join([*section, *parts, *excerpt])
+        task, example = KINDS[kind]
+        form = re.sub(": .*", ": ...", example)
         [saved] = self._writer.ask(
             f"{self._writer.name} {document}",
-            _PROMPT.format(about=about, shown=shown, task=task, lines=lines),
+            _PROMPT.format(about=about, shown=shown, task=task, example=example, form=form),
             lambda request, reply: [{"id": f"{MODEL_LABELLED}-{request}", "reply": reply}],
         )
         said = {name.lower(): value.strip('"“”') for name, value in _FIELD.findall(saved["reply"])}
@@ -219,21 +232,19 @@ class _Drafts:
                 return "the documents may answer it"
             answer = document = ""
         else:
-            if is_yes_or_no(answer) or not (quote := _holding(excerpt, answer, parsed.text)):
+            answer, quote = _copied(answer, excerpt, question)
+            if not quote:
                 return "its answer is not in the passage"
-            if holds(question, answer):
-                return "gives its answer away"
             if kind == "procedure":
-                quote = _holding(excerpt, " ".join(excerpt[1:]), parsed.text)
+                start = sentence["start"]
+                quote = parsed.text[start : parsed.sentences["end"][first + len(excerpt) - 1]]
             if kind == "table":
                 evidence = clue[0]
             if kind == "two places":
-                evidence = _holding(clue, said.get("clue", ""), parsed.text)
-                if not evidence or holds(" ".join(clue), answer) or holds(quote, said["clue"]):
+                needed, evidence = _copied(said.get("clue", ""), clue, "")
+                if not evidence or holds(" ".join(clue), answer) or holds(quote, needed):
                     return "one place answers it"
-            if _copies(
-                question, quote, heading(document, parsed), 0.5 if kind == "paraphrase" else 1
-            ):
+            if _copies(question, quote, heading(document, parsed), kind == "paraphrase"):
                 return "copies the passage"
         labels = {"answer": answer, "document": document, "quote": quote, "evidence": evidence}
         credit = {"capability": kind, "written_by": f"{self._writer.name} ({MODEL_LABELLED})"}
@@ -250,7 +261,7 @@ def _places(parsed: Parsed, kind: str) -> list[int]:
     if kind == "table":
         return [n for n, it in enumerate(kinds) if it == Kind.TABLE_ROW and leads[n] != NONE]
     if kind == "procedure":
-        steps = [it in (Kind.LIST_ITEM, Kind.CODE) for it in kinds]
+        steps = [it in _STEPS for it in kinds]
         return [n for n in range(len(kinds) - 1) if steps[n + 1] and not steps[n]]
     prose = [n for n, it in enumerate(kinds) if it in (Kind.PROSE, Kind.LIST_ITEM, Kind.TURN)][::3]
     return prose if len(prose) > 2 or kind != "two places" else []
@@ -258,43 +269,41 @@ def _places(parsed: Parsed, kind: str) -> list[int]:
 
 def _excerpt(parsed: Parsed, first: int, kind: str) -> list[str]:
     """One row, a lead-in with its steps, or up to three sentences under one heading."""
-    most = {"table": 1, "procedure": EXCERPT}.get(kind, 3)
-    opening, *rest = parsed.sentences[first : first + most]
-    sentences = [parsed.text[opening["start"] : opening["end"]][:EXCERPT]]
-    for each in rest:
-        ended = each["kind"] not in (Kind.LIST_ITEM, Kind.CODE) and kind == "procedure"
-        if ended or each["kind"] == Kind.HEADING or each["end"] - opening["start"] > EXCERPT:
+    most = 0 if first == NONE else {"table": 1, "procedure": EXCERPT}.get(kind, 3)
+    sentences: list[str] = []
+    for start, end, part in parsed.sentences[["start", "end", "kind"]][first:][:most].tolist():
+        ended = part not in _STEPS if kind == "procedure" else part == Kind.HEADING
+        if sentences and (ended or end - parsed.sentences["start"][first] > EXCERPT):
             break
-        sentences.append(parsed.text[each["start"] : each["end"]])
+        sentences.append(parsed.text[start:end][:EXCERPT])
     return sentences
 
 
-def _related(parsed: Parsed, first: int, excerpt: list[str]) -> list[str]:
-    """The excerpt elsewhere in the document that shares most words with this one."""
+def _related(parsed: Parsed, first: int, excerpt: list[str]) -> int:
+    """The distant sentence that has most in common with the excerpt."""
     others = [n for n in _places(parsed, "fact") if abs(n - first) > 3] or [0]
     spans = parsed.sentences[others][["start", "end"]].tolist()
-    scores = Chunks({"": parsed}, lambda _: spans).bm25(" ".join(excerpt))
-    return _excerpt(parsed, others[int(scores.argmax())], "fact")
+    return others[int(Chunks({"": parsed}, lambda _: spans).bm25(" ".join(excerpt)).argmax())]
 
 
-def _holding(sentences: list[str], said: str, text: str) -> str:
-    """The one sentence, or else the run of them, in which the words stand."""
-    for sentence in sentences if words(said) else ():
-        if holds(sentence, said):
-            return sentence
-    start = text.find(sentences[0])
-    places = (
-        find_copied(said, text[start : start + EXCERPT]) if holds(" ".join(sentences), said) else []
-    )
-    return text[start:][slice(*places[0])] if places else ""
+def _copied(answer: str, sentences: list[str], question: str) -> tuple[str, str]:
+    """What the answer adds to the question, and the one sentence that holds it. Or nothing."""
+    said, news = answer.split(), _content(answer) - _content(question)
+    # A model often restates the question before it answers.
+    for tail in (" ".join(said[start:]) for start in range(len(said))):
+        if news and news <= _content(tail) and not is_yes_or_no(tail):
+            for sentence in sentences:
+                if holds(sentence, tail):
+                    return tail, sentence
+    return "", ""
 
 
-def _copies(question: str, quote: str, title: str, most: float) -> bool:
-    """Whether it shares a long run of words with the quote, or over `most` of its own terms."""
+def _copies(question: str, quote: str, title: str, paraphrase: bool) -> bool:
+    """Whether it repeats a long run of the quote, or too many of its terms. Titles are names."""
     named = set(words(title))
     asked, stated = ([word for word in words(t) if word not in named] for t in (question, quote))
     run = SequenceMatcher(None, asked, stated, autojunk=False).find_longest_match()
     own = _content(question) - _content(title)
     shared = len(own & _content(quote))
-    long_run = len(" ".join(asked[run.a : run.a + run.size])) > COPIED
-    return long_run or shared > most * len(own) or shared == len(own) > 4
+    lifted = 2 * shared > len(own) if paraphrase else shared == len(own) > 4
+    return lifted or len(" ".join(asked[run.a : run.a + run.size])) > COPIED

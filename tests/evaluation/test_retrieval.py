@@ -215,3 +215,46 @@ def test_the_encoding_serves_questions_and_documents(tmp_path, monkeypatch, retr
     (tmp_path / "q.csv").write_text("question,file,quote\nКакая плата?,a,сто рублей", "cp1251")
     dataset = load_dataset(tmp_path / "q.csv", corpus=tmp_path / "a.txt", encoding="cp1251")
     assert evaluate_retrieval(dataset, **retriever)["Answer@1"].mean == 1
+
+
+def test_sufficient_is_taken_on_the_default_call_and_plotted_by_budget(tmp_path):
+    rows = [{"id": str(n), "text": "Otters " * (20 - n) + "swim. " * 60} for n in range(8)]
+    (tmp_path / "corpus.jsonl").write_text("\n".join(map(json.dumps, rows)))
+    asked = [
+        {"question": "otters", "answer_spans": [{"document": d, "start": 0, "end": 6}]}
+        for d in "025"
+    ]
+    (tmp_path / "questions.jsonl").write_text("\n".join(map(json.dumps, asked)))
+    report = evaluate_retrieval(tmp_path, "bm25")
+    found = {budget: round(3 * share.mean) for budget, share in report.by_budget.items()}
+    # The sixth result would fit into 4,000 characters, but the default call gives five.
+    assert found == {250: 1, 500: 1, 1000: 2, 2000: 2, 4000: 2}
+    assert report["Answer@10"].mean == 1
+    assert report.characters_returned == sum(len(row["text"]) - 1 for row in rows[:5])
+    [line] = report.plot(tmp_path / "budget.svg").axes[0].lines
+    assert list(line.get_ydata()) == pytest.approx([100 * n / 3 for n in found.values()])
+
+
+def test_an_unanswerable_question_wants_a_weak_match(tmp_path):
+    (tmp_path / "a.txt").write_text("Otters eat clams.")
+    (tmp_path / "q.csv").write_text("question,answer\nfood,clams\nweak food,clams\nweak,\nsure,\n")
+    retriever = RunnableLambda(
+        lambda query: [Document("Otters eat clams.", metadata={"weak": "weak" in query})]
+    )
+    report = evaluate_retrieval(
+        load_dataset(tmp_path / "q.csv", corpus=tmp_path / "a.txt"), retriever
+    )
+    assert [scores.get("Accepted") for scores in report.scores.values()] == [1, 0, None, None]
+    assert [scores.get("Refused") for scores in report.scores.values()] == [None, None, 1, 0]
+    assert [miss.question for miss in report.misses] == ["sure"]
+
+
+def test_answers_and_pages_become_spans(lease_index, leases, tmp_path):
+    (tmp_path / "q.csv").write_text(
+        "question,answer,document,page\na,4200,lease-03,\nb,,lease-12,1\nc,yes,lease-03,\n"
+    )
+    answer, page, neither = load_dataset(tmp_path / "q.csv", corpus=leases).with_spans(lease_index)
+    text = lease_index.text("lease-03.md")
+    assert [text[start:end] for _, start, end in answer.targets] == ["Monthly rent is $4,200."]
+    sentences = lease_index.document("lease-12.pdf").parsed.sentences
+    assert len(page.targets) == (sentences["page"] == 1).sum() and not neither.targets

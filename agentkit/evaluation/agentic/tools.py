@@ -15,8 +15,8 @@ from agentkit.results.answer import Passage
 from agentkit.results.hits import Hit
 from agentkit.sources import has_page_images
 from agentkit.tools import as_artifact, retriever_tool
-from agentkit.tools.operations import NO_MATCH
 from agentkit.tools.rendering import render_passages
+from agentkit.tools.selection import NO_MATCH
 
 
 def evidence_tool(retriever: Searcher, k: int) -> BaseTool:

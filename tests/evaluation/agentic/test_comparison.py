@@ -5,9 +5,10 @@ import pytest
 from langchain_core.documents import Document
 from langchain_core.runnables import RunnableLambda
 
+from agentkit import EvidenceRetriever
 from agentkit.agent.scripted import ScriptedChatModel, call
 from agentkit.errors import UsageError
-from agentkit.evaluation import agentic
+from agentkit.evaluation import agentic, baseline, evaluate_retrieval
 from agentkit.evaluation.agentic import Experiment, Settings
 from agentkit.evaluation.labels import LabelledQuestion
 from tests.support.benchmarks import CORPUS, with_questions
@@ -82,3 +83,50 @@ def test_the_report_is_self_contained_and_shows_text_as_text(browsecomp):
     assert not page.xpath("//script | //i | //link | //*[@href]")
     assert question in page.text_content() and CORPUS["21"] in page.text_content()
     assert [source[:15] for source in page.xpath("//@src")] == ["data:image/png;"]
+
+
+def test_a_weak_match_is_a_refusal(browsecomp):
+    benchmark, index = browsecomp
+    asked = [
+        *benchmark.dataset.questions[1:],
+        LabelledQuestion(id="0", text="?", unanswerable=True),
+    ]
+    weak = RunnableLambda(lambda _: [Document(CORPUS["21"], metadata={"weak": True})])
+    trial = Experiment(with_questions(benchmark, asked), index)
+    comparison = agentic.compare([trial.run(weak, name="weak"), trial.run(FERRY_ONLY, name="sure")])
+    causes = [[row.cause for row in scores.rows] for scores in comparison.scores]
+    assert causes == [["refusal", None], [None, "should have refused"]]
+
+
+def test_a_citation_that_does_not_bear_out_its_claim_lowers_support(browsecomp):
+    def reply(request):
+        if not request.ids:
+            return call("search_evidence", query="ferry")
+        return f"The Brin ferry carries {'ninety' if 'How many' in request.text else 40} passengers [{{0}}]."
+
+    settings = Settings(model=ScriptedChatModel(replies=[reply]), tools="evidence")
+    scores = agentic.score(Experiment(*browsecomp, settings).run(FERRY_ONLY))
+    assert [row.figures["citation_support"] for row in scores.rows] == [0, 1]
+
+
+def test_any_retriever_serves_both_kinds_of_run(browsecomp):
+    benchmark, index = browsecomp
+    for retriever in (FERRY_ONLY, EvidenceRetriever(index=index), baseline("bm25", index), "bm25"):
+        report = evaluate_retrieval(benchmark.dataset, retriever)
+        scores = agentic.score(Experiment(benchmark, index).run(retriever))
+        assert report.scores["2"]["DocumentRecall@5"] == scores.rows[1].figures["recall"] == 1
+        assert "Orin" not in json.dumps(report.to_dict())
+
+
+def test_the_official_scorer_never_takes_one_runs_verdicts_for_anothers(browsecomp, tmp_path):
+    def cache_keys(retriever):
+        run = agentic.score(
+            Experiment(*browsecomp).run(retriever, tmp_path / "run", name="mine")
+        ).run
+        return {
+            file.parts[file.parts.index("runs") + 1 : -1] for file in run.exports.rglob("run_*")
+        }
+
+    other = RunnableLambda(lambda _: [Document(CORPUS["31"])])
+    first, again, second = map(cache_keys, (FERRY_ONLY, FERRY_ONLY, other))
+    assert first == again != second and len(second) == 1

@@ -133,3 +133,15 @@ def test_a_column_that_may_be_misnamed_is_named(tmp_path, leases, caplog):
     file.write_text("Question,Correct answer,Lease\nWhat is the rent?,4200,lease-03\n")
     assert load_benchmark(file, corpus=leases).dataset.questions[0].answers == ("4200",)
     assert "no column named `document`, and these are not read: `lease`" in caplog.text
+
+
+def test_a_decrypted_file_past_the_size_limits_is_streamed(browsecomp_copy, tmp_path, monkeypatch):
+    monkeypatch.setattr("agentkit.evaluation.datasets.tables.WHOLE_BYTES", 100)
+    monkeypatch.setattr("agentkit.sources.files.MAX_FILE_BYTES", 100)
+    file, lines = tmp_path / "decrypted.jsonl", list(map(json.dumps, invented.browsecomp_rows(str)))
+    file.write_text("\r\n\r\n".join(lines))
+    assert len(load_benchmark(file, corpus=browsecomp_copy).dataset.questions) == 2
+    for number in (1, 2):
+        file.write_text("\n".join([*lines[: number - 1], lines[1][:500]]))
+        with pytest.raises(SourceError, match=rf"decrypted\.jsonl: line {number} is not JSON"):
+            load_benchmark(tmp_path)
