@@ -289,12 +289,13 @@ def _related(parsed: Parsed, first: int, excerpt: list[str]) -> int:
 def _copied(answer: str, sentences: list[str], question: str) -> tuple[str, str]:
     """What the answer adds to the question, and the one sentence that holds it. Or nothing."""
     said, news = answer.split(), _content(answer) - _content(question)
-    # A model often restates the question before it answers.
-    for tail in (" ".join(said[start:]) for start in range(len(said))):
-        if news and news <= _content(tail) and not is_yes_or_no(tail):
-            for sentence in sentences:
-                if holds(sentence, tail):
-                    return tail, sentence
+    for sentence in sentences:
+        if news and news <= _content(sentence) and not is_yes_or_no(answer):
+            # A model often restates the question first, or retells the whole sentence.
+            tails = (" ".join(said[start:]) for start in range(len(said)))
+            exact = (tail for tail in tails if news <= _content(tail) and holds(sentence, tail))
+            if found := next(exact, sentence if len(said) > 5 else ""):
+                return found, sentence
     return "", ""
 
 

@@ -14,7 +14,7 @@ The mill was founded by {founder}. Its wheel turns all year. Barges bring the wh
 
 ## Tours
 
-Visitors pay 0042 crowns at the gate before they may go up to the loft. Dogs wait outside. Mind them.
+Visitors pay 0042 crowns at the gate before they may go up to the loft. Dogs wait. Mind them.
 
 ## Starting
 

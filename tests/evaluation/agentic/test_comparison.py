@@ -102,7 +102,8 @@ def test_a_citation_that_does_not_bear_out_its_claim_lowers_support(browsecomp):
     def reply(request):
         if not request.ids:
             return call("search_evidence", query="ferry")
-        return f"The Brin ferry carries {'ninety' if 'How many' in request.text else 40} passengers [{{0}}]."
+        number = "ninety" if "How many" in request.text else 40
+        return f"The Brin ferry carries {number} passengers [{{0}}]."
 
     settings = Settings(model=ScriptedChatModel(replies=[reply]), tools="evidence")
     scores = agentic.score(Experiment(*browsecomp, settings).run(FERRY_ONLY))

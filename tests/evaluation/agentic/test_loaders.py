@@ -142,6 +142,6 @@ def test_a_decrypted_file_past_the_size_limits_is_streamed(browsecomp_copy, tmp_
     file.write_text("\r\n\r\n".join(lines))
     assert len(load_benchmark(file, corpus=browsecomp_copy).dataset.questions) == 2
     for number in (1, 2):
-        file.write_text("\n".join([*lines[: number - 1], lines[1][:500]]))
+        file.write_text("\n".join([*lines[: number - 1], lines[1][:-9]]))
         with pytest.raises(SourceError, match=rf"decrypted\.jsonl: line {number} is not JSON"):
             load_benchmark(tmp_path)
