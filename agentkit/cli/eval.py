@@ -1,8 +1,10 @@
 """`agentkit eval retrieval`, `questions`, `sweep` and `generate`."""
 
+import runpy
 import sys
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager, redirect_stdout
+from importlib import import_module
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any, Literal
 
@@ -115,7 +117,6 @@ def retrieval(
     from agentkit.evaluation.plots import check_plot_file
     from agentkit.evaluation.retrieval import evaluate_retrieval
     from agentkit.evaluation.retrieval.run import DEFAULT_KS, index_path, searches_pages
-    from agentkit.evaluation.searchers import import_retriever
     from agentkit.index import Index
 
     if plot:
@@ -283,6 +284,29 @@ def generate(
         print_json({"folder": folder, **counts, "seed": seed, "synthetic": True})
     else:
         say(f"Wrote {documents:,} synthetic documents and {questions:,} questions to {folder}.")
+
+
+def import_retriever(reference: str, dataset: "Dataset") -> Any:
+    """What `file.py:name` or `module:name` names: a retriever, or a function that builds one.
+
+    The function is given the corpus as LangChain Documents.
+    """
+    place, _, name = reference.rpartition(":")
+    if not place or not name.isidentifier():
+        raise UsageError(f"Name a retriever as file.py:name or module:name, not {reference!r}.")
+    is_file = place.endswith(".py")
+    if is_file and not Path(place).is_file():
+        raise UsageError(f"There is no file {place}.")
+    # As `python file.py` and `python -m module` do, so that its own imports work.
+    sys.path.append(str(Path(place).resolve().parent if is_file else Path.cwd()))
+    try:
+        names = runpy.run_path(place) if is_file else vars(import_module(place))
+    except ImportError as error:
+        raise UsageError(f"Cannot import {place}: {error}.") from error
+    if name not in names:
+        raise UsageError(f"{place} defines no {name!r}.")
+    found = names[name]
+    return found(dataset.documents()) if callable(found) and not hasattr(found, "invoke") else found
 
 
 def _load(data: Path, sample: int | None, **options: Any) -> "Dataset":

@@ -11,6 +11,7 @@ import typer
 
 from agentkit.cli.common import DeviceOption, JsonOption
 from agentkit.cli.documents import summarise, with_index_options
+from agentkit.cli.eval import import_retriever
 from agentkit.cli.eval_agentic_options import (
     RETRIEVERS,
     ConcurrencyOption,
@@ -192,7 +193,6 @@ def _run(
     from agentkit.evaluation.agentic import Experiment
     from agentkit.evaluation.agentic.experiment import check_retriever
     from agentkit.evaluation.agentic.records import folder_name
-    from agentkit.evaluation.searchers import import_retriever
 
     settings, indexing = options.settings(), options.search_options(names)
     for name in names:

@@ -1,18 +1,15 @@
 """What both kinds of run ask of a retriever: ours, a baseline, or anyone's."""
 
-import runpy
-import sys
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Hashable, Mapping, Sequence
 from dataclasses import asdict
-from functools import lru_cache
-from importlib import import_module
-from pathlib import Path
+from functools import lru_cache, partial
 from typing import Any, TypeAlias
+
+from langchain_core.documents import Document
 
 from agentkit.errors import UsageError
 from agentkit.evaluation.baselines import ENCODER, RECIPES, RERANKER, Baselines, ChunkRetriever
-from agentkit.evaluation.datasets import Dataset
 from agentkit.evaluation.datasets.corpus import Indexed
 from agentkit.evaluation.labels import Located
 from agentkit.evaluation.matching import Placer, place_of
@@ -87,8 +84,7 @@ class IndexSearcher(Searcher):
 
     def rank_within(self, query: str, document: str) -> Sequence[Located]:
         if self.pages:
-            only = {"document": document}
-            return self.index.search_pages(query, k=50, mode=self.mode, filter=only)
+            return super().rank_within(query, document)
         return self.index.rank_sentences(query, document, mode=self.mode)
 
     def models(self) -> dict[str, Any]:
@@ -179,9 +175,7 @@ class LangChainSearcher(Searcher):
 
     def _invoke(self, query: str) -> list[Hit]:
         results = self._retriever.invoke(query)
-        if not isinstance(results, Sequence) or not all(
-            hasattr(r, "page_content") for r in results
-        ):
+        if not isinstance(results, Sequence) or not all(isinstance(r, Document) for r in results):
             raise UsageError(f"A retriever must return a list of Documents, not {results!r:.80}.")
         self._most = max(self._most, len(results))
         return [self._placer.place(result) for result in results]
@@ -189,9 +183,7 @@ class LangChainSearcher(Searcher):
 
 def check_name(name: str) -> None:
     if name not in (names := (OURS, MAXSIM, *RECIPES)):
-        raise UsageError(
-            f"There is no retriever {name!r}. Choose from {', '.join(names)}, or your own."
-        )
+        raise UsageError(f"There is no retriever {name!r}. Choose from {', '.join(names)}.")
 
 
 def searcher_for(
@@ -207,9 +199,8 @@ def searcher_for(
     if isinstance(retriever, str):
         check_name(retriever)
         if index is None or retriever in RECIPES:
-            return ChunkSearcher(
-                name or retriever, lambda: baselines.retriever(retriever), retriever
-            )
+            build = partial(baselines.retriever, retriever)
+            return ChunkSearcher(name or retriever, build, retriever)
         if retriever == OURS:
             return IndexSearcher(name or OURS, index, mode, pages)
         if index.settings.page_identity is None:
@@ -228,26 +219,3 @@ def searcher_for(
     if isinstance(retriever, ChunkRetriever):
         return ChunkSearcher(name, lambda: retriever)
     return LangChainSearcher(name, retriever, baselines.documents)
-
-
-def import_retriever(reference: str, dataset: Dataset) -> Any:
-    """What `file.py:name` or `module:name` names: a retriever, or a function that builds one.
-
-    The function is given the corpus as LangChain Documents.
-    """
-    place, _, name = reference.rpartition(":")
-    if not place or not name.isidentifier():
-        raise UsageError(f"Name a retriever as file.py:name or module:name, not {reference!r}.")
-    is_file = place.endswith(".py")
-    if is_file and not Path(place).is_file():
-        raise UsageError(f"There is no file {place}.")
-    # As `python file.py` and `python -m module` do, so that its own imports work.
-    sys.path.append(str(Path(place).resolve().parent if is_file else Path.cwd()))
-    try:
-        names = runpy.run_path(place) if is_file else vars(import_module(place))
-    except ImportError as error:
-        raise UsageError(f"Cannot import {place}: {error}.") from error
-    if name not in names:
-        raise UsageError(f"{place} defines no {name!r}.")
-    found = names[name]
-    return found(dataset.documents()) if callable(found) and not hasattr(found, "invoke") else found

@@ -1,7 +1,8 @@
 """Quality against chunk size and against bytes per vector, by vectors alone."""
 
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass
+from functools import partial
 from os import PathLike
 from typing import TYPE_CHECKING, Any, Literal, NamedTuple
 
@@ -27,6 +28,8 @@ if TYPE_CHECKING:
     from matplotlib.figure import Figure
 
 Axis = Literal["chunk-size", "bytes"]
+# A point's series, label and x, its chunks, their vectors and those of the questions.
+_Encoding = tuple[str, str, float, Chunks, Vectors, Vectors]
 
 CHUNK_TOKENS = (64, 128, 256, 512)
 # The dimensions that are kept: all of them, a half, and so on.
@@ -100,21 +103,6 @@ class Sweep(Tabular):
         return f"{self.dataset} by {self.over}", self.model
 
 
-class _Encoding(NamedTuple):
-    series: str
-    label: str
-    x: float
-    chunks: Chunks
-    vectors: Vectors
-    queries: Vectors
-
-    def retriever(self, documents: Mapping[str, Parsed], texts: Sequence[str]) -> ChunkRetriever:
-        def ranking(query: str) -> Any:
-            return top(self.vectors @ self.queries[texts.index(query)], len(self.vectors))
-
-        return ChunkRetriever(documents=documents, chunks=self.chunks, ranking=ranking)
-
-
 def sweep(
     data: str | PathLike[str] | Dataset,
     over: Axis,
@@ -136,11 +124,12 @@ def sweep(
     )
     documents = dict(dataset.parsed())
     texts = [question.text for question in dataset.questions]
+    queries, points = encoder.encode_queries(texts), []
     encodings = _chunk_sizes if over == "chunk-size" else _storage
-    points = []
-    for each in encodings(documents, encoder, encoder.encode_queries(texts)):
-        report = evaluate_retrieval(dataset, each.retriever(documents, texts), name=each.label)
-        points.append(Point(each.series, each.label, each.x, report))
+    for series, label, x, chunks, vectors, asked in encodings(documents, encoder, queries):
+        ranking = partial(_ranking, vectors, dict(zip(texts, asked, strict=True)))
+        retriever = ChunkRetriever(documents=documents, chunks=chunks, ranking=ranking)
+        points.append(Point(series, label, x, evaluate_retrieval(dataset, retriever, name=label)))
         if progress:
             progress(points[-1])
     return Sweep(
@@ -150,6 +139,10 @@ def sweep(
         points=tuple(points),
         usage=usage_of(encoder),
     )
+
+
+def _ranking(vectors: Vectors, queries: Mapping[str, Vectors], query: str) -> Any:
+    return top(vectors @ queries[query], len(vectors))
 
 
 def _chunk_sizes(
@@ -166,7 +159,7 @@ def _chunk_sizes(
         x = size or float(np.mean([tokens(text) for text in chunks.texts]))
         alone = np.concatenate(encoder.encode_documents([[text] for text in chunks.texts]))
         for series, vectors in (("alone", alone), ("in context", chunks.encode(encoder))):
-            yield _Encoding(series, str(size or "sentence"), x, chunks, unit(vectors), queries)
+            yield series, str(size or "sentence"), x, chunks, unit(vectors), queries
 
 
 def _storage(
@@ -177,4 +170,4 @@ def _storage(
     for series, (bits, store) in PRECISIONS.items():
         for width in sorted({max(encoder.identity.width // part, 1) for part in FRACTIONS}):
             stored, asked = store(vectors[:, :width]), store(queries[:, :width])
-            yield _Encoding(series, f"{width}d", width * bits / 8, chunks, stored, asked)
+            yield series, f"{width}d", width * bits / 8, chunks, stored, asked

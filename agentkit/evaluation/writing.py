@@ -7,7 +7,7 @@ import re
 from collections import Counter
 from collections.abc import Callable, Mapping, Sequence
 from difflib import SequenceMatcher
-from itertools import chain, zip_longest
+from itertools import chain, pairwise, zip_longest
 from os import PathLike
 from pathlib import Path
 from typing import Any
@@ -17,7 +17,7 @@ from langchain_core.language_models import BaseChatModel
 from agentkit.agent.models import load_chat_model, model_name
 from agentkit.errors import ModelError, ServiceError, SourceError, UsageError
 from agentkit.evaluation.chunks import Chunks, heading, terms
-from agentkit.evaluation.datasets import Dataset
+from agentkit.evaluation.datasets.corpus import Corpus
 from agentkit.evaluation.datasets.questions import UNANSWERABLE
 from agentkit.evaluation.datasets.tables import WRITABLE, table_bytes
 from agentkit.evaluation.files import replacing
@@ -34,32 +34,23 @@ PATIENCE = 30
 # longest run of words that a question may share with that place.
 OPENING, EXCERPT, COPIED = 300, 900, 30
 
-# For each kind of question: what it does, and a reply about the example in the prompt.
-KINDS = {
-    "fact": (
-        "asks for one fact that the excerpt states",
-        "Question: When does the Orin ferry leave?\nAnswer: at noon",
-    ),
-    "paraphrase": (
-        "asks for one fact that the excerpt states, but in different words",
-        "Question: What is the price of a crossing on the Orin ferry?\nAnswer: $4",
-    ),
-    "procedure": (
-        "asks how to do what the excerpt describes, with the first step as its answer",
-        "Question: How do I get a seat on the Orin ferry?\nAnswer: call the harbour office",
-    ),
-    "table": (
-        "asks for one cell in the last row of the excerpt, naming its row and column",
-        "Question: What is the fare for children on the Orin ferry?\nAnswer: $2",
-    ),
-    "two places": (
-        "needs both a clue from the passage and an answer from the excerpt",
-        "Question: When does the oldest ferry leave?\nAnswer: at noon\nClue: built in 1911",
-    ),
-    UNANSWERABLE: (
-        "is on the same subject, but asks about something that the document never mentions",
-        "Question: Are bicycles allowed on the Orin ferry?\nMissing: bicycles",
-    ),
+# What each kind of question does, and a reply about the prompt's example.
+TASKS = {
+    "fact": "asks for one fact that the excerpt states",
+    "paraphrase": "asks for one fact that the excerpt states, but in different words",
+    "procedure": "asks how to do what the excerpt describes, with the first step as its answer",
+    "table": "asks for one cell in the last row of the excerpt, naming its row and column",
+    "two places": "needs both a clue from the passage and an answer from the excerpt",
+    UNANSWERABLE: "is on the same subject, but asks about something "
+    "that the document never mentions",
+}
+_EXAMPLES = {
+    "fact": "When does the Orin ferry leave?\nAnswer: at noon",
+    "paraphrase": "What is the price of a crossing on the Orin ferry?\nAnswer: $4",
+    "procedure": "How do I get a seat on the Orin ferry?\nAnswer: call the harbour office",
+    "table": "What is the fare for children on the Orin ferry?\nAnswer: $2",
+    "two places": "When does the oldest ferry leave?\nAnswer: at noon\nClue: built in 1911",
+    UNANSWERABLE: "Are bicycles allowed on the Orin ferry?\nMissing: bicycles",
 }
 _PROMPT = """\
 Write one question that {task}. Its reader has many documents and cannot see this one, so name \
@@ -75,9 +66,7 @@ Now write one question that {task}, about this document. Reply in this form:
 {form}"""
 _STEPS = (Kind.LIST_ITEM, Kind.CODE)
 _FIELD = re.compile(r"^\W*(question|answer|clue|missing)\W*?:[*\s]*(.*?)[*\s]*$", re.I | re.M)
-_POINTING = re.compile(
-    r"\b(th(is|ese) (document|text|table|section|page)|(the|this) (excerpt|passage|last row))", re.I
-)
+_POINTING = re.compile(r"\b(excerpt|th(e|is) passage|this (document|text|table|section))\b", re.I)
 
 
 class QuestionWriter:
@@ -149,8 +138,7 @@ def write_questions(
     writer = QuestionWriter(load_chat_model(model), out.with_name(f".{out.name}.replies"))
     if out.exists() and hashlib.sha256(out.read_bytes()).hexdigest() not in writer.saved:
         raise UsageError(f"{out} holds edits or other work, which would be lost. Name a new file.")
-    dataset = Dataset(name=source.name, path=source, questions=(), corpus=source, encoding=encoding)
-    drafts = _Drafts(dict(dataset.parsed()), writer)
+    drafts = _Drafts(dict(Corpus(source, encoding).readable()), writer)
     tally: Counter[str] = Counter()
     kept: dict[str, Row] = {}
     failures = 0
@@ -185,14 +173,14 @@ class _Drafts:
 
     def __init__(self, documents: Mapping[str, Parsed], writer: QuestionWriter) -> None:
         self._documents, self._writer = documents, writer
-        self._terms = {id_: _content(heading(id_, d) + d.text) for id_, d in documents.items()}
+        self._stems = {id_: _stems(heading(id_, d) + d.text) for id_, d in documents.items()}
 
     def plan(self, seed: int) -> list[tuple[str, str, int]]:
         """The kind, document and first sentence of each question, with the kinds taking turns."""
         plans = []
-        for number, kind in enumerate(KINDS):
+        for number, kind in enumerate(TASKS):
             places = {id_: _places(parsed, kind) for id_, parsed in self._documents.items()}
-            plans.append([(kind, *place) for place in in_turns(places, seed * len(KINDS) + number)])
+            plans.append([(kind, *place) for place in in_turns(places, seed * len(TASKS) + number)])
         return list(filter(None, chain.from_iterable(zip_longest(*plans))))
 
     def write(self, kind: str, document: str, first: int) -> Row | str:
@@ -207,7 +195,7 @@ class _Drafts:
         about = heading(document, parsed) + parsed.text[:OPENING]
         parts = ["Passage:", *clue, "\nExcerpt:"] if kind == "two places" else ["Excerpt:", *clue]
         shown = "\n".join([*section, *parts, *excerpt])
-        task, example = KINDS[kind]
+        task, example = TASKS[kind], f"Question: {_EXAMPLES[kind]}"
         form = re.sub(": .*", ": ...", example)
         [saved] = self._writer.ask(
             f"{self._writer.name} {document}",
@@ -219,16 +207,19 @@ class _Drafts:
         if not words(question):
             return "not in the form asked for"
 
-        asked = _content(question)
-        known = asked & _content(f"{about}\n{shown}")
-        fitting = [id_ for id_, held in self._terms.items() if known <= held]
+        # Neighbouring stems count as well, since "5 Park Avenue" is rarer than its words.
+        [asked], seen = terms([question], "en_plus"), _stems(f"{about}\n{shown}")
+        phrases = (f" {each} " for each in (*asked, *map(" ".join, pairwise(asked))))
+        known = [phrase for phrase in phrases if phrase in seen]
+        fitting = [id_ for id_, held in self._stems.items() if all(p in held for p in known)]
         others = sum(self._documents[id_].text != parsed.text for id_ in fitting)
         if not known or 10 * others >= len(self._documents) or _POINTING.search(question):
             return "could be about any document"
         quote = evidence = ""
         if kind == UNANSWERABLE:
-            missing = _content(said.get("missing", "")) & asked
-            if not missing.difference(*(self._terms[id_] for id_ in fitting)):
+            missing = _content(said.get("missing", "")).intersection(asked)
+            held = [self._stems[id_] for id_ in (document, *fitting)]
+            if all(any(f" {stem} " in stems for stems in held) for stem in missing):
                 return "the documents may answer it"
             answer = document = ""
         else:
@@ -251,8 +242,12 @@ class _Drafts:
         return {"id": saved["id"], "question": question, **labels, **credit}
 
 
+def _stems(text: str) -> str:
+    return f" {' '.join(terms([text], 'en_plus')[0])} "
+
+
 def _content(text: str) -> set[str]:
-    return set(terms([text], stopwords="en_plus")[0])
+    return set(_stems(text).split())
 
 
 def _places(parsed: Parsed, kind: str) -> list[int]:

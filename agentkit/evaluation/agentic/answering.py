@@ -10,56 +10,19 @@ from agentkit.agent import Agent, prompts
 from agentkit.agent.loop import QUOTING_INSTEAD
 from agentkit.agent.models import takes_tools
 from agentkit.display.jpeg import MAX_IMAGE_PIXELS
-from agentkit.evaluation.agentic.benchmark import SCORERS, Benchmark
-from agentkit.evaluation.agentic.browsecomp import official, protocol
-from agentkit.evaluation.agentic.records import (
-    ITEM_SEPARATOR,
-    AgentSetup,
-    Attempt,
-    Place,
-    Step,
-    Tools,
-)
-from agentkit.evaluation.agentic.tools import evidence_tool, page_tool
+from agentkit.evaluation.agentic.browsecomp import bracketed, labelled
+from agentkit.evaluation.agentic.records import ITEM_SEPARATOR, AgentSetup, Attempt, Place, Step
 from agentkit.evaluation.labels import LabelledQuestion
-from agentkit.evaluation.searchers import Searcher
 from agentkit.index import Index
 from agentkit.results import answer as results
 from agentkit.results.answer import ID_PATTERN, Answer, Citation, Passage, with_evidence
-from agentkit.tools import create_tools
 from agentkit.tools.factory import raising
 from agentkit.tools.selection import page_excerpt
 
 # Ten searches of five pages, and within every provider's limit for one request.
 MAX_IMAGES = 50
 
-_ALWAYS_ANSWERABLE = "\nThese documents do hold the answer, so give your best one."
 _CITATION = re.compile(rf"\s*\[{ID_PATTERN}(?:\W+{ID_PATTERN})*\]", re.IGNORECASE)
-
-
-def instructions(benchmark: Benchmark, tools: Tools) -> str:
-    if tools == "official":
-        return protocol.INSTRUCTIONS
-    insisting = _ALWAYS_ANSWERABLE * benchmark.dataset.always_answerable
-    return prompts.INSTRUCTIONS + insisting + SCORERS[benchmark.style].ending
-
-
-def make_tools(setup: AgentSetup, index: Index, retriever: Searcher) -> list[BaseTool]:
-    if setup.tools == "official":
-        return protocol.official_tools(
-            index,
-            retriever,
-            k=setup.k,
-            tokenizer=protocol.load_tokenizer(
-                setup.snippet_tokenizer or protocol.SNIPPET_TOKENIZER
-            ),
-            with_get_document=setup.get_document,
-        )
-    search = evidence_tool(retriever, setup.k)
-    if setup.tools == "pages":
-        text, images = setup.pages_as != "images", setup.pages_as != "text"
-        search = page_tool(index, retriever, setup.k, text=text, images=images)
-    return [search, *create_tools(index, names=["read_document"] if setup.get_document else [])]
 
 
 class Answerer:
@@ -104,9 +67,8 @@ class Answerer:
                 else:
                     trace.append(event)
         except Exception as error:
-            outcome = Attempt(
-                id=question.id, status="failed", error=f"{type(error).__name__}: {error}"
-            )
+            told = f"{type(error).__name__}: {error}"
+            outcome = Attempt(id=question.id, status="failed", error=told)
         calls = [step for step in trace if step.kind == "tool"]
         return outcome.model_copy(
             update={
@@ -133,24 +95,15 @@ class Answerer:
             items, response = [quote], f"{quote} [{', '.join(documents)}]"
         else:
             items, response = _short_answer(answer.text), _with_document_ids(answer)
-        abstained = (
-            answer.abstained or stop == "weak_match" or any(map(prompts.abstains, items[:1]))
-        )
+        given = Attempt(id=question.id, status="completed", stop_reason=stop, response=response)
+        if answer.abstained or stop == "weak_match" or prompts.abstains(items[0]):
+            return given.model_copy(update={"abstained": True})
         # Beside a model's unsupported answer the product shows the best hit, which nobody cited.
         chosen = [c for c in answer.citations if quoted or c.chosen_by != "search"]
         cited = _places(chosen) or _named_documents(answer.text, answer.read)
-        return Attempt(
-            id=question.id,
-            status="completed",
-            stop_reason=stop,
-            response=response,
-            answer=() if abstained else tuple(items),
-            abstained=abstained,
-            citations=() if abstained else cited,
-            supported=()
-            if abstained
-            else tuple(not c.wrong for c in chosen if c.support or c.wrong),
-        )
+        supported = tuple(not c.wrong for c in chosen if c.support or c.wrong)
+        said = {"answer": tuple(items), "citations": cited, "supported": supported}
+        return given.model_copy(update=said)
 
     def _quote(self, question: LabelledQuestion, best: Citation) -> str:
         """The best result or, of a whole page, the part that fits the question best."""
@@ -162,7 +115,7 @@ class Answerer:
 def _short_answer(reply: str) -> list[str]:
     """The items on the reply's `Exact Answer` line, or else the whole reply."""
     plain = _CITATION.sub("", reply)
-    exact = official.labelled(plain, "exact answer", r"([^\n]+)")
+    exact = labelled(plain, "exact answer", r"([^\n]+)")
     return [item.strip(" *") for item in exact.split(ITEM_SEPARATOR)] if exact else [plain.strip()]
 
 
@@ -178,7 +131,7 @@ def _named_documents(reply: str, read: Sequence[Passage]) -> tuple[Place, ...]:
     """The documents that were shown and that the reply names in brackets."""
     named = {
         name.strip()
-        for inside in official.bracketed(reply)
+        for inside in bracketed(reply)
         for name in (inside, *inside.split(","), *re.split(r"[\s,;:†]+", inside))
     }
     shown = dict.fromkeys(passage.document for passage in read)

@@ -10,8 +10,8 @@ from langchain_core.documents import Document
 
 from agentkit import __version__
 from agentkit.errors import UsageError
-from agentkit.evaluation.agentic.browsecomp.scorer import BrowseCompScorer
-from agentkit.evaluation.agentic.madqa.scorer import MadqaScorer
+from agentkit.evaluation.agentic.browsecomp import BrowseCompScorer
+from agentkit.evaluation.agentic.madqa import MadqaScorer
 from agentkit.evaluation.agentic.measures import Scorer
 from agentkit.evaluation.agentic.records import Style, digest
 from agentkit.evaluation.datasets import Dataset, browsecomp, load_dataset, madqa, official_format

@@ -8,6 +8,7 @@ from dataclasses import dataclass, field, replace
 from datetime import UTC, datetime
 from functools import cached_property
 from importlib.metadata import version
+from itertools import chain
 from pathlib import Path
 from typing import Any
 
@@ -15,22 +16,14 @@ from langchain_core.language_models import BaseChatModel
 from platformdirs import user_data_path
 
 from agentkit.errors import AgentkitError, ServiceError, UsageError
-from agentkit.evaluation.agentic.answering import Answerer, make_tools
+from agentkit.evaluation.agentic import records
+from agentkit.evaluation.agentic.answering import Answerer
 from agentkit.evaluation.agentic.benchmark import Benchmark
-from agentkit.evaluation.agentic.browsecomp.scorer import TREC_RUN, export_rankings
-from agentkit.evaluation.agentic.records import (
-    BenchmarkSetup,
-    Manifest,
-    RetrieverSetup,
-    Setup,
-    Tools,
-    digest,
-    folder_name,
-    stored,
-)
-from agentkit.evaluation.agentic.replies import ReplyLog
-from agentkit.evaluation.agentic.run import SavedRun, counting
+from agentkit.evaluation.agentic.browsecomp import TREC_RUN, export_rankings
+from agentkit.evaluation.agentic.records import Manifest, Setup, digest, folder_name, stored
+from agentkit.evaluation.agentic.run import ReplyLog, SavedRun, counting
 from agentkit.evaluation.agentic.settings import ExperimentSettings
+from agentkit.evaluation.agentic.tools import make_tools
 from agentkit.evaluation.baselines import Baselines
 from agentkit.evaluation.labels import LabelledQuestion, Page, page_of
 from agentkit.evaluation.searchers import MAXSIM, OURS, Searcher, check_name, searcher_for
@@ -71,12 +64,11 @@ class Experiment:
         """
         chosen = self._searcher(retriever, name)
         agent = self.settings.agent_setup(self.benchmark)
-        described = RetrieverSetup(name=chosen.name, mode=chosen.mode, models=chosen.models())
-        setup = Setup(benchmark=self._benchmark_setup, agent=agent, retriever=described)
+        used = records.RetrieverSetup(name=chosen.name, mode=chosen.mode, models=chosen.models())
+        setup = Setup(benchmark=self._benchmark_setup, agent=agent, retriever=used)
         tools = make_tools(agent, self.index, chosen)
-        run = SavedRun.start(
-            Path(folder or default_folder(setup)), self._manifest(setup), self._questions
-        )
+        place = Path(folder or _default_folder(setup))
+        run = SavedRun.start(place, self._manifest(setup), self._questions)
         earlier = run.earlier() if folder else _earlier_runs(run)
         with run.exclusive():
             for other in earlier:
@@ -133,21 +125,15 @@ class Experiment:
             pool.shutdown(cancel_futures=True)
 
     def _rank(self, run: SavedRun, retriever: Searcher, depth: int) -> None:
-        def ranking(question: LabelledQuestion) -> list[str]:
+        rankings: dict[str, list[str]] = {}
+        for asked in counting(run.questions, len(run.questions), "TREC run"):
             try:
-                hits = retriever.distinct(question.text, depth, lambda hit: hit.document)
+                hits = retriever.distinct(asked.text, depth, lambda hit: hit.document)
             except Exception as error:  # A user's retriever may raise anything.
-                told = run.shareable(f"{type(error).__name__}: {error}")
-                logger.warning(
-                    "Question %s has no TREC ranking, and scores 0: %s", question.id, told
-                )
-                return []
-            return [hit.document for hit in hits]
-
-        rankings = {
-            t.id: ranking(t) for t in counting(run.questions, len(run.questions), "TREC run")
-        }
-        export_rankings(rankings, run.questions, run.setup, run.exports)
+                hits, told = [], run.shareable(f"{type(error).__name__}: {error}")
+                logger.warning("Question %s has no TREC ranking, and scores 0: %s", asked.id, told)
+            rankings[asked.id] = [hit.document for hit in hits]
+        export_rankings(rankings, run)
 
     def _searcher(self, retriever: Any, name: str | None) -> Searcher:
         tools = self.settings.tools_for(self.benchmark.style)
@@ -178,26 +164,21 @@ class Experiment:
         """The questions, with pages for those whose labels are spans of a text cut into pages."""
 
         def with_pages(question: LabelledQuestion) -> LabelledQuestion:
-            spans = [
-                *question.answer_spans[:1],
-                *(s for group in question.evidence_groups for s in group[0]),
-            ]
+            needed = chain(question.answer_spans[:1], *(g[0] for g in question.evidence_groups))
             pages = [
                 Page(span.document, page)
-                for span in spans
+                for span in needed
                 if span.document in self._hashes
                 and (page := page_of(span, self.index.document(span.document).parsed))
             ]
-            return replace(question, pages=tuple(dict.fromkeys(pages)))
+            return replace(question, pages=question.pages or tuple(dict.fromkeys(pages)))
 
-        derive = self.needs_pages()
-        return [
-            with_pages(t) if derive and not t.pages else t for t in self.benchmark.dataset.questions
-        ]
+        questions = self.benchmark.dataset.questions
+        return list(map(with_pages, questions) if self.needs_pages() else questions)
 
     @cached_property
-    def _benchmark_setup(self) -> BenchmarkSetup:
-        return BenchmarkSetup(
+    def _benchmark_setup(self) -> records.BenchmarkSetup:
+        return records.BenchmarkSetup(
             name=self.benchmark.dataset.name,
             style=self.benchmark.style,
             private=self.benchmark.dataset.private,
@@ -225,7 +206,7 @@ class Experiment:
         )
 
 
-def check_retriever(name: str, tools: Tools) -> None:
+def check_retriever(name: str, tools: records.Tools) -> None:
     check_name(name)
     if name == MAXSIM and tools != "official":
         raise UsageError("The maxsim retriever ranks whole documents: it needs the official tools.")
@@ -236,14 +217,12 @@ def _earlier_runs(run: SavedRun) -> list[Path]:
     found = []
     for sibling in run.folder.parent.glob(f"{run.folder.name.rpartition('-')[0]}-*"):
         with suppress(AgentkitError):
-            if (
-                sibling != run.folder
-                and SavedRun(sibling).setup.with_data_of(run.setup) == run.setup
-            ):
+            other = SavedRun(sibling).setup
+            if sibling != run.folder and other.with_data_of(run.setup) == run.setup:
                 found.append(sibling)
     return found
 
 
-def default_folder(setup: Setup) -> Path:
+def _default_folder(setup: Setup) -> Path:
     name = folder_name(f"{setup.benchmark.name} {setup.retriever.label}")
     return user_data_path("agentkit") / "runs" / f"{name}-{digest(setup.plain())[:8]}"

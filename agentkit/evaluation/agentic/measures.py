@@ -13,13 +13,13 @@ from pathlib import Path
 from statistics import fmean
 from typing import Literal, TypeAlias
 
-from agentkit.evaluation.agentic.madqa.official import PASS_MARK, hop_type
 from agentkit.evaluation.agentic.records import Attempt, Setup, Tools, Verdict
 from agentkit.evaluation.labels import LabelledQuestion, Page
 from agentkit.evaluation.matching import holds, is_yes_or_no
 from agentkit.evaluation.metrics import found, overlap, recovered
 from agentkit.evaluation.statistics import Figures
 
+PASS_MARK = 0.5
 CONFIDENCE_BINS = 10
 
 Cause: TypeAlias = Literal[
@@ -152,7 +152,13 @@ def hop(question: LabelledQuestion) -> str:
     if question.unanswerable:
         return "unanswerable"
     places = [*question.pages] or [Page(document, 0) for document in question.documents]
-    return hop_type([place._asdict() for place in places]) if places else "unlabelled"
+    return hop_type(places) if places else "unlabelled"
+
+
+def hop_type(pages: Sequence[Page]) -> str:
+    if len({page.document for page in pages}) > 1:
+        return "cross_doc"
+    return "cross_page" if len(set(pages)) > 1 else "single"
 
 
 def calibration_error(rows: Iterable[tuple[float, bool]]) -> float | None:

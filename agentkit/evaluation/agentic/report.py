@@ -4,9 +4,9 @@ import json
 from collections.abc import Callable, Mapping, Sequence
 from typing import Any, NamedTuple, get_args
 
-from agentkit.evaluation.agentic.comparison import ComparedRuns
 from agentkit.evaluation.agentic.measures import Cause
 from agentkit.evaluation.agentic.records import Attempt
+from agentkit.evaluation.agentic.scoring import ComparedRuns
 from agentkit.evaluation.plots import Mark, data_uri, plot_lines
 from agentkit.evaluation.statistics import bootstrap
 from agentkit.templates import render

@@ -7,15 +7,16 @@ from typing import Any, get_args
 from langchain_core.language_models import BaseChatModel
 from langchain_core.rate_limiters import InMemoryRateLimiter
 
-from agentkit.agent import load_chat_model
+from agentkit.agent import load_chat_model, prompts
 from agentkit.agent.images import choose_placement
 from agentkit.agent.models import model_name
 from agentkit.errors import UsageError
-from agentkit.evaluation.agentic.answering import instructions
 from agentkit.evaluation.agentic.benchmark import SCORERS, Benchmark
-from agentkit.evaluation.agentic.browsecomp.protocol import SNIPPET_TOKENIZER
 from agentkit.evaluation.agentic.records import AgentSetup, PagesAs, Prices, Style, Tools
+from agentkit.evaluation.agentic.tools import OFFICIAL_INSTRUCTIONS, SNIPPET_TOKENIZER
 from agentkit.results.hits import Mode
+
+_ALWAYS_ANSWERABLE = "\nThese documents do hold the answer, so give your best one."
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -91,6 +92,8 @@ class ExperimentSettings:
                 tools=tools, k=self.k, max_searches=1, max_turns=1, snippet_tokenizer=tokenizer
             )
         scorer = SCORERS[benchmark.style]
+        insisting = _ALWAYS_ANSWERABLE * benchmark.dataset.always_answerable
+        ours = prompts.INSTRUCTIONS + insisting + scorer.ending
         sees_pages = tools == "pages" and choose_placement(model) != "none"
         return AgentSetup(
             model=self.model if isinstance(self.model, str) else model_name(model),
@@ -98,7 +101,7 @@ class ExperimentSettings:
             reasoning_effort=getattr(model, "reasoning_effort", None),
             temperature=getattr(model, "temperature", None),
             tools=tools,
-            prompt=instructions(benchmark, tools),
+            prompt=OFFICIAL_INSTRUCTIONS if tools == "official" else ours,
             k=self.k,
             max_searches=self.max_searches,
             max_turns=self.max_turns or scorer.max_turns,

@@ -73,7 +73,7 @@ def _beir(tables: _Tables) -> Dataset:
     grades = tables.judgements()
     questions = tuple(
         LabelledQuestion(
-            id=id_, text=row.text("text"), documents=tuple(grades[id_]), grades=_keyed(grades[id_])
+            id=id_, text=row.text("text"), documents=tuple(grades[id_]), grades={**grades[id_]}
         )
         for row in tables.rows("queries")
         if (id_ := row.text("id")) in grades
@@ -87,10 +87,6 @@ def _beir(tables: _Tables) -> Dataset:
     first, *others = tables.files("corpus")
     corpus = first if sources.is_corpus(first) and not others else documents
     return Dataset(name=tables.name, path=tables.folder, questions=questions, corpus=corpus)
-
-
-def _keyed(grades: Mapping[Any, float]) -> dict[str | Page, float]:
-    return {key: grade for key, grade in grades.items() if grade != 1}
 
 
 def _conteb(tables: _Tables) -> Dataset:
@@ -153,7 +149,7 @@ def _vidore(tables: _Tables, language: str | None, images: bool) -> Dataset:
                 answers=(row.text("answer"),) if "answer" in row.fields else (),
                 documents=tuple(dict.fromkeys(page.document for page in gold)),
                 pages=tuple(gold),
-                grades=_keyed(gold),
+                grades={**gold},
             )
         )
     return Dataset(

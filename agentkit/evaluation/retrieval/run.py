@@ -14,7 +14,7 @@ from agentkit.evaluation.baselines import Baselines
 from agentkit.evaluation.datasets import Dataset, load_dataset
 from agentkit.evaluation.labels import MODEL_LABELLED, LabelledQuestion
 from agentkit.evaluation.retrieval.report import RetrievalReport
-from agentkit.evaluation.retrieval.scoring import Scorer
+from agentkit.evaluation.retrieval.scoring import QuestionScorer
 from agentkit.evaluation.searchers import MAXSIM, OURS, IndexSearcher, searcher_for
 from agentkit.evaluation.statistics import estimates
 from agentkit.index import Index, default_index_path
@@ -84,7 +84,8 @@ def evaluate_retrieval(
         if any(question.id.startswith(MODEL_LABELLED) for question in questions):
             notes.append("The questions are model-labelled. Read the misses before you trust them.")
 
-        scorer = Scorer(searcher, ks, whole, dataset.chunks, any(q.unanswerable for q in questions))
+        refusals = any(question.unanswerable for question in questions)
+        scorer = QuestionScorer(searcher, ks, whole, dataset.chunks, refusals)
         headlines = [*(pattern.format(ks[-1]) for pattern in HEADLINES), "Refused"]
         scores, budgets, sizes, misses = {}, [], [], []
         for done, question in enumerate(questions, 1):

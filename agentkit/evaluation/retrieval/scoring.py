@@ -4,6 +4,7 @@ import sys
 from bisect import bisect_left, bisect_right
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, replace
+from functools import partial
 from typing import Any, NamedTuple
 
 from agentkit.evaluation import metrics
@@ -33,7 +34,7 @@ class Outcome(NamedTuple):
 
 
 @dataclass(frozen=True, slots=True)
-class Scorer:
+class QuestionScorer:
     """`chunks` are those that the set fixes, if any; a result then stands for the ones it is in."""
 
     searcher: Searcher
@@ -64,10 +65,8 @@ class Scorer:
         if question.chunks:
             ranked("Chunk", question.chunks, self._chunks(hits))
         elif question.targets:
-            for budget in BUDGETS:
-                by_budget[str(budget)] = metrics.sufficient(
-                    question, returned, budget=budget, whole=whole
-                )
+            at_budget = partial(metrics.sufficient, question, returned, whole=whole)
+            by_budget = {str(budget): at_budget(budget=budget) for budget in BUDGETS}
             scores["Sufficient"] = by_budget[str(metrics.READING_BUDGET)]
             at_each_k("Answer", lambda k: metrics.answer_at(question, hits, k, whole=whole))
             gold = question.evidence_groups and metrics.best_gold_document(question, hits)
@@ -100,9 +99,8 @@ class Scorer:
         elif "Sufficient" in scores:
             read = metrics.read_for(question, outcome.returned)
             if any(metrics.found(label, read, whole=whole) for label in question.targets):
-                unread = [
-                    g for g in question.evidence_groups if not metrics.recovered(g, read, whole)
-                ]
+                groups = question.evidence_groups
+                unread = [group for group in groups if not metrics.recovered(group, read, whole)]
                 reason, wanted = "evidence not read", quoted([r for g in unread for r in g[0]])
             else:
                 reason, wanted = "answer not read", quoted(question.targets[:SHOWN_HITS])

@@ -1,11 +1,11 @@
+import math
+
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from agentkit.evaluation.agentic import measures
-from agentkit.evaluation.agentic.browsecomp import official as browsecomp
-from agentkit.evaluation.agentic.madqa import official as madqa
-from agentkit.evaluation.agentic.madqa.scorer import MadqaScorer
+from agentkit.evaluation.agentic import browsecomp, madqa, measures
+from agentkit.evaluation.agentic.madqa import MadqaScorer
 from agentkit.evaluation.agentic.records import Attempt, Step
 from agentkit.evaluation.labels import LabelledQuestion, Page, Region
 
@@ -41,7 +41,7 @@ def test_kuiper_ignores_the_order_of_rows(rows, random):
 def test_kuiper_is_the_official_one_where_no_efforts_tie(correct):
     rows = list(enumerate(correct, 1))
     official = madqa.kuiper([{"steps": steps, "correct": right} for steps, right in rows])
-    expected = None if official["degenerate"] else pytest.approx(official["kuiper_stat"])
+    expected = None if math.isnan(official) else pytest.approx(official)
     assert measures.kuiper(rows) == expected
 
 

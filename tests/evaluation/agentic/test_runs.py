@@ -12,7 +12,7 @@ from langchain_core.rate_limiters import InMemoryRateLimiter
 from agentkit.agent.scripted import ScriptedChatModel, call
 from agentkit.errors import ServiceError, SourceError, UsageError
 from agentkit.evaluation.agentic import Experiment, Prices, SavedRun, Settings, load_judge, score
-from agentkit.evaluation.agentic.browsecomp import official
+from agentkit.evaluation.agentic.browsecomp import final_response
 from agentkit.evaluation.labels import LabelledQuestion
 from agentkit.index import Index
 from tests.support.benchmarks import CORPUS, pdf_server, with_questions, write_madqa
@@ -57,7 +57,7 @@ def test_the_official_protocol_and_its_files(browsecomp, tokenizer, tmp_path):
     runs = {run["query_id"]: run for run in map(read, exports.glob("runs/*/*"))}
     assert runs["1"]["tool_call_counts"] == {"search": 1, "get_document": 1}
     assert runs["1"]["retrieved_docids"] == ["11"]
-    assert official.final_response(runs["1"]) == LIGHTHOUSE
+    assert final_response(runs["1"]) == LIGHTHOUSE
     leaderboard = read(exports / "evaluation_summary.json")
     assert (leaderboard["Accuracy (%)"], leaderboard["Recall (%)"]) == (50, 25)
     assert leaderboard["Calibration Error (%)"] == 0

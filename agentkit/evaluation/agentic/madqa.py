@@ -1,26 +1,130 @@
-"""MADQA's scorer (OxRML/MADQA at 978fa76), rule for rule, the misleading rules included."""
+"""MADQA's scorer, and a run in the files that its leaderboard takes.
+
+`evaluate_file` follows OxRML/MADQA at 978fa76 rule for rule, the misleading rules included.
+"""
 
 import json
 import math
 from collections import defaultdict
 from collections.abc import Callable, Mapping, Sequence
 from itertools import accumulate
+from pathlib import Path
 from statistics import NormalDist
 from typing import Any, Literal, TypeAlias
 
 from rapidfuzz.distance import Levenshtein
 
+from agentkit.evaluation.agentic import measures
+from agentkit.evaluation.agentic.measures import PASS_MARK, Scored, Scorer
+from agentkit.evaluation.agentic.records import ITEM_SEPARATOR, STRING_MATCH, Attempt, Setup
+from agentkit.evaluation.files import write_json, write_text
+from agentkit.evaluation.labels import LabelledQuestion, Page
 from agentkit.evaluation.metrics import overlap
-from agentkit.evaluation.statistics import mean_or_zero
+from agentkit.evaluation.statistics import Figures, mean_or_zero
+
+OFFICIAL_JUDGE = "gemini-2.5-flash"
 
 Row: TypeAlias = Mapping[str, Any]
 # Scores a prediction against its gold row: 1, 0.5 or 0.
 RowJudge: TypeAlias = Callable[[Row, Row], float]
 
-PASS_MARK = 0.5
 MAX_JUDGED_CHARACTERS = 2000
 # Measured by the benchmark's authors for one judge and prompt; it holds for no other.
 JUDGE_SENSITIVITY = 0.98
+
+
+class MadqaScorer(Scorer):
+    tools, max_turns = "pages", 10
+    ending = f"""
+Cite only the pages that the answer needs. End your reply with one line:
+Exact Answer: the answer alone, in the fewest words of the document, with "{ITEM_SEPARATOR}" \
+between the items of a list"""
+    judging = """\
+Compare the response with the accepted answers, without working out the question yourself.
+- correct: it means the same as one of them. A short, relevant qualifier is fine.
+- partial: the content is right, but a list is packed into one string or extra detail is added.
+- incorrect: a refusal; a wrong value, or a wrong or missing item; a lost magnitude such as \
+"million"; no plain yes or no to a yes/no question; a chatty preamble; or several sentences where \
+a phrase would do.
+
+Reply with exactly these two lines:
+reasoning: how it compares with the accepted answers
+judgment: correct, partial or incorrect"""
+
+    def settle(self, question: LabelledQuestion, attempt: Attempt) -> float | None:
+        anls = anls_star(attempt.answer, question.accepted)
+        return score_without_judge(attempt.answer, anls)
+
+    def judged(self, attempt: Attempt) -> object:
+        return attempt.answer
+
+    def measure(self, question: LabelledQuestion, attempt: Attempt, score: float | None) -> Figures:
+        anls = anls_star(attempt.answer, question.accepted) if question.accepted else None
+        if question.unanswerable:
+            anls = float(attempt.abstained)
+        pages = {Page(place.document, place.page) for place in attempt.citations if place.page}
+        documents = {place.document for place in attempt.citations}
+        return {
+            "judged_accuracy": score,
+            "accuracy": None if anls is None else float(anls >= PASS_MARK),
+            "anls": anls,
+            "page_f1": overlap(pages, set(question.pages)).f1 if question.pages else None,
+            "document_f1": overlap(documents, set(question.documents)).f1
+            if question.documents
+            else None,
+        }
+
+    def summarise(self, judged: Sequence[Scored]) -> Figures:
+        efforts = [(row.attempt.search_calls, row.correct) for row in judged]
+        waste = wasted_effort([{"steps": n, "correct": right} for n, right in efforts])
+        defined = waste["n_incorrect"] and math.isfinite(waste["ratio"])
+        return {
+            "kuiper": measures.kuiper(efforts),
+            "wasted_effort": waste["ratio"] if defined else None,
+        }
+
+    def export(self, setup: Setup, rows: Sequence[Scored], judge: str, folder: Path) -> None:
+        asked = [row for row in rows if row.attempt.status != "missing"]
+        predictions = [prediction(row.question, row.attempt) for row in asked]
+        write_text(folder / "predictions.jsonl", "".join(f"{json.dumps(p)}\n" for p in predictions))
+        if gold := [_gold(row.question) for row in rows if row.question.accepted]:
+            verdicts = {row.question.id: row.verdict.score for row in asked if row.verdict}
+            result = evaluate_file(
+                gold,
+                predictions,
+                None if judge == STRING_MATCH else lambda row, _: verdicts.get(row["id"], 0),
+                correct_judge=judge.endswith(OFFICIAL_JUDGE),
+            )
+            write_json(folder / "results.json", result)
+
+
+def prediction(question: LabelledQuestion, attempt: Attempt) -> dict[str, Any]:
+    pages = dict.fromkeys((place.document, place.page) for place in attempt.citations)
+    searches = [step for step in attempt.steps if step.searches]
+    return {
+        "id": question.id,
+        "question": question.text,
+        "answer": list(attempt.answer),
+        "citations": [{"file": document, "page": page} for document, page in pages],
+        "search_history": [
+            {
+                "iteration": number,
+                "query": step.arguments.get("query"),
+                "num_results": len(step.shown),
+            }
+            for number, step in enumerate(searches, 1)
+        ],
+        "iterations": attempt.model_calls,
+    }
+
+
+def _gold(question: LabelledQuestion) -> Row:
+    return {
+        "id": question.id,
+        "question": question.text,
+        "answer_variants": question.accepted,
+        "evidence": [page._asdict() for page in question.pages],
+    }
 
 
 def anls_star(predicted: object, answer_variants: Sequence[object]) -> float:
@@ -65,26 +169,12 @@ def citation_f1(
     return {**overlap(places(citations), gold)._asdict(), "support": len(gold)}
 
 
-def hop_type(evidence: Sequence[Row]) -> str:
-    if len({row["document"] for row in evidence}) > 1:
-        return "cross_doc"
-    return "cross_page" if len({row["page"] for row in evidence}) > 1 else "single"
-
-
-def kuiper(results: Sequence[Row]) -> dict[str, Any]:
+def kuiper(results: Sequence[Row]) -> float:
     """The range of the running surplus of right answers, in order of effort. Ties keep order."""
     rows = sorted((row for row in results if row["steps"] > 0), key=lambda row: row["steps"])
     accuracy = mean_or_zero(row["correct"] for row in rows)
-    degenerate = accuracy in (0, 1)
-    surplus = [0.0] if degenerate else list(accumulate(row["correct"] - accuracy for row in rows))
-    return {
-        "kuiper_stat": math.nan if degenerate else max(surplus) - min(surplus),
-        "y_bar": accuracy,
-        "max_positive": max(surplus),
-        "max_negative": min(surplus),
-        "n_samples": len(rows),
-        "degenerate": degenerate,
-    }
+    surplus = list(accumulate(row["correct"] - accuracy for row in rows))
+    return math.nan if accuracy in (0, 1) else max(surplus) - min(surplus)
 
 
 def wasted_effort(results: Sequence[Row]) -> dict[str, float]:
@@ -100,22 +190,13 @@ def wasted_effort(results: Sequence[Row]) -> dict[str, float]:
     }
 
 
-def judge_correction(scores: Sequence[float]) -> dict[str, float]:
+def judge_correction(scores: Sequence[float]) -> tuple[float, float, float]:
     """The Rogan-Gladen correction of a mean judged score, with its 95% interval."""
     raw = mean_or_zero(scores)
     adjusted = min(1.0, raw / JUDGE_SENSITIVITY)
     error = math.sqrt(raw * (1 - raw) / len(scores)) / JUDGE_SENSITIVITY
     margin = NormalDist().inv_cdf(0.975) * error
-    return {
-        "raw_score": raw,
-        "n_samples": len(scores),
-        "q0": 1.0,
-        "q1": JUDGE_SENSITIVITY,
-        "adjusted_score": adjusted,
-        "se": error,
-        "ci_lower": max(0.0, adjusted - margin),
-        "ci_upper": min(1.0, adjusted + margin),
-    }
+    return adjusted, max(0.0, adjusted - margin), min(1.0, adjusted + margin)
 
 
 def score_without_judge(predicted: object, anls: float) -> float | None:
@@ -146,7 +227,7 @@ def evaluate_file(
         text = prediction.get("question", "").strip()
         if truth := by_text.get(text) or by_id.get(prediction.get("id")):
             rows.append(_score_row(prediction, truth, judge if text else None))
-            by_hop[hop_type(truth["evidence"])].append(rows[-1])
+            by_hop[measures.hop_type([Page(**page) for page in truth["evidence"]])].append(rows[-1])
     corrected = judge is not None and correct_judge
     return {
         "overall": _aggregate(rows, corrected),
@@ -174,17 +255,17 @@ def _score_row(prediction: Row, truth: Row, judge: RowJudge | None) -> Row:
 def _aggregate(rows: Sequence[Row], corrected: bool) -> dict[str, Any]:
     scores = [row["score"] for row in rows]
     correction = judge_correction(scores) if corrected and scores else None
-    calibration, waste = kuiper(rows), wasted_effort(rows)
+    drift, waste = kuiper(rows), wasted_effort(rows)
     return {
         "n": len(rows),
         "accuracy": mean_or_zero(row["correct"] for row in rows),
         "mean_anls": mean_or_zero(row["anls"] for row in rows),
-        "mean_semantic": correction["adjusted_score"] if correction else mean_or_zero(scores),
-        "semantic_ci": [correction["ci_lower"], correction["ci_upper"]] if correction else None,
+        "mean_semantic": correction[0] if correction else mean_or_zero(scores),
+        "semantic_ci": list(correction[1:]) if correction else None,
         "doc_f1": mean_or_zero(row["doc_f1"] for row in rows),
         "page_f1": mean_or_zero(row["page_f1"] for row in rows),
-        "kuiper_stat": calibration["kuiper_stat"],
-        "kuiper_degenerate": calibration["degenerate"],
+        "kuiper_stat": drift,
+        "kuiper_degenerate": math.isnan(drift),
         "wasted_effort_ratio": waste["ratio"],
         "mean_steps_correct": waste["mean_steps_correct"],
         "mean_steps_incorrect": waste["mean_steps_incorrect"],

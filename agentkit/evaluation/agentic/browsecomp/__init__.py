@@ -1,1 +1,0 @@
-"""BrowseComp-Plus: its data, agent protocol, scorer and file formats."""

@@ -1,1 +1,0 @@
-"""MADQA: its data, scorer and prediction format."""
