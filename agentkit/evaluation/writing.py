@@ -33,39 +33,36 @@ PATIENCE = 30
 # In characters: what the model is shown of a document's start and of a place in it, and the
 # longest run of words that a question may share with that place.
 OPENING, EXCERPT, COPIED = 300, 900, 30
+# How much of an unanswerable question must be words that its documents never use.
+NEW_SHARE = 0.2
 
-# What each kind of question does, and a reply about the prompt's example.
 TASKS = {
     "fact": "asks for one fact that the excerpt states",
     "paraphrase": "asks for one fact that the excerpt states, but in different words",
-    "procedure": "asks how to do what the excerpt describes, with the first step as its answer",
+    "procedure": "asks how to do what the excerpt describes",
     "table": "asks for one cell in the last row of the excerpt, naming its row and column",
-    "two places": "needs both a clue from the passage and an answer from the excerpt",
-    UNANSWERABLE: "is on the same subject, but asks about something "
-    "that the document never mentions",
+    "two places": "cannot be answered without both the passage and the excerpt",
+    UNANSWERABLE: "fits the subject, but asks about something that the document never mentions",
 }
-_EXAMPLES = {
-    "fact": "When does the Orin ferry leave?\nAnswer: at noon",
-    "paraphrase": "What is the price of a crossing on the Orin ferry?\nAnswer: $4",
-    "procedure": "How do I get a seat on the Orin ferry?\nAnswer: call the harbour office",
-    "table": "What is the fare for children on the Orin ferry?\nAnswer: $2",
-    "two places": "When does the oldest ferry leave?\nAnswer: at noon\nClue: built in 1911",
-    UNANSWERABLE: "Are bicycles allowed on the Orin ferry?\nMissing: bicycles",
-}
-_PROMPT = """\
-Write one question that {task}. Its reader has many documents and cannot see this one, so name \
-whom or what it is about. Use your own words for the question, and the document's language. The \
-other lines are a few words, copied exactly. For a document about a ferry, a reply could be:
-{example}
-
-Document: {about}
+_ASKING = """Document: {about}
 
 {shown}
 
-Now write one question that {task}, about this document. Reply in this form:
-{form}"""
+Write one short question that {task}. Its reader has many documents and cannot see this one, so \
+the question must name whom or what this document is about. Use your own words and the document's \
+language, and write nothing else."""
+# A second call, since a model that writes question and answer together makes the answer up.
+_ANSWERING = """Text:
+{text}
+
+Question: {question}
+
+Copy from the text, exactly, the few words that are needed to answer the question (of several \
+steps, the first). Write nothing else. If the text does not help, write NONE."""
 _STEPS = (Kind.LIST_ITEM, Kind.CODE)
-_FIELD = re.compile(r"^\W*(question|answer|clue|missing)\W*?:[*\s]*(.*?)[*\s]*$", re.I | re.M)
+# What a model puts around its words: a label, quotation marks or emphasis.
+_BARE = re.compile(r'(?:\W*(?:question|answer)\W*?:)?[\s*"“]*(.*?)[\s*"”]*$', re.I | re.M)
+_ASIDE = re.compile(r",? (according to|as \w+ in) th(e|is) (\w+ )?(excerpt|passage|document)\b")
 _POINTING = re.compile(r"\b(excerpt|th(e|is) passage|this (document|text|table|section))\b", re.I)
 
 
@@ -98,9 +95,9 @@ class QuestionWriter:
         return self.saved[request]
 
     def save(self, request: str, rows: list[Row]) -> None:
-        self.saved[request] = rows
+        self.saved[request] = rows = [row | {"request": request} for row in rows]
         with self._journal.open("a", encoding="utf-8", newline="\n") as lines:
-            lines.write("".join(json.dumps(row | {"request": request}) + "\n" for row in rows))
+            lines.write("".join(json.dumps(row) + "\n" for row in rows))
 
 
 def in_turns(places: Mapping[str, Sequence[int]], seed: int) -> list[tuple[str, int]]:
@@ -189,57 +186,58 @@ class _Drafts:
         sentence = parsed.sentences[first]
         excerpt, clue = _excerpt(parsed, first, kind), []
         if kind in ("table", "two places"):
-            other = sentence["lead"] if kind == "table" else _related(parsed, first, excerpt)
+            other = sentence["lead"] if kind == "table" else _related(parsed, first, excerpt[0])
             clue = _excerpt(parsed, other, kind)
         section = _excerpt(parsed, sentence["heading"], "table")
         about = heading(document, parsed) + parsed.text[:OPENING]
         parts = ["Passage:", *clue, "\nExcerpt:"] if kind == "two places" else ["Excerpt:", *clue]
         shown = "\n".join([*section, *parts, *excerpt])
-        task, example = TASKS[kind], f"Question: {_EXAMPLES[kind]}"
-        form = re.sub(": .*", ": ...", example)
-        [saved] = self._writer.ask(
-            f"{self._writer.name} {document}",
-            _PROMPT.format(about=about, shown=shown, task=task, example=example, form=form),
-            lambda request, reply: [{"id": f"{MODEL_LABELLED}-{request}", "reply": reply}],
-        )
-        said = {name.lower(): value.strip('"“”') for name, value in _FIELD.findall(saved["reply"])}
-        question, answer = said.get("question", ""), said.get("answer", "")
-        if not words(question):
-            return "not in the form asked for"
-
+        id_, question = self._ask(_ASKING.format(about=about, shown=shown, task=TASKS[kind]))
+        question = _ASIDE.sub("", question)
+        if not question.endswith(("?", "？", "؟")):
+            return "not a question"
         # Neighbouring stems count as well, since "5 Park Avenue" is rarer than its words.
         [asked], seen = terms([question], "en_plus"), _stems(f"{about}\n{shown}")
         phrases = (f" {each} " for each in (*asked, *map(" ".join, pairwise(asked))))
         known = [phrase for phrase in phrases if phrase in seen]
-        fitting = [id_ for id_, held in self._stems.items() if all(p in held for p in known)]
-        others = sum(self._documents[id_].text != parsed.text for id_ in fitting)
+        fitting = [each for each, held in self._stems.items() if all(p in held for p in known)]
+        others = sum(self._documents[each].text != parsed.text for each in fitting)
         if not known or 10 * others >= len(self._documents) or _POINTING.search(question):
             return "could be about any document"
-        quote = evidence = ""
+
+        def answered(lines: list[str], above: Sequence[str] = ()) -> tuple[str, str]:
+            prompt = _ANSWERING.format(text="\n".join([*above, *lines]), question=question)
+            return _copied(self._ask(prompt)[1], lines, question)
+
+        answer = quote = evidence = ""
         if kind == UNANSWERABLE:
-            missing = _content(said.get("missing", "")).intersection(asked)
-            held = [self._stems[id_] for id_ in (document, *fitting)]
-            if all(any(f" {stem} " in stems for stems in held) for stem in missing):
+            held = "".join(self._stems[each] for each in (document, *fitting))
+            nearest = excerpt + _excerpt(parsed, _related(parsed, first, question), kind)
+            new = sum(f" {stem} " not in held for stem in asked)
+            if new < NEW_SHARE * len(asked) or any(answered(nearest)):
                 return "the documents may answer it"
-            answer = document = ""
+            document = ""
         else:
-            answer, quote = _copied(answer, excerpt, question)
+            answer, quote = answered(excerpt, [*section, *clue] if kind == "table" else section)
             if not quote:
                 return "its answer is not in the passage"
             if kind == "procedure":
-                start = sentence["start"]
-                quote = parsed.text[start : parsed.sentences["end"][first + len(excerpt) - 1]]
-            if kind == "table":
-                evidence = clue[0]
-            if kind == "two places":
-                needed, evidence = _copied(said.get("clue", ""), clue, "")
-                if not evidence or holds(" ".join(clue), answer) or holds(quote, needed):
-                    return "one place answers it"
+                end = parsed.sentences["end"][first + len(excerpt) - 1]
+                quote = parsed.text[sentence["start"] : end]
             if _copies(question, quote, heading(document, parsed), kind == "paraphrase"):
                 return "copies the passage"
+            if clue:
+                evidence = clue[0] if kind == "table" else answered(clue)[1]
+                if not evidence or holds(" ".join(clue), answer):
+                    return "one place answers it"
         labels = {"answer": answer, "document": document, "quote": quote, "evidence": evidence}
         credit = {"capability": kind, "written_by": f"{self._writer.name} ({MODEL_LABELLED})"}
-        return {"id": saved["id"], "question": question, **labels, **credit}
+        return {"id": f"{MODEL_LABELLED}-{id_}", "question": question, **labels, **credit}
+
+    def _ask(self, prompt: str) -> tuple[str, str]:
+        """The request's name, and the first line of the reply."""
+        [row] = self._writer.ask(self._writer.name, prompt, lambda _, reply: [{"reply": reply}])
+        return row["request"], _BARE.findall(row["reply"].strip())[0]
 
 
 def _stems(text: str) -> str:
@@ -274,11 +272,11 @@ def _excerpt(parsed: Parsed, first: int, kind: str) -> list[str]:
     return sentences
 
 
-def _related(parsed: Parsed, first: int, excerpt: list[str]) -> int:
-    """The distant sentence that has most in common with the excerpt."""
+def _related(parsed: Parsed, first: int, text: str) -> int:
+    """The distant sentence that has most in common with the text."""
     others = [n for n in _places(parsed, "fact") if abs(n - first) > 3] or [0]
     spans = parsed.sentences[others][["start", "end"]].tolist()
-    return others[int(Chunks({"": parsed}, lambda _: spans).bm25(" ".join(excerpt)).argmax())]
+    return others[int(Chunks({"": parsed}, lambda _: spans).bm25(text).argmax())]
 
 
 def _copied(answer: str, sentences: list[str], question: str) -> tuple[str, str]:

@@ -33,25 +33,37 @@ To start the wheel:
 
 {founder} retired in 1904. The roof was mended. The loft was closed. The yard was paved.
 """
-# For a mark of each kind's prompt, and a mark of the excerpt: a sound reply.
-REPLIES = {
-    (
-        "excerpt states. ",
-        "Visitors pay",
-    ): "Question: What does entry to {} cost?\nAnswer: 0042 crowns",
-    ("different words", "Barges"): "**Question:** How does grain reach {}?\r\n**Answer:** Barges",
-    ("how to do", ""): "Question: How is {} set going?\nAnswer: To set it going, open the sluice",
-    ("one cell", ""): "Question: =What does the runner of {} weigh?\nAnswer: =900 kg",
-    ("both a clue", "retired"): "Question: When did the founder of {} stop?\nAnswer: 1904\n"
-    "Clue: was founded by",
-    ("never mentions", ""): "Question: Does {} sell honey?\nMissing: honey",
+# For a mark of each kind's prompt, and a mark of the excerpt: a sound question.
+QUESTIONS = {
+    ("excerpt states. ", "Visitors pay"): "What does entry to {} cost, according to the excerpt?",
+    ("different words", "Barges"): '**Question:** "How does grain reach {}?"\r\nI hope this helps.',
+    ("how to do", ""): "How is {} set going?",
+    ("one cell", ""): "=What does the runner of {} weigh?",
+    ("both the passage", "retired"): "When did the founder of {} stop?",
+    ("never mentions", ""): "Does {} sell honey?",
+}
+# For a word of the question: what answers it, in one text or another.
+ANSWERS = {
+    "entry": ["0042 crowns"],
+    "grain": ["Barges"],
+    "going": ["Open the sluice"],
+    "weigh": ["=900 kg"],
+    "founder": ["1904", "was founded by"],
 }
 
 
 def sound(request):
+    if request.text.startswith("Text:"):
+        text, question = request.text.split("Question:")
+        fitting = (
+            a for word, each in ANSWERS.items() for a in each if word in question and a in text
+        )
+        return "Answer: " + next(fitting, "NONE").replace("Open", "To set it going, open")
     name = "Alder Mill" if "Alder" in request.text else "Birch Mill"
     excerpt = request.text.partition("Excerpt:")[2]
-    fitting = (r for (kind, mark), r in REPLIES.items() if kind in request.text and mark in excerpt)
+    fitting = (
+        q for (kind, mark), q in QUESTIONS.items() if kind in request.text and mark in excerpt
+    )
     return next(fitting, "I cannot.").format(name)
 
 
@@ -102,22 +114,24 @@ def test_every_kind_is_written_with_labels_that_load(mills, tmp_path, suffix):
 
 
 @pytest.mark.parametrize(
-    ("reply", "reason"),
+    ("question", "answer", "reason"),
     [
-        ("Sure!", "not in the form"),
-        ("Question: Who brings the wheat?\nAnswer: Barges", "about any document"),
-        ("Question: What does the excerpt say of Alder?\nAnswer: Barges", "about any document"),
-        ("Question: What does entry to Alder cost?\nAnswer: 43 crowns", "not in the passage"),
-        ("Question: Do barges serve Alder?\nAnswer: barges", "not in the passage"),
-        (
-            "Question: At Alder, what is paid at the gate before they may go up to the loft?\n"
-            "Answer: 0042 crowns",
-            "copies the passage",
-        ),
-        ("Question: May dogs enter Alder?\nMissing: dogs", "may answer it"),
+        ("Sure!", "", "not a question"),
+        ("Who brings the wheat?", "Barges", "about any document"),
+        ("What does the excerpt say of Alder?", "Barges", "about any document"),
+        ("What does entry to Alder cost?", "43 crowns", "not in the passage"),
+        ("Do barges serve Alder?", "barges", "not in the passage"),
+        ("At Alder, what is paid at the gate before they may go up?", "0042", "copies the passage"),
+        ("Do dogs wait at Alder?", "NONE", "may answer it"),
     ],
 )
-def test_an_unsound_question_is_dropped(mills, tmp_path, reply, reason):
+def test_an_unsound_question_is_dropped(mills, tmp_path, question, answer, reason):
+    def reply(request):
+        if request.text.startswith("Text:"):
+            return answer
+        wanted = "never mentions" if reason == "may answer it" else "excerpt states. "
+        return question if wanted in request.text and "Alder" in request.text else "No."
+
     with pytest.raises(ModelError, match=reason):
         write_questions(mills, ScriptedChatModel(replies=[reply]), tmp_path / "asked.csv")
     assert not (tmp_path / "asked.csv").exists()
@@ -143,7 +157,7 @@ def test_it_resumes_and_never_overwrites_a_correction(mills, tmp_path):
 
 
 def test_the_command_asks_the_named_server(cli, mills, tmp_path):
-    with chat_server(*["Question: Does Alder sell honey?\nMissing: honey"] * 40) as server:
+    with chat_server(*["Does Alder sell honey?"] * 80) as server:
         options = ["--model", "m", "--base-url", server.url, "--out", tmp_path / "asked.xlsx"]
         outcome = cli("eval", "questions", mills, *options)
     assert "Wrote 1 model-labelled question to" in outcome.out and ": 1 unanswerable" in outcome.out

@@ -198,7 +198,7 @@ class ReplyLog(BaseCache):
         path = self._path(prompt)
         for folder in (self._folder, *self._earlier):
             if (folder / path.name).exists():
-                reply = _read(folder / path.name)
+                [reply] = messages_from_dict([_read(folder / path.name)])
                 if folder != self._folder:
                     write_json(path, message_to_dict(reply))
                 return [ChatGeneration(message=reply)]
@@ -214,7 +214,7 @@ class ReplyLog(BaseCache):
 
     def __iter__(self) -> Iterator[AIMessage]:
         """Every reply that the run paid for, those to failed questions included."""
-        replies = map(_read, self._folder.glob("*.json"))
+        replies = messages_from_dict([_read(path) for path in self._folder.glob("*.json")])
         return (reply for reply in replies if isinstance(reply, AIMessage))
 
     def _path(self, prompt: str) -> Path:
@@ -232,7 +232,3 @@ class ReplyLog(BaseCache):
 
 def _without_scores(content: object) -> object:
     return _SCORE.sub("", content) if isinstance(content, str) else content
-
-
-def _read(path: Path) -> Any:
-    return messages_from_dict([json.loads(path.read_bytes())])[0]
