@@ -86,14 +86,21 @@ def _table_starts(region: Region) -> Iterator[int]:
             top += 1
         passed = top
         before = [row for row in rows[max(start, index - 8) : index] if len(distinct(row)) > 1]
-        if len(before) > 1 and top < len(rows) - 1 and _opens_table(rows, top, before):
+        if len(before) < 2 or top >= len(rows) - 1 or has_amount(rows[top]):
+            continue
+        titled = top > index and not _has_groups(rows[start : min(start + 12, index)])
+        if titled or _opens_table(rows, top, before):
             yield (start := index)
+
+
+def _has_groups(rows: list[list[str]]) -> bool:
+    """Whether a lone cell stands below the header, so that the next one is no new title either."""
+    counts = [len(distinct(row)) for row in rows]
+    return any(above > 1 == below for above, below in pairwise(counts))
 
 
 def _opens_table(rows: list[list[str]], index: int, before: list[list[str]]) -> bool:
     row, below = rows[index : index + 2]
-    if has_amount(row):
-        return False
     if stands_out(rows, index) or names_figures(rows, index):
         return True
     # Words where the table above had figures.

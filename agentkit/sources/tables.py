@@ -71,7 +71,7 @@ def _table_extent(region: Region, sheet: bool) -> tuple[int, int]:
     if first is None:
         # A sheet with one column still has a header; in prose such a table is a frame.
         return 0 if sheet else len(rows), len(rows)
-    first = _past_preamble(rows, first)
+    first = _past_preamble(region, first)
     left = min(filled(row)[0] for row in rows[first : first + _LONGEST_PREAMBLE])
     # A name that stands over the figures alone, such as "Year ended", is part of the header.
     while first and len(distinct(above := rows[first - 1])) == 1 and filled(above)[0] > left:
@@ -90,15 +90,17 @@ def _table_extent(region: Region, sheet: bool) -> tuple[int, int]:
     return first, len(rows)
 
 
-def _past_preamble(rows: list[list[str]], first: int) -> int:
+def _past_preamble(region: Region, first: int) -> int:
     """Passes lines such as "Exported, today" that stand above a much fuller row of names."""
+    rows = region.rows
     for index in range(first + 1, min(first + _LONGEST_PREAMBLE, len(rows) - 1)):
         above = [row for row in rows[first:index] if len(distinct(row)) > 1]
         if any(len(filled(row)) > 2 or filled(row)[-1] - filled(row)[0] > 1 for row in above):
             break
         row = rows[index]
         flush = all(filled(one)[0] <= filled(row)[0] for one in above)
-        if flush and len(distinct(row)) > 3 and not has_amount(row):
+        apart = region.places[index] - region.places[index - 1] > 1
+        if flush and len(distinct(row)) > (2 if apart else 3) and not has_amount(row):
             return index
     return first
 

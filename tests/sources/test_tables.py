@@ -34,6 +34,15 @@ def laid_out(sheet):
         ("Name,Home,/,Road,Town/Ann,High,Ely", "h Name,Home, / h ,Road,Town / r Ann,High,Ely"),
         ("Spare,Unit,Net/part,price,mass/A,1,2", "h Spare,Unit,Net / h part,price,mass / r A,1,2"),
         ("Item,Old,New/Bolt,ask,ask/A,1,2", "h Item,Old,New / r Bolt,ask,ask / r A,1,2"),
+        ("Saved,today//Name,Town,Rent/Ann,Ely,4", "p Saved today / h Name,Town,Rent / r Ann,Ely,4"),
+        (
+            "Who,Job/Ann,Dev//Sites/Site,Town/HQ,Ely",
+            "h Who,Job / r Ann,Dev / p Sites / h Site,Town / r HQ,Ely",
+        ),
+        (
+            "Who,Job/A/Ann,Dev//B/Bo,Ops/Cy,Ops",
+            "h Who,Job / r A, / r Ann,Dev / r B, / r Bo,Ops / r Cy,Ops",
+        ),
         ("Size,10,20/Bolt,9,4", "h Size,10,20 / r Bolt,9,4"),
         ("Rent,900/Fee,20", "r Rent,900 / r Fee,20"),
         ("Name:,Ann/Town:,Ely", "r Name:,Ann / r Town:,Ely"),
