@@ -13,6 +13,7 @@ FOLDER, TYPE, MODIFIED, PAGED = "file:folder", "file:type", "file:modified", "fi
 SENDER, RECIPIENTS, SENT, SUBJECT = "mail:from", "mail:to", "mail:date", "mail:subject"
 FIXED_FACTS = (FOLDER, TYPE, MODIFIED, PAGED, SENDER, RECIPIENTS, SENT, SUBJECT)
 DATES = (MODIFIED, SENT)
+CASELESS = (TYPE, SENDER, RECIPIENTS)
 FRONT_MATTER = "front:"
 
 MAX_FACT_VALUES = 200
@@ -45,7 +46,7 @@ def spelled(key: str, value: str) -> str:
         return value.lower().removeprefix(".")
     if key == FOLDER:
         return value.removeprefix("./").strip("/")
-    return value.lower() if key in (SENDER, RECIPIENTS) else value
+    return value.lower() if key in CASELESS else value
 
 
 def modified(seconds: float) -> str:

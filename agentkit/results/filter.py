@@ -176,7 +176,7 @@ def _checks(key: str, asked: object) -> Iterator[Condition]:
             case "$exists", bool():
                 yield Exists(key) if operand else Not(Filter.of(Exists(key)))
             case "$prefix", str():
-                yield Prefix(key, composed(operand))
+                yield Prefix(key, composed(operand.lower() if key in facts.CASELESS else operand))
             case "$exists" | "$prefix", _:
                 needed = "True or False" if name == "$exists" else "a string"
                 raise UsageError(f"{name} on {key!r} needs {needed}, not {operand!r:.200}.")

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 import numpy as np
 
 from agentkit.sources.limits import check_length
-from agentkit.sources.parsed import NONE, Parsed
+from agentkit.sources.parsed import NONE, Kind, Parsed
 
 _LINKS = ("heading", "lead")
 
@@ -35,7 +35,7 @@ def joined(head: Parsed, parts: Sequence[Parsed]) -> Parsed:
         sentences["page"] = sentences["line"] = 0
         for link in _LINKS:
             sentences[link][sentences[link] != NONE] += rows
-        if rows:
+        if rows and Kind.HEADING in head.sentences["kind"][:1]:
             sentences["heading"][sentences["heading"] == NONE] = 0
         tables.append(sentences)
         characters += len(part.text) + 2

@@ -108,6 +108,7 @@ def test_the_page_and_the_attachments_are_read(tmp_path):
 
 
 def test_limits_and_other_files_are_named(tmp_path):
+    assert find(read(tmp_path, message(Subject="......")), "Hello").heading is None
     nested = b"Subject: a\nContent-Type: message/rfc822\n\n" * 12 + b"Subject: b\n\nDeep."
     assert "nested 10 deep" in read(tmp_path, nested).notes[0]
     for name in ("notes.eml", "notes.msg"):

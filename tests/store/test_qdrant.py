@@ -138,7 +138,7 @@ def test_a_connection_dropped_at_any_write_leaves_the_old_document_or_the_new(se
     vector, seen = WordSums().encode_queries(["roof"]), set()
     for cut in itertools.count():
         server.drop = lambda method, path: None
-        index.add(old)
+        index.add(old, replace=True)
         assert server.collections["agentkit.sentences"].count() == 2
         assert server.collections["agentkit.pages"].count() == 1
         writes = itertools.count()
@@ -148,7 +148,7 @@ def test_a_connection_dropped_at_any_write_leaves_the_old_document_or_the_new(se
 
         server.drop = drop
         try:
-            index.add(new)
+            index.add(new, replace=True)
             break
         except StoreError as error:
             assert "adding the source again resumes" in str(error)

@@ -23,7 +23,10 @@ _MESSAGE_ID = re.compile(rb"^message-id:\s*(\S+)", re.IGNORECASE | re.MULTILINE)
 # Thunderbird keeps a deleted message in the file, with this flag, until it compacts the folder.
 _DELETED = re.compile(rb"^X-Mozilla-Status: \w{3}[89a-f]", re.IGNORECASE | re.MULTILINE)
 # What mail programs change as a message is read or labelled.
-_FLAGS = re.compile(rb"^(?:status|x-status|x-mozilla-[\w-]+|x-gmail-labels):.*\n", re.I | re.M)
+_FLAGS = re.compile(
+    rb"^(?:status|x-status|x-mozilla-[\w-]+|x-gmail-labels):.*\n(?:[ \t].*\n)*",
+    re.IGNORECASE | re.MULTILINE,
+)
 
 
 @dataclass(frozen=True, slots=True, kw_only=True)
