@@ -88,7 +88,7 @@ class _Builder:
         first = 0 if self.config["model_type"] == "bert" else self.config["pad_token_id"] + 1
         positions = ops.add(ops.cum_sum(mask, np.int64(1)), np.int64(first - 1))
         word, place, kind = (
-            ops.gather(self.weight(f"embeddings.{table}_embeddings.weight"), rows, 0)
+            ops.gather(self.constant(f"embeddings.{table}_embeddings.weight"), rows, 0)
             for table, rows in (("word", tokens), ("position", positions), ("token_type", types))
         )
         return self.normalize("embeddings.LayerNorm", ops.add(ops.add(word, kind), place))
@@ -134,4 +134,7 @@ class _Builder:
         return ops.add(scaled, self.weight(f"{name}.bias"))
 
     def weight(self, name: str) -> NDArray[np.float32]:
-        return self.weights[name].astype(np.float32, copy=False)
+        return self.weights.pop(name).astype(np.float32, copy=False)
+
+    def constant(self, name: str) -> Any:
+        return self.ops.constant(self.weight(name), shared_memory=True)

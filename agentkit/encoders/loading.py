@@ -5,9 +5,11 @@ import json
 import logging
 import re
 from collections.abc import Iterable, Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
+
+import platformdirs
 
 from agentkit.encoders.presets import PRESETS
 from agentkit.errors import ModelError
@@ -41,6 +43,41 @@ def locate(name: str, revision: str | None = None) -> tuple[Path, str]:
     if Path(name).expanduser().is_dir():
         folder = Path(name).expanduser()
         return folder, _fingerprint(folder)
+    folder = _seen_whole(name, revision) or _download(name, revision)
+    return folder, folder.name
+
+
+def _seen_whole(name: str, revision: str | None) -> Path | None:
+    """The snapshot in the hub's cache, if it still has all that an earlier download found.
+
+    Importing the hub's client to ask would add a sixth to the time of a search.
+    """
+    from huggingface_hub.constants import HF_HUB_CACHE
+
+    repository = Path(HF_HUB_CACHE) / f"models--{name.replace('/', '--')}"
+    try:
+        reference = repository / "refs" / (revision or "main")
+        folder = (
+            repository
+            / "snapshots"
+            / (reference.read_text() if reference.exists() else revision or "")
+        )
+        files = json.loads(_listing(folder).read_bytes())
+    except (OSError, ValueError):
+        return None
+    return folder if all((folder / file).exists() for file in files) else None
+
+
+def _listing(snapshot: Path) -> Path:
+    return cache_folder() / f"{snapshot.name}.json"
+
+
+def cache_folder() -> Path:
+    """Where converted models are kept. It is safe to delete."""
+    return platformdirs.user_cache_path("agentkit") / "models"
+
+
+def _download(name: str, revision: str | None) -> Path:
     from huggingface_hub import snapshot_download
 
     for offline in (True, False):
@@ -58,7 +95,11 @@ def locate(name: str, revision: str | None = None) -> tuple[Path, str]:
                     continue
                 raise model_error(name, error) from error
             if any((folder := Path(snapshot)).glob(weights)):
-                return folder, folder.name
+                files = [path.relative_to(folder).as_posix() for path in folder.rglob("*")]
+                with suppress(OSError):
+                    cache_folder().mkdir(parents=True, exist_ok=True)
+                    _listing(folder).write_text(json.dumps(files))
+                return folder
     raise model_error(name, "it holds no PyTorch weights")
 
 

@@ -2,8 +2,6 @@
 
 import hashlib
 import json
-import os
-import shutil
 import sys
 import tempfile
 import threading
@@ -13,14 +11,16 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
-import platformdirs
+import xxhash
 from numpy.typing import NDArray
 
 from agentkit.encoders.bert_graph import GROUP, VERSION, Output, build_graph
+from agentkit.encoders.loading import cache_folder
 from agentkit.scoring.threads import thread_count
 
 _CONVERTER = "openvino.tools.ovc"
-_GRAPH = "model.xml"
+_PROCESSOR = ("FULL_DEVICE_NAME", "OPTIMIZATION_CAPABILITIES")
+_READ_BYTES = 1 << 18
 # Kernels are compiled for each shape of input, and this many of them are kept.
 _KERNELS_KEPT = 500
 _importing = threading.Lock()
@@ -29,17 +29,10 @@ _importing = threading.Lock()
 class CompiledModel:
     """A model that is ready to run. Threads may share one."""
 
-    def __init__(self, graph: Any) -> None:
-        options = {
-            "INFERENCE_PRECISION_HINT": "f32",
-            # Each token has scales of its own, so no text depends on what else is in its batch.
-            "DYNAMIC_QUANTIZATION_GROUP_SIZE": str(GROUP),
-            "INFERENCE_NUM_THREADS": thread_count(),
-            # Two processes would pin themselves to the same cores.
-            "ENABLE_CPU_PINNING": False,
-            "CPU_RUNTIME_CACHE_CAPACITY": _KERNELS_KEPT,
-        }
-        self._request = _core().compile_model(graph, "CPU", options).create_infer_request()
+    def __init__(self, compiled: Any, mapped: Any = None) -> None:
+        self._request = compiled.create_infer_request()
+        # The file whose bytes are the weights, which OpenVINO does not keep open itself.
+        self._mapped = mapped
         self._lock = threading.Lock()
 
     def __call__(
@@ -55,42 +48,62 @@ def load_compiled(
 ) -> CompiledModel | None:
     """The model in `folder`, or None if it is not of a kind that converts."""
     core = _core()
-    key = json.dumps([VERSION, revision, output, config], sort_keys=True)
-    place = cache_folder() / hashlib.sha256(key.encode()).hexdigest()[:32]
-    if place.is_dir():
-        try:
-            return CompiledModel(core.read_model(place / _GRAPH))
-        except RuntimeError:
-            shutil.rmtree(place, ignore_errors=True)
+    # A compiled model suits one release of OpenVINO and one kind of processor.
+    machine = [core.get_property("CPU", name) for name in _PROCESSOR]
+    release = core.get_versions("CPU")["CPU"].build_number
+    key = json.dumps([VERSION, revision, output, config, machine, release], sort_keys=True)
+    place = cache_folder() / f"{hashlib.sha256(key.encode()).hexdigest()[:32]}.blob"
+    with suppress(OSError, ValueError, RuntimeError):
+        return _load(place)
     graph = build_graph(folder, config, output)
     if graph is None:
         return None
-    # Another process may have been first, or the cache may be read-only or full.
-    with suppress(OSError, RuntimeError):
-        _save(graph, place)
-        # Weights that are read from the file are mapped, and take no memory until used.
-        graph = core.read_model(place / _GRAPH)
-    return CompiledModel(graph)
+    compiled = core.compile_model(graph, "CPU", _options())
+    # The cache may be read-only or full, or on Windows another process may have been first.
+    with suppress(OSError):
+        _save(compiled.export_model().getbuffer(), place)
+    return CompiledModel(compiled)
 
 
-def cache_folder() -> Path:
-    """Where converted models are kept. It is safe to delete."""
-    return platformdirs.user_cache_path("agentkit") / "models"
+def _options() -> dict[str, object]:
+    return {
+        "INFERENCE_PRECISION_HINT": "f32",
+        # Each token has scales of its own, so no text depends on what else is in its batch.
+        "DYNAMIC_QUANTIZATION_GROUP_SIZE": str(GROUP),
+        "INFERENCE_NUM_THREADS": thread_count(),
+        # Two processes would pin themselves to the same cores.
+        "ENABLE_CPU_PINNING": False,
+        "CPU_RUNTIME_CACHE_CAPACITY": _KERNELS_KEPT,
+    }
 
 
-def _save(graph: Any, place: Path) -> None:
-    """The folder appears in one step, so that no process sees half of it."""
-    import openvino
-
+def _save(blob: memoryview, place: Path) -> None:
+    """The file appears in one step, so that no process sees half of it."""
     place.parent.mkdir(parents=True, exist_ok=True)
     with tempfile.TemporaryDirectory(dir=place.parent) as scratch:
-        draft = Path(scratch) / "draft"
-        draft.mkdir()
-        openvino.save_model(graph, draft / _GRAPH, compress_to_fp16=False)
-        for path in draft.iterdir():
-            with path.open("rb+") as file:
-                os.fsync(file.fileno())
-        draft.rename(place)
+        draft = Path(scratch) / place.name
+        with draft.open("wb") as file:
+            file.write(blob)
+            file.write(xxhash.xxh3_64_digest(blob))
+        draft.replace(place)
+
+
+def _load(place: Path) -> CompiledModel:
+    """OpenVINO trusts what it is given, so the checksum at the end of the file comes first."""
+    import openvino
+
+    digest = xxhash.xxh3_64()
+    with place.open("rb") as file:
+        mapped = np.memmap(file, np.uint8, mode="c")
+        file.seek(0)
+        # Read through the map, the whole file would count as this process's memory.
+        size = len(mapped) - digest.digest_size
+        for start in range(0, size, _READ_BYTES):
+            digest.update(file.read(min(_READ_BYTES, size - start)))
+        if file.read() != digest.digest():
+            raise ValueError(f"{place} is damaged")
+    blob = openvino.Tensor(mapped[:size], shared_memory=True)
+    return CompiledModel(_core().import_model(blob, "CPU", _options()), (mapped, blob))
 
 
 @cache

@@ -94,12 +94,13 @@ def test_a_model_is_converted_once_for_each_revision(tmp_path, cache, monkeypatc
 def test_a_damaged_or_unwritable_cache_changes_nothing(tmp_path, cache):
     classifier(tmp_path / "model")
     expected = logits(tmp_path / "model")
-    for name in ("model.bin", "model.xml"):
-        [file] = cache.glob(f"*/{name}")
-        whole = file.read_bytes()
-        file.write_bytes(whole[: len(whole) // 2])
+    [file] = cache.iterdir()
+    whole = file.read_bytes()
+    for damaged in (b"", whole[:-99], whole[:999] + bytes(9999) + whole[999 + 9999 :]):
+        file.unlink()
+        file.write_bytes(damaged)
         assert np.array_equal(logits(tmp_path / "model"), expected)
-        assert file.stat().st_size > len(whole) * 0.9
+        assert file.read_bytes() != damaged
     shutil.rmtree(cache)
     cache.touch()
     assert np.array_equal(logits(tmp_path / "model"), expected)
@@ -117,10 +118,32 @@ from agentkit.encoders.sentences import load_sentence_encoder
 from agentkit.scoring.quantization import quantize
 vectors = load_sentence_encoder({name!r}, device="cpu").encode_queries(["rent"])
 quantize(vectors).cosines(vectors)
-print(events, {{"torch", "transformers", "openvino_telemetry"}} & set(sys.modules))
+unwanted = {{"torch", "transformers", "openvino_telemetry", "huggingface_hub.hf_api"}}
+print(events, unwanted & set(sys.modules))
 """
     done = subprocess.run([sys.executable, "-c", program], capture_output=True, text=True)
     assert done.stdout == "[] set()\n", done.stderr
+
+
+def test_a_snapshot_that_lost_a_file_is_asked_for_again(tmp_path, monkeypatch):
+    snapshot = tmp_path / "hub" / "models--a--b" / "snapshots" / ("c" * 40)
+    asked = []
+
+    def download(name, **options):
+        asked.append(name)
+        snapshot.mkdir(parents=True, exist_ok=True)
+        for file in ("model.safetensors", "modules.json"):
+            (snapshot / file).touch()
+        return snapshot
+
+    monkeypatch.setattr("huggingface_hub.constants.HF_HUB_CACHE", str(tmp_path / "hub"))
+    monkeypatch.setattr("huggingface_hub.snapshot_download", download)
+    monkeypatch.setattr("platformdirs.user_cache_path", lambda _: tmp_path / "cache")
+    assert locate("a/b", snapshot.name) == locate("a/b", snapshot.name) == (snapshot, "c" * 40)
+    assert len(asked) == 1
+    (snapshot / "modules.json").unlink()
+    locate("a/b", snapshot.name)
+    assert len(asked) == 2
 
 
 def test_the_thread_count_follows_openmp(monkeypatch):
