@@ -151,13 +151,11 @@ def _print_quote(answer: "Answer") -> None:
 
 
 def _print_citation(number: int, citation: "Citation") -> None:
-    colour = "red" if citation.wrong else "green" if citation.support else "dim"
-    place = (one_line(citation.place), "cyan")
-    say(f"\n[{number}] ", place, (_role(citation), "dim"), "  ", (citation.verdict, colour))
+    say(f"\n[{number}] ", (one_line(citation.place), "cyan"), (_role(citation), "dim"))
     mark = citation.mark if citation.focus else None
     print_excerpt(lay_out(citation.quote, mark, citation.context), indent=4)
-    if citation.remark:
-        say("    ", one_line(citation.remark), style="red" if citation.wrong else "dim")
+    colour = "red" if citation.wrong else "green" if citation.support else "dim"
+    say("    ", one_line(f"{citation.verdict.capitalize()}. {citation.remark}"), style=colour)
 
 
 def _role(citation: "Citation") -> str:

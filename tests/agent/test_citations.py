@@ -53,6 +53,76 @@ def test_references_are_found_and_judged(text, expected):
     assert verdicts(text) == expected
 
 
+TERMS = Passage.at(
+    document="terms.md",
+    text="It is unlawful to sublet. Pets are not allowed in the flat. Acme shall pay Zenith the fee "
+    "of $4.2 million and a non-refundable deposit of $900. The dose must be < 50 mg. The ten-\n"
+    "ant's keys go back in 2027. 押金不予退还。",
+)
+MARKINGS = [
+    *(f"It says {a}WORDS{b} [ID]." for a, b in ['""', "“”", "''", "‘’", "«»", "»«", "„“", "「」"]),
+    "It says « WORDS » [ID].",
+    'It says **"WORDS"** ([ID]).',
+    "It says **WORDS** [ID].",
+    'It says "WORDS" in its first clause [ID].',
+    '[ID] is clear on this, in the words "WORDS".',
+    'It says "WORDS." [ID]',
+    "It says:\n\n> WORDS. [ID]",
+    "It says [ID]:\n\n> WORDS.",
+    "> WORDS.\n> — [ID]",
+    'It says "WORDS".\n\nSource: [ID]',
+]
+
+
+def holds(marking, words):
+    text = marking.replace("WORDS", words).replace("ID", TERMS.id)
+    return check_citations(text, [TERMS])[0].verified
+
+
+@pytest.mark.parametrize("marking", MARKINGS)
+def test_a_quotation_is_checked_however_it_is_marked(marking):
+    assert holds(marking, "Acme shall pay Zenith the fee")
+    assert not holds(marking, "Zenith shall pay Acme the fee")
+
+
+@pytest.mark.parametrize(
+    ("words", "true"),
+    [
+        ("lawful to sublet", False),
+        ("refundable deposit", False),
+        ("Pets are ... allowed", False),
+        ("Pets [may be] allowed", False),
+        ("… allowed in the flat", False),
+        ("Acme shall [not] pay", False),
+        ("Zenith ... shall pay ... Acme", False),
+        ("must be > 50 mg", False),
+        ("the fee of [$9,000]", False),
+        ("the fee of [$900]", False),
+        ("the fee of ... $900", False),
+        ("the fee of $4.2 ... and a", False),
+        ("押金予退还", False),
+        ("押金不予退还", True),
+        ("Pets are not allowed in [the apartment]", True),
+        ("[p]ets are not allowed", True),
+        ("unlawful to sublet. [...] Acme shall pay", True),
+        ("Acme shall pay ... the fee of $4.2 million", True),
+        ("the tenant’s keys", True),
+        ("a nonrefundable deposit", True),
+    ],
+)
+def test_a_quotation_matches_whole_words_in_order_and_its_gaps_hide_nothing(words, true):
+    assert holds('It says "WORDS" [ID].', words) == true
+
+
+def test_apostrophes_code_and_mere_mentions_are_no_quotations():
+    for text in [
+        "The tenant's keys and the pets' bowls go back in '27",
+        'Run `echo "no such words"`',
+        'It does not mention "free parking"',
+    ]:
+        assert holds("WORDS [ID].", text)
+
+
 def test_a_quote_must_stand_in_the_index_and_within_the_filter(index):
     hit = index.search("monthly rent at 5 Park Avenue")[0]
     real = Passage.at(document=hit.document, start=hit.start, end=hit.end, text=hit.text)

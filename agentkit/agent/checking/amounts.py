@@ -77,7 +77,14 @@ class Ledger:
                 verdicts.append(verdict)
             else:
                 doubtful.append(mention)
-        faults = [m for m in doubtful if not self._is_excused(m, claimed, sources, verdicts)]
+        # A figure may follow from ones that stand after it, and have now been worked out.
+        late = [self._by_arithmetic(m, claimed, sources) if verdicts else None for m in doubtful]
+        verdicts += filter(None, late)
+        faults = [
+            mention
+            for mention, verdict in zip(doubtful, late, strict=True)
+            if not (verdict or self._is_excused(mention, claimed, sources, verdicts))
+        ]
         return verdicts + [_fault(mention, sources) for mention in faults]
 
     def _by_working(self, working: arithmetic.Working) -> Verdict:

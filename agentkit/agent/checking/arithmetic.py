@@ -95,27 +95,32 @@ def is_worked_rightly(working: Working) -> bool:
 def follows(mention: Mention, operands: Sequence[Mention], *, related_only: bool) -> bool:
     """Whether one or two usual steps lead from the operands to the figure, and not by chance.
 
-    With `related_only`, two cells of a table must share a row or a column.
+    With `related_only`, cells of a table must share a row or a column.
     """
     figure = mention.figure
     amounts = list({(o.figure.value, o.figure.kind): o for o in operands}.values())[:MAX_OPERANDS]
-    pairs = [
-        (a.figure, b.figure)
-        for a, b in permutations(amounts, 2)
-        if not related_only
-        or None in (a.column, b.column)
-        or a.column == b.column
-        or a.sentence == b.sentence
-    ]
-    results = [*_for_other_periods(mention, amounts), *_of_pairs(figure, pairs)]
-    for further in (_totals(figure, amounts), _of_triples(figure, amounts), ()):
+
+    def groups(size: int) -> list[tuple[Figure, ...]]:
+        return [
+            tuple(each.figure for each in group)
+            for group in permutations(amounts, size)
+            if not related_only or _are_related(group)
+        ]
+
+    results = [*_for_other_periods(mention, amounts), *_of_pairs(figure, groups(2))]
+    for further in (_totals(figure, amounts), _of_triples(figure, groups(3)), ()):
         if any(_near(figure, result) for result in results):
             return _expected_by_chance(figure, results) <= _CHANCE
         results += further
     return False
 
 
-def _near(figure: Figure, result: float, slack: float = 0.0005) -> bool:
+def _are_related(group: Sequence[Mention]) -> bool:
+    cells = [each for each in group if each.column is not None]
+    return len({cell.column for cell in cells}) < 2 or len({cell.sentence for cell in cells}) < 2
+
+
+def _near(figure: Figure, result: float, slack: float = 0.0002) -> bool:
     # Writers round on the way, and leave a direction to their words.
     return abs(abs(result) - abs(figure.value)) <= figure.step * 0.501 + slack * abs(result)
 
@@ -153,7 +158,7 @@ def _for_other_periods(mention: Mention, amounts: list[Mention]) -> Iterator[flo
             yield from (amount.figure.value * 2, amount.figure.value / 2)
 
 
-def _of_pairs(result: Figure, pairs: list[tuple[Figure, Figure]]) -> Iterator[float]:
+def _of_pairs(result: Figure, pairs: list[tuple[Figure, ...]]) -> Iterator[float]:
     in_years = result.unit is not None and result.unit.kind == "time"
     for a, b in pairs:
         if a.is_date or b.is_date:
@@ -193,10 +198,11 @@ def _totals(result: Figure, amounts: list[Mention]) -> Iterator[float]:
                 yield from (*_scaled(total, *run), *_scaled(total / len(run), *run))
 
 
-def _of_triples(result: Figure, amounts: list[Mention]) -> Iterator[float]:
+def _of_triples(result: Figure, triples: list[tuple[Figure, ...]]) -> Iterator[float]:
     """Margins, quick ratios, returns on average assets, days outstanding, and a fee plus a rate."""
-    figures = [each.figure for each in amounts if not each.figure.is_date][:6]
-    for a, b, c in permutations(figures, 3):
+    for a, b, c in triples:
+        if a.is_date or b.is_date or c.is_date:
+            continue
         x, y, z = abs(a.value), abs(b.value), abs(c.value)
         if _alike(a, b) and _fits(result, a):
             yield from _scaled(x + y - z if _alike(a, c) else x + y * z, a, b)

@@ -21,6 +21,8 @@ _PERIOD = re.compile(
 )
 _COMPARISON = re.compile(r"(?i)\s*(?:compared|versus|vs|against|than|from)\b")
 _ASIDE = re.compile(r"\((?:[^()\d]|\d{4})*\)")
+# "The lease starts in May and ends in June."
+_SAME_SUBJECT = re.compile(r"and [a-z]+(?:s|ed) (?:on|in|at|by|to|after)\b")
 _ANY_SCALE = (1.0, 1e3, 1e6, 1e9)
 
 
@@ -103,6 +105,8 @@ def _in_sentence(sentence: str, written_in: str | None) -> Iterator[Mention]:
                 said -= _words(sentence[figure.start : figure.end])
         # "Sales were 5 in 2023, and 4 in 2022": the second clause speaks of sales too.
         words = said or words
+        if _SAME_SUBJECT.match(sentence, start):
+            words |= frozenset(list(content_words(sentence))[:1])
         for figure in own:
             yield Mention(
                 figure=figure,

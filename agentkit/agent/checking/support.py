@@ -73,8 +73,9 @@ def judge_claims(
             reason = f'The passage says the opposite: "{sentence[:200]}"'
             judged.append((claim, Verdict("contradicted", reason)))
         elif claim.cited and figures_hold:
-            options = {"figures": len(verdicts), "whole": len(claims) == 1}
-            if found := judge_wording(claim.text, grounds, known=known, encoder=encoder, **options):
+            figures = [mention.written for mention in mentions] if verdicts else []
+            whole = len(claims) == 1
+            if found := judge_wording(claim.text, figures, grounds, known, encoder, whole=whole):
                 judged.append((claim, found))
     if checker is not None and referred:
         judged += _by_checker(referred, checker)

@@ -26,26 +26,29 @@ _NAME = re.compile(r"(?<=[a-z,] )[A-Z][a-z]+(?: [A-Z][a-z]+)*")
 
 def judge_wording(
     claim: str,
+    figures: list[str],
     grounds: Grounds,
-    *,
     known: set[int],
-    figures: int,
-    whole: bool,
     encoder: "Callable[[], SentenceEncoder | None]",
+    *,
+    whole: bool,
 ) -> Verdict | None:
     """None if the claim says too little to tell.
 
-    `known` are the words of the question and of all that the answer cites, which count neither way.
-    `figures` of the claim's are in the source. `whole`: the claim is all of its answer.
+    The claim's `figures` have been found in the source. `known` are the words of the question and
+    of all that the answer cites, which count neither way. `whole`: the claim is all of its answer.
     """
-    words = {k: word for k, word in content_words(claim).items() if not _is_number(word)}
+    in_figures = content_words(" ".join(figures))
+    words = {
+        k: w for k, w in content_words(claim).items() if not (k in in_figures or _is_number(w))
+    }
     senses = {sense_of(word) for word in content_words(grounds.text).values()} - {None}
     held = [k for k, word in words.items() if k in grounds.words or sense_of(word) in senses]
     new = [word for k, word in words.items() if k not in known and k not in held]
     if len(words) < 2 and (figures or not (whole and claim.strip(" .*") in new)):
         return None
     names = [word for word in new if not word.islower() and not claim.startswith(word)]
-    found, lacking = len(held) + figures, len(new) + (_NAME_WEIGHT - 1) * len(names)
+    found, lacking = len(held) + len(set(figures)), len(new) + (_NAME_WEIGHT - 1) * len(names)
     if name := _substituted_name(claim, new):
         return Verdict("unsupported", f"The passage does not name {name}.")
     if found and lacking <= _NEW_WORDS_PER_HELD * found + 1:
