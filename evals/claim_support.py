@@ -27,8 +27,8 @@ METHOD = """\
 The share of answers in which a citation is flagged, in percent. Lower is better for right answers,
 and higher for wrong ones. None of these answers was used to choose a rule or a threshold.
 
-WiCE (Kamoi and others, 2023), CLAPnq (Rosenthal and others, 2025), FeTaQA (Nan and others, 2022) and
-TAT-QA (Zhu and others, 2021) were labelled by people. Each was halved, and this is the half that was
+WiCE (Kamoi and others, 2023), CLAPnq (Rosenthal and others, 2025), FeTaQA (Nan and others, 2022)
+and TAT-QA (Zhu and others, 2021) were labelled by people. Each was halved, and this half was
 left out. A TAT-QA answer is put into one fixed sentence and cites its whole table; the altered one
 is 8 to 40 percent off. The written answers, in `evals/claims/reported.toml`, are model-written and
 model-labelled, by the model that wrote the check, after its rules were fixed.\

@@ -55,8 +55,8 @@ def test_references_are_found_and_judged(text, expected):
 
 TERMS = Passage.at(
     document="terms.md",
-    text="It is unlawful to sublet. Pets are not allowed in the flat. Acme shall pay Zenith the fee "
-    "of $4.2 million and a non-refundable deposit of $900. The dose must be < 50 mg. The ten-\n"
+    text="It is unlawful to sublet. Pets are not allowed in the flat. Acme shall pay Zenith the "
+    "fee of $4.2 million and a non-refundable deposit of $900. The dose must be < 50 mg. The ten-\n"
     "ant's keys go back in 2027. 押金不予退还。",
 )
 MARKINGS = [

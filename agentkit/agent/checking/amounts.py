@@ -6,6 +6,7 @@ from dataclasses import dataclass, field
 
 from agentkit.agent.checking import arithmetic
 from agentkit.agent.checking.figures import Figure
+from agentkit.agent.checking.language import language
 from agentkit.agent.checking.mentions import Mention
 from agentkit.agent.checking.stance import FALLING, NEGATION, RISING
 from agentkit.agent.checking.units import DAY, MONTH, PERCENT
@@ -27,6 +28,7 @@ _BELOW = _ending(r"\b(?:under|below|(?:less|fewer|lower) than|within|short of)(?
 _SINCE = _ending(
     r"\b(?:from|since|until|through|to|effective|between|and|starting)[\w ,]{0,16}|[-–]"
 )
+_FACTOR = _ending(r"\b(?:times|(?:multiplied|divided) by|x)|[×÷*]")
 _COMPARES = re.compile(r"(?i)\b(?:exceed\w*|within|above|below|than|over|under|beyond|short|if)\b")
 _DOWN = frozenset(map(word_id, f"{FALLING} loss lost negative deficit down outflow minus".split()))
 _UP = frozenset(map(word_id, f"{RISING} profit income earnings positive surplus up".split()))
@@ -101,6 +103,8 @@ class Ledger:
         self, mention: Mention, claimed: Sequence[Mention], sources: Sequence[Mention]
     ) -> Verdict | None:
         figure = mention.figure
+        if figure.is_date and arithmetic.is_due_date(mention, claimed, self.cited + self.asked):
+            return self._computed(mention)
         if figure.is_date and not figure.is_year:
             return None
         if any(_converts(figure, source.figure) for source in sources):
@@ -150,6 +154,11 @@ class Ledger:
         ]
         if figure.is_year and len(mention.words) >= _LONG_CLAIM and not (dated or self.asked):
             return all(each.figure.is_date for each in claimed)
+        # Months are read by their English names alone.
+        if figure.unit == MONTH and not rivals and any(map(_is_foreign, sources)):
+            return True
+        if figure.value in arithmetic.CONSTANTS and _FACTOR.search(mention.before[-16:]):
+            return True
         if figure.value in (0, 1, 100) and _bound(mention) and verdicts:  # "a ratio above 1"
             return True
         if not any(_same(mention, each) for each in self.asked):
@@ -166,6 +175,10 @@ class Ledger:
         return adds_more and bool(in_a_period or not _rivals(mention, sources))
 
 
+def _is_foreign(source: Mention) -> bool:
+    return language(source.sentence) not in ("en", None)
+
+
 def _words_of(mentions: Sequence[Mention]) -> frozenset[int]:
     return frozenset().union(*(mention.words for mention in mentions))
 
@@ -179,8 +192,9 @@ def _is_asserted(mention: Mention, sources: Sequence[Mention]) -> bool:
     figure = mention.figure
     if figure.is_ordinal or (not figure.unit and _LOCATOR.search(mention.before[-40:])):
         return False
-    if figure.in_words and not figure.unit and figure.value <= 12:
-        return any(source.figure.noun == figure.noun for source in sources if figure.noun)
+    if figure.in_words and figure.value <= (1 if figure.unit else 12):
+        alike = figure.kind and any(source.figure.kind == figure.kind for source in sources)
+        return bool(alike or _holding(mention, sources))
     return True
 
 
@@ -213,9 +227,8 @@ def _fits_better(mention: Mention, rival: Mention, own: Mention) -> bool:
         return False
     if mention.years & rival.years and own.years and mention.years.isdisjoint(own.years):
         return True
-    return bool(own.words - rival.words) and 2 * len(mention.words & rival.words) > len(
-        mention.words
-    )
+    names_rival = 2 * len(mention.words & rival.words) > len(mention.words)
+    return names_rival and bool(own.words - rival.words) and not mention.elliptical
 
 
 def _fault(mention: Mention, sources: Sequence[Mention]) -> Verdict:
@@ -280,7 +293,9 @@ def _same(mention: Mention, source: Mention) -> bool:
     ours, theirs = mention.figure, source.figure
     if ours.is_date or (theirs.is_date and theirs.unit):
         calendar = {ours.unit, theirs.unit} in ({None, DAY}, {None, MONTH})
-        return ours.value == theirs.value and (ours.unit == theirs.unit or calendar)
+        wider = ((ours.month, theirs.month), (ours.year, theirs.year))
+        same_date = all(None in pair or pair[0] == pair[1] for pair in wider)
+        return ours.value == theirs.value and (ours.unit == theirs.unit or calendar) and same_date
     periods = {mention.times_a_year, source.times_a_year} - {None}
     return (
         any(

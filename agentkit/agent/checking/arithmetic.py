@@ -5,12 +5,13 @@ import math
 import operator
 import re
 from collections.abc import Callable, Iterator, Sequence
+from datetime import date
 from itertools import combinations, pairwise, permutations
 from typing import NamedTuple
 
 from agentkit.agent.checking.figures import Figure
 from agentkit.agent.checking.mentions import Mention
-from agentkit.agent.checking.units import PERCENT
+from agentkit.agent.checking.units import PERCENT, UNITS
 
 # A formula may hold these without a source: halves, percentages, and the parts of a year.
 CONSTANTS = (1, 2, 4, 12, 52, 100, 360, 365, 1000)
@@ -107,12 +108,36 @@ def follows(mention: Mention, operands: Sequence[Mention], *, related_only: bool
             if not related_only or _are_related(group)
         ]
 
-    results = [*_for_other_periods(mention, amounts), *_of_pairs(figure, groups(2))]
+    results = [*_for_other_periods(mention, amounts), *_of_pairs(figure, pairs := groups(2))]
+    if figure.unit == PERCENT and re.search(r"(?i)CAGR|compound|annuali[sz]ed", mention.sentence):
+        ratios = [a.value / b.value for a, b in pairs if _alike(a, b) and a.value * b.value > 0]
+        results += (100 * ratio ** (1 / years) - 100 for ratio in ratios for years in range(2, 6))
     for further in (_totals(figure, amounts), _of_triples(figure, groups(3)), ()):
         if any(_near(figure, result) for result in results):
             return _expected_by_chance(figure, results) <= _CHANCE
         results += further
     return False
+
+
+def is_due_date(mention: Mention, claimed: Sequence[Mention], known: Sequence[Mention]) -> bool:
+    """Whether it is part of a date that lies a known length of time from a known date."""
+    start = mention.figure.start
+    own = [each for each in claimed if 0 <= start - each.figure.start <= len(each.written) + 2]
+    return any(
+        # Months differ in length, and people count the first day or do not.
+        ours != theirs and abs(abs(ours - theirs) - span.value * span.unit.size / 86_400) <= 2
+        for ours in _days(own)
+        for theirs in _days(known)
+        for span in (each.figure for each in known)
+        if span.unit and span.kind == "time"
+    )
+
+
+def _days(mentions: Sequence[Mention]) -> Iterator[int]:
+    """Each whole date, as a count of days."""
+    for day in (mention.figure for mention in mentions):
+        if day.year and day.month and day.month <= 12:
+            yield date(day.year, day.month, 1).toordinal() + int(day.value)
 
 
 def _are_related(group: Sequence[Mention]) -> bool:
@@ -178,10 +203,17 @@ def _of_pairs(result: Figure, pairs: list[tuple[Figure, ...]]) -> Iterator[float
                 yield from (100 * x / y, 100 * (x - y) / y, 100 * (a.value - b.value) / y)
             elif y and not (result.unit or result.noun):
                 yield x / y
+            elif y and result.unit == UNITS["day"]:
+                yield 365 * x / y
         if _fits(result, a) and b.unit == PERCENT and a.unit != PERCENT:
             for value in (x * y / 100, x * (1 + y / 100), x * (1 - y / 100)):
                 yield from _scaled(value, a)
-        elif _fits(result, a) and a.kind != b.kind and y and not (b.unit and b.unit.currencies):
+        elif (
+            _fits(result, a)
+            and (a.unit, a.noun) != (b.unit, b.noun)
+            and y
+            and not (b.unit and b.unit.currencies)
+        ):
             yield from (x * y, x / y)
 
 

@@ -3,6 +3,7 @@
 import re
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, replace
+from functools import partial
 from itertools import pairwise
 from unicodedata import normalize, numeric
 
@@ -44,6 +45,9 @@ class Figure:
     # In words, as "third" is, which often counts nothing.
     is_ordinal: bool = False
     is_year: bool = False
+    # For a day or a month, the rest of its date, as far as that is given.
+    month: int | None = None
+    year: int | None = None
 
     @property
     def kind(self) -> str | int | None:
@@ -77,9 +81,9 @@ _AFTER = re.compile(
     rf"(?:[ -]?(?P<scale>{_any_of(SCALES)}){_WORD_END}\.?(?<![a-z]{{5}}\.))?"
 )
 _SHORT_SCALE = re.compile(rf"(?i) ?({_any_of(SHORT_SCALES)}){_WORD_END}")
+_KIND_OF_UNIT = "business|calendar|working|full|completed?|whole|consecutive|more|additional|us"
 _UNIT = re.compile(
-    rf"(?i)[ -]?(?:(?:business|calendar|working|full|consecutive|more|additional|us) )?"
-    rf"({_any_of(UNITS)})(?:(?<=[a-z]{{2}})s)?{_WORD_END}"
+    rf"(?i)\)?[ -]?(?:(?:{_KIND_OF_UNIT}) )?({_any_of(UNITS)})(?:(?<=[a-z]{{2}})s)?{_WORD_END}"
 )
 _NOUN = re.compile(r"[ -]?([\u4e00-\u9fff]|(?<=[ -])[^\W\d]+)")
 _RANGE = re.compile(r" ?(?:-|to|and|or) ?")
@@ -94,6 +98,7 @@ _DATES = re.compile(
     rf"|(?:(?<![\d.,])\b(?P<day>[0-3]?\d)(?:st|nd|rd|th)? (?:of )?)?\b{_MONTH}"
     r"(?(day)|(?: (?P<late_day>[0-3]?\d)(?:st|nd|rd|th)?\b(?![.,]\d{1,3}\b))?)"
 )
+_YEAR_AFTER = re.compile(r",? ([12]\d{3})\b")
 _HAN_NUMBER = re.compile("[一二两三四五六七八九十][〇零一二两三四五六七八九十百千]*")
 _LOOKALIKES = str.maketrans("−–‑\u2009\u202f\u00a0", "---   ")
 _MAX_DIGITS = 30
@@ -118,23 +123,26 @@ def find_figures(text: str, written_in: str | None = None) -> list[Figure]:
 
 def _dates(text: str) -> Iterator[Figure]:
     for found in _DATES.finditer(text):
-        parts: list[tuple[float, Unit | None]] = []
-        if found["iso_year"]:
-            parts = [(int(found["iso_month"]), MONTH), (int(found["iso_day"]), DAY)]
-        elif found["year"]:  # Day and month stand in either order.
-            parts = [(int(found["first"]), None), (int(found["second"]), None)]
-        elif found["hour"]:
+        part = partial(Figure, start=found.start(), end=found.end())
+        if found["hour"]:
             hour, half = int(found["hour"]), (found["half"] or "").lower()
             hour = hour % 12 + 12 * (half == "p") if half else hour
-            parts = [(60 * hour + int(found["minute"] or 0), CLOCK)]
-        elif day := found["day"] or found["late_day"]:
-            parts = [(_month(found["month"]), MONTH), (int(day), DAY)]
-        elif len(found["month"]) > 3 or re.match(r",? \d{4}", text[found.end() :]):
-            parts = [(_month(found["month"]), MONTH)]
-        start, end = found.span()
-        yield from (Figure(start=start, end=end, value=value, unit=unit) for value, unit in parts)
-        if year := found["iso_year"] or found["year"]:
-            yield Figure(start=start, end=end, value=int(year), is_year=True)
+            yield part(value=60 * hour + int(found["minute"] or 0), unit=CLOCK)
+            continue
+        if written := found["iso_year"] or found["year"]:
+            yield part(value=int(written), is_year=True)
+        if found["year"]:  # Day and month stand in either order.
+            yield from (part(value=int(found[name])) for name in ("first", "second"))
+            continue
+        following = _YEAR_AFTER.match(text, found.end())
+        year = int(written) if written else int(following[1]) if following else None
+        month = int(found["iso_month"]) if written else _month(found["month"])
+        day = found["iso_day"] or found["day"] or found["late_day"]
+        # Alone, "May" and "Jan" are other words.
+        if day or year or len(found["month"]) > 3:
+            yield part(value=month, unit=MONTH, year=year)
+        if day:
+            yield part(value=int(day), unit=DAY, month=month, year=year)
 
 
 def _month(name: str) -> int:
@@ -247,7 +255,9 @@ def _described(number: Figure, text: str) -> Figure | None:
         scale=number.scale * scale,
         unit=unit,
         noun=key(noun[1]) if noun and not is_stop_word(noun[1]) else None,
-        bracketed=opened and (bool(after["bracket"]) or text[end : end + 1] == ")"),
+        bracketed=opened
+        and not (unit and unit.kind == "time")
+        and (bool(after["bracket"]) or text[end : end + 1] == ")"),
         is_year=number.is_year and not unit and scale == 1,
     )
 

@@ -21,15 +21,21 @@ _FUNCTION_WORDS = {
 }
 _LANGUAGES = {code: frozenset(words.split()) for code, words in _FUNCTION_WORDS.items()}
 
-# Words with which an answer points at its source or joins its parts. They claim nothing.
+# Words that point at a source, join a sentence's parts or fit any subject. They claim nothing.
 _FRAMING = """
-according additionally again all also although answer approximately around based because both but
-cited clause clearly confirm currently document during each either even every explain explicitly
-finally following furthermore given here however include including indeed indicate instead just
-likewise line list may mean mention might more moreover must need no not note only other out over
-overall page paragraph passage per provide rather refer report respectively roughly said same say
-section see short show simply since source specific specifically specify state still summary table
-text then therefore though through thus twice under up use very well whereas while within yes yet
+able above according across actually additionally after again against ahead all almost already also
+although always among another answer anyone anything appear approximately aren around aware away
+based because become before begin below between beyond both but cannot cited clause clearly come
+confirm couldn currently didn document doesn don due during each either else enough even ever every
+exactly explain explicitly far finally first following fully furthermore generally get given go got
+hasn haven here however include including indeed indicate instead isn just least less let like
+likely likewise line list ll long made mainly make many may mean mention might more moreover most
+much must need never next no not note once one only onto other otherwise out over overall own page
+paragraph part passage per please provide quite rather re really refer report require respectively
+roughly said same say section see seem several short show simply since slightly something soon
+source specific specifically specify state still summary table take taken text then therefore though
+through thus took toward twice typically under unless until up upon us use usually ve very wasn way
+well whereas whether while within without wouldn yes yet
 """
 _FRAMING_IDS = frozenset(map(word_id, _FRAMING.split()))
 

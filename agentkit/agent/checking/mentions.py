@@ -38,6 +38,8 @@ class Mention:
     words: frozenset[int]
     years: frozenset[float]
     column: int | None = None
+    # Its clause has no words of its own, and has borrowed those of the clause before.
+    elliptical: bool = False
 
     @property
     def label(self) -> frozenset[float]:
@@ -115,6 +117,7 @@ def _in_sentence(sentence: str, written_in: str | None) -> Iterator[Mention]:
                 clause=sentence[start:end],
                 before=sentence[: figure.start],
                 words=words,
+                elliptical=not said,
                 years=frozenset(f.value for f in kept if f.is_year and f is not figure),
             )
 

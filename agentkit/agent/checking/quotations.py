@@ -21,7 +21,7 @@ _MARKED = re.compile(
             *(rf'{opening}{_INSIDE}[{closing}"]' for opening, closing in _PAIRS),
             rf"[「『]{_INSIDE}[」』]",
             # These are apostrophes too, so they count only at the edge of a word.
-            r"(?<![\w.,!?])['‘‚](?![\s]|\d\d(?:s|\b))([^\n]{1,2000}?)(?<!\s)['’‘](?!\w)",
+            r"(?<![\w.,!?'])['‘‚](?![\s']|\d\d(?:s|\b))([^\n]{1,2000}?)(?<!\s)['’‘](?!\w)",
         ]
     ),
     re.DOTALL,
@@ -77,10 +77,15 @@ def quotation_spans(text: str) -> list[tuple[int, int]]:
     return sorted(
         (start, end)
         for start, end in spans
-        # One word in quotation marks is as often the writer's own term.
-        if (len(_tokens(text[start:end])) > 1 or follows(_SAYS, start))
+        if (follows(_SAYS, start) or not _is_a_term(text[start:end]))
         and not follows(_MENTIONS, start)
     )
+
+
+def _is_a_term(quoted: str) -> bool:
+    """One word in quotation marks is as often the writer's own term, and a title is a name."""
+    long_words = re.findall(r"\b[^\W\d]{4,}", quoted)
+    return len(_tokens(quoted)) < 2 or (len(long_words) > 1 and all(map(str.istitle, long_words)))
 
 
 def _folded(text: str) -> str:

@@ -18,10 +18,13 @@ _NO_DENIAL = re.compile(
     r"|\bor not\b|\b(?:without|except|unless)\b"
 )
 # "Not without consent" and "only with consent" agree.
-_EXCEPTION = re.compile(r"(?i)\b(?:without|unless|except|until|other than|but|before|prior to)\b")
+_EXCEPTION = re.compile(
+    r"(?i)\b(?:without|unless|except|until|other than|but|before|beyond|after)\b"
+)
 _CONDITION = re.compile(
     r"(?i)\b(?:only|if|with|once|after|when|provided|need\w*|requir\w+|must|without|unless|until)\b"
 )
+_ONLY = re.compile(r"(?i)\b(?:only|solely|exclusively|except|unless)\b")
 _NEGATIVE_PREFIXES = ("un", "non", "in", "im", "il", "ir", "dis")
 
 RISING = "increase rise rose risen grow grew grown growth higher gain climb"
@@ -80,7 +83,10 @@ def _disagree(ours: _Clause, theirs: _Clause) -> bool:
     flips = sum(ours.senses[sense] != theirs.senses[sense] for sense in shared)
     if bool(ours.denied) != bool(theirs.denied):
         denying, other = (ours, theirs) if ours.denied else (theirs, ours)
-        if denying.denied.isdisjoint(shared):
+        # "Only on this plan" agrees with "not on that one".
+        if denying.denied.isdisjoint(shared) or _ONLY.search(
+            theirs.sentence if ours.denied else ""
+        ):
             return False
         flips += 1
     else:

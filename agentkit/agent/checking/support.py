@@ -13,7 +13,7 @@ from agentkit.agent.checking.language import content_words, language
 from agentkit.agent.checking.mentions import Mention, find_mentions
 from agentkit.agent.checking.stance import opposed
 from agentkit.agent.checking.verdicts import Checker, Verdict, worst
-from agentkit.agent.checking.wording import judge_wording
+from agentkit.agent.checking.wording import Wording, judge_wording
 from agentkit.errors import UsageError
 from agentkit.results.answer import Passage, Support
 
@@ -73,9 +73,8 @@ def judge_claims(
             reason = f'The passage says the opposite: "{sentence[:200]}"'
             judged.append((claim, Verdict("contradicted", reason)))
         elif claim.cited and figures_hold:
-            figures = [mention.written for mention in mentions] if verdicts else []
-            whole = len(claims) == 1
-            if found := judge_wording(claim.text, figures, grounds, known, encoder, whole=whole):
+            said = Wording(claim.text, [each.written for each in mentions], len(verdicts))
+            if found := judge_wording(said, grounds, known, encoder, whole=len(claims) == 1):
                 judged.append((claim, found))
     if checker is not None and referred:
         judged += _by_checker(referred, checker)

@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import Callable
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, NamedTuple
 
 import numpy as np
 
@@ -14,9 +14,10 @@ from agentkit.agent.checking.verdicts import Verdict
 if TYPE_CHECKING:
     from agentkit.encoders.protocol import SentenceEncoder
 
-# evals/claim_support.py prints what these give on the data on which they were chosen.
-_NEW_WORDS_PER_HELD = 1.4
-_NAME_WEIGHT = 2
+# evals/claim_support.py --tuning prints what these give on the data on which they were chosen.
+# A claim may add as many words as its source holds, and so many more once that is over one.
+_SPARE_WORDS = 3
+_NAME_WEIGHT = _FIGURE_WEIGHT = 2
 _SHARE_AND_LIKENESS = 0.85
 _SENTENCES_COMPARED = 3
 # Encoders differ in how alike they find unrelated texts, so likeness is counted from there.
@@ -24,9 +25,16 @@ _UNRELATED = ("The heron stood in the shallows at dawn.", "Stir the batter until
 _NAME = re.compile(r"(?<=[a-z,] )[A-Z][a-z]+(?: [A-Z][a-z]+)*")
 
 
+class Wording(NamedTuple):
+    """A claim, its figures as written, and how many of those its source holds."""
+
+    claim: str
+    figures: list[str]
+    held_figures: int
+
+
 def judge_wording(
-    claim: str,
-    figures: list[str],
+    said: Wording,
     grounds: Grounds,
     known: set[int],
     encoder: "Callable[[], SentenceEncoder | None]",
@@ -35,10 +43,14 @@ def judge_wording(
 ) -> Verdict | None:
     """None if the claim says too little to tell.
 
-    The claim's `figures` have been found in the source. `known` are the words of the question and
-    of all that the answer cites, which count neither way. `whole`: the claim is all of its answer.
+    `known` are the words of the question and of all that the answer cites, which count neither way.
+    `whole`: the claim is all of its answer.
     """
-    in_figures = content_words(" ".join(figures))
+    claim, figures, in_figures = (
+        said.claim,
+        said.held_figures,
+        content_words(" ".join(said.figures)),
+    )
     words = {
         k: w for k, w in content_words(claim).items() if not (k in in_figures or _is_number(w))
     }
@@ -48,16 +60,20 @@ def judge_wording(
     if len(words) < 2 and (figures or not (whole and claim.strip(" .*") in new)):
         return None
     names = [word for word in new if not word.islower() and not claim.startswith(word)]
-    found, lacking = len(held) + len(set(figures)), len(new) + (_NAME_WEIGHT - 1) * len(names)
+    found, lacking = (
+        len(held) + _FIGURE_WEIGHT * figures,
+        len(new) + (_NAME_WEIGHT - 1) * len(names),
+    )
     if name := _substituted_name(claim, new):
         return Verdict("unsupported", f"The passage does not name {name}.")
-    if found and lacking <= _NEW_WORDS_PER_HELD * found + 1:
+    if found and lacking <= found + (_SPARE_WORDS if found > 1 else 1):
         return Verdict("supported")
     if model := encoder():
         share = found / max(1, found + lacking)
         if share + _likeness(claim, grounds, model) >= _SHARE_AND_LIKENESS:
             return Verdict("supported")
-    return Verdict("unsupported", f'The passage does not bear out "{claim[:200]}"')
+    quoted = claim[:200].strip(" .,")
+    return Verdict("unsupported", f'The passage does not bear out "{quoted}".')
 
 
 def _is_number(word: str) -> bool:
