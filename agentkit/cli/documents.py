@@ -199,24 +199,26 @@ class IndexOptions:
                 f"{source} is indexed through {updates[0].path}. Give --include and --exclude to "
                 "`agentkit index` with that path."
             )
-        if all(update.relation == "within" for update in updates):
+        outer = [update for update in updates if update.relation != "within"]
+        if not outer:
             remark = f"Parts of {source} were indexed with their own labels, so no more is added."
             note(one_line(remark), style="yellow")
-        for update in updates:
-            patterns: dict[str, Any] = {"include": None, "exclude": None}
-            report = self.add(
-                index,
-                update.path,
-                told=update.skipped,
-                prefix=update.source.prefix,
-                # The folder around it would drop a deleted subfolder too.
-                prune=update.relation == "within" and updates[0].relation != "within",
-                pages=pages,
-                progress=progress,
-                **({} if update.relation == "same" else patterns),
-            )
+
+        def apply(update: "Update", **options: Any) -> None:
+            if update.relation != "same":
+                options |= {"include": None, "exclude": None}
+            options |= {"prefix": update.source.prefix, "pages": pages, "progress": progress}
+            report = self.add(index, update.path, told=update.skipped, **options)
             if report.added or report.removed:
                 note(summarise(report), style="dim")
+
+        for update in outer:
+            apply(update)
+        # The folder around them may just have found that they moved. If they are gone, it would
+        # drop them, so they do not need to be pruned by hand.
+        for update in self._updates(index, source) if outer != updates else ():
+            if update.relation == "within":
+                apply(update, prune=bool(outer))
 
 
 def with_index_options(command: Callable[..., None]) -> Callable[..., None]:

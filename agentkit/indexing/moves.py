@@ -87,18 +87,20 @@ def find_moves(
 def _moved_here(
     source: Source, sightings: Sequence[Sighting], holdings: Holdings
 ) -> Iterator[tuple[Path, Path]]:
-    """The source itself, if it has the ids of a source that is gone, and is much like it."""
+    """The source itself, if it has the ids of one whose files are gone, and is much like it."""
     clashes: dict[Path, list[tuple[Sighting, DocumentInfo]]] = defaultdict(list)
     for each in sightings:
         if each.clashes and each.stored and each.stored.path:
+            if os.path.lexists(each.stored.path):
+                continue
             within = each.path.relative_to(source.root)
             if old := _less(Path(each.stored.path), within):
                 clashes[old].append((each, each.stored))
     for old, pairs in clashes.items():
-        if os.path.lexists(old):
-            continue
         before = Source(root=old, prefix=source.prefix)
         held = [info for info in holdings.near(before).values() if before.would_give(info)]
+        if any(os.path.lexists(info.path or "") for info in held):
+            continue
         seen = {each.id for each in sightings} | {each.content_hash for each in sightings}
         alike = sum(info.id in seen or info.content_hash in seen for info in held)
         copied = any(each.content_hash == info.content_hash for each, info in pairs)
@@ -110,7 +112,8 @@ def _moved_here(
             # A source around it may have moved with it.
             for outer in [*holdings.registry.around(old), before]:
                 new = _less(source.root, old.relative_to(outer.root))
-                if new and outer.root not in holdings.followed and not os.path.lexists(outer.root):
+                left = outer.root == old or not os.path.lexists(outer.root)
+                if new and left and outer.root not in holdings.followed:
                     yield outer.root, new
 
 

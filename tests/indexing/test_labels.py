@@ -285,6 +285,10 @@ def test_a_question_widens_no_label(cli, index, docs):
     search = "search", "salary", docs, "--index", index.path, "--json", "--filter"
     assert cli(*search, "audience=all").json() == []
     assert {hit["text"] for hit in cli(*search, "audience=hr").json()} == {"The salary is $10."}
+    (docs / "hr/pay.txt").rename(docs / "salaries.txt")
+    assert cli(*search, "audience=all").json() == []
+    (docs / "salaries.txt").unlink()
+    assert cli(*search, "audience=hr").json() == []
 
 
 def test_remove_takes_a_filter_but_not_an_empty_one(index, docs):

@@ -142,6 +142,7 @@ def test_a_folder_that_moved_and_changed_ends_as_a_fresh_build(index, folder, tm
     index.add(folder, metadata={"team": "x"})
     moved = write(shutil.copytree(folder, tmp_path / "moved"), {"a.txt": "New.", "d.txt": "Too."})
     shutil.rmtree(folder)
+    folder.mkdir()
     (moved / "b.md").unlink()
     fresh = word_index(tmp_path / "fresh")
     for each in (index, fresh):
