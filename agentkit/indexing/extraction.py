@@ -9,7 +9,7 @@ import pickle
 import signal
 import sys
 from collections.abc import Callable
-from contextlib import nullcontext
+from contextlib import ExitStack
 from dataclasses import dataclass
 from pathlib import Path
 from typing import NamedTuple, TypeAlias
@@ -52,7 +52,8 @@ def extract(source: Path | sources.Record, reading: Reading, on_page: OnPage) ->
     from agentkit.sources.ocr import postponed
 
     try:
-        with nullcontext([]) if reading.ocr else postponed() as waiting:
+        with ExitStack() as stack:
+            waiting = [] if reading.ocr else stack.enter_context(postponed())
             parsed = _parse(source, reading, on_page)
         if reading.split:
             parsed = sources.split_into_pages(parsed)

@@ -219,8 +219,9 @@ class _Comparison:
         if stored and stored.content_hash == task.info.content_hash:
             if (now := self._describe(stored, task.describing(stored))) is not stored:
                 task = replace(task, stored=now)
-        elif stored and stored.metadata != task.info.metadata:
+        elif stored and stored.path and stored.metadata != task.info.metadata:
             # Until the new text is in, neither the old labels nor the new are right for the old.
+            # Documents stay as they were, since there is no file to read them from again.
             plan.gone.add(document)
             task = replace(task, stored=None)
         elif stored:

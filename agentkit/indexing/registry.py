@@ -47,9 +47,8 @@ class Source:
 
     def id_start(self, path: Path) -> str:
         """What the ids of that file's documents begin with. Rows bring ids of their own."""
-        return self.prefix + (
-            "" if file_type(path) in (".jsonl", ".ndjson") else self.name_of(path)
-        )
+        rows = file_type(path) in (".jsonl", ".ndjson")
+        return self.prefix if rows else self.prefix + self.name_of(path)
 
     def contains(self, path: str | None) -> bool:
         root = str(self.root)
@@ -115,8 +114,9 @@ class Registry:
         for source in [*self._at(old), *self.below(old)]:
             root = new / source.root.relative_to(old)
             if related(source.prefix, prefix):
-                later = self.get(root, source.prefix).labelled_at > source.labelled_at
-                self.update(root, source.prefix, {} if later else source.options())
+                last = max(source, self.get(root, source.prefix), key=lambda each: each.labelled_at)
+                labels = {"metadata": last.metadata, "labelled_at": last.labelled_at}
+                self.update(root, source.prefix, source.options() | labels)
 
     def relink(self, link: Path, root: Path, prefix: str) -> Path | None:
         """Note where a link leads, and give where it led before, if that was somewhere else."""
@@ -204,9 +204,8 @@ class Registry:
     def records(self) -> dict[str, Any]:
         """All that a copy of the index needs."""
         names = [_LINKS_RECORD]
-        names += [
-            _source_record(root, each) for root, all in self._prefixes.items() for each in all
-        ]
+        for root, prefixes in self._prefixes.items():
+            names += [_source_record(root, prefix) for prefix in prefixes]
         return {name: self._view.record(name) for name in names} | {_SOURCES_RECORD: self._prefixes}
 
     def _at(self, path: Path) -> list[Source]:

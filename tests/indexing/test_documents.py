@@ -6,7 +6,8 @@ import pytest
 from langchain_core.documents import Document
 
 from agentkit import Index
-from tests.support.indexing import paged
+from agentkit.errors import ModelError
+from tests.support.indexing import paged, word_index
 
 TEXTS = ["The roof leaks.", "Rent is due monthly.", "No pets are allowed.", "Two keys exist."]
 ACME, ZETA = {"customer": "acme"}, {"customer": "zeta"}
@@ -48,6 +49,15 @@ def test_a_new_version_replaces_the_old(index, place):
     edited = [TEXTS[0], TEXTS[1], "Cats are welcome."]
     assert index.add(chunks(edited, place)).replaced == ["a"]
     assert index.text("a") == "\n\n".join(edited)
+
+
+def test_earlier_chunks_outlast_a_failure_to_encode_later_ones(tmp_path):
+    first, second = paged("a", TEXTS[:2])
+    word_index(tmp_path / "index").add(first)
+    without_model = Index(tmp_path / "index")
+    with pytest.raises(ModelError):
+        without_model.add(second)
+    assert without_model.text("a") == TEXTS[0]
 
 
 def test_one_page_can_be_corrected(index):

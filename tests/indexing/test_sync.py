@@ -139,14 +139,15 @@ def test_text_is_searchable_before_any_scan_is_read_and_a_cut_off_run_resumes(fo
 
 
 def test_a_folder_that_moved_and_changed_ends_as_a_fresh_build(index, folder, tmp_path):
-    index.add(folder, metadata={"team": "x"})
-    moved = write(shutil.copytree(folder, tmp_path / "moved"), {"a.txt": "New.", "d.txt": "Too."})
+    index.add(folder, metadata={"team": "x"}, exclude=["e.*"])
+    changes = {"a.txt": "New.", "d.txt": "Too.", "e.txt": "Left out."}
+    moved = write(shutil.copytree(folder, tmp_path / "moved"), changes)
     shutil.rmtree(folder)
     folder.mkdir()
     (moved / "b.md").unlink()
     fresh = word_index(tmp_path / "fresh")
-    for each in (index, fresh):
-        assert not each.add(moved, metadata={"team": "x"}).failed
+    assert not index.add(moved, metadata={"team": "x"}).failed
+    fresh.add(moved, metadata={"team": "x"}, exclude=["e.*"])
     assert contents(index) == contents(fresh)
 
 
