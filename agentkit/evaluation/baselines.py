@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass
-from functools import cached_property, lru_cache
+from functools import cache, cached_property
 from typing import TYPE_CHECKING, Any, Literal
 
 import numpy as np
@@ -13,11 +13,10 @@ from numpy.typing import NDArray
 from pydantic import PositiveInt, SkipValidation
 
 from agentkit.encoders.loading import locate, quiet_transformers
-from agentkit.encoders.protocol import SentenceEncoder
 from agentkit.encoders.sentences import ISOLATED_PREFIX, load_sentence_encoder
 from agentkit.errors import UsageError
 from agentkit.evaluation import chunks as cut
-from agentkit.evaluation.chunks import Chunks, Splitter, Vectors, unit
+from agentkit.evaluation.chunks import Chunks, Splitter, unit
 from agentkit.evaluation.datasets import Dataset
 from agentkit.evaluation.datasets.corpus import Indexed
 from agentkit.evaluation.labels import page_of
@@ -29,6 +28,7 @@ if TYPE_CHECKING:
 
 # Fixed, so that the baselines stay the same whatever the presets become.
 ENCODER = "sentence-transformers/all-MiniLM-L6-v2"
+_ENCODERS = {"isolated": ISOLATED_PREFIX + ENCODER, "late": ENCODER}
 RERANKER = "cross-encoder/ms-marco-MiniLM-L6-v2"
 RERANKED = 20
 # The constant of reciprocal rank fusion, as in LangChain's EnsembleRetriever.
@@ -102,9 +102,9 @@ class Baselines:
         self, corpus: "Dataset | ReadableIndex | Mapping[str, Parsed]", *, device: str | None = None
     ) -> None:
         self._corpus, self._device = corpus, device
-        self.chunks = lru_cache(None)(self._chunks)
-        self.encoder = lru_cache(None)(self._encoder)
-        self.vectors = lru_cache(None)(self._vectors)
+        self.chunks = cache(lambda split, titled: Chunks(self.documents, split, titled=titled))
+        self.encoder = cache(lambda kind: load_sentence_encoder(_ENCODERS[kind], device=device))
+        self.vectors = cache(lambda chunks, kind: chunks.encode(self.encoder(kind)))
 
     @cached_property
     def documents(self) -> Mapping[str, Parsed]:
@@ -135,16 +135,6 @@ class Baselines:
             return order
 
         return ChunkRetriever(documents=self.documents, chunks=chunks, ranking=ranking, k=k)
-
-    def _chunks(self, split: Splitter, titled: bool) -> Chunks:
-        return Chunks(self.documents, split, titled=titled)
-
-    def _encoder(self, kind: str) -> SentenceEncoder:
-        prefix = ISOLATED_PREFIX if kind == "isolated" else ""
-        return load_sentence_encoder(prefix + ENCODER, device=self._device)
-
-    def _vectors(self, chunks: Chunks, kind: str) -> Vectors:
-        return chunks.encode(self.encoder(kind))
 
     @cached_property
     def _reranker(self) -> Any:

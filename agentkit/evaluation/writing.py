@@ -192,7 +192,7 @@ class _Drafts:
         about = heading(document, parsed) + parsed.text[:OPENING]
         parts = ["Passage:", *clue, "\nExcerpt:"] if kind == "two places" else ["Excerpt:", *clue]
         shown = "\n".join([*section, *parts, *excerpt])
-        id_, question = self._ask(_ASKING.format(about=about, shown=shown, task=TASKS[kind]))
+        id_, [question, *_] = self._ask(_ASKING.format(about=about, shown=shown, task=TASKS[kind]))
         question = _ASIDE.sub("", question)
         if not question.endswith(("?", "？", "؟")):
             return "not a question"
@@ -207,7 +207,8 @@ class _Drafts:
 
         def answered(lines: list[str], above: Sequence[str] = ()) -> tuple[str, str]:
             prompt = _ANSWERING.format(text="\n".join([*above, *lines]), question=question)
-            return _copied(self._ask(prompt)[1], lines, question)
+            found = (_copied(line, lines, question) for line in self._ask(prompt)[1])
+            return next(filter(any, found), ("", ""))
 
         answer = quote = evidence = ""
         if kind == UNANSWERABLE:
@@ -234,10 +235,10 @@ class _Drafts:
         credit = {"capability": kind, "written_by": f"{self._writer.name} ({MODEL_LABELLED})"}
         return {"id": f"{MODEL_LABELLED}-{id_}", "question": question, **labels, **credit}
 
-    def _ask(self, prompt: str) -> tuple[str, str]:
-        """The request's name, and the first line of the reply."""
+    def _ask(self, prompt: str) -> tuple[str, list[str]]:
+        """The request's name, and the lines of the reply."""
         [row] = self._writer.ask(self._writer.name, prompt, lambda _, reply: [{"reply": reply}])
-        return row["request"], _BARE.findall(row["reply"].strip())[0]
+        return row["request"], _BARE.findall(row["reply"].strip())
 
 
 def _stems(text: str) -> str:

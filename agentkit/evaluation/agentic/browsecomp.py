@@ -27,14 +27,12 @@ from agentkit.evaluation.statistics import Figures, mean_or_zero
 
 TREC_RUN = "retrieval.trec"
 RECALL_DEPTHS = (5, 100, 1000)
-
-Row: TypeAlias = Mapping[str, Any]
-
 CALIBRATION_BIN = 100
 PLACEHOLDER = "change me when submitting"
-
 _LABEL_STYLES = (r"\*\*{}:\*\*", r"\*\*{}\*\*:", "{}:")
 _BRACKETED = (re.compile(r"\[([^\[\]]*)\]"), re.compile(r"【([^【】]*)】"))
+
+Row: TypeAlias = Mapping[str, Any]
 
 
 class JudgeReply(NamedTuple):
@@ -73,11 +71,8 @@ confidence: the percentage of confidence that the response states, or 100 if it 
 
     def summarise(self, judged: Sequence[Scored]) -> Figures:
         stated = ((_confidence(row.attempt), row.correct) for row in judged)
-        return {
-            "calibration_error": measures.calibration_error(
-                (c, r) for c, r in stated if c is not None
-            )
-        }
+        known = [(level, correct) for level, correct in stated if level is not None]
+        return {"calibration_error": measures.calibration_error(known)}
 
     def export(self, setup: Setup, rows: Sequence[Scored], judge: str, folder: Path) -> None:
         asked = {row.question.id: row for row in rows if row.attempt.status != "missing"}
@@ -150,8 +145,8 @@ def export_rankings(rankings: Mapping[str, Sequence[str]], run: SavedRun) -> Non
         qrels = (_line(query, "Q0", name, 1) for query in relevant for name in relevant[query])
         write_text(folder / f"qrel_{kind.lower()}.txt", "".join(qrels))
         pairs = [(dict.fromkeys(relevant[query], 1.0), rankings[query]) for query in relevant]
-        measures = [("nDCG", ndcg_at, 10), *(("Recall", recall_at, k) for k in RECALL_DEPTHS)]
-        for name, measure, k in measures:
+        metrics = [("nDCG", ndcg_at, 10), *(("Recall", recall_at, k) for k in RECALL_DEPTHS)]
+        for name, measure, k in metrics:
             mean = mean_or_zero(measure(gold, ranking, k) or 0 for gold, ranking in pairs)
             summary[f"{kind} {name}@{k}"] = round(100 * mean, 2)
     write_json(folder / "retrieval_summary.json", summary)
@@ -206,17 +201,10 @@ def bracketed(response: str) -> list[str]:
     return [inside for brackets in _BRACKETED for inside in brackets.findall(response)]
 
 
-def citations(response: str, relevant_docids: Collection[str]) -> dict[str, Any]:
-    """Precision and recall of the citations, each run of digits in brackets counting as one."""
+def citations(response: str, relevant_docids: Collection[str]) -> tuple[int, float, float]:
+    """The number, precision and recall of the citations: each run of digits in brackets is one."""
     cited = {digits for inside in bracketed(response) for digits in re.findall(r"\d+", inside)}
-    precision, recall, _ = overlap(cited, set(relevant_docids))
-    return {
-        "cited_docids": sorted(cited),
-        "num_citations": len(cited),
-        "num_relevant": len(relevant_docids),
-        "precision": precision,
-        "recall": recall,
-    }
+    return len(cited), *overlap(cited, set(relevant_docids))[:2]
 
 
 def final_response(run: Row) -> str:
@@ -251,12 +239,8 @@ def evaluate_run(
         "Retriever": PLACEHOLDER,
         "Link": PLACEHOLDER,
         "per_query_metrics": [
-            {
-                "query_id": run["query_id"],
-                "correct": bool(reply.correct),
-                "recall": _percent([recall]),
-            }
-            for run, reply, recall in zip(scored, replies, recalls, strict=True)
+            {"query_id": run["query_id"], "correct": bool(reply.correct), "recall": _percent([r])}
+            for run, reply, r in zip(scored, replies, recalls, strict=True)
         ],
     }
     return {"summary": summary, "citations": _citation_summary(evidence, scored)}
@@ -275,12 +259,12 @@ def _reported_calibration(replies: Sequence[JudgeReply]) -> float:
 
 def _citation_summary(evidence: Mapping[str, Collection[str]], runs: Sequence[Row]) -> Row:
     every = [citations(final_response(run), evidence[run["query_id"]]) for run in runs]
-    citing = [row for row in every if row["num_citations"]]
+    citing = [row for row in every if row[0]]
     return {
         "responses_with_citations": len(citing),
         "responses": len(runs),
-        "coverage_pct": _percent(bool(row["num_citations"]) for row in every),
-        "avg_citations": round(mean_or_zero(row["num_citations"] for row in citing), 2),
-        "precision_pct": _percent(row["precision"] for row in citing),
-        "recall_pct": _percent(row["recall"] for row in citing),
+        "coverage_pct": _percent(count > 0 for count, _, _ in every),
+        "avg_citations": round(mean_or_zero(count for count, _, _ in citing), 2),
+        "precision_pct": _percent(precision for _, precision, _ in citing),
+        "recall_pct": _percent(recall for _, _, recall in citing),
     }

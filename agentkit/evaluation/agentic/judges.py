@@ -41,8 +41,6 @@ class Judge:
     """A chat model under a name that identifies it in caches and reports, or else string match."""
 
     def __init__(self, model: BaseChatModel | None = None, *, name: str = STRING_MATCH) -> None:
-        if (model is None) != (name == STRING_MATCH):
-            raise TypeError("A model judge needs both a model and a name.")
         self.model, self.name = model, name
 
     def setup(self, scorer: Scorer) -> JudgeSetup:

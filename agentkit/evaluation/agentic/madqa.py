@@ -23,14 +23,13 @@ from agentkit.evaluation.metrics import overlap
 from agentkit.evaluation.statistics import Figures, mean_or_zero
 
 OFFICIAL_JUDGE = "gemini-2.5-flash"
+MAX_JUDGED_CHARACTERS = 2000
+# Measured by the benchmark's authors for one judge and prompt; it holds for no other.
+JUDGE_SENSITIVITY = 0.98
 
 Row: TypeAlias = Mapping[str, Any]
 # Scores a prediction against its gold row: 1, 0.5 or 0.
 RowJudge: TypeAlias = Callable[[Row, Row], float]
-
-MAX_JUDGED_CHARACTERS = 2000
-# Measured by the benchmark's authors for one judge and prompt; it holds for no other.
-JUDGE_SENSITIVITY = 0.98
 
 
 class MadqaScorer(Scorer):
@@ -63,25 +62,20 @@ judgment: correct, partial or incorrect"""
         if question.unanswerable:
             anls = float(attempt.abstained)
         pages = {Page(place.document, place.page) for place in attempt.citations if place.page}
-        documents = {place.document for place in attempt.citations}
+        documents, gold = {place.document for place in attempt.citations}, set(question.documents)
         return {
             "judged_accuracy": score,
             "accuracy": None if anls is None else float(anls >= PASS_MARK),
             "anls": anls,
             "page_f1": overlap(pages, set(question.pages)).f1 if question.pages else None,
-            "document_f1": overlap(documents, set(question.documents)).f1
-            if question.documents
-            else None,
+            "document_f1": overlap(documents, gold).f1 if gold else None,
         }
 
     def summarise(self, judged: Sequence[Scored]) -> Figures:
         efforts = [(row.attempt.search_calls, row.correct) for row in judged]
         waste = wasted_effort([{"steps": n, "correct": right} for n, right in efforts])
-        defined = waste["n_incorrect"] and math.isfinite(waste["ratio"])
-        return {
-            "kuiper": measures.kuiper(efforts),
-            "wasted_effort": waste["ratio"] if defined else None,
-        }
+        ratio = waste["ratio"] if waste["n_incorrect"] and waste["n_correct"] else None
+        return {"kuiper": measures.kuiper(efforts), "wasted_effort": ratio}
 
     def export(self, setup: Setup, rows: Sequence[Scored], judge: str, folder: Path) -> None:
         asked = [row for row in rows if row.attempt.status != "missing"]
@@ -107,12 +101,8 @@ def prediction(question: LabelledQuestion, attempt: Attempt) -> dict[str, Any]:
         "answer": list(attempt.answer),
         "citations": [{"file": document, "page": page} for document, page in pages],
         "search_history": [
-            {
-                "iteration": number,
-                "query": step.arguments.get("query"),
-                "num_results": len(step.shown),
-            }
-            for number, step in enumerate(searches, 1)
+            {"iteration": n, "query": step.arguments.get("query"), "num_results": len(step.shown)}
+            for n, step in enumerate(searches, 1)
         ],
         "iterations": attempt.model_calls,
     }
@@ -144,14 +134,10 @@ def _list_similarity(predicted: list[str], gold: list[str]) -> float:
 
     if not gold:
         return 0.0
-    table = [[_item_similarity(ours, theirs) for theirs in gold] for ours in predicted]
+    alike = [[Levenshtein.normalized_similarity(a, b) for b in gold] for a in predicted]
+    table = [[share if share >= PASS_MARK else 0.0 for share in row] for row in alike]
     pairs = zip(*linear_sum_assignment(table, maximize=True), strict=True)
     return float(sum(table[row][column] for row, column in pairs)) / max(len(predicted), len(gold))
-
-
-def _item_similarity(first: str, second: str) -> float:
-    similarity = Levenshtein.normalized_similarity(first, second)
-    return similarity if similarity >= PASS_MARK else 0.0
 
 
 def citation_f1(
@@ -201,9 +187,8 @@ def judge_correction(scores: Sequence[float]) -> tuple[float, float, float]:
 
 def score_without_judge(predicted: object, anls: float) -> float | None:
     """The judged score of an empty, over-long or exact answer; None if a judge must decide."""
-    if not predicted or not any(_items(predicted)):
-        return 0.0
-    if len(json.dumps(predicted)) > MAX_JUDGED_CHARACTERS:
+    empty = not predicted or not any(_items(predicted))
+    if empty or len(json.dumps(predicted)) > MAX_JUDGED_CHARACTERS:
         return 0.0
     return 1.0 if anls == 1 else None
 

@@ -3,7 +3,7 @@
 import json
 import re
 import shutil
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from functools import cached_property
 from pathlib import Path
@@ -49,7 +49,7 @@ class SavedRun:
                 f"The run in {self.folder} has format {saved['format']}, and this release "
                 f"reads format {FORMAT}. Upgrade agentkit."
             )
-        self.manifest = _validate(Manifest.model_validate, saved, path)
+        self.manifest = _validate(Manifest, saved, path)
         self.setup = self.manifest.setup
         self.exports = self.folder / "official"
 
@@ -88,17 +88,15 @@ class SavedRun:
         path = self.folder / QUESTIONS
         rows = [
             row | {"text": row.get("question"), "answers": (), "answer_lists": row.get("answers")}
-            for row in _validate(
-                TypeAdapter(list[dict[str, Any]]).validate_python, _read(path), path
-            )
+            for row in _validate(list[dict[str, Any]], _read(path), path)
         ]
-        return _validate(TypeAdapter(list[LabelledQuestion]).validate_python, rows, path)
+        return _validate(list[LabelledQuestion], rows, path)
 
     def attempt(self, question: LabelledQuestion) -> Attempt:
         path = self._attempt_path(question.id)
         if not path.exists():
             return Attempt(id=question.id, status="missing")
-        return _validate(Attempt.model_validate, _read(path), path)
+        return _validate(Attempt, _read(path), path)
 
     def save(self, attempt: Attempt) -> None:
         write_json(self._attempt_path(attempt.id), attempt.model_dump())
@@ -132,15 +130,12 @@ class SavedRun:
     @contextmanager
     def exclusive(self) -> Iterator[None]:
         """Keep a second process from paying for the same model calls."""
-        lock = FileLock(self.folder / _LOCK)
         try:
-            lock.acquire(blocking=False)
+            held = FileLock(self.folder / _LOCK).acquire(blocking=False)
         except Timeout:
             raise UsageError(f"Another process is working on the run in {self.folder}.") from None
-        try:
+        with held:
             yield
-        finally:
-            lock.release()
 
     def _set_aside(self) -> None:
         kept = self.folder / _EARLIER / digest(self.setup.plain())[:8]
@@ -172,9 +167,9 @@ def _read(path: Path) -> Any:
         raise SourceError(f"{path} is damaged: it is not JSON ({error}).") from None
 
 
-def _validate(check: Callable[[Any], Item], data: object, path: Path) -> Item:
+def _validate(kind: type[Item], data: object, path: Path) -> Item:
     try:
-        return check(data)
+        return TypeAdapter(kind).validate_python(data)
     except ValidationError as error:
         # Pydantic's own message quotes the input, which may be decrypted text.
         first = error.errors()[0]
@@ -222,13 +217,9 @@ class ReplyLog(BaseCache):
         messages = [message["kwargs"] for message in json.loads(prompt)]
         said = [
             [
-                _without_scores(message["content"]),
-                [[call["name"], call["args"]] for call in message.get("tool_calls", [])],
+                _SCORE.sub("", m["content"]) if isinstance(m["content"], str) else m["content"],
+                [[call["name"], call["args"]] for call in m.get("tool_calls", [])],
             ]
-            for message in messages
+            for m in messages
         ]
         return self._folder / f"{digest(said)}.json"
-
-
-def _without_scores(content: object) -> object:
-    return _SCORE.sub("", content) if isinstance(content, str) else content

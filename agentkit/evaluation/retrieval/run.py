@@ -168,8 +168,5 @@ def _check_labels(
                 f"Question {question_id} is labelled at {unit} {reach:,} of {document}, which "
                 f"has {size:,} {unit}s. The labels do not belong to this version of it."
             )
-    if not absent:
-        return []
-    return [
-        f"{len(absent)} labelled documents, such as {absent[0]!r}, are missing: they are misses."
-    ]
+    told = "{} labelled documents, such as {!r}, are missing: they are misses."
+    return [told.format(len(absent), absent[0])] if absent else []

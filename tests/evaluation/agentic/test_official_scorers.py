@@ -43,7 +43,7 @@ SCORERS = {
     "madqa.judge_correction": lambda scores: list(madqa.judge_correction(scores)),
     "madqa.evaluate_file": evaluate_file,
     "bcp.calibration_error": bcp.calibration_error,
-    "bcp.citations": bcp.citations,
+    "bcp.citations": lambda **given: list(bcp.citations(**given)),
     "bcp.parse_judge_reply": lambda reply: bcp.parse_judge_reply(reply)._asdict(),
     "bcp.decrypt": lambda value, password: decrypt(
         value, hashlib.sha256(password.encode()).digest()
@@ -52,6 +52,7 @@ SCORERS = {
 }
 # Of some official functions, only the part that reaches the official files is computed.
 USED = {
+    "bcp.citations": lambda whole: [whole["num_citations"], whole["precision"], whole["recall"]],
     "bcp.parse_judge_reply": lambda whole: {name: whole[name] for name in bcp.JudgeReply._fields},
     "madqa.effort": lambda whole: whole | {"kuiper": whole["kuiper"]["kuiper_stat"]},
     "madqa.judge_correction": lambda w: [w["adjusted_score"], w["ci_lower"], w["ci_upper"]],
