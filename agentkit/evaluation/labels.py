@@ -3,7 +3,7 @@
 from bisect import bisect_right
 from collections.abc import Mapping
 from dataclasses import dataclass, field
-from typing import NamedTuple, Protocol, TypeAlias
+from typing import Any, NamedTuple, Protocol, TypeAlias
 
 from agentkit.sources.parsed import Parsed
 
@@ -68,8 +68,8 @@ class LabelledQuestion:
     evidence_groups: tuple[EvidenceGroup, ...] = ()
     # Relevant chunks, where a benchmark fixes the chunking.
     chunks: tuple[Region, ...] = ()
-    # Relevance other than 1, for the documents or pages above.
-    grades: Mapping[str | Page, float] = field(default_factory=dict)
+    # The relevance of the documents or pages above, where it is graded.
+    grades: Mapping[Any, float] = field(default_factory=dict)
     capability: str | None = None
 
     @property

@@ -64,7 +64,7 @@ class Answerer:
             for event in self._agent.stream(question.text):
                 if isinstance(event, Answer):
                     outcome = self._outcome(question, event)
-                else:
+                elif isinstance(event, results.Step):
                     trace.append(event)
         except Exception as error:
             told = f"{type(error).__name__}: {error}"

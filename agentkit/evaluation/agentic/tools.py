@@ -44,9 +44,12 @@ Confidence: how likely it is to be right, from 0% to 100%"""
 def make_tools(setup: AgentSetup, index: Index, retriever: Searcher) -> list[BaseTool]:
     if setup.tools == "official":
         return _official_tools(setup, index, retriever)
-    found = RunnableLambda(lambda query: as_artifact(map(_shown, retriever.search(query, setup.k))))
+
+    def found(query: str) -> list[Document]:
+        return as_artifact(map(_shown, retriever.search(query, setup.k)))
+
     paged = setup.tools == "pages"
-    search = _page_tool(setup, index, retriever) if paged else retriever_tool(found)
+    search = _page_tool(setup, index, retriever) if paged else retriever_tool(RunnableLambda(found))
     return [search, *create_tools(index, names=["read_document"] if setup.get_document else [])]
 
 
@@ -86,7 +89,7 @@ def _whole_page(index: Index, hit: Result) -> Passage:
         return _shown(hit)
     parsed = index.document(hit.document).parsed
     place = place_of(Region(hit.document, *parsed.pages[hit.page - 1]), parsed)
-    return Passage.at(**place | {"page": hit.page}, title=parsed.title)
+    return Passage.at(**dict(place, page=hit.page), title=parsed.title)
 
 
 def _picture(index: Index, page: Passage) -> str | None:

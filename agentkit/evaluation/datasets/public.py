@@ -73,7 +73,7 @@ def _beir(tables: _Tables) -> Dataset:
     grades = tables.judgements()
     questions = tuple(
         LabelledQuestion(
-            id=id_, text=row.text("text"), documents=tuple(grades[id_]), grades={**grades[id_]}
+            id=id_, text=row.text("text"), documents=tuple(grades[id_]), grades=grades[id_]
         )
         for row in tables.rows("queries")
         if (id_ := row.text("id")) in grades
@@ -149,7 +149,7 @@ def _vidore(tables: _Tables, language: str | None, images: bool) -> Dataset:
                 answers=(row.text("answer"),) if "answer" in row.fields else (),
                 documents=tuple(dict.fromkeys(page.document for page in gold)),
                 pages=tuple(gold),
-                grades={**gold},
+                grades=gold,
             )
         )
     return Dataset(

@@ -84,6 +84,7 @@ def test_the_evidence_tools_cite_docids_in_the_run_files(browsecomp):
     scores = score(trial.run())
     assert scores.rows[0].attempt.response.startswith("It is vermilion [11].")
     assert [row.correct for row in scores.rows] == [True, False]
+    assert scores.rows[0].attempt.model_calls == 2, "A stated confidence is no claim to repair."
     run = read(next(scores.run.exports.glob("runs/*/*")))
     assert (run["metadata"]["tools"], run["tool_call_counts"]) == ("evidence", {"search": 1})
 
