@@ -55,13 +55,13 @@ def load_benchmark(
     With no path, the official data of `style` comes from the hub. With no style, a set whose
     questions are labelled with pages gets MADQA's, and any other BrowseComp-Plus's.
     """
+    if path is None and style is None:
+        raise UsageError("Name a set of questions, or the style whose official data is wanted.")
     if path is None:
-        if style is None:
-            raise UsageError("Name a set of questions, or the style whose official data is wanted.")
         documents = None if corpus is None else Path(corpus)
         if style == "madqa":
             return Benchmark(madqa.load(corpus=documents, split=split), style)
-        return Benchmark(browsecomp.load(corpus=documents), style)
+        return Benchmark(browsecomp.load(corpus=documents), "browsecomp")
     dataset = load_dataset(path, corpus=corpus, split=split, encoding=encoding)
     official = official_format(Path(path), encoding)
     if official and style not in (None, official):

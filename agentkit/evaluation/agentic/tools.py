@@ -62,7 +62,9 @@ def _page_tool(setup: AgentSetup, index: Index, retriever: Searcher) -> BaseTool
         hits = retriever.distinct(query, k, lambda hit: (hit.document, hit.page))
         content, pages = [], []
         for page in (_whole_page(index, hit) for hit in hits):
-            picture = _picture(index, page) if images else None
+            picture, file = None, page.page and index.document(page.document).info.path
+            if images and page.page and file and has_page_images(Path(file)):
+                picture = small_jpeg(index.page_image(page.document, page.page))
             if picture and not (text and page.text.strip()):
                 place = page.model_dump(include={"document", "page", "start", "end", "title"})
                 page = Passage.at(**place, text="", image=True)
@@ -89,12 +91,8 @@ def _whole_page(index: Index, hit: Result) -> Passage:
         return _shown(hit)
     parsed = index.document(hit.document).parsed
     place = place_of(Region(hit.document, *parsed.pages[hit.page - 1]), parsed)
-    return Passage.at(**dict(place, page=hit.page), title=parsed.title)
-
-
-def _picture(index: Index, page: Passage) -> str | None:
-    drawn = page.page and has_page_images(Path(index.document(page.document).info.path or ""))
-    return small_jpeg(index.page_image(page.document, page.page)) if page.page and drawn else None
+    place["page"] = hit.page  # A page with no text has no middle to be found by.
+    return Passage.at(**place, title=parsed.title)
 
 
 def _tokenizer(name: str) -> Tokenizer:

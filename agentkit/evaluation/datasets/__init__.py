@@ -61,9 +61,8 @@ def load_dataset(
 def official_format(path: Path, encoding: str | None) -> Literal["browsecomp", "madqa"] | None:
     """Which agent benchmark's own data this is, if any."""
     # In a labelled set, the tables below the folder are documents, and may be many.
-    if path.is_dir() and (find_tables(path, "questions") or find_tables(path, "qrels")):
-        return None
-    if path.suffix.casefold() in SPREADSHEETS:
+    labelled = path.is_dir() and (find_tables(path, "questions") or find_tables(path, "qrels"))
+    if labelled or path.suffix.casefold() in SPREADSHEETS:
         return None
     if browsecomp.question_tables(path, encoding):
         return "browsecomp"

@@ -1,6 +1,7 @@
 """Runs a retriever over a set's questions."""
 
 import hashlib
+import sys
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from contextlib import ExitStack
 from os import PathLike
@@ -13,6 +14,7 @@ from agentkit.errors import SourceError, UsageError
 from agentkit.evaluation.baselines import Baselines
 from agentkit.evaluation.datasets import Dataset, load_dataset
 from agentkit.evaluation.labels import MODEL_LABELLED, LabelledQuestion
+from agentkit.evaluation.metrics import reading
 from agentkit.evaluation.retrieval.report import RetrievalReport
 from agentkit.evaluation.retrieval.scoring import QuestionScorer
 from agentkit.evaluation.searchers import MAXSIM, OURS, IndexSearcher, searcher_for
@@ -92,7 +94,7 @@ def evaluate_retrieval(
             outcome = scorer.score(question)
             scores[question.id] = outcome.scores
             budgets.append(outcome.by_budget)
-            sizes.append(outcome.characters)
+            sizes.append(sum(r.end - r.start for r in reading(outcome.returned, sys.maxsize)))
             missed = next(outcome.scores[m] for m in headlines if m in outcome.scores) < 1
             if missed and not dataset.private:
                 misses.append(scorer.miss(question, outcome))

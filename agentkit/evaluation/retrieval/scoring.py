@@ -1,6 +1,5 @@
 """Asks one question, and scores the results at every level that its labels allow."""
 
-import sys
 from bisect import bisect_left, bisect_right
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, replace
@@ -27,10 +26,6 @@ class Outcome(NamedTuple):
     scores: dict[str, float]
     by_budget: Figures
     returned: Sequence[Result]
-
-    @property
-    def characters(self) -> int:
-        return sum(end - start for _, start, end in metrics.reading(self.returned, sys.maxsize))
 
 
 @dataclass(frozen=True, slots=True)
