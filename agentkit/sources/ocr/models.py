@@ -2,6 +2,7 @@
 
 import os
 import threading
+from collections.abc import Sequence
 from functools import cache
 from typing import Any, NamedTuple
 
@@ -10,16 +11,16 @@ from numpy.typing import NDArray
 from PIL import Image
 
 from agentkit.errors import SourceError, UsageError
-
-# ONNX Runtime reports on its use unless this is set before it is imported.
-os.environ.setdefault("ORT_DISABLE_TELEMETRY", "1")
+from agentkit.machine import openvino_core, thread_count
 
 Pixels = NDArray[np.uint8]
 
-_MAX_THREADS = 4
 _LOCK = threading.Lock()
-# In pixels: the height at which a line is read, and the blank that follows it.
-_LINE_HEIGHT, _PADDING = 48, 16
+# The models are made for lines 48 pixels high. The bundled one reads as well at 32, in half the
+# time, if they stay as wide as at 40: it names one character at most for every 8 pixels.
+_FULL_HEIGHT, _LOW_HEIGHT, _LOW_STRETCH, _STEP = 48, 32, 1.25, 8
+# Lines are read side by side in strips of a few widths, since each new width is compiled for.
+_STRIP, _STRIP_UNIT, _BETWEEN, _SCRAP = 1536, 256, 24, 100
 # Scripts that the bundled model lacks. RapidOCR downloads a model for each on first use.
 _SCRIPTS = {
     "arabic": ("ar", "fa", "ur"),
@@ -40,8 +41,14 @@ class Reading(NamedTuple):
     # The middle of each character, as a share of the line's length.
     places: list[float]
     confidence: float
-    # That of the least certain character.
-    lowest: float
+
+
+class _Models(NamedTuple):
+    finder: Any
+    reader: Any
+    characters: list[str]
+    height: int
+    stretch: float
 
 
 def check_language(language: object) -> None:
@@ -60,29 +67,64 @@ def check_language(language: object) -> None:
 def find_lines(pixels: Pixels, language: str | None) -> NDArray[np.float32]:
     """The four corners of each line, clockwise from the top left. The sides are multiples of 32."""
     with _LOCK:
-        found = _engine(_name(language)).text_det(pixels)
+        found = _models(_name(language)).finder(pixels)
     return np.array([] if found.boxes is None else found.boxes, np.float32).reshape(-1, 4, 2)
 
 
-def read_line(pixels: Pixels, language: str | None, squeeze: float = 1.0) -> Reading:
-    """Reads one level line, narrowed to `squeeze` of its width. The time goes by the width."""
+def read_lines(lines: Sequence[Pixels], language: str | None) -> list[Reading]:
+    """Reads the pictures of level lines."""
     import cv2
 
-    width = max(round(pixels.shape[1] / pixels.shape[0] * _LINE_HEIGHT * squeeze), 8)
-    line = np.zeros((1, 3, _LINE_HEIGHT, -(-(width + _PADDING) // 8) * 8), np.float32)
-    line[0, :, :, :width] = cv2.resize(pixels, (width, _LINE_HEIGHT)).transpose(2, 0, 1) / 127.5 - 1
+    readings = {}
     with _LOCK:
-        reader = _engine(_name(language)).text_rec
-        [chances] = reader.session(line)
-    # Each step along the line names a character, repeats the last, or is 0 for none.
+        models = _models(_name(language))
+        scale = models.height * models.stretch
+        widths = [max(round(line.shape[1] / line.shape[0] * scale), _STEP) for line in lines]
+        for starts, length in _strips(widths):
+            strip = np.zeros((1, 3, models.height, _round_up(length, _STRIP_UNIT)), np.float32)
+            for index, start in starts.items():
+                line = cv2.resize(lines[index], (widths[index], models.height))
+                strip[0, :, :, start : start + widths[index]] = line.transpose(2, 0, 1) / 127.5 - 1
+            [chances] = models.reader.infer([strip], share_outputs=True)[0]
+            for index, start in starts.items():
+                steps = chances[start // _STEP : (start + widths[index]) // _STEP + 1]
+                readings[index] = _decode(steps, models.characters, widths[index])
+    return [readings[index] for index in range(len(lines))]
+
+
+def _strips(widths: list[int]) -> list[tuple[dict[int, int], int]]:
+    """For each strip, where its lines start, and its length."""
+    starts: list[dict[int, int]] = []
+    lengths: list[int] = []
+    first = 0
+    for index in sorted(range(len(widths)), key=lambda index: -widths[index]):
+        room = _round_up(widths[index] + _BETWEEN, _STEP)
+        # Beside prose, a lone "0" is read as "O". So scraps share their strips with scraps.
+        if widths[index] < _SCRAP and not first:
+            first = len(lengths)
+        free = (max(_STRIP, _round_up(used, _STRIP_UNIT)) - used for used in lengths[first:])
+        at = next((at for at, left in enumerate(free, first) if room <= left), len(lengths))
+        if at == len(lengths):
+            starts.append({})
+            lengths.append(0)
+        starts[at][index] = lengths[at]
+        lengths[at] += room
+    return list(zip(starts, lengths, strict=True))
+
+
+def _round_up(length: int, unit: int) -> int:
+    return -(-length // unit) * unit
+
+
+def _decode(chances: NDArray[np.float32], characters: list[str], width: int) -> Reading:
+    """Each step along a line names a character, repeats the last, or is 0 for none."""
     best = chances.argmax(axis=1)
     steps = np.flatnonzero((best > 0) & (np.diff(best, prepend=0) != 0))
     if not len(steps):
-        return Reading("", [], 0.0, 0.0)
-    letters = [reader.postprocess_op.character[code] for code in best[steps]]
-    middles = np.repeat((steps + 0.5) * line.shape[3] / len(best) / width, list(map(len, letters)))
-    sure = chances[steps, best[steps]]
-    return Reading("".join(letters), middles.tolist(), float(sure.mean()), float(sure.min()))
+        return Reading("", [], 0.0)
+    letters = [characters[code] for code in best[steps]]
+    middles = np.repeat((steps + 0.5) * _STEP / width, list(map(len, letters)))
+    return Reading("".join(letters), middles.tolist(), float(chances[steps, best[steps]].mean()))
 
 
 def _name(language: str | None) -> str:
@@ -90,32 +132,50 @@ def _name(language: str | None) -> str:
 
 
 @cache
-def _engine(language: str) -> Any:
-    from rapidocr import ModelType, OCRVersion, RapidOCR
+def _models(language: str) -> _Models:
+    core = openvino_core()
+    from rapidocr import EngineType, ModelType, OCRVersion, RapidOCR
 
-    wanted = os.environ.get("OMP_NUM_THREADS", "")
-    threads = int(wanted) if wanted.isdigit() else min(os.cpu_count() or 1, _MAX_THREADS)
+    threads = min(thread_count(), os.cpu_count() or 1)
     settings: dict[str, object] = {
         "Global.log_level": "critical",
         "Global.use_cls": False,
-        "EngineConfig.onnxruntime.enable_cpu_mem_arena": True,
-        "EngineConfig.onnxruntime.intra_op_num_threads": threads,
-        "EngineConfig.onnxruntime.inter_op_num_threads": 1,
+        "EngineConfig.openvino.inference_num_threads": threads,
+        # Two processes would pin themselves to the same cores.
+        "EngineConfig.openvino.enable_cpu_pinning": False,
+        "Det.engine_type": EngineType.OPENVINO,
         # Pages come at the size that suits them.
         "Det.limit_type": "max",
         "Det.limit_side_len": 10_000,
+        "Rec.engine_type": EngineType.OPENVINO,
         "Rec.lang_type": _RAPIDOCR_NAMES.get(language, language),
     }
-    for script, codes in _SCRIPTS.items():
-        if language in (script, *codes):
-            settings["Rec.lang_type"] = script
-            settings["Rec.ocr_version"] = OCRVersion.PPOCRV5
-            settings["Rec.model_type"] = ModelType.MOBILE
+    script = next((name for name, codes in _SCRIPTS.items() if language in (name, *codes)), None)
+    if script:
+        settings["Rec.lang_type"] = script
+        settings["Rec.ocr_version"] = OCRVersion.PPOCRV5
+        settings["Rec.model_type"] = ModelType.MOBILE
     try:
         engine: Any = RapidOCR(params=settings)
         # Models load on first use, so a wrong language or failed download shows here.
-        engine(Image.new("RGB", (64, 32)), use_det=False)
-        engine(Image.new("RGB", (64, 32)), use_det=True)
+        for finds in (False, True):
+            engine(Image.new("RGB", (64, 32)), use_det=finds)
     except Exception as error:
         raise SourceError(f"no OCR model for `ocr_language` {language!r}: {error}") from error
-    return engine
+    loaded, characters = engine.text_rec.session, engine.text_rec.postprocess_op.character
+    if script:
+        return _Models(engine.text_det, loaded.session, characters, _FULL_HEIGHT, 1.0)
+    options = {"INFERENCE_NUM_THREADS": threads, "ENABLE_CPU_PINNING": False}
+    reader = core.compile_model(_lowered(loaded.model), "CPU", options).create_infer_request()
+    return _Models(engine.text_det, reader, characters, _LOW_HEIGHT, _LOW_STRETCH)
+
+
+def _lowered(model: Any) -> Any:
+    """The reader for low lines, which leave two rows of features to pool in place of three."""
+    from openvino import opset14, utils
+
+    [pool] = (node for node in model.get_ordered_ops() if node.get_type_name() == "AvgPool")
+    lower = opset14.avg_pool(pool.input_value(0), [2, 2], [0, 0], [0, 0], [2, 2], True)
+    utils.replace_node(pool, lower)
+    model.reshape([1, 3, _LOW_HEIGHT, -1])
+    return model

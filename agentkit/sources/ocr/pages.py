@@ -2,7 +2,6 @@
 
 import math
 import re
-from statistics import median
 
 import cv2
 import numpy as np
@@ -10,102 +9,87 @@ from numpy.typing import NDArray
 from PIL import Image
 
 from agentkit.sources.layout import RIGHT_TO_LEFT, WIDE
-from agentkit.sources.ocr.ink import find_ink, find_rules, is_blank
-from agentkit.sources.ocr.models import Pixels, Reading, find_lines, read_line
+from agentkit.sources.ocr.ink import find_contrast, find_rules, is_blank
+from agentkit.sources.ocr.models import Pixels, Reading, find_lines, read_lines
 from agentkit.sources.ocr.scans import Piece, Scan
 
 # A line's four corners, clockwise from the top left of its writing.
 Corners = NDArray[np.float32]
 
 _MIN_CONFIDENCE = 0.5
-# Lines are found at the first of these sizes, in pixels, at which they are high enough.
-_FINDING_SIDES, _LOWEST_LINE = (896, 1280), 9.0
-# Narrowed lines read as well, and sooner. One that leaves a doubt is read again at its own width.
-_SQUEEZE, _SURE = 0.6, 0.5
+# In pixels. Finding lines needs fewer than reading them.
+_FINDING_SIDE = 1280
 _SAMPLE = 3
 
 
 def read_page(image: Image.Image, language: str | None) -> Scan:
     pixels = np.ascontiguousarray(np.asarray(image)[..., ::-1])
-    ink = find_ink(pixels)
-    if is_blank(ink) or not len(lines := _find(pixels, language)):
+    darker, lighter = find_contrast(pixels)
+    if is_blank(darker | lighter) or not len(lines := _find(pixels, language)):
         return Scan()
-    lines, readings = _turn_upright(pixels, lines, language)
-    for index, line in enumerate(lines):
-        if index not in readings:
-            readings[index] = _read(pixels, line, language)
+    lines = _turn_upright(pixels, lines, language)
     straighten, size = _straightening(lines, image.size)
     pieces = [
-        _piece(reading, lines[index], straighten, image.size)
-        for index, reading in sorted(readings.items())
+        _piece(reading, line, straighten, image.size)
+        for line, reading in zip(lines, _read(pixels, lines, language), strict=True)
         if reading.confidence >= _MIN_CONFIDENCE and reading.text.strip()
     ]
     if not pieces:
         return Scan()
-    straight = np.asarray(cv2.warpAffine(ink * 255, straighten, size) > 60, np.uint8)
-    return Scan.of(pieces, find_rules(straight, median(piece.height for piece in pieces)))
+    straight = np.asarray(cv2.warpAffine(darker, straighten, size), np.uint8)
+    return Scan.of(pieces, find_rules(straight, pieces))
 
 
 def _sides(lines: NDArray[np.float32]) -> tuple[NDArray[np.float32], NDArray[np.float32]]:
     """The lengths and the heights."""
-    corner = lines[..., 0, :]
-    return np.linalg.norm(lines[..., 1, :] - corner, axis=-1), np.linalg.norm(
-        lines[..., 3, :] - corner, axis=-1
-    )
+    along, down = (lines[..., corner, :] - lines[..., 0, :] for corner in (1, 3))
+    return np.linalg.norm(along, axis=-1), np.linalg.norm(down, axis=-1)
 
 
-def _find(pixels: Pixels, language: str | None) -> NDArray[np.float32]:
+def _find(pixels: Pixels, language: str | None) -> Corners:
     size = np.array(pixels.shape[1::-1])
-    for side in _FINDING_SIDES:
-        scale = min(side / size.max(), 1.0)
-        fitted = np.maximum(np.round(size * scale / 32), 1).astype(int) * 32
-        small = cv2.resize(pixels, fitted.tolist(), interpolation=cv2.INTER_AREA)
-        lines = find_lines(np.asarray(small, np.uint8), language)
-        if scale == 1 or (
-            len(lines) and np.quantile(np.minimum(*_sides(lines)), 0.25) >= _LOWEST_LINE
-        ):
-            break
-    return np.asarray(lines * size / fitted, np.float32)
+    scale = min(_FINDING_SIDE / size.max(), 1.0)
+    fitted = np.maximum(np.round(size * scale / 32), 1).astype(int) * 32
+    small = cv2.resize(pixels, fitted.tolist(), interpolation=cv2.INTER_AREA)
+    return np.asarray(find_lines(np.asarray(small, np.uint8), language) * size / fitted, np.float32)
 
 
-def _turn_upright(
-    pixels: Pixels, lines: NDArray[np.float32], language: str | None
-) -> tuple[NDArray[np.float32], dict[int, Reading]]:
+def _turn_upright(pixels: Pixels, lines: Corners, language: str | None) -> Corners:
     """Begins each line at the corner where its writing does, as a few that it reads show."""
     lengths, heights = _sides(lines)
     sideways = heights[heights > 2 * lengths].sum() > lengths[lengths > 2 * heights].sum()
-    sample = np.argsort(heights / lengths if sideways else lengths / heights)[-_SAMPLE:].tolist()
-    trials = []
+    shapes = heights / lengths if sideways else lengths / heights
+    sample = np.argsort(np.abs(np.log(shapes / 12)))[:_SAMPLE]
+    legibility = {}
     for turns in (1, 3) if sideways else (0, 2):
-        turned = np.roll(lines, -turns, axis=1)
-        readings = {index: _read(pixels, turned[index], language) for index in sample}
-        trials.append((turned, readings))
-        if min(reading.confidence for reading in readings.values()) > 0.95:
+        readings = _read(pixels, np.roll(lines[sample], -turns, axis=1), language)
+        legibility[turns] = sum(len(one.text) * one.confidence**4 for one in readings)
+        if min(reading.confidence for reading in readings) > 0.95:
             break
-    return max(
-        trials,
-        key=lambda trial: sum(len(one.text) * one.confidence**4 for one in trial[1].values()),
-    )
+    return np.roll(lines, -max(legibility, key=lambda turns: legibility[turns]), axis=1)
 
 
-def _read(pixels: Pixels, line: Corners, language: str | None) -> Reading:
+def _read(pixels: Pixels, lines: Corners, language: str | None) -> list[Reading]:
+    cuts = [_cut(pixels, line) for line in lines]
+    # A label may be written up or down the page.
+    tall = [at for at, cut in enumerate(cuts) if cut.shape[0] > 2 * cut.shape[1]]
+    turned = [np.rot90(cuts[at], turns) for at in tall for turns in (1, 3)]
+    readings = read_lines(cuts + turned, language)
+    for place, at in enumerate(tall):
+        ways = readings[len(cuts) + 2 * place : len(cuts) + 2 * place + 2]
+        best = max(ways, key=lambda reading: reading.confidence)
+        if len(best.text) > max(1, len(readings[at].text)):
+            readings[at] = best._replace(places=[0.5] * len(best.text))
+    return readings[: len(cuts)]
+
+
+def _cut(pixels: Pixels, line: Corners) -> Pixels:
     length, height = (max(round(float(side)), 1) for side in _sides(line))
     level = np.array([[0, 0], [length, 0], [0, height]], np.float32)
     move = cv2.getAffineTransform(line[[0, 1, 3]], level)
-    cut = np.asarray(
-        cv2.warpAffine(
-            pixels, move, (length, height), flags=cv2.INTER_CUBIC, borderMode=cv2.BORDER_REPLICATE
-        ),
-        np.uint8,
-    )
-    if height > 1.8 * length:
-        # A label that is written up or down the page.
-        readings = [read_line(np.rot90(cut, turns), language) for turns in (1, 3)]
-        best = max(readings, key=lambda reading: reading.confidence)
-        return best._replace(places=np.linspace(0, 1, len(best.text)).tolist())
-    if length > 5 * height and (narrow := read_line(cut, language, _SQUEEZE)).lowest >= _SURE:
-        return narrow
-    return read_line(cut, language)
+    edge, smoothing = cv2.BORDER_REPLICATE, cv2.INTER_CUBIC
+    cut = cv2.warpAffine(pixels, move, (length, height), flags=smoothing, borderMode=edge)
+    return np.asarray(cut, np.uint8)
 
 
 def _straightening(

@@ -112,10 +112,16 @@ def _split_columns(group: list[Piece]) -> list[list[Piece]]:
     for index, piece in enumerate(ordered):
         if index > 1 and piece.left > reach and len(ordered) - index > 1:
             halves = [ordered[:index], ordered[index:]]
-            if all(median(len(piece.text) for piece in half) >= 15 for half in halves):
+            if all(map(_is_prose, halves)):
                 return halves
         reach = max(reach, piece.right)
     return []
+
+
+def _is_prose(pieces: list[Piece]) -> bool:
+    """Whether most of the text is in long pieces. A justified line may come as several."""
+    lengths = [len(piece.text) for piece in pieces]
+    return sum(length for length in lengths if length >= 15) > 0.6 * sum(lengths)
 
 
 def _split_bands(group: list[Piece]) -> list[list[Piece]]:

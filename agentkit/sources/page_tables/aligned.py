@@ -128,7 +128,11 @@ def _is_table(records: list[Record], columns: list[Column], headed: bool, size: 
     ):
         return False  # Numbered steps, or footnotes.
     if amounts < len(full) / 2:
-        if len(full) < (2 if headed else 3):
+        # The wide gaps of justified prose line up here and there.
+        small = sum(phrases[0].text[0].islower() for phrases in cells) > 0.4 * len(cells)
+        if len(full) < (2 if headed else 3) or (
+            small and len(cells) < 0.85 * len(full) * len(columns)
+        ):
             return False
     elif len(full) < 2 and not (headed and amounts > 1):
         return False

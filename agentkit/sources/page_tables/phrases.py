@@ -43,15 +43,7 @@ class Phrase:
     def of(cls, words: list[Word]) -> "Phrase":
         left, right, text = words[0].left, words[-1].right, words[0].text
         if len(words) > 1:
-            # PDFium breaks a word at a superscript, as in "1st".
-            text += "".join(
-                [
-                    b.text
-                    if -1 < b.left - a.right < 0.05 * a.size and b.text[0].isalpha()
-                    else f" {b.text}"
-                    for a, b in pairwise(words)
-                ]
-            )
+            text = " ".join([word.text for word in words])
             if not text.isascii() and RIGHT_TO_LEFT.search(text):
                 words = sorted(words, key=_START)
                 text = " ".join([word.text for word in words])
