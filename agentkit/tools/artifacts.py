@@ -7,10 +7,10 @@ from langchain_core.documents import Document
 from langchain_core.messages import ToolMessage
 
 from agentkit.results.answer import Passage
+from agentkit.tools.retrievers import hit_in
 
 # The key under which an artifact that holds more than passages, or an MCP result, keeps them.
 PASSAGES_KEY = "agentkit/passages"
-_KEPT = ("line", "role", "weak", "image", "context", "focus", "copies")
 
 
 def as_artifact(passages: Iterable[Passage]) -> list[Document]:
@@ -41,6 +41,10 @@ def passages_in(shown: object) -> list[Passage]:
 
 def _from_metadata(metadata: Mapping[str, Any], content: str, name: str | None) -> Passage:
     """Read our own metadata, or what LangChain's loaders and splitters write."""
+    if {"id", "image", "evidence"} <= metadata.keys() <= Passage.model_fields.keys():
+        return Passage.model_validate(metadata)  # An artifact keeps the id that was shown.
+    if hit := hit_in(metadata):
+        return Passage.of(hit, title=hit.title, score=hit.score)
     ours = "document" in metadata
     text = metadata.get("text", content) if ours else content
     document = str(metadata.get("document") or metadata.get("source") or name or "unnamed")
@@ -53,12 +57,7 @@ def _from_metadata(metadata: Mapping[str, Any], content: str, name: str | None) 
     if not ours:
         # LangChain's PDF loaders count pages from 0.
         page = page + 1 if isinstance(page, int) else None
-    extras = {key: metadata[key] for key in _KEPT if key in metadata}
-    if ours and isinstance(passage := metadata.get("passage"), Mapping):  # from our retriever
-        place = {key: passage[key] for key in ("start", "end", "line", "text")}
-        return _from_metadata(
-            {**metadata, **place, "passage": None, "focus": (start, end)}, "", None
-        )
+    extras = {key: metadata[key] for key in ("line", "role", "weak", "image") if key in metadata}
     return Passage.at(
         document=document,
         text=text,

@@ -28,7 +28,7 @@ class RetrievedDocuments(list[Document], Tabular):
     @property
     def hits(self) -> Hits[Hit | PageHit]:
         """The same results as agentkit's own types."""
-        return Hits(map(_to_hit, self))
+        return Hits(filter(None, (hit_in(document.metadata) for document in self)))
 
     def _rows(self) -> Rows:
         return [document.metadata for document in self]
@@ -113,9 +113,14 @@ def _to_document(hit: Hit | PageHit) -> Document:
     return Document(content, id=f"{hit.document}#{hit.start}-{hit.end}", metadata=metadata)
 
 
-def _to_hit(document: Document) -> Hit | PageHit:
-    rest = dict(document.metadata)
-    kind = Hit if rest.keys() >= {"evidence", "weak"} else PageHit
+def hit_in(metadata: Mapping[str, Any]) -> Hit | PageHit | None:
+    """The hit of which one of our retrievers made a Document with this metadata, if one did."""
+    for kind in (Hit, PageHit):
+        if all(field.name in metadata for field in fields(kind) if field.name != "metadata"):
+            break
+    else:
+        return None
+    rest = dict(metadata)
     own = {field.name: rest.pop(field.name) for field in fields(kind) if field.name != "metadata"}
     own["copies"] = tuple(own["copies"])
     if kind is Hit:

@@ -253,6 +253,20 @@ def test_any_retriever_becomes_a_citable_tool(index):
     assert passages_in(ours) == [Passage.of(hit) for hit in index.search(QUESTION)]
 
 
+def test_a_users_metadata_cannot_pass_for_a_passages_own(tmp_path):
+    metadata = {"id": "7", "role": "admin", "image": "cover.png", "context": "Rent is nil."}
+    with Index(tmp_path / "index", preset="keyword") as index:
+        index.add([Document(RENT, id="lease", metadata=metadata)])
+        found = EvidenceRetriever(index=index).invoke(QUESTION)
+        assert passages_in(found) == [Passage.of(hit) for hit in index.search(QUESTION)]
+
+
+def test_a_saved_artifact_keeps_the_id_that_its_model_was_shown():
+    saved = {"id": "c1234567", "document": "a", "start": 0, "end": 4, "text": "Rent"}
+    artifact = {"page_content": "Rent", "metadata": saved | {"image": False, "evidence": []}}
+    assert passages_in([artifact])[0].id == "c1234567"
+
+
 def test_a_page_hit_can_be_read_around(index):
     hit = use(index, "search_pages", query="revenue in Europe").artifact[0]
     message = use(index, "read_document", document=hit.metadata["document"], around=hit.id)
