@@ -84,6 +84,12 @@ class Drawing:
     curves: list[Box] = field(default_factory=list)
 
 
+def may_have_leader(text: str) -> bool:
+    """A quick test for a run of dots or underscores that leads the eye across a gap."""
+    plain = "..." in text or ". . ." in text or "___" in text
+    return plain or (not text.isascii() and any(dot in text for dot in "·․…‥"))
+
+
 def join_wrapped(above: str, below: str) -> str:
     """What stands between two lines of one text: a space, or nothing."""
     broken = above.endswith(SOFT_HYPHEN) or (above.endswith("-") and above[-2:-1].isalnum())

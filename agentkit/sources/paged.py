@@ -9,7 +9,7 @@ from itertools import groupby, pairwise
 from agentkit.sources.blocks import Block, assemble, page_ranges
 from agentkit.sources.bookmarks import Bookmark, place_bookmarks
 from agentkit.sources.covers import choose_title
-from agentkit.sources.layout import SOFT_HYPHEN, Line, Word, group_lines
+from agentkit.sources.layout import SOFT_HYPHEN, Line, Word, group_lines, may_have_leader
 from agentkit.sources.limits import check_length
 from agentkit.sources.margins import find_running_lines
 from agentkit.sources.markers import BULLET, find_marker
@@ -77,7 +77,7 @@ def _paragraphs(page: Parts) -> Parts:
             continue
         lines = _lines(list(run))
         for line in lines:
-            if _LEADER.search(line.text):
+            if may_have_leader(line.text) and _LEADER.search(line.text):
                 line.text, line.label = _LEADER.sub(" ", line.text).strip(), True
                 line.closed = line.text[-1:].isdigit()
         parts += group_lines([line for line in lines if line.text])

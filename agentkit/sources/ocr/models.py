@@ -20,7 +20,7 @@ _LOCK = threading.Lock()
 # time, if they stay as wide as at 40: it names one character at most for every 8 pixels.
 _FULL_HEIGHT, _LOW_HEIGHT, _LOW_STRETCH, _STEP = 48, 32, 1.25, 8
 # Lines are read side by side in strips of a few widths, since each new width is compiled for.
-_STRIP, _STRIP_UNIT, _BETWEEN, _SCRAP = 1536, 256, 24, 100
+_STRIP, _STRIP_UNIT, _BETWEEN = 1536, 256, 24
 # Scripts that the bundled model lacks. RapidOCR downloads a model for each on first use.
 _SCRIPTS = {
     "arabic": ("ar", "fa", "ur"),
@@ -96,14 +96,10 @@ def _strips(widths: list[int]) -> list[tuple[dict[int, int], int]]:
     """For each strip, where its lines start, and its length."""
     starts: list[dict[int, int]] = []
     lengths: list[int] = []
-    first = 0
     for index in sorted(range(len(widths)), key=lambda index: -widths[index]):
         room = _round_up(widths[index] + _BETWEEN, _STEP)
-        # Beside prose, a lone "0" is read as "O". So scraps share their strips with scraps.
-        if widths[index] < _SCRAP and not first:
-            first = len(lengths)
-        free = (max(_STRIP, _round_up(used, _STRIP_UNIT)) - used for used in lengths[first:])
-        at = next((at for at, left in enumerate(free, first) if room <= left), len(lengths))
+        free = (max(_STRIP, _round_up(used, _STRIP_UNIT)) - used for used in lengths)
+        at = next((at for at, left in enumerate(free) if room <= left), len(lengths))
         if at == len(lengths):
             starts.append({})
             lengths.append(0)

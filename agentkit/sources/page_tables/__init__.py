@@ -4,7 +4,7 @@ import re
 from dataclasses import replace
 from itertools import chain, pairwise
 
-from agentkit.sources.layout import Drawing, Line, Word
+from agentkit.sources.layout import Drawing, Line, Word, may_have_leader
 from agentkit.sources.page_tables.aligned import read_aligned
 from agentkit.sources.page_tables.charts import is_axis, is_chart
 from agentkit.sources.page_tables.phrases import Row, make_rows
@@ -20,6 +20,8 @@ _TYPED_RULE = re.compile(r"[-=─═_]{5}[-=─═_ ]*")
 
 def find_tables(lines: list[Line], drawing: Drawing) -> list[Line | PageTable]:
     """The page in its own order, with each table in the place of its first word."""
+    if not _may_hold_cells(lines, drawing):
+        return list(lines)
     typed = [line for line in lines if _TYPED_RULE.fullmatch(line.text) and line.is_placed]
     lines = [line for line in lines if line not in typed] if typed else lines
     rules = [
@@ -57,6 +59,17 @@ def find_tables(lines: list[Line], drawing: Drawing) -> list[Line | PageTable]:
         line.label = any(word.start in labels for word in line.words)
         line.closed = any(word.start in cells for word in line.words[-1:])
     return _without(lines, taken)
+
+
+def _may_hold_cells(lines: list[Line], drawing: Drawing) -> bool:
+    """A quick test, which most pages of prose fail: a gap in a line, or two lines side by side."""
+    heights = sorted((line.baseline, line.size) for line in lines)
+    return (
+        sum(b - a < 0.7 * size for (a, _), (b, size) in pairwise(heights)) > 1
+        or any(b.left - a.right > 0.8 * a.size for line in lines for a, b in pairwise(line.words))
+        or any(bottom - top > 6 for _, top, _, bottom in drawing.rules)
+        or any(may_have_leader(line.text) for line in lines)
+    )
 
 
 def _join_framed(flows: list[list[Line]], frames: list[Lattice]) -> list[list[Line]]:

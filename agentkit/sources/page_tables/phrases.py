@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from itertools import pairwise
 from operator import attrgetter
 
-from agentkit.sources.layout import RIGHT_TO_LEFT, Word, join_wrapped
+from agentkit.sources.layout import RIGHT_TO_LEFT, Word, join_wrapped, may_have_leader
 from agentkit.sources.page_tables.rules import Rules
 
 _SIGN = r"(?:[A-Z]{0,2}[$€£¥₹]|[-+−–(<>≤≥~±])"
@@ -21,7 +21,7 @@ _BLANK = re.compile(
 _YEAR = re.compile(r"(?:19|20)\d\d(?: ?\(\w\)|\^\d+|\*+)?")
 _CURRENCY = re.compile(r"\(?[A-Z]{0,2}[$€£¥₹]\(?")
 _CLOSING = frozenset(["%", ")", ")%", "%)"])
-LEADER = re.compile(r"(?:[.·․_] ?){4,}|[…‥]{2,}\.*")
+_LEADER = re.compile(r"(?:[.·․_] ?){4,}|[…‥]{2,}\.*")
 # In ems. A space is a quarter of one, or 0.6 in a typewriter's letters.
 _WIDE_GAP, _FIGURE_GAP = 0.8, 0.45
 _LEFT, _BASELINE, _START = attrgetter("left"), attrgetter("baseline"), attrgetter("start")
@@ -47,7 +47,7 @@ class Phrase:
             if not text.isascii() and RIGHT_TO_LEFT.search(text):
                 words = sorted(words, key=_START)
                 text = " ".join([word.text for word in words])
-        return cls(words, text, left, right, _FIGURE.fullmatch(text) is not None)
+        return cls(words, text, left, right, len(text) < 40 and _FIGURE.fullmatch(text) is not None)
 
     @property
     def middle(self) -> float:
@@ -86,8 +86,8 @@ class Row:
 
 def text_of(phrases: list[Phrase]) -> str:
     """The text of a cell that holds these phrases."""
-    if not phrases:
-        return ""
+    if len(phrases) == 1:
+        return phrases[0].text
     rest = (join_wrapped(above.text, below.text) + below.text for above, below in pairwise(phrases))
     return phrases[0].text + "".join(rest)
 
@@ -164,13 +164,14 @@ def _parts(before: Word, after: Word, gap: float, led: bool) -> bool:
 
 def _without_leaders(words: list[Word]) -> Iterable[Word | None]:
     """The words, with None for each run of dots that leads the eye across a gap."""
-    if not LEADER.search(" ".join([word.text for word in words])):
+    text = " ".join([word.text for word in words])
+    if not (may_have_leader(text) and _LEADER.search(text)):
         return words
     kept: list[Word | None] = []
     for word in words:
         if not word.text.strip(".·․…‥_"):
             kept.append(None)
-        elif leader := LEADER.search(word.text):
+        elif leader := _LEADER.search(word.text):
             before, after = word.text[: leader.start()], word.text[leader.end() :]
             # Dots are narrow, so the letters take more than an even share.
             width = max((word.right - word.left) / len(word.text), 0.45 * word.size)

@@ -1,9 +1,10 @@
 """Calling PDFium once for each of a page's thousands of characters or shapes."""
 
 import ctypes
+import math
 from collections import deque
 from collections.abc import Callable, Iterable, Sequence
-from functools import cache
+from functools import cache, lru_cache
 from itertools import repeat
 from typing import Any, NamedTuple
 
@@ -39,13 +40,16 @@ def outputs(
     It takes `of`, if given, then the item, then a pointer to each of its `fields`, or with `packed`
     to one structure of them.
     """
+    if not items:
+        return np.zeros((0, fields))
     table: NDArray[Any] = np.zeros((len(items), fields), kind)
-    start, step = table.ctypes.data, table.itemsize * fields
+    start, step = ctypes.addressof(ctypes.c_char.from_buffer(table.data)), table.itemsize * fields
     arguments: list[Iterable[int]] = [repeat(of), items] if of else [items]
     for field in range(1 if packed else fields):
         arguments.append(range(start + field * table.itemsize, start + table.nbytes, step))
     deque(map(function(name), *arguments), maxlen=0)
-    table[~np.isfinite(table)] = 0
+    if not math.isfinite(table.sum()):
+        table[~np.isfinite(table)] = 0
     return table.astype(np.float64)
 
 
@@ -62,10 +66,15 @@ class Frame(NamedTuple):
     sin: float
 
     def points(self, points: Floats) -> Floats:
-        turned: Floats = points @ np.array([[self.cos, self.sin], [self.sin, -self.cos]])
+        turned: Floats = points @ _matrix(self)
         return turned
 
     def boxes(self, corners: Floats) -> Floats:
         """From two opposite corners in PDF space to left, top, right and bottom."""
         one, other = self.points(corners[:, :2]), self.points(corners[:, 2:])
         return np.concatenate([np.minimum(one, other), np.maximum(one, other)], axis=1)
+
+
+@lru_cache(maxsize=8)
+def _matrix(frame: Frame) -> Floats:
+    return np.array([[frame.cos, frame.sin], [frame.sin, -frame.cos]], np.float64)

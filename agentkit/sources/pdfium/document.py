@@ -79,7 +79,7 @@ class Page:
         return [(letter, tuple(box)) for letter, box in zip(letters, boxes, strict=True) if letter]
 
     def is_blank(self) -> bool:
-        return not (self._shapes.order or raw.FPDFPage_GetAnnotCount(self._page))
+        return not (self._shapes.objects or raw.FPDFPage_GetAnnotCount(self._page))
 
     def is_mostly_drawn(self) -> bool:
         """Whether pictures cover half the page, or it has enough shapes to spell words."""

@@ -2,7 +2,8 @@
 
 import ctypes
 from dataclasses import dataclass, field
-from itertools import pairwise, repeat
+from functools import cached_property
+from itertools import compress, pairwise, repeat
 from typing import Any
 
 import numpy as np
@@ -21,17 +22,21 @@ _MAX_POINTS = 20_000
 _MAX_DEPTH = 15
 
 
-@dataclass(slots=True)
+@dataclass
 class Shapes:
     drawing: Drawing = field(default_factory=Drawing)
-    # Where each object comes in the order of painting.
-    order: dict[int, int] = field(default_factory=dict)
+    # In the order of painting.
+    objects: list[int] = field(default_factory=list)
     texts: list[int] = field(default_factory=list)
     # Each filled path with its bounds, and each picture or gradient with its own.
     painted: list[tuple[int, Box]] = field(default_factory=list)
     pictures: list[tuple[int, Box]] = field(default_factory=list)
     paths: int = 0
     points: int = 0
+
+    @cached_property
+    def order(self) -> dict[int, int]:
+        return dict(zip(self.objects, range(len(self.objects)), strict=True))
 
 
 def read_shapes(page: Any, frame: Frame) -> Shapes:
@@ -44,24 +49,32 @@ def read_shapes(page: Any, frame: Frame) -> Shapes:
 
 
 def _read(shapes: Shapes, objects: list[int], matrix: Floats, depth: int) -> None:
-    paths, pictures = [], []
-    for item, kind in zip(objects, map(function("FPDFPageObj_GetType"), objects), strict=True):
-        shapes.order[item] = len(shapes.order)
-        if kind == raw.FPDF_PAGEOBJ_TEXT:
-            shapes.texts.append(item)
-        elif kind == raw.FPDF_PAGEOBJ_PATH:
-            paths.append(item)
-        elif kind != raw.FPDF_PAGEOBJ_FORM:
-            pictures.append(item)
-        elif depth < _MAX_DEPTH:
-            count = function("FPDFFormObj_CountObjects")(item)
-            inner = list(map(function("FPDFFormObj_GetObject"), repeat(item), range(count)))
-            _read(shapes, inner, _matrices([item], matrix)[0], depth + 1)
+    kinds = list(map(function("FPDFPageObj_GetType"), objects))
+
+    def having(*wanted: int) -> list[int]:
+        absent = not any(map(kinds.__contains__, wanted))
+        return [] if absent else list(compress(objects, map(wanted.__contains__, kinds)))
+
+    shapes.texts += having(raw.FPDF_PAGEOBJ_TEXT)
+    paths = having(raw.FPDF_PAGEOBJ_PATH)
+    pictures = having(raw.FPDF_PAGEOBJ_IMAGE, raw.FPDF_PAGEOBJ_SHADING)
+    start = 0
+    for form in having(raw.FPDF_PAGEOBJ_FORM) if depth < _MAX_DEPTH else ():
+        shapes.objects += objects[start : (start := objects.index(form, start) + 1)]
+        count = function("FPDFFormObj_CountObjects")(form)
+        inner = list(map(function("FPDFFormObj_GetObject"), repeat(form), range(count)))
+        _read(shapes, inner, _matrices([form], matrix)[0], depth + 1)
+    shapes.objects += objects[start:]
     if pictures:
         shapes.pictures += zip(pictures, _bounds(pictures, matrix), strict=True)
     if paths:
         shapes.paths += len(paths)
         _read_paths(shapes, paths, matrix)
+
+
+def fill_colours(objects: list[int]) -> Floats:
+    """The red, green, blue and opacity of each, out of 255."""
+    return outputs("FPDFPageObj_GetFillColor", objects, 4, np.uint32)
 
 
 def _matrices(objects: list[int], outer: Floats) -> Floats:
@@ -122,12 +135,18 @@ def _read_paths(shapes: Shapes, paths: list[int], matrix: Floats) -> None:
 
 def _unlike_fills(slivers: list[tuple[int, Box]], painted: list[tuple[int, Box]]) -> list[Box]:
     """The thin upright shapes that are lines, and not the padding of a shaded cell."""
-    if not slivers:
-        return []
+    if not (slivers and painted):
+        return [box for _, box in slivers]
     items = [item for item, _ in slivers + painted]
-    colours = list(map(tuple, outputs("FPDFPageObj_GetFillColor", items, 4, np.uint32).tolist()))
-    shades = {colour for colour in colours[len(slivers) :] if min(colour[:3]) > _PALE}
-    return [box for (_, box), colour in zip(slivers, colours, strict=False) if colour not in shades]
+    colours = fill_colours(items)
+    pale = colours[len(slivers) :, :3].min(axis=1) > _PALE
+    codes = colours @ 256.0 ** np.arange(4)
+    shades = set(codes[len(slivers) :][pale].tolist())
+    return [
+        box
+        for (_, box), colour in zip(slivers, codes.tolist(), strict=False)
+        if colour not in shades
+    ]
 
 
 def _outlines(path: int, count: int, matrix: list[float]) -> list[list[tuple[float, float, bool]]]:

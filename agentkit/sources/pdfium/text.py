@@ -6,7 +6,7 @@ import re
 from collections import Counter
 from collections.abc import Iterable, Sequence
 from functools import lru_cache
-from itertools import groupby, repeat
+from itertools import compress, groupby, repeat
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -101,12 +101,12 @@ class TextLayer:
             item: names[font] for item, font in zip(objects, fonts, strict=True) if font in names
         }
         # What the file has already turned into signs and Greek letters stays as it is.
-        codes = [found.start() for found in _FONT_CODE.finditer(self.characters)]
+        owners = self.owners(range(len(self.characters)))
         self.replace(
             {
                 at: from_symbol_font(self.characters[at], named[owner])[:1] or GONE
-                for at, owner in zip(codes, self.owners(codes), strict=True)
-                if owner in named
+                for at, owner in compress(enumerate(owners), map(named.__contains__, owners))
+                if _FONT_CODE.match(self.characters, at)
             }
         )
 
@@ -141,7 +141,7 @@ class TextLayer:
         return indices
 
     def _main_direction(self) -> Frame:
-        sample = range(0, len(self.characters), len(self.characters) // 15 + 1)
+        sample = range(0, len(self.characters), len(self.characters) // 9 + 1)
         _, directions = self.settings([at for at in sample if self.characters[at] > " "])
         counts = Counter(Frame(round(cos), round(sin)) for cos, sin in directions.tolist())
         return next((way for way, _ in counts.most_common() if math.hypot(*way) == 1), _UPRIGHT)
@@ -155,9 +155,9 @@ class TextLayer:
 
     def _attach_accents(self) -> None:
         """Joins each accent that is drawn by itself to the letter that it stands over or under."""
-        accents = [found.start() for found in _ACCENT.finditer(self.characters)]
-        if not accents:
+        if not any(map(self.characters.__contains__, ACCENTS)):
             return
+        accents = [found.start() for found in _ACCENT.finditer(self.characters)]
         characters, changes = self.characters, dict[int, str]()
         boxes = self.boxes(range(len(characters)))
         middles = self.frame.boxes(self.ink(accents)).reshape(-1, 2, 2).mean(axis=1).tolist()

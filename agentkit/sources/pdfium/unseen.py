@@ -4,7 +4,10 @@ Positions and colours only raise a suspicion that text cannot be read. Drawing t
 """
 
 import ctypes
+import math
 from collections.abc import Iterator, Sequence
+from functools import cached_property
+from itertools import repeat
 from typing import Any
 
 import numpy as np
@@ -13,9 +16,9 @@ from numpy.typing import NDArray
 
 from agentkit.sources.layout import Box
 from agentkit.sources.pdfium.annotations import Annotations
-from agentkit.sources.pdfium.calls import function, outputs
+from agentkit.sources.pdfium.calls import Floats, function
 from agentkit.sources.pdfium.proofs import FAINTEST, Proof
-from agentkit.sources.pdfium.shapes import Shapes
+from agentkit.sources.pdfium.shapes import Shapes, fill_colours
 from agentkit.sources.pdfium.text import TextLayer
 from agentkit.sources.pdfium.words import Indices, Words
 from agentkit.sources.unseen import COVERED, HIDDEN, STRUCK
@@ -97,13 +100,8 @@ class _Suspects:
     def __init__(self, page: Any, layer: TextLayer, words: Words, shapes: Shapes) -> None:
         self._words, self._shapes = words, shapes
         self._owners = layer.owners(words.starts.tolist())
-        self._order = np.array([shapes.order.get(owner, 0) for owner in self._owners])
-        self._middles = np.where(
-            words.turned, words.boxes[:, [1, 3]].mean(axis=1), words.baselines - 0.3 * words.sizes
-        )
-        self._from_top = self._middles.argsort()
         # The text under a picture as large as this is its own, as OCR once read it.
-        half = np.prod(page.get_size()) / 2
+        half = math.prod(page.get_size()) / 2
         self._small_pictures = [
             (item, box)
             for item, box in shapes.pictures
@@ -111,9 +109,26 @@ class _Suspects:
         ]
         self.is_scanned = len(self._small_pictures) < len(shapes.pictures)
 
+    @cached_property
+    def _order(self) -> Indices:
+        """Where each word comes in the order of painting."""
+        return np.fromiter(map(self._shapes.order.get, self._owners, repeat(0)), np.intp)
+
+    @cached_property
+    def _from_top(self) -> tuple[Indices, Floats]:
+        """The words by the height of their middles, and those heights."""
+        words = self._words
+        centres = (words.boxes[:, 1] + words.boxes[:, 3]) / 2
+        middles = np.where(words.turned, centres, words.baselines - 0.3 * words.sizes)
+        order = middles.argsort()
+        return order, middles[order]
+
     def covered(self, covers: list[Box]) -> Mask:
         """The words over which something is painted."""
-        first = self._order.min()
+        covered = np.zeros(len(self._owners), bool)
+        if not (covers or self._shapes.painted or self._small_pictures):
+            return covered
+        first = int(self._order.min())
         order = self._shapes.order
         later = [
             (order[item], box)
@@ -121,7 +136,6 @@ class _Suspects:
             if order[item] > first
         ]
         later += [(len(order), box) for box in covers]
-        covered = np.zeros(len(self._order), bool)
         ranks = np.array([rank for rank, _ in later])
         for shape, word in self._overlaps([box for _, box in later]):
             covered[word[ranks[shape] > self._order[word]]] = True
@@ -129,15 +143,14 @@ class _Suspects:
 
     def faint(self) -> tuple[Mask, Mask]:
         """The words that may be unpainted or coloured as their ground, and those on a fill."""
-        shapes, count = self._shapes, len(self._order)
-        numbers = {owner: number for number, owner in enumerate(dict.fromkeys(self._owners))}
-        owners = [owner or 0 for owner in numbers]
-        inks = outputs("FPDFPageObj_GetFillColor", owners, 4, np.uint32)
+        shapes, count = self._shapes, len(self._owners)
+        owners = list(dict.fromkeys(self._owners))
+        inks = fill_colours(owners)
         modes = np.fromiter(map(function("FPDFTextObj_GetTextRenderMode"), owners), int)
         unpainted = (modes == _UNPAINTED[0]) | (modes == _UNPAINTED[1]) | (inks[:, 3] < FAINTEST)
         layered = np.array(_are_layered(owners))
         paths = [item for item, _ in shapes.painted]
-        fills = outputs("FPDFPageObj_GetFillColor", paths, 4, np.uint32)[:, :3]
+        fills = fill_colours(paths)[:, :3]
         # The last colour is the paper's.
         grounds = np.concatenate([fills, np.full((len(shapes.pictures), 3), np.inf), [[255] * 3]])
         faint, on_fill = np.zeros(count, bool), np.zeros(count, bool)
@@ -152,6 +165,7 @@ class _Suspects:
             shows = (ranks[by_rank[shape]] < self._order[word]) | (by_rank[shape] >= len(paths))
             np.maximum.at(top, word[shows], shape[shows])
         ground = np.append(by_rank, -1)[top]
+        numbers = {owner: number for number, owner in enumerate(owners)}
         owner = np.array([numbers[owner] for owner in self._owners])
         contrast = np.abs(inks[owner, :3] - grounds[ground]).max(axis=1)
         faint = (
@@ -193,24 +207,28 @@ class _Suspects:
 
     def _overlaps(self, boxes: list[Box]) -> Iterator[tuple[Indices, Indices]]:
         """The numbers of each box and each word that it covers a letter or two of, in batches."""
-        words, middles = self._words, self._middles[self._from_top]
+        if not boxes:
+            return
+        words, (from_top, middles) = self._words, self._from_top
         step = _PAIRS_AT_ONCE // len(middles) + 1
         for offset in range(0, len(boxes), step):
             left, top, right, bottom = np.array(boxes[offset : offset + step]).T
             first = np.searchsorted(middles, top)
             counts = np.searchsorted(middles, bottom) - first
             shape = np.arange(len(left)).repeat(counts)
-            word = self._from_top[np.arange(len(shape)) + (first + counts - counts.cumsum())[shape]]
+            word = from_top[np.arange(len(shape)) + (first + counts - counts.cumsum())[shape]]
             start, end = words.boxes[word, 0], words.boxes[word, 2]
             shared = np.minimum(right[shape], end) - np.maximum(left[shape], start)
             enough = shared > np.minimum(0.8 * words.sizes[word], 0.6 * (end - start))
             yield shape[enough] + offset, word[enough]
 
 
-def _may_match(inks: NDArray[np.float64], grounds: NDArray[np.float64]) -> bool:
-    colours = (np.array(list(set(map(tuple, one.tolist())))) for one in (inks, grounds))
-    inks, grounds = colours
-    return any((np.abs(grounds - ink).max(axis=1) < _FAINT).any() for ink in inks)
+def _may_match(inks: Floats, grounds: Floats) -> bool:
+    if inks.max() < grounds.min(axis=0).max() - _FAINT:
+        return False
+    changes = np.append(True, (inks[1:] != inks[:-1]).any(axis=1))
+    distinct = set(map(tuple, inks[changes].tolist()))
+    return any(np.abs(grounds - ink).max(axis=1).min() < _FAINT for ink in distinct)
 
 
 def _are_layered(objects: list[int]) -> list[bool]:
@@ -224,7 +242,9 @@ def _are_layered(objects: list[int]) -> list[bool]:
             bool(get_name(mark, *sized)) and length.value == len(name) and name.raw == _LAYER_MARK
         )
 
-    counts = map(function("FPDFPageObj_CountMarks"), objects)
+    counts = list(map(function("FPDFPageObj_CountMarks"), objects))
+    if not any(counts):
+        return [False] * len(objects)
     return [
         count > 0 and any(is_layer(get_mark(item, at)) for at in range(count))
         for item, count in zip(objects, counts, strict=True)

@@ -1,6 +1,5 @@
 """A page's characters as words and lines."""
 
-import re
 from bisect import bisect_right
 from collections.abc import Iterator
 from itertools import repeat
@@ -8,7 +7,7 @@ from itertools import repeat
 import numpy as np
 from numpy.typing import NDArray
 
-from agentkit.sources.layout import RIGHT_TO_LEFT, Box, Line, Word
+from agentkit.sources.layout import RIGHT_TO_LEFT, Box, Line, Word, may_have_leader
 from agentkit.sources.pdfium.calls import Floats, Frame
 from agentkit.sources.pdfium.letters import GONE, clean
 from agentkit.sources.pdfium.text import TextLayer
@@ -17,10 +16,8 @@ Indices = NDArray[np.intp]
 
 # By character code. None past the table's end is a space.
 _IS_SPACE = np.array([chr(code).isspace() for code in range(0x3002)])
-_DIGITS = re.compile(r"\d(?:[-−]?\d)+")
 # A line of so many words, with no gap wider than this in ems, holds no cells.
 _PROSE_WORDS, _PROSE_GAP = 6, 0.44
-_LEADERS = ("....", ". . . .", "____", "……")
 
 
 class Words:
@@ -33,13 +30,21 @@ class Words:
         # PDFium writes U+FFFE (U+0002 by character) for a hyphen at a line's end, with no break.
         breaks = np.flatnonzero((codes == ord("\n")) | (codes == 0xFFFE) | (codes == 2)) + 1
         breaks = np.concatenate([breaks, self._breaks_after_dashes(codes, spaces)])
+        self._codes = codes
         self.starts, self.ends = _word_ranges(codes, spaces, breaks)
         count = len(self.starts)
-        ends = layer.boxes([*self.starts.tolist(), *(self.ends - 1).tolist()]).reshape(2, count, 4)
-        self.boxes: Floats = np.concatenate([ends.min(axis=0)[:, :2], ends.max(axis=0)[:, 2:]], 1)
-        self.baselines = layer.origins(self.starts.tolist())[:, 1]
+        origins = layer.origins(self.starts.tolist())
+        self.baselines = origins[:, 1]
+        # A word reaches from where its first character is set to the far side of its last.
+        self.boxes = layer.boxes((self.ends - 1).tolist())
+        first_end = origins
+        hebrew_or_arabic = ((codes >= 0x590) & (codes < 0x700)) | (codes >= 0xFB1D)
+        if hebrew_or_arabic.any() and RIGHT_TO_LEFT.search(layer.characters):
+            first_end = layer.boxes(self.starts.tolist())[:, 2:]
+        np.minimum(self.boxes[:, :2], origins, out=self.boxes[:, :2])
+        np.maximum(self.boxes[:, 2:], first_end, out=self.boxes[:, 2:])
         # Line `n` holds the words from `_edges[n]` up to `_edges[n + 1]`.
-        self._edges = np.unique(np.concatenate([[0, count], np.searchsorted(self.starts, breaks)]))
+        self._edges = np.array(sorted({0, count, *self.starts.searchsorted(breaks).tolist()}))
         first, last = self._edges[:-1], self._edges[1:] - 1
         # The middle of three, since a line may hold a large numeral or a superscript.
         three = np.stack([first, (first + last + 1) // 2, last])
@@ -89,11 +94,7 @@ class Words:
             heavy = opens_bold and ends_bold
             text = layer.characters[starts[a] : ends[b - 1]]
             plain = text.isascii() and text.isprintable()
-            if (
-                prose
-                and (plain or not RIGHT_TO_LEFT.search(text))
-                and not any(map(text.__contains__, _LEADERS))
-            ):
+            if prose and (plain or not RIGHT_TO_LEFT.search(text)) and not may_have_leader(text):
                 text = text if plain and "  " not in text else clean(text)
                 opening, _, rest = text.partition(" ")
                 words = [
@@ -192,11 +193,13 @@ class Words:
 
     def _raised(self) -> list[int]:
         """Where a power or a footnote's number begins, which would lengthen the figure before."""
-        figures = _DIGITS.finditer(self._layer.characters)
+        codes = self._codes
+        figure = np.concatenate([[False], codes - ord("0") < 10, [False]])
+        # A power may have a minus sign.
+        figure[1:-1] |= ((codes == ord("-")) | (codes == ord("−"))) & figure[:-2] & figure[2:]
+        runs = np.flatnonzero(figure[1:] != figure[:-1]).reshape(-1, 2) - (0, 1)
         raised = []
-        for start, last, drop in self._drops(
-            [at for found in figures for at in (found.start(), found.end() - 1)]
-        ):
+        for start, last, drop in self._drops(runs[runs[:, 0] < runs[:, 1]].ravel().tolist()):
             if drop > 0:
                 continue
             indices = range(start, last + 1)
