@@ -11,7 +11,7 @@ from tokenizers import Tokenizer
 
 from agentkit.encoders.sentences import document_chunks
 from agentkit.sources.parsed import Parsed
-from agentkit.training.data import Asked, TrainingSet
+from agentkit.training.data import TrainingQuestion, TrainingSet
 from agentkit.training.names import NameFilter
 from agentkit.training.settings import ContextualSettings
 from agentkit.training.teachers import Teacher
@@ -77,7 +77,7 @@ class Batcher:
         self._data, self._tokenizer, self._teacher = data, tokenizer, teacher
         self._names, self._settings = names, settings
         self._limit = settings.batch_tokens // _DOCUMENTS_PER_BATCH
-        self._questions: dict[str, list[Asked]] = {}
+        self._questions: dict[str, list[TrainingQuestion]] = {}
         self._answering: dict[str, set[str]] = {}
         for question in data.questions:
             self._answering.setdefault(question.text, set()).update(question.documents)

@@ -20,7 +20,7 @@ from agentkit.errors import UsageError
 from agentkit.training import losses
 from agentkit.training.chunking import Batch, Batcher
 from agentkit.training.data import Source, TrainingSet, listed, read_sets
-from agentkit.training.fitting import Recipe, Run, trainable
+from agentkit.training.fitting import Recipe, TrainingRun, trainable
 from agentkit.training.names import NameFilter
 from agentkit.training.report import TrainingResult
 from agentkit.training.settings import DEFAULT_TEACHER, ContextualSettings
@@ -60,7 +60,9 @@ def train_contextual(
     settings = settings or ContextualSettings()
     data = listed(data)
     base = fspath(base or str(preset("cpu").sentence_model))
-    run = Run(Path(out), "contextual", settings, [*data, corpus], device=device, progress=progress)
+    run = TrainingRun(
+        Path(out), "contextual", settings, [*data, corpus], device=device, progress=progress
+    )
     sets = read_sets(
         data,
         corpus=corpus,

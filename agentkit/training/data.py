@@ -28,7 +28,7 @@ MAX_HELD_BACK = 24
 logger = logging.getLogger(__name__)
 
 
-class Asked(NamedTuple):
+class TrainingQuestion(NamedTuple):
     """All that training knows of a question. Span and page labels never reach it."""
 
     text: str
@@ -41,7 +41,7 @@ class TrainingSet:
 
     name: str
     documents: Mapping[str, Parsed]
-    questions: Sequence[Asked] = ()
+    questions: Sequence[TrainingQuestion] = ()
     files: Mapping[str, Path] = field(default_factory=dict)
     weight: float = 1
     model_labelled: bool = False
@@ -157,7 +157,9 @@ def _read(dataset: Dataset, limit: int, seed: int, asked_only: bool) -> Training
     return TrainingSet(
         name=dataset.name,
         documents=documents,
-        questions=[Asked(question.text, question.documents) for question in dataset.questions],
+        questions=[
+            TrainingQuestion(question.text, question.documents) for question in dataset.questions
+        ],
         files=files,
         model_labelled=any(q.id.startswith(MODEL_LABELLED) for q in dataset.questions),
     )
@@ -169,3 +171,6 @@ def _parse(corpus: Corpus, ids: list[str]) -> Iterator[tuple[str, Parsed]]:
             yield id_, corpus.parse(id_)
         except SourceError as error:
             logger.warning("Left out of training: %s", error)
+
+
+Asked = TrainingQuestion

@@ -17,7 +17,7 @@ from agentkit.encoders.pages.loading import SPACE_FILE
 from agentkit.encoders.pages.multi_vector import MultiVectorPages
 from agentkit.errors import ModelError
 from agentkit.training.data import Source, TrainingSet, listed, read_sets
-from agentkit.training.fitting import Recipe, Run, trainable
+from agentkit.training.fitting import Recipe, TrainingRun, trainable
 from agentkit.training.layers import choose_layers, is_visual, keep_layers
 from agentkit.training.losses import token_loss
 from agentkit.training.report import TrainingResult
@@ -47,7 +47,9 @@ def train_student(
     """
     settings = settings or StudentSettings()
     data = listed(data)
-    run = Run(Path(out), "distill", settings, [*data, corpus], device=device, progress=progress)
+    run = TrainingRun(
+        Path(out), "distill", settings, [*data, corpus], device=device, progress=progress
+    )
     encoder = load_page_encoder(
         fspath(teacher), device=run.device, trust_remote_code=trust_remote_code, trainable=True
     )

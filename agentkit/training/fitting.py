@@ -25,7 +25,7 @@ from agentkit.evaluation.datasets import Dataset
 from agentkit.evaluation.files import write_text
 from agentkit.training.data import Source
 from agentkit.training.report import TrainingResult, write_report
-from agentkit.training.settings import Settings
+from agentkit.training.settings import RecipeSettings
 
 RECORD = "training.json"
 FORMAT = 1
@@ -71,14 +71,14 @@ def trainable(model: Any) -> Any:
     return model.float()
 
 
-class Run:
+class TrainingRun:
     """An output folder: new, or holding an earlier attempt at the same training."""
 
     def __init__(
         self,
         folder: Path,
         recipe: str,
-        settings: Settings,
+        settings: RecipeSettings,
         inputs: Sequence[Source | None],
         *,
         device: str | None,
@@ -194,7 +194,7 @@ class _Arguments(TrainingArguments):  # type: ignore[misc]
         return min(int(super().n_gpu), 1)
 
 
-def _arguments(checkpoints: Path, settings: Settings, device: str | None) -> _Arguments:
+def _arguments(checkpoints: Path, settings: RecipeSettings, device: str | None) -> _Arguments:
     chosen = choose_device(device)
     if chosen.index:
         raise UsageError(f"To train on {device}, set CUDA_VISIBLE_DEVICES={chosen.index}.")
@@ -247,7 +247,7 @@ class _Trainer(Trainer):  # type: ignore[misc]
         self,
         recipe: Recipe,
         arguments: _Arguments,
-        settings: Settings,
+        settings: RecipeSettings,
         progress: Callable[[str], None],
     ) -> None:
         groups = [

@@ -14,7 +14,7 @@ def _setting(default: Any, meaning: str, low: float = 0, high: float = math.inf)
 
 
 @dataclass(frozen=True, kw_only=True)
-class Settings:
+class RecipeSettings:
     """What both recipes share."""
 
     steps: int = _setting(160, "Optimiser steps.", 1)
@@ -39,7 +39,7 @@ class Settings:
 
 
 @dataclass(frozen=True, kw_only=True)
-class ContextualSettings(Settings):
+class ContextualSettings(RecipeSettings):
     """The contextual recipe. The defaults suit a MiniLM on a laptop."""
 
     document_weight: float = _setting(0.5, "The weight of the document loss.")
@@ -64,7 +64,7 @@ class ContextualSettings(Settings):
 
 
 @dataclass(frozen=True, kw_only=True)
-class StudentSettings(Settings):
+class StudentSettings(RecipeSettings):
     """The late-interaction recipe. The defaults suit ColBERTv2 on a laptop."""
 
     steps: int = _setting(1000, "Optimiser steps.", 1)
@@ -72,3 +72,6 @@ class StudentSettings(Settings):
     learning_rate: float = _setting(2e-4, "The rate between warm-up and decay.", 0, 1)
     query_share: float = _setting(0.65, "The share of each batch that is queries.", 0, 1)
     max_documents: int = _setting(20_000, "The most documents read from each set.", 3)
+
+
+Settings = RecipeSettings

@@ -9,7 +9,7 @@ from hypothesis import strategies as st
 from agentkit.encoders.loading import load_tokenizer
 from agentkit.sources import parse_text
 from agentkit.training.chunking import Batcher, random_cuts, shorten
-from agentkit.training.data import Asked, TrainingSet
+from agentkit.training.data import TrainingQuestion, TrainingSet
 from agentkit.training.names import NameFilter
 from agentkit.training.settings import ContextualSettings
 from tests.support.tiny_text import STREETS, WordTeacher
@@ -45,7 +45,7 @@ def test_relevance_follows_its_tokens_through_every_chunking_and_shortening(toke
     filler = "The door is green. " * 40
     text = f"This lease is for Ash Road. {filler}The rent is due. {filler}"
     documents = {name: parse_text(text, title="Oak") for name in "ab"}
-    questions = [Asked("rent", ("a",)), Asked("the rent", ("b",))]
+    questions = [TrainingQuestion("rent", ("a",)), TrainingQuestion("the rent", ("b",))]
     batches = batcher(tokenizer, documents, questions, batch_tokens=300)
     counts = set()
     for seed in range(12):
@@ -61,14 +61,14 @@ def test_relevance_follows_its_tokens_through_every_chunking_and_shortening(toke
 
 def test_another_right_document_is_not_a_negative(tokenizer):
     documents = dict.fromkeys("abc", parse_text("The rent is due."))
-    questions = [Asked("rent", ("a", "b")), Asked("pets", ("c",))]
+    questions = [TrainingQuestion("rent", ("a", "b")), TrainingQuestion("pets", ("c",))]
     assert batcher(tokenizer, documents, questions).whole().excused == [(0, 1), (1, 0)]
 
 
 @given(st.integers(3, 400), st.floats(0, 0.5), st.integers(0, 99))
 def test_held_back_documents_and_their_questions_are_not_trained_on(count, share, seed):
     ids = [str(n) for n in range(count)]
-    questions = [Asked(a, (a, b)) for a, b in zip(ids, reversed(ids), strict=True)]
+    questions = [TrainingQuestion(a, (a, b)) for a, b in zip(ids, reversed(ids), strict=True)]
     data = TrainingSet(name="set", documents=dict.fromkeys(ids), questions=questions)
     training, held = data.split(share, seed)
     assert sorted([*training.documents, *held.documents]) == sorted(ids)

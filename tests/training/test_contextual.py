@@ -15,7 +15,7 @@ from agentkit.errors import ModelError, ServiceError, UsageError
 from agentkit.evaluation.datasets import load_dataset
 from agentkit.sources import parse_text
 from agentkit.training.contextual import SEPARATOR, ContextualRecipe, train_contextual
-from agentkit.training.data import Asked, TrainingSet
+from agentkit.training.data import TrainingQuestion, TrainingSet
 from agentkit.training.settings import ContextualSettings
 from tests.support.tiny_text import STREETS, WordTeacher
 
@@ -110,7 +110,7 @@ def recipe_for(base, texts, weights, **settings):
         TrainingSet(
             name=text,
             documents=dict.fromkeys("abcd", parse_text(text)),
-            questions=[Asked(f"rent {id_}", (id_,)) for id_ in "abcd"],
+            questions=[TrainingQuestion(f"rent {id_}", (id_,)) for id_ in "abcd"],
             weight=weight,
         )
         for text, weight in zip(texts, weights, strict=True)
