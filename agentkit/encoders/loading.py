@@ -151,11 +151,19 @@ def quiet_transformers() -> Iterator[None]:
 
 @contextmanager
 def _loading(name: str) -> Iterator[None]:
+    from transformers import dynamic_module_utils
+
+    # A model's code may load its parts without passing our trust on, as Perplexity's v1 does.
+    # transformers would then ask on standard input, which under `serve` carries the protocol.
+    patience = dynamic_module_utils.TIME_OUT_REMOTE_CODE
+    dynamic_module_utils.TIME_OUT_REMOTE_CODE = 0
     try:
         with quiet_transformers():
             yield
     except Exception as error:  # a damaged file raises whatever its reader does
         raise model_error(name, error) from error
+    finally:
+        dynamic_module_utils.TIME_OUT_REMOTE_CODE = patience
 
 
 def _refuse_missing(name: str, keys: Iterable[str]) -> None:

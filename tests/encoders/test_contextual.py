@@ -55,6 +55,13 @@ def test_nothing_is_cut_and_markers_stay_text(encoder):
     assert encoder.encode_queries(["long " * 500]).any()
 
 
+def test_a_models_own_code_asks_nothing_on_the_terminal(hub, monkeypatch):
+    asked = []
+    monkeypatch.setattr("builtins.input", lambda prompt: asked.append(prompt) or "n")
+    assert load_sentence_encoder(hub / "v1", trust_remote_code=True).encode_queries(["a"]).any()
+    assert not asked
+
+
 def test_the_window_limits_the_context():
     chunks = ["A" * 40, "B" * 40]
     narrow = load_sentence_encoder(SMALL, window=64)

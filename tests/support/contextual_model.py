@@ -48,6 +48,11 @@ class Base(PreTrainedModel):
 class PPLXQwen3ContextualModel(Base):
     """v1: no query call, and long input is cut without a word."""
 
+    def __init__(self, config):
+        super().__init__(config)
+        # Without `trust_remote_code`, which makes transformers ask on the terminal.
+        self.tokenizer = AutoTokenizer.from_pretrained(config._name_or_path)
+
     def encode(self, documents, batch_size=32, quantization="int8"):
         encoded = []
         for chunks in map(self.read, documents):
