@@ -16,8 +16,8 @@ from agentkit.scoring.threads import thread_count
 Vectors = NDArray[np.float32]
 
 # Products held at once. Beyond this they fall out of the processor's cache.
-_BLOCK_PRODUCTS = 1 << 18
-_GROUP_ROWS = 16
+_BLOCK_PRODUCTS = 1 << 19
+_GROUP_ROWS = 8
 # Query vectors that share one pass over the pages.
 _PASS_VECTORS = 256
 

@@ -27,6 +27,8 @@ WORDS_PREFIX = "words:"
 # A third of MiniLM's state ranks pages as well as the whole.
 _WIDTH = 128
 _LABEL_CHARACTERS = 200
+# A lighter vector of a query would cost a scan as much as any, and add little but rounding.
+_LEAST_WEIGHT = 0.1
 _UNSEEN, _FILLER, _CONTENT = range(3)
 
 
@@ -151,7 +153,7 @@ def _weighted(means: Vectors) -> Vectors:
     weights = squares / squares.max(initial=1e-12)
     vectors = unit(means) * weights
     vectors[:, -1:] = np.sqrt(1 - np.square(weights))
-    return vectors
+    return vectors[weights[:, 0] >= _LEAST_WEIGHT]
 
 
 def _label(document: Parsed, name: str) -> str:
