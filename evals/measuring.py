@@ -1,76 +1,137 @@
-"""What the speed scripts share: clocks, a memory gauge and the way they print."""
+"""What the speed scripts share: a clock, a memory gauge, and the table that each row saves."""
 
 import ctypes
 import gc
+import json
 import os
 import platform
 import statistics
 import threading
 import time
 from contextlib import contextmanager
+from pathlib import Path
+from types import SimpleNamespace
 
 import psutil
 
+from agentkit.scoring.threads import thread_count
 
-def seconds(work):
-    began = time.perf_counter()
-    work()
-    return time.perf_counter() - began
+RESULTS = Path(__file__).parent / "results"
 
 
-def each_query(search, questions):
-    """The median milliseconds and the results. Only the first question is asked twice."""
-    search(questions[0].text)
-    results, times = [], []
-    for question in questions:
-        times.append(seconds(lambda text=question.text: results.append(search(text))))
-    return 1000 * statistics.median(times), results
+class Clock:
+    """Wall time, or on a busy machine the processor time of this process and its children."""
+
+    processor = False
+
+    @classmethod
+    def now(cls):
+        if not cls.processor:
+            return time.perf_counter()
+        ended = os.times()
+        running = sum(_of_each_child(lambda child: sum(child.cpu_times()[:4])))
+        return time.process_time() + ended.children_user + ended.children_system + running
 
 
-def show(name, value, unit, ours=None, note=""):
-    ratio = f"{value / ours:6.1f} times ours" if ours else ""
-    print(
-        f"  {name:52}{value:10,.{2 if value < 100 else 0}f} {unit:3}{ratio}  {note}".rstrip(),
-        flush=True,
-    )
+def _of_each_child(read):
+    # Without the file, psutil would spend milliseconds looking through all processes.
+    listed = Path(f"/proc/self/task/{os.getpid()}/children")
+    if listed.exists() and not listed.read_text():
+        return
+    for child in psutil.Process().children(recursive=True):
+        try:
+            yield read(child)
+        except psutil.NoSuchProcess:
+            continue
+
+
+def seconds(work, *arguments, **options):
+    began = Clock.now()
+    work(*arguments, **options)
+    return Clock.now() - began
+
+
+def in_turns(searches, queries):
+    """For each search, its median seconds and its results.
+
+    Every query goes to each in turn, and the first place rotates, so that neither a busy spell nor
+    a cache that another has warmed favours one. An extra query comes first, and is not counted.
+    """
+    names = list(searches)
+    times, results = {name: [] for name in names}, {name: [] for name in names}
+    for turn, query in enumerate([queries[-1], *queries]):
+        for name in names[turn % len(names) :] + names[: turn % len(names)]:
+            began = Clock.now()
+            results[name].append(searches[name](query))
+            times[name].append(Clock.now() - began)
+    return {name: (statistics.median(times[name][1:]), results[name][1:]) for name in names}
+
+
+def duration(taken):
+    value, unit = (taken, "s") if taken >= 1 else (1000 * taken, "ms")
+    return f"{value:.{2 if value < 10 else 1 if value < 100 else 0}f} {unit}"
+
+
+class Table:
+    """Rows of work and its time. `ours` is the time that a peer's is divided by."""
+
+    def __init__(self, title, method, remark="Quality"):
+        self.title, self.method = title, method
+        self.columns, self.rows = ["Work", "Time", "Times ours", remark], []
+
+    def add(self, work, taken, *, ours=None, remark=""):
+        self.rows.append([work, duration(taken), f"{taken / ours:.1f}" if ours else "", remark])
+        print("  {:62}{:>10}{:>7}  {}".format(*self.rows[-1]), flush=True)
+
+    def save(self, name, command, conditions):
+        used = [number for number in range(4) if any(row[number] for row in self.rows)]
+        table = {
+            "title": self.title,
+            "method": f"{self.method}\n\n{conditions}",
+            "command": command,
+            "columns": [self.columns[number] for number in used],
+            "rows": [[row[number] for number in used] for row in self.rows],
+        }
+        (RESULTS / f"{name}.json").write_text(json.dumps(table, indent=1) + "\n", "utf-8")
 
 
 @contextmanager
-def memory(name):
-    """Shows how far this process and its workers rose, mapped files left out."""
+def memory():
+    """Afterwards `rise` says how far this process and its workers rose, mapped files left out."""
+
+    def own(process):
+        info = process.memory_info()
+        return info.rss - getattr(info, "shared", 0)
 
     def used():
-        total = 0
-        for process in [psutil.Process(), *psutil.Process().children()]:
-            try:
-                info = process.memory_info()
-            except psutil.NoSuchProcess:
-                continue
-            total += info.rss - getattr(info, "shared", 0)
-        return total
+        return own(psutil.Process()) + sum(_of_each_child(own))
 
     # Memory that was freed earlier, and would be used again unseen, goes back to the system.
     gc.collect()
     if platform.libc_ver()[0] == "glibc":
         ctypes.CDLL(None).malloc_trim(0)
-    samples, done = [used()], threading.Event()
+    samples, done, gauge = [used()], threading.Event(), SimpleNamespace()
 
     def sample():
-        while not done.wait(0.1):
+        while not done.wait(0.2):
             samples.append(used())
 
     threading.Thread(target=sample, daemon=True).start()
-    yield
+    yield gauge
     done.set()
-    show(name, (max(*samples, used()) - samples[0]) / 1e6, "MB")
+    gauge.rise = f"{(max(*samples, used()) - samples[0]) / 1e6:.0f} MB"
 
 
-def machine():
+def conditions(device):
+    """The machine and the clock, as a sentence or two."""
     import torch
 
+    found = torch.cpu.get_capabilities() if hasattr(torch.cpu, "get_capabilities") else {}
+    vectors = torch.backends.cpu.get_cpu_capability()
+    vectors += " with VNNI" if found.get("avx512_vnni") or found.get("avx_vnni") else ""
+    gpu = f", and an {torch.cuda.get_device_name()}" if device == "cuda" else ""
+    clock = "processor time, since the machine was busy" if Clock.processor else "wall time"
     return (
-        f"{platform.platform()}, {os.cpu_count()} cores, "
-        f"{torch.backends.cpu.get_cpu_capability()}, "
-        f"{psutil.virtual_memory().total / 2**30:.0f} GiB, {torch.get_num_threads()} threads, "
-        f"Python {platform.python_version()}, torch {torch.__version__}"
+        f"{platform.system()} on {platform.machine()} ({vectors}), using {thread_count()} of "
+        f"{os.cpu_count()} cores{gpu}; torch {torch.__version__}. Times are {clock}."
     )

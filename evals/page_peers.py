@@ -17,7 +17,7 @@ def _best(scores):
     return np.argsort(-scores, kind="stable")[:K].tolist()
 
 
-def numpy_float32(pages, folder):
+def numpy_float32(pages):
     blocks = [pages[start : start + 32] for start in range(0, len(pages), 32)]
     blocks = [(np.concatenate(b), np.cumsum([0, *map(len, b[:-1])])) for b in blocks]
 
@@ -28,66 +28,28 @@ def numpy_float32(pages, folder):
     return search
 
 
-def maxsim_cpu(pages, folder):
+def maxsim_cpu(pages):
     from maxsim_cpu import maxsim_scores_variable
 
     return lambda query: _best(maxsim_scores_variable(query, pages))
 
 
-def qdrant_edge(pages, folder):
-    import qdrant_edge as edge
+def torch_padded(pages):
+    """The usual way on a GPU: one product with all pages, each padded with its own first row."""
+    import torch
 
-    multivector = edge.MultiVectorConfig(edge.MultiVectorComparator.MaxSim)
-    vectors = edge.EdgeVectorParams(
-        pages[0].shape[1], edge.Distance.Dot, multivector_config=multivector
-    )
-    shard = edge.EdgeShard.create(folder, edge.EdgeConfig(vectors))
-    for number, page in enumerate(pages):
-        shard.update(edge.UpdateOperation.upsert_points([edge.Point(number, page.tolist())]))
-    return lambda query: [
-        point.id
-        for point in shard.query(edge.QueryRequest(K, query=edge.Query.Nearest(query.tolist())))
-    ]
+    longest = max(map(len, pages))
+    padded = [np.concatenate([page, page[[0] * (longest - len(page))]]) for page in pages]
+    held = torch.tensor(np.stack(padded), device="cuda")
 
+    def search(query):
+        scores = (held @ torch.tensor(query, device="cuda").T).amax(dim=1).sum(dim=1)
+        return scores.topk(K).indices.tolist()
 
-def qdrant_local(pages, folder):
-    from qdrant_client import QdrantClient, models
-
-    client = QdrantClient(":memory:")
-    multivector = models.MultiVectorConfig(comparator=models.MultiVectorComparator.MAX_SIM)
-    client.create_collection(
-        "pages",
-        models.VectorParams(
-            size=pages[0].shape[1], distance=models.Distance.DOT, multivector_config=multivector
-        ),
-    )
-    for number, page in enumerate(pages):
-        client.upsert("pages", [models.PointStruct(id=number, vector=page.tolist())])
-    return lambda query: [
-        point.id for point in client.query_points("pages", query.tolist(), limit=K).points
-    ]
+    return search
 
 
-PEERS = {
-    "numpy": numpy_float32,
-    "maxsim-cpu": maxsim_cpu,
-    "qdrant-edge": qdrant_edge,
-    "qdrant-local": qdrant_local,
-}
-
-
-def timed(search, queries):
-    """The median milliseconds of a query, after one to warm up, and all the results."""
-    search(queries[0])
-    times, results = [], []
-    for query in queries:
-        start = time.perf_counter()
-        results.append(search(query))
-        times.append(time.perf_counter() - start)
-    return 1000 * float(np.median(times)), results
-
-
-def _fast_plaid(file):
+def _fast_plaid(file, clock):
     import torch
     from fast_plaid.search import FastPlaid
 
@@ -97,17 +59,19 @@ def _fast_plaid(file):
             for name in ("pages", "queries")
         )
     with tempfile.TemporaryDirectory() as folder:
-        start = time.perf_counter()
+        start = clock()
         index = FastPlaid(index=folder, device="cpu")
         index.create(documents_embeddings=pages)
-        built = time.perf_counter() - start
+        built = clock() - start
 
-        def search(query):
+        times, results = [], []
+        for query in [queries[-1], *queries]:
+            start = clock()
             [found] = index.search(query[None], top_k=K, show_progress=False)
-            return [page for page, _ in found]
-
-        print(json.dumps([built, *timed(search, queries)]))
+            times.append(clock() - start)
+            results.append([page for page, _ in found])
+        print(json.dumps([built, float(np.median(times[1:])), results[1:]]))
 
 
 if __name__ == "__main__":
-    _fast_plaid(sys.argv[1])
+    _fast_plaid(sys.argv[1], getattr(time, sys.argv[2]))

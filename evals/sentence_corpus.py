@@ -1,45 +1,36 @@
-"""A large corpus grown from a real one, since encoding millions of sentences takes hours.
-
-Each document is a run of real sentences under a real title and a made-up name. Each vector is the
-real sentence's, with noise. This measures time and memory; quality is measured on the real set.
-"""
+"""A large corpus grown from a real one, since encoding millions of sentences takes hours."""
 
 import json
-import shutil
-import time
 import zlib
 
 import numpy as np
 from langchain_core.embeddings import Embeddings
+from measuring import seconds
 
 from agentkit import Index
-from agentkit.evaluation import load_dataset
 
 SENTENCES_A_DOCUMENT = 64
 NOISE = 0.3
+DESCRIPTION = (
+    "The corpus is grown: each document is a run of real sentences under a real title and a "
+    "made-up name, and each vector the real sentence's, with noise. It shows time, not quality."
+)
 
 
-class Real:
-    """A set's documents and questions, indexed with the default preset."""
-
-    def __init__(self, folder, work, pages=False):
-        self.dataset = load_dataset(folder)
-        self.work = work
-        self.index = Index(work / f"{folder.name}-cpu.index")
-        self.index.add(self.dataset.source, pages=pages)
-        self.documents = [self.index.document(info.id) for info in self.index.documents()]
-        self.questions = self.dataset.sample(100, seed=0).questions
+def _documents(real):
+    return [real.document(info.id) for info in real.documents()]
 
 
 class Perturbed(Embeddings):
     """Replaces the encoder for documents, in agentkit and LangChain alike. Queries are real."""
 
     def __init__(self, real, embed_query=None):
-        self.encoder = real.index.sentence_encoder
+        self.encoder = real.sentence_encoder
+        documents = _documents(real)
         self.identity = self.encoder.identity
         self.query_embedder = embed_query
-        self.vectors = np.concatenate([each.vectors.restore() for each in real.documents])
-        spans = ((d.parsed.text, s) for d in real.documents for s in d.parsed.sentences)
+        self.vectors = np.concatenate([each.vectors.restore() for each in documents])
+        spans = ((d.parsed.text, s) for d in documents for s in d.parsed.sentences)
         self.rows = {text[s["start"] : s["end"]]: row for row, (text, s) in enumerate(spans)}
         self.draw = np.random.default_rng(0)
         self.noise = self.draw.standard_normal((50_000, self.identity.width), np.float32)
@@ -66,7 +57,7 @@ class Perturbed(Embeddings):
 
 def grown_rows(real, sentences):
     draw = np.random.default_rng(0)
-    long_enough = [d.parsed for d in real.documents if d.info.sentences >= SENTENCES_A_DOCUMENT]
+    long_enough = [d.parsed for d in _documents(real) if d.info.sentences >= SENTENCES_A_DOCUMENT]
     letters = np.array(list("abcdefghijklmnopqrstuvwxyz"))
     for number in range(sentences // SENTENCES_A_DOCUMENT):
         parsed = long_enough[draw.integers(len(long_enough))]
@@ -77,15 +68,11 @@ def grown_rows(real, sentences):
         yield {"id": str(number), "title": f"{parsed.title}: {name} {number}", "text": text}
 
 
-def grown_index(real, sentences, *, rebuild=False):
-    """The index, and the seconds that `add` took with encoding left out."""
-    corpus = real.work / f"grown-{sentences}.jsonl"
+def grown_index(real, sentences, folder):
+    """An index grown from the index `real`, and the seconds that `add` took without encoding."""
+    corpus = folder / f"{real.path.stem}-grown-{sentences}.jsonl"
     if not corpus.exists():
         with corpus.open("w", encoding="utf-8") as file:
             file.writelines(json.dumps(row) + "\n" for row in grown_rows(real, sentences))
-    if rebuild:
-        shutil.rmtree(corpus.with_suffix(".index"), ignore_errors=True)
     index = Index(corpus.with_suffix(".index"), sentence_model=Perturbed(real))
-    began = time.perf_counter()
-    index.add(corpus)
-    return index, time.perf_counter() - began
+    return index, seconds(index.add, corpus, progress=False)

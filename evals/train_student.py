@@ -22,7 +22,7 @@ from agentkit.cli.terminal import print_table
 from agentkit.encoders.device import choose_device
 from agentkit.encoders.pages import load_page_encoder
 from agentkit.evaluation.datasets import load_dataset
-from agentkit.evaluation.labels import Question
+from agentkit.evaluation.labels import LabelledQuestion
 from agentkit.evaluation.metrics import ndcg_at
 from agentkit.evaluation.statistics import paired_bootstrap
 from agentkit.scoring.maxsim import PageVectors
@@ -69,7 +69,7 @@ def encode(options: argparse.Namespace, name: str) -> dict[str, tuple[dict, list
     return encoded
 
 
-def search(questions: Sequence[Question], queries: list, documents: dict) -> list[float]:
+def search(questions: Sequence[LabelledQuestion], queries: list, documents: dict) -> list[float]:
     """Each question's nDCG@10 by exact MaxSim over whole documents."""
     device = choose_device()
     rows = torch.tensor(np.concatenate(queries), device=device)

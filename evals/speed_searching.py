@@ -1,0 +1,246 @@
+"""The rows of speed.py that time evidence search, and each way of calling a search."""
+
+import os
+import subprocess
+import sys
+import warnings
+from contextlib import ExitStack
+from functools import partial
+
+from chunk_recipe import (
+    DESCRIPTION,
+    MODELS,
+    RERANKED,
+    ChunkIndex,
+    peer_encoder,
+    peer_reranker,
+    precisions,
+    splitter,
+)
+from measuring import Table, in_turns, memory, seconds
+from sentence_corpus import DESCRIPTION as GROWN
+from sentence_corpus import Perturbed, grown_index, grown_rows
+from speed_samples import pdf_sample, text_sample
+
+from agentkit import Index
+from agentkit.encoders.forward import load_forward
+
+# Runs a program and prints its peak memory. A child of this large process would inherit its peak.
+_GAUGE = (
+    "import resource, subprocess, sys\n"
+    "subprocess.run(sys.argv[1:], check=True, capture_output=True)\n"
+    "print(resource.getrusage(resource.RUSAGE_CHILDREN).ru_maxrss)"
+)
+
+
+def _python(*arguments):
+    subprocess.run([sys.executable, *map(str, arguments)], check=True, capture_output=True)
+
+
+def _peak_memory(*arguments):
+    command = [sys.executable, "-c", _GAUGE, sys.executable, *map(str, arguments)]
+    peak = int(subprocess.run(command, check=True, capture_output=True).stdout)
+    return f"{peak * (1 if sys.platform == 'darwin' else 1024) / 1e6:.0f} MB"
+
+
+def ask(options, scratch):
+    sample = text_sample(options)
+    table = Table(
+        "One answer from the shell",
+        f"A new process each time, on an indexed folder: {sample.description}. Medians of three. "
+        "The peer only loads our two models, and answers nothing.",
+        "Peak memory",
+    )
+    asking = ["-m", "agentkit", "ask", sample.texts[0], sample.folder, "--index"]
+    loading = (
+        "from sentence_transformers import CrossEncoder, SentenceTransformer\n"
+        f"SentenceTransformer({MODELS.sentence_model!r}, local_files_only=True)\n"
+        f"CrossEncoder({MODELS.reranker!r}, local_files_only=True)"
+    )
+    programs = {
+        "`agentkit ask`": [*asking, sample.index().path],
+        "Loading the models with sentence-transformers": ["-c", loading],
+        "`agentkit ask --preset keyword`": [*asking, scratch / "index", "--preset", "keyword"],
+    }
+    runs = {name: lambda _, each=each: _python(*each) for name, each in programs.items()}
+    times = in_turns(runs, range(3))
+    ours = times["`agentkit ask`"][0]
+    for name, (taken, _) in times.items():
+        peer = "agentkit" not in name
+        table.add(name, taken, ours=peer and ours, remark=_peak_memory(*programs[name]))
+    return table
+
+
+def models(options, scratch):
+    import numpy as np
+
+    sample = text_sample(options)
+    table = Table(
+        "The models alone",
+        f"Passages of 500 characters from {options.set}, about 110 tokens each, tokenising "
+        "included. The peer is sentence-transformers. On a CPU ours run on OpenVINO in int8.",
+        "Beside float32",
+    )
+    whole = " ".join(" ".join(path.read_text("utf-8") for path in sample.files).split())
+    batches = [
+        [whole[at : at + 500] for at in range(start, start + 10_000, 500)]
+        for start in range(0, min(len(whole) - 10_000, 60_000), 10_000)
+    ]
+    encoder = Index(scratch / "index", device=options.device).sentence_encoder
+    reranker = load_forward(MODELS.reranker, "logits", device=options.device)
+
+    def pairs(batch):
+        return [(batch[3][:60], passage) for passage in batch]
+
+    def least_cosine(found, exact):
+        cosines = (found * exact).sum(axis=1) / np.linalg.norm(found, axis=1)
+        return f"least cosine {cosines.min():.4f}"
+
+    def largest_gap(found, exact):
+        return f"logits within {np.abs(found - exact).max():.2f}"
+
+    encoding = {"agentkit": encoder.encode_queries}
+    reranking = {
+        "agentkit": lambda b: reranker.logits(reranker.tokenizer.encode_batch(pairs(b)))[:, 0]
+    }
+    for dtype in precisions(options):
+        encoding[dtype] = peer_encoder(options, dtype).encode
+        reranking[dtype] = lambda b, m=peer_reranker(options, dtype): m.predict(pairs(b))  # noqa: B008
+    for work, engines, agreement in (
+        ("Encoding", encoding, least_cosine),
+        ("Reranking", reranking, largest_gap),
+    ):
+        times = in_turns(engines, batches)
+        exact = np.concatenate(times["float32"][1])
+        for name, (taken, found) in times.items():
+            table.add(
+                f"{work} 20 passages: {name if name == 'agentkit' else f'the peer, {name}'}",
+                taken,
+                ours=name != "agentkit" and times["agentkit"][0],
+                remark="" if name == "float32" else agreement(np.concatenate(found), exact),
+            )
+    return table
+
+
+def query(options, scratch):
+    sample = text_sample(options)
+    table = Table(
+        "An evidence query",
+        f"Medians, encoding included, on {sample.description}. {DESCRIPTION} Its top {RERANKED} "
+        "are reranked by our cross-encoder.",
+    )
+    searches, chunks = {"agentkit": sample.index().search}, None
+    for dtype in reversed(precisions(options)):
+        model, reranker = peer_encoder(options, dtype), peer_reranker(options, dtype)
+        chunks = chunks or ChunkIndex(sample.files, model)
+        searches[f"Chunk recipe, {dtype}"] = partial(chunks.search, model=model, reranker=reranker)
+    times = in_turns(searches, sample.texts)
+    for name, (taken, results) in times.items():
+        ours = name != "agentkit" and times["agentkit"][0]
+        table.add(name, taken, ours=ours, remark=sample.sufficient(results))
+    return table
+
+
+def large(options, scratch):
+    from langchain_qdrant import QdrantVectorStore
+
+    sample, sentences = text_sample(options), round(500_000 * options.size)
+    real = sample.index()
+    index, _ = grown_index(real, sentences, options.work)
+    table = Table(
+        "An evidence query of a large index",
+        f"Medians, encoding included, on {index.info().sentences:,} sentences. {GROWN} The peer "
+        "searches the same text in chunks of 1,000 characters, and has no reranker.",
+    )
+    models = {"sentence_model": real.sentence_encoder, "device": options.device}
+    chunks = splitter().create_documents([row["text"] for row in grown_rows(real, sentences)])
+    model = peer_encoder(options)
+    embeddings = Perturbed(real, lambda text: model.encode(text).tolist())
+    warnings.filterwarnings("ignore", "Local mode is not recommended")
+    store = QdrantVectorStore.from_documents(
+        chunks, embeddings, location=":memory:", batch_size=1024
+    )
+    searches = {
+        "agentkit, no reranker": Index(index.path, reranker=False, **models).search,
+        "agentkit, with its reranker": Index(index.path, reranker=True, **models).search,
+        "langchain-qdrant, local mode": partial(store.similarity_search, k=5),
+    }
+    times = in_turns(searches, sample.texts)
+    for name, (taken, _) in times.items():
+        table.add(name, taken, ours="agentkit" not in name and times["agentkit, no reranker"][0])
+    return table
+
+
+def growth(options, scratch):
+    sample = text_sample(options)
+    table = Table(
+        "Ten times the sentences",
+        f"{GROWN} Indexing leaves the encoder out. Memory is the rise beyond the models and mapped "
+        "files, workers included.",
+        "Memory",
+    )
+    real = sample.index()
+    real.search("Warm up.")
+    smaller = {}
+    for sentences in (round(250_000 * options.size), round(2_500_000 * options.size)):
+        with memory() as gauge:
+            index, building = grown_index(real, sentences, scratch)
+        info = index.info()
+        index.close()
+        work = f"Indexing {info.sentences:,} sentences, into {info.disk_bytes / 1e6:,.0f} MB"
+        table.add(work, building, ours=smaller.get("add"), remark=gauge.rise)
+        with Index(index.path, sentence_model=real.sentence_encoder) as index, memory() as gauge:
+            searching, _ = in_turns({"ours": index.search}, sample.texts)["ours"]
+        table.add("A query of them", searching, ours=smaller.get("query"), remark=gauge.rise)
+        smaller = {"add": building, "query": searching}
+    table.columns[2] = "Times the smaller"
+    return table
+
+
+def interfaces(options, scratch):
+    from anyio.from_thread import start_blocking_portal
+    from mcp import Client, StdioServerParameters
+
+    from agentkit import Agent, EvidenceRetriever, PageRetriever, create_tools
+
+    sample = pdf_sample(options)
+    path = sample.index().path
+    table = Table(
+        "Each interface",
+        f"Medians, encoding included, on {sample.description}. Each interface has an index object "
+        "of its own, and they take turns to go first, so that none warms a cache for another.",
+    )
+
+    def opened():
+        return Index(path, device=options.device)
+
+    def tool(name):
+        return next(each for each in create_tools(opened()) if each.name == name)
+
+    command = ["-m", "agentkit", "serve", "--index", str(path)]
+    server = StdioServerParameters(command=sys.executable, args=command, env=dict(os.environ))
+    for label, method, name, retriever, flags in (
+        ("Evidence", "search", "search_evidence", EvidenceRetriever, []),
+        ("Pages", "search_pages", "search_pages", PageRetriever, ["--pages"]),
+    ):
+        with ExitStack() as stack:
+            loop = stack.enter_context(start_blocking_portal())
+            client = stack.enter_context(loop.wrap_async_context_manager(Client(server)))
+            call = partial(loop.call, client.call_tool, name)
+            searches = {
+                "Python": getattr(opened(), method),
+                "LangChain retriever": retriever(index=opened()).invoke,
+                "LangChain tool": tool(name).invoke,
+                "MCP over stdio": lambda text, call=call: call({"query": text}),
+            }
+            for interface, (taken, _) in in_turns(searches, sample.texts).items():
+                table.add(f"{label}: {interface}", taken)
+        arguments = ["-m", "agentkit", "search", sample.texts[0], "--index", path, *flags]
+        table.add(f"{label}: one command", seconds(_python, *arguments))
+    others = {
+        "The quoting agent": Agent(opened()).ask,
+        "`search_documents`": opened().search_documents,
+    }
+    for name, (taken, _) in in_turns(others, sample.texts).items():
+        table.add(name, taken)
+    return table
