@@ -40,7 +40,11 @@ LAST_TURN = "No more searching is possible. Answer now, from the results above."
 NO_SEARCHES_LEFT = "No searches are left."
 EMPTY_REPLY = "Your reply was empty. Call a tool, or answer."
 UNCITED = "Your answer cites no passage."
-REPAIR = "{problems}\nWrite the whole answer again, with ids copied exactly from the results."
+REPAIR = """\
+{problems}
+Write the whole answer again. Say only what the passages say, close to their words, and show your \
+working for any figure that you calculate. Copy quotations and ids exactly.\
+"""
 
 # "Not found guilty" is an answer.
 _ABSTENTION = re.compile(

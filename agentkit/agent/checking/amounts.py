@@ -227,7 +227,10 @@ def _fits_better(mention: Mention, rival: Mention, own: Mention) -> bool:
         return False
     if mention.years & rival.years and own.years and mention.years.isdisjoint(own.years):
         return True
-    names_rival = 2 * len(mention.words & rival.words) > len(mention.words)
+    # One word names a row, but it takes most of them to name a clause.
+    names_rival = rival.column is not None or 2 * len(mention.words & rival.words) > len(
+        mention.words
+    )
     return names_rival and bool(own.words - rival.words) and not mention.elliptical
 
 

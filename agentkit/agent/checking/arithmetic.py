@@ -161,6 +161,8 @@ def _fits(result: Figure, operand: Figure) -> bool:
     """Whether the result can be a sum or multiple of the operand."""
     if result.unit and operand.unit:
         return result.unit.agrees_with(operand.unit)
+    if result.unit and result.unit.currencies and operand.likely_currency:
+        return result.unit.agrees_with(operand.likely_currency)
     return result.is_year == operand.is_year and PERCENT not in (result.unit, operand.unit)
 
 

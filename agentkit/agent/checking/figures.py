@@ -86,6 +86,7 @@ _UNIT = re.compile(
     rf"(?i)\)?[ -]?(?:(?:{_KIND_OF_UNIT}) )?({_any_of(UNITS)})(?:(?<=[a-z]{{2}})s)?{_WORD_END}"
 )
 _NOUN = re.compile(r"[ -]?([\u4e00-\u9fff]|(?<=[ -])[^\W\d]+)")
+_AND = (" ", " and ")
 _RANGE = re.compile(r" ?(?:-|to|and|or) ?")
 _YEAR = "January February March April May June July August September October November December"
 _MONTHS = _YEAR.split()
@@ -118,7 +119,8 @@ def find_figures(text: str, written_in: str | None = None) -> list[Figure]:
     text = "".join(rest)
     numbers = [*_in_digits(text, written_in), *_in_words(text, written_in)]
     figures = [_described(number, text) for number in sorted(numbers, key=lambda n: n.start)]
-    return sorted([*dates, *_with_ranges(list(filter(None, figures)), text)], key=lambda f: f.start)
+    amounts = _with_ranges(_joined(filter(None, figures), text), text)
+    return sorted([*dates, *amounts], key=lambda figure: figure.start)
 
 
 def _dates(text: str) -> Iterator[Figure]:
@@ -260,6 +262,19 @@ def _described(number: Figure, text: str) -> Figure | None:
         and (bool(after["bracket"]) or text[end : end + 1] == ")"),
         is_year=number.is_year and not unit and scale == 1,
     )
+
+
+def _joined(figures: Iterable[Figure], text: str) -> list[Figure]:
+    """Makes one figure of "3 hours 15 minutes", in the smaller unit."""
+    joined: list[Figure] = []
+    for figure in figures:
+        last = joined[-1] if joined else figure
+        larger = last.unit.size / figure.unit.size if last.unit and figure.unit else 1
+        if larger > 1 and last.kind == figure.kind and text[last.end : figure.start] in _AND:
+            joined[-1] = replace(figure, start=last.start, value=last.value * larger + figure.value)
+        else:
+            joined.append(figure)
+    return joined
 
 
 def _with_ranges(figures: list[Figure], text: str) -> list[Figure]:

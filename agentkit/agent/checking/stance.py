@@ -17,6 +17,8 @@ _NO_DENIAL = re.compile(
     r"|\b(?:no|not) (?:\w+ )?(?:more|less|fewer|later|earlier|longer|sooner|greater) than\b"
     r"|\bor not\b|\b(?:without|except|unless)\b"
 )
+# A negation reaches over these: "never wash wood, pewter or iron".
+_LIST_COMMA = re.compile(r",(?=(?:[^,;.]{1,30},){0,5}[^,;.]{0,30} n?or )")
 # "Not without consent" and "only with consent" agree.
 _EXCEPTION = re.compile(
     r"(?i)\b(?:without|unless|except|until|other than|but|before|beyond|after)\b"
@@ -96,7 +98,7 @@ def _disagree(ours: _Clause, theirs: _Clause) -> bool:
 
 
 def _clauses(sentence: str, vocabulary: set[str]) -> list[_Clause]:
-    plain = _NO_DENIAL.sub(" ", sentence)
+    plain = _LIST_COMMA.sub(" ", _NO_DENIAL.sub(" ", sentence))
     clauses = []
     for start, end in clause_spans(plain):
         text = plain[start:end]

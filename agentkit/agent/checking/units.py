@@ -96,7 +96,7 @@ UNITS = CURRENCIES | {
     for kind, sizes in _MEASURES.items()
     for name, size in _each(sizes).items()
 }
-UNITS["cent"] = Unit("money", 0.01)
+UNITS |= dict.fromkeys(("cent", "pence", "p"), Unit("money", 0.01))
 PERCENT = UNITS["%"]
 MONTH, DAY, CLOCK = Unit("month of the year"), Unit("day of the month"), Unit("time of day")
 # How often a year each period comes round.

@@ -18,7 +18,8 @@ if TYPE_CHECKING:
 # A claim may add as many words as its source holds, and so many more once that is over one.
 _SPARE_WORDS = 3
 _NAME_WEIGHT = _FIGURE_WEIGHT = 2
-_SHARE_AND_LIKENESS = 0.85
+# A short claim may be all in other words. Each shared word makes any two texts more alike.
+_SHORT_CLAIM, _LIKENESS, _LIKENESS_PER_WORD = 4, 0.48, 0.15
 _SENTENCES_COMPARED = 3
 # Encoders differ in how alike they find unrelated texts, so likeness is counted from there.
 _UNRELATED = ("The heron stood in the shallows at dawn.", "Stir the batter until it is smooth.")
@@ -57,7 +58,7 @@ def judge_wording(
     senses = {sense_of(word) for word in content_words(grounds.text).values()} - {None}
     held = [k for k, word in words.items() if k in grounds.words or sense_of(word) in senses]
     new = [word for k, word in words.items() if k not in known and k not in held]
-    if len(words) < 2 and (figures or not (whole and claim.strip(" .*") in new)):
+    if len(words) < 2 and (figures or not (whole and new)):
         return None
     names = [word for word in new if not word.islower() and not claim.startswith(word)]
     found, lacking = (
@@ -68,10 +69,9 @@ def judge_wording(
         return Verdict("unsupported", f"The passage does not name {name}.")
     if found and lacking <= found + (_SPARE_WORDS if found > 1 else 1):
         return Verdict("supported")
-    if model := encoder():
-        share = found / max(1, found + lacking)
-        if share + _likeness(claim, grounds, model) >= _SHARE_AND_LIKENESS:
-            return Verdict("supported")
+    model = encoder() if lacking <= _SHORT_CLAIM else None
+    if model and _likeness(claim, grounds, model) >= _LIKENESS + _LIKENESS_PER_WORD * found:
+        return Verdict("supported")
     quoted = claim[:200].strip(" .,")
     return Verdict("unsupported", f'The passage does not bear out "{quoted}".')
 
