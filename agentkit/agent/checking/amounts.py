@@ -79,14 +79,7 @@ class Ledger:
                 verdicts.append(verdict)
             else:
                 doubtful.append(mention)
-        # A figure may follow from ones that stand after it, and have now been worked out.
-        late = [self._by_arithmetic(m, claimed, sources) if verdicts else None for m in doubtful]
-        verdicts += filter(None, late)
-        faults = [
-            mention
-            for mention, verdict in zip(doubtful, late, strict=True)
-            if not (verdict or self._is_excused(mention, claimed, sources, verdicts))
-        ]
+        faults = [m for m in doubtful if not self._is_excused(m, claimed, sources, verdicts)]
         return verdicts + [_fault(mention, sources) for mention in faults]
 
     def _by_working(self, working: arithmetic.Working) -> Verdict:
@@ -147,13 +140,9 @@ class Ledger:
             verdicts or not rivals
         ):
             return True
-        # A source often leaves out the year in which it was written. That is excused where the
-        # year only dates a longer claim, and no sentence on that subject has another.
-        dated = [
-            rival for rival in rivals if 2 * len(rival.words & mention.words) > len(mention.words)
-        ]
-        if figure.is_year and len(mention.words) >= _LONG_CLAIM and not (dated or self.asked):
-            return all(each.figure.is_date for each in claimed)
+        asked = any(_same(mention, each) for each in self.asked)
+        if not asked and _only_dates_the_claim(mention, claimed, rivals):
+            return True
         # Months are read by their English names alone.
         if figure.unit == MONTH and not rivals and any(map(_is_foreign, sources)):
             return True
@@ -161,7 +150,7 @@ class Ledger:
             return True
         if figure.value in (0, 1, 100) and _bound(mention) and verdicts:  # "a ratio above 1"
             return True
-        if not any(_same(mention, each) for each in self.asked):
+        if not asked:
             return False
         if NEGATION.search(mention.clause) or _bound(mention):
             return True
@@ -173,6 +162,18 @@ class Ledger:
         adds_more = bool(verdicts) or not mention.words <= _words_of(self.asked)
         in_a_period = figure.is_date and verdicts and any(_SINCE.search(r.before) for r in rivals)
         return adds_more and bool(in_a_period or not _rivals(mention, sources))
+
+
+def _only_dates_the_claim(
+    mention: Mention, claimed: Sequence[Mention], rivals: Sequence[Mention]
+) -> bool:
+    """A source often leaves out the year in which it was written, which a long claim may add."""
+    return (
+        mention.figure.is_year
+        and len(_words_of(claimed)) >= _LONG_CLAIM
+        and not any(each.figure.is_amount for each in claimed)
+        and not any(2 * len(rival.words & mention.words) > len(mention.words) for rival in rivals)
+    )
 
 
 def _is_foreign(source: Mention) -> bool:
@@ -206,13 +207,17 @@ def _by_source(
 ) -> Verdict | None:
     if not (holding := _holding(mention, sources)):
         return None
-    # Beside an amount, a date says which amount is meant, and that amount is checked by it.
-    if mention.figure.is_date and not all(each.figure.is_date for each in claimed):
+    # Beside an amount, a date or name says which amount is meant, and that is checked by it.
+    if not mention.figure.is_amount and any(each.figure.is_amount for each in claimed):
         return Verdict("supported")
+    beside = [each for each in claimed if each.clause == mention.clause]
+    # In "74 of the 123 seats", the words do not say which figure they name.
+    alike = [m for m in beside if m.figure.is_amount or m.figure.kind == mention.figure.kind]
+    alone = mention.column is not None or len(alike) < 2
     for rival in _rivals(holding[0], nearby):
-        if _stated(rival, [m for m in claimed if m.clause == mention.clause]):
+        if _stated(rival, beside) or mention.figure.is_amount != rival.figure.is_amount:
             continue
-        if all(_fits_better(mention, rival, own) for own in holding):
+        if all(_fits_better(mention, rival, own, by_words=alone) for own in holding):
             return Verdict(
                 "contradicted",
                 f"The source gives {rival.written} for this, and {mention.written} for "
@@ -221,23 +226,23 @@ def _by_source(
     return Verdict("supported")
 
 
-def _fits_better(mention: Mention, rival: Mention, own: Mention) -> bool:
+def _fits_better(mention: Mention, rival: Mention, own: Mention, *, by_words: bool) -> bool:
     """Whether the claim's words name the rival, and none of them tells the figure apart from it."""
     if not mention.label & own.label < mention.label & rival.label:
         return False
     if mention.years & rival.years and own.years and mention.years.isdisjoint(own.years):
         return True
-    # One word names a row, but it takes most of them to name a clause.
-    names_rival = rival.column is not None or 2 * len(mention.words & rival.words) > len(
-        mention.words
-    )
-    return names_rival and bool(own.words - rival.words) and not mention.elliptical
+    # Half of the claim's words name a row, but it takes most of them to name a clause.
+    shared = 2 * len(mention.words & rival.words) + (rival.column is not None)
+    names_rival = shared > len(mention.words) and not mention.elliptical
+    return by_words and names_rival and bool(own.words - rival.words)
 
 
 def _fault(mention: Mention, sources: Sequence[Mention]) -> Verdict:
     if rivals := _rivals(mention, sources):
         nearest = max(rivals, key=lambda rival: len(rival.label & mention.label))
-        if len({rival.written for rival in rivals}) == 1 or nearest.label & mention.label:
+        is_named = 2 * len(nearest.words & mention.words) >= len(nearest.words)
+        if is_named or len({rival.written for rival in rivals}) == 1:
             gives = (
                 nearest.written if nearest.written != mention.written else nearest.clause.strip()
             )
@@ -306,9 +311,9 @@ def _same(mention: Mention, source: Mention) -> bool:
             for own in ours.factors
             for other in theirs.factors
         )
-        and _units_agree(ours, source)
+        and _units_agree(mention, source)
         and _signs_agree(mention, source)
-        and (len(periods) < 2 or ours.kind != "money" or source.column is not None)
+        and (len(periods) < 2 or ours.kind == "time" or source.column is not None)
     )
 
 
@@ -328,17 +333,19 @@ def _bound(mention: Mention) -> int:
     return bool(_ABOVE.search(before)) - bool(_BELOW.search(before))
 
 
-def _units_agree(ours: Figure, source: Mention) -> bool:
-    theirs = source.figure
+def _units_agree(mention: Mention, source: Mention) -> bool:
+    ours, theirs = mention.figure, source.figure
     if ours.unit and theirs.unit:
         return ours.unit.agrees_with(theirs.unit)
     if ours.unit is None:
         return True
     if ours.unit.currencies and theirs.likely_currency:
         return ours.unit.agrees_with(theirs.likely_currency)
-    # "30 employees" is not $30, but "3 Monate" is 3 months.
-    countable = ours.unit.currencies or ours.unit == PERCENT
-    return not (countable and theirs.noun and theirs.scale == 1)
+    if not theirs.noun or theirs.scale != 1:
+        return True
+    # "30 employees" is not $30, but "30 clear days" and "30 Tage" are 30 days.
+    named = word_id(split_words(mention.written)[-1]) in map(word_id, split_words(source.clause))
+    return not ours.unit.currencies and (named or _is_foreign(source))
 
 
 def _signs_agree(mention: Mention, source: Mention) -> bool:

@@ -163,6 +163,8 @@ def _fits(result: Figure, operand: Figure) -> bool:
         return result.unit.agrees_with(operand.unit)
     if result.unit and result.unit.currencies and operand.likely_currency:
         return result.unit.agrees_with(operand.likely_currency)
+    if (result.noun and operand.unit) or (result.unit and operand.noun and operand.scale == 1):
+        return False
     return result.is_year == operand.is_year and PERCENT not in (result.unit, operand.unit)
 
 
@@ -179,7 +181,8 @@ def _for_other_periods(mention: Mention, amounts: list[Mention]) -> Iterator[flo
     for amount in amounts:
         if not _fits(mention.figure, amount.figure):
             continue
-        if amount.times_a_year and re.search(r"(?i)\byear|\bannu|quarter|month", mention.clause):
+        named = mention.times_a_year or re.search(r"(?i)\byear|\bannu", mention.clause)
+        if amount.times_a_year and named:
             yield amount.figure.value * amount.times_a_year / (mention.times_a_year or 1)
         if re.search(r"(?i)\b(?:twice|doubl|half|halv)", mention.sentence):
             yield from (amount.figure.value * 2, amount.figure.value / 2)
@@ -196,7 +199,8 @@ def _of_pairs(result: Figure, pairs: list[tuple[Figure, ...]]) -> Iterator[float
             continue
         x, y = abs(a.value), abs(b.value)
         if _alike(a, b):
-            if _fits(result, a):
+            # Offers may be divided by applications, but not added to them.
+            if _fits(result, a) and len({a.noun, b.noun} - {None}) < 2:
                 for value in (x + y, x - y, (x + y) / 2):
                     yield from _scaled(value, a, b)
             elif a.unit == PERCENT and result.unit and result.unit.kind == PERCENT.kind:
@@ -210,13 +214,14 @@ def _of_pairs(result: Figure, pairs: list[tuple[Figure, ...]]) -> Iterator[float
         if _fits(result, a) and b.unit == PERCENT and a.unit != PERCENT:
             for value in (x * y / 100, x * (1 + y / 100), x * (1 - y / 100)):
                 yield from _scaled(value, a)
-        elif (
-            _fits(result, a)
-            and (a.unit, a.noun) != (b.unit, b.noun)
-            and y
-            and not (b.unit and b.unit.currencies)
-        ):
+        elif _fits(result, a) and y and _is_a_quantity_of(a, b):
             yield from (x * y, x / y)
+
+
+def _is_a_quantity_of(rate: Figure, quantity: Figure) -> bool:
+    """As 3 days are of $55 a day, and 6 years of a week for each year."""
+    in_time = quantity.kind == "time" and rate.unit != quantity.unit
+    return quantity.kind != "money" and (rate.kind != quantity.kind or in_time)
 
 
 def _totals(result: Figure, amounts: list[Mention]) -> Iterator[float]:

@@ -45,6 +45,8 @@ class Figure:
     # In words, as "third" is, which often counts nothing.
     is_ordinal: bool = False
     is_year: bool = False
+    # As in "Tier 2".
+    is_name: bool = False
     # For a day or a month, the rest of its date, as far as that is given.
     month: int | None = None
     year: int | None = None
@@ -57,6 +59,10 @@ class Figure:
     @property
     def is_date(self) -> bool:
         return self.is_year or self.unit in (MONTH, DAY, CLOCK)
+
+    @property
+    def is_amount(self) -> bool:
+        return not (self.is_date or self.is_name)
 
 
 def _any_of(names: Iterable[str]) -> str:
@@ -86,6 +92,8 @@ _UNIT = re.compile(
     rf"(?i)\)?[ -]?(?:(?:{_KIND_OF_UNIT}) )?({_any_of(UNITS)})(?:(?<=[a-z]{{2}})s)?{_WORD_END}"
 )
 _NOUN = re.compile(r"[ -]?([\u4e00-\u9fff]|(?<=[ -])[^\W\d]+)")
+_NO_NOUNS = ("times", "x", "per", "each", "overall")
+_NAME_BEFORE = re.compile(r"\b([A-Z][a-z]+) $")
 _AND = (" ", " and ")
 _RANGE = re.compile(r" ?(?:-|to|and|or) ?")
 _YEAR = "January February March April May June July August September October November December"
@@ -235,18 +243,20 @@ def _described(number: Figure, text: str) -> Figure | None:
     scale = SCALES.get((after["scale"] or "").lower(), 1.0) if end == after.end() else 1.0
     short = _SHORT_SCALE.match(text, end) if scale == 1 else None
     paid_in = _UNIT.match(text, short.end()) if short else None
-    if short and (unit or short[0] == "k" or (paid_in and paid_in[1].lower() in CURRENCIES)):
+    counted = short and (short[0] == "k" or (short[0] == "M" and number.end - number.start > 1))
+    if short and (unit or counted or (paid_in and paid_in[1].lower() in CURRENCIES)):
         scale, end = SHORT_SCALES[short[1].lower()], short.end()
     if not unit and re.match(r"M\b|-[A-Z]\b", text[end : end + 3]):
         return None
     if (named := _UNIT.match(text, end)) and (not unit or named[1].lower() in CURRENCIES):
-        name = named[1].lower().replace(" ", "-")
+        word = named[1].lower().replace(" ", "-")
         # "The 2023 year" and "the 2023 quarter" are no lengths of time.
-        if not (number.is_year and name in ("year", "quarter")):
-            unit, end = UNITS[name], named.end()
+        if not (number.is_year and word in ("year", "quarter")):
+            unit, end = UNITS[word], named.end()
     if re.match(r"[a-wyzA-Z]", text[end : end + 1]) and text[end - 1].isdigit():
         return None
     noun = None if unit else _NOUN.match(text, end)
+    name = None if unit or scale > 1 else _NAME_BEFORE.search(text[: number.start][-24:])
     minus = bool(before["minus"]) or before["inner"] == "-"
     return replace(
         number,
@@ -256,7 +266,12 @@ def _described(number: Figure, text: str) -> Figure | None:
         step=number.step * scale,
         scale=number.scale * scale,
         unit=unit,
-        noun=key(noun[1]) if noun and not is_stop_word(noun[1]) else None,
+        noun=key(noun[1])
+        if noun and noun[1] not in _NO_NOUNS and not is_stop_word(noun[1])
+        else None,
+        is_name=bool(
+            name and not is_stop_word(name[1]) and number.value < 100 and number.step == 1
+        ),
         bracketed=opened
         and not (unit and unit.kind == "time")
         and (bool(after["bracket"]) or text[end : end + 1] == ")"),

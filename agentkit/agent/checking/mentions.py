@@ -16,19 +16,23 @@ _DECLARED_SCALE = re.compile(
     r"(thousand|million|billion|bn|mn|000|(?<=[$€£¥'’])(?:m|k))s?\b"
 )
 _PERIOD = re.compile(
-    r"(?i)\b(?:per|a|each|every) (day|week|month|quarter|year|annum)\b(?! (?:ago|earlier|later))"
-    r"|/(day|week|month|year)\b|\b(daily|weekly|monthly|quarterly|yearly|annual(?:ly)?)\b"
+    r"(?i)(?:\b(?:per|an?|each|every) |/)(minute|hour|day|week|month|quarter|year|annum)\b"
+    r"(?! (?:ago|earlier|later))|(?:\bper |/)(second)\b"
+    r"|\b(hourly|daily|weekly|monthly|quarterly|yearly|annual(?:ly)?)\b"
 )
 _COMPARISON = re.compile(r"(?i)\s*(?:compared|versus|vs|against|than|from)\b")
 _ASIDE = re.compile(r"\((?:[^()\d]|\d{4})*\)")
 # "The lease starts in May and ends in June."
-_SAME_SUBJECT = re.compile(r"and [a-z]+(?:s|ed) (?:on|in|at|by|to|after)\b")
+_SAME_SUBJECT = re.compile(r"and (?:will be |is |was )?[a-z]+(?:s|ed) (?:on|in|at|by|to|after)\b")
 _ANY_SCALE = (1.0, 1e3, 1e6, 1e9)
 
 
 @dataclass(frozen=True, slots=True, kw_only=True)
 class Mention:
-    """`before` is the sentence up to the figure. `column` is None outside a table."""
+    """`before` is the sentence up to the figure. `column` is None outside a table.
+
+    `years` also holds the numbers of names, such as that of "Tier 2".
+    """
 
     figure: Figure
     written: str
@@ -43,7 +47,7 @@ class Mention:
 
     @property
     def label(self) -> frozenset[float]:
-        return self.words | self.years
+        return self.words if self.figure.is_date else self.words | self.years
 
     @property
     def times_a_year(self) -> float | None:
@@ -84,13 +88,17 @@ def as_declared(mentions: list[Mention], text: str) -> list[Mention]:
     return [replace(mention, figure=declared(mention)) for mention in mentions]
 
 
+def _tells_apart(figure: Figure) -> bool:
+    return figure.is_year or figure.is_name
+
+
 def _words(text: str) -> frozenset[int]:
     return frozenset(k for k, word in content_words(text).items() if not word[0].isdigit())
 
 
 def _in_sentence(sentence: str, written_in: str | None) -> Iterator[Mention]:
     figures = find_figures(sentence, written_in)
-    amounts = [figure for figure in figures if not figure.is_date] or figures
+    amounts = [figure for figure in figures if figure.is_amount] or figures
     words: frozenset[int] = frozenset()
     for start, end in _shares(sentence, amounts):
         own = [figure for figure in figures if start <= figure.start < end]
@@ -118,7 +126,7 @@ def _in_sentence(sentence: str, written_in: str | None) -> Iterator[Mention]:
                 before=sentence[: figure.start],
                 words=words,
                 elliptical=not said,
-                years=frozenset(f.value for f in kept if f.is_year and f is not figure),
+                years=frozenset(f.value for f in kept if _tells_apart(f) and f is not figure),
             )
 
 
@@ -136,7 +144,7 @@ def _in_table(lines: list[str], written_in: str | None) -> Iterator[Mention]:
     figures = [[find_figures(cell, written_in) for cell in row] for row in rows]
 
     def has_no_amount(cells: list[list[Figure]]) -> bool:
-        return all(figure.is_date or figure.in_words for cell in cells for figure in cell)
+        return all(not figure.is_amount or figure.in_words for cell in cells for figure in cell)
 
     header = min(len(list(takewhile(has_no_amount, figures))), len(rows) - 1)
     for at, (line, row) in enumerate(zip(lines, rows, strict=True)):
@@ -145,7 +153,7 @@ def _in_table(lines: list[str], written_in: str | None) -> Iterator[Mention]:
             above = [(n, column) for n in range(min(header, at)) if column < len(rows[n])]
             naming = [*((at, n) for n in names), *above]
             clause = " ".join(rows[n][c] for n, c in naming)
-            years = {f.value for n, c in naming for f in figures[n][c] if f.is_year}
+            years = {f.value for n, c in naming for f in figures[n][c] if _tells_apart(f)}
             for figure in figures[at][column]:
                 yield Mention(
                     figure=figure,

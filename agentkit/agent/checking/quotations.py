@@ -84,8 +84,9 @@ def quotation_spans(text: str) -> list[tuple[int, int]]:
 
 def _is_a_term(quoted: str) -> bool:
     """One word in quotation marks is as often the writer's own term, and a title is a name."""
-    long_words = re.findall(r"\b[^\W\d]{4,}", quoted)
-    return len(_tokens(quoted)) < 2 or (len(long_words) > 1 and all(map(str.istitle, long_words)))
+    capitals = re.findall(r"\b[A-Z]", quoted)
+    is_title = len(capitals) > 1 and not re.search(r"\b[a-z]{4}|\d", quoted)
+    return is_title or len(_tokens(quoted)) < 2
 
 
 def _folded(text: str) -> str:

@@ -90,6 +90,9 @@ def _disagree(ours: _Clause, theirs: _Clause) -> bool:
             theirs.sentence if ours.denied else ""
         ):
             return False
+        # A source that only names the subject, among much else, does not affirm it.
+        if ours.denied and len(shared) < 3 and len(theirs.senses) > 2 * len(shared):
+            return False
         flips += 1
     else:
         denying, other = theirs, ours
@@ -125,7 +128,7 @@ def _senses(text: str, vocabulary: set[str]) -> dict[int, bool]:
             senses.setdefault(*_SENSES[word_id(word)])
         elif root:
             senses.setdefault(key(root), False)
-        elif key(word) in meaningful:
+        elif key(word) in meaningful and not word[0].isdigit():
             senses.setdefault(key(word), True)
     return senses
 

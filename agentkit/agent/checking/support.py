@@ -15,7 +15,7 @@ from agentkit.agent.checking.stance import opposed
 from agentkit.agent.checking.verdicts import Checker, Verdict, worst
 from agentkit.agent.checking.wording import Wording, judge_wording
 from agentkit.errors import UsageError
-from agentkit.results.answer import Passage, Support
+from agentkit.results.answer import FAILED_SUPPORT, Passage, Support
 
 if TYPE_CHECKING:
     from agentkit.encoders.protocol import SentenceEncoder
@@ -54,12 +54,18 @@ def judge_claims(
     for mentions, (_, grounds) in zip(stated, resting, strict=True):
         ledger.establish(mentions, grounds.mentions)
 
-    judged: list[tuple[Claim, Verdict]] = []
-    referred: list[tuple[Claim, Grounds]] = []
-    for mentions, (claim, grounds) in zip(stated, resting, strict=True):
+    def by_figures(mentions: list[Mention], grounds: Grounds) -> list[Verdict]:
         related = (each for each in all_grounds if each.documents <= grounds.documents)
         nearby = [mention for each in related for mention in each.mentions]
-        verdicts = ledger.judge(mentions, grounds.mentions, nearby)
+        return ledger.judge(mentions, grounds.mentions, nearby)
+
+    first_pass = [by_figures(m, grounds) for m, (_, grounds) in zip(stated, resting, strict=True)]
+    judged: list[tuple[Claim, Verdict]] = []
+    referred: list[tuple[Claim, Grounds]] = []
+    for mentions, verdicts, (claim, grounds) in zip(stated, first_pass, resting, strict=True):
+        # A result may stand before the figures that it is worked out from.
+        if verdicts and worst(verdicts).support in FAILED_SUPPORT:
+            verdicts = by_figures(mentions, grounds)
         judged += ((claim, verdict) for verdict in verdicts)
         figures_hold = all(verdict.support == "supported" for verdict in verdicts)
         if _SILENCE.search(claim.text) and not _SILENCE.search(grounds.text):

@@ -102,6 +102,9 @@ MONTH, DAY, CLOCK = Unit("month of the year"), Unit("day of the month"), Unit("t
 # How often a year each period comes round.
 PERIODS = _each(
     {
+        "second": 365 * _DAY,
+        "minute": 365 * 1440,
+        "hour hourly": 365 * 24,
         "day daily": 365,
         "week weekly": 52,
         "month monthly": 12,

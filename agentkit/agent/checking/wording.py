@@ -58,11 +58,11 @@ def judge_wording(
     senses = {sense_of(word) for word in content_words(grounds.text).values()} - {None}
     held = [k for k, word in words.items() if k in grounds.words or sense_of(word) in senses]
     new = [word for k, word in words.items() if k not in known and k not in held]
-    if len(words) < 2 and (figures or not (whole and new)):
+    if len(words) < 2 and (figures or not (whole and new and len(claim.split()) < 4)):
         return None
     names = [word for word in new if not word.islower() and not claim.startswith(word)]
     found, lacking = (
-        len(held) + _FIGURE_WEIGHT * figures,
+        len({sense_of(words[k]) or k for k in held}) + _FIGURE_WEIGHT * figures,
         len(new) + (_NAME_WEIGHT - 1) * len(names),
     )
     if name := _substituted_name(claim, new):
