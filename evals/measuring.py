@@ -14,7 +14,7 @@ from types import SimpleNamespace
 
 import psutil
 
-from agentkit.scoring.threads import thread_count
+from agentkit.machine import thread_count
 
 RESULTS = Path(__file__).parent / "results"
 

@@ -2,11 +2,9 @@
 
 import hashlib
 import json
-import sys
 import tempfile
 import threading
 from contextlib import suppress
-from functools import cache
 from pathlib import Path
 from typing import Any
 
@@ -16,14 +14,12 @@ from numpy.typing import NDArray
 
 from agentkit.encoders.bert_graph import GROUP, VERSION, Output, build_graph
 from agentkit.encoders.loading import cache_folder
-from agentkit.scoring.threads import thread_count
+from agentkit.machine import openvino_core, thread_count
 
-_CONVERTER = "openvino.tools.ovc"
 _PROCESSOR = ("FULL_DEVICE_NAME", "OPTIMIZATION_CAPABILITIES")
 _READ_BYTES = 1 << 18
 # Kernels are compiled for each shape of input, and this many of them are kept.
 _KERNELS_KEPT = 500
-_importing = threading.Lock()
 
 
 class CompiledModel:
@@ -47,7 +43,7 @@ def load_compiled(
     folder: Path, revision: str, config: dict[str, Any], output: Output
 ) -> CompiledModel | None:
     """The model in `folder`, or None if it is not of a kind that converts."""
-    core = _core()
+    core = openvino_core()
     # A compiled model suits one release of OpenVINO and one kind of processor.
     machine = [core.get_property("CPU", name) for name in _PROCESSOR]
     release = core.get_versions("CPU")["CPU"].build_number
@@ -103,19 +99,4 @@ def _load(place: Path) -> CompiledModel:
         if file.read() != digest.digest():
             raise ValueError(f"{place} is damaged")
     blob = openvino.Tensor(mapped[:size], shared_memory=True)
-    return CompiledModel(_core().import_model(blob, "CPU", _options()), (mapped, blob))
-
-
-@cache
-def _core() -> Any:
-    """OpenVINO without its model converter, whose import reports to an analytics service."""
-    with _importing:
-        held_back = _CONVERTER not in sys.modules
-        if held_back:
-            sys.modules[_CONVERTER] = None  # type: ignore[assignment]
-        try:
-            import openvino
-        finally:
-            if held_back:
-                del sys.modules[_CONVERTER]
-    return openvino.Core()
+    return CompiledModel(openvino_core().import_model(blob, "CPU", _options()), (mapped, blob))

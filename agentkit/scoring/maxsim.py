@@ -9,9 +9,9 @@ from itertools import pairwise
 import numpy as np
 from numpy.typing import NDArray
 
+from agentkit.machine import thread_count
 from agentkit.scoring.products import Multiplier, narrow
 from agentkit.scoring.quantization import unit
-from agentkit.scoring.threads import thread_count
 
 Vectors = NDArray[np.float32]
 

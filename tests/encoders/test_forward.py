@@ -12,7 +12,7 @@ from agentkit.encoders import runtime
 from agentkit.encoders.forward import TorchEngine, load_forward
 from agentkit.encoders.loading import locate, quiet_transformers
 from agentkit.encoders.presets import preset
-from agentkit.scoring.threads import thread_count
+from agentkit.machine import thread_count
 from tests.support import tiny_text
 
 PAIRS = [

@@ -166,7 +166,7 @@ def test_the_command_line_shows_the_cost_and_ranks_pages_by_pixels(server, cli, 
     folder = tmp_path / "pictures"
     folder.mkdir()
     for name, colour in (("a", "red"), ("b", "blue")):
-        Image.new("RGB", (64, 64), colour).save(folder / f"{name}.png")
+        Image.new("RGB", (300, 300), colour).save(folder / f"{name}.png")
     where = ("--index", tmp_path / "index", "--preset", "perplexity-api")
     done = cli("search", "blue", folder, "--pages", "--mode", "dense", *where)
     assert done.out.index("b.png") < done.out.index("a.png")
