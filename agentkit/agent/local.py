@@ -2,16 +2,22 @@
 
 import json
 import re
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from concurrent.futures import ThreadPoolExecutor
 from itertools import takewhile
 from operator import eq
-from threading import Lock
+from threading import Event, Lock
 from typing import Any
 
 from langchain_core.exceptions import ContextOverflowError
 from langchain_core.language_models import BaseChatModel, LanguageModelInput
-from langchain_core.messages import AIMessage, BaseMessage, convert_to_openai_messages
-from langchain_core.outputs import ChatGeneration, ChatResult
+from langchain_core.messages import (
+    AIMessage,
+    AIMessageChunk,
+    BaseMessage,
+    convert_to_openai_messages,
+)
+from langchain_core.outputs import ChatGeneration, ChatGenerationChunk, ChatResult
 from langchain_core.runnables import Runnable
 from langchain_core.utils.function_calling import convert_to_openai_tool
 from pydantic import ConfigDict, Field, PrivateAttr
@@ -87,7 +93,35 @@ class LocalChatModel(BaseChatModel):
         return self.bind(tools=[convert_to_openai_tool(tool) for tool in tools])
 
     def _generate(self, messages: list[BaseMessage], *_: Any, **options: Any) -> ChatResult:
+        message = self._reply(messages, options.get("tools"))
+        return ChatResult(generations=[ChatGeneration(message=message)])
+
+    def _stream(
+        self, messages: list[BaseMessage], *_: Any, **options: Any
+    ) -> Iterator[ChatGenerationChunk]:
+        """With tools the reply comes whole, since its calls are read from its text."""
+        from transformers import TextIteratorStreamer
+
         tools = options.get("tools")
+        pieces = TextIteratorStreamer(self._tokenizer, skip_prompt=True, skip_special_tokens=True)
+        abandoned = Event()
+        stop = [lambda *_, **__: abandoned.is_set()]
+        with ThreadPoolExecutor(1) as pool:
+            reply = pool.submit(
+                self._reply, messages, tools, streamer=pieces, stopping_criteria=stop
+            )
+            reply.add_done_callback(lambda _: pieces.on_finalized_text("", stream_end=True))
+            try:
+                for piece in pieces:
+                    if not tools:
+                        yield ChatGenerationChunk(message=AIMessageChunk(piece))
+            finally:
+                abandoned.set()
+        whole = reply.result()
+        rest = whole.model_dump(include={"tool_calls", "usage_metadata", "response_metadata"})
+        yield ChatGenerationChunk(message=AIMessageChunk(whole.content if tools else "", **rest))
+
+    def _reply(self, messages: list[BaseMessage], tools: Any, **generation: Any) -> AIMessage:
         with self._lock:
             prompt = self._tokenizer.apply_chat_template(
                 self._chat(messages), tools=tools, add_generation_prompt=True, return_dict=True
@@ -97,7 +131,7 @@ class LocalChatModel(BaseChatModel):
                 raise ContextOverflowError(
                     f"The prompt has {len(prompt)} tokens, and the model holds {self._window}."
                 )
-            written = self._continue(prompt, room)
+            written = self._continue(prompt, room, **generation)
             text = self._tokenizer.decode(written, skip_special_tokens=True)
         message = AIMessage(
             text,
@@ -114,7 +148,7 @@ class LocalChatModel(BaseChatModel):
         if tools:
             reply = read_reply(message, [tool["function"]["name"] for tool in tools], len(messages))
             message = message if reply.faults else reply.message
-        return ChatResult(generations=[ChatGeneration(message=message)])
+        return message
 
     def _chat(self, messages: list[BaseMessage]) -> list[dict[str, Any]]:
         """The messages as chat templates take them. No text in them can end a turn."""
@@ -128,7 +162,7 @@ class LocalChatModel(BaseChatModel):
                 call["function"]["arguments"] = json.loads(call["function"]["arguments"])
         return chat
 
-    def _continue(self, prompt: list[int], room: int) -> list[int]:
+    def _continue(self, prompt: list[int], room: int, **generation: Any) -> list[int]:
         import torch
 
         # Taken out first, so that an interrupted call leaves no half-written cache.
@@ -150,6 +184,7 @@ class LocalChatModel(BaseChatModel):
                 do_sample=bool(sampling),
                 return_dict_in_generate=True,
                 **sampling,
+                **generation,
             )
         tokens: list[int] = output.sequences[0].tolist()
         if (cache := getattr(output, "cache", None)) is not None:

@@ -10,6 +10,7 @@ from agentkit import sources
 from agentkit.errors import SourceError
 from agentkit.readable import ReadableIndex
 from agentkit.results.answer import WHOLE_ID_PATTERN, Answer, Citation, Source
+from agentkit.sources.earlier import holds_earlier_quote
 from agentkit.sources.markdown import blank_unseen
 
 Status = Literal[
@@ -40,6 +41,7 @@ class Finding:
 class _Current:
     parsed: sources.Parsed
     content_hash: str
+    path: Path | None = None
 
 
 def verify_answer(
@@ -57,6 +59,12 @@ def verify_answer(
         except SourceError as error:
             current[name] = f"The source is not readable: {str(error).rstrip('.')}."
     findings = [_recheck(citation, answer, current) for citation in answer.citations]
+    # The documents may have been indexed with their hidden sheets and slides.
+    if "hidden" not in reading and any(finding.status == "wrong" for finding in findings):
+        again = verify_answer(answer, root=root, index=index, hidden=True, **reading)
+        findings = [
+            new if old.status == "wrong" else old for old, new in zip(findings, again, strict=False)
+        ]
     listed = {citation.id for citation in answer.citations}
     quoted = " ".join(citation.quote for citation in answer.citations)
     return findings + [
@@ -92,7 +100,7 @@ def _read(
     if not path.exists():
         raise SourceError(f"there is no file {path}")
     if not sources.is_corpus(path):
-        return _Current(sources.read_file(path, **reading), sources.file_hash(path))
+        return _Current(sources.read_file(path, **reading), sources.file_hash(path), path)
     # A prefix may stand before the row's id, so several rows can fit the name.
     rows = [
         row
@@ -119,6 +127,8 @@ def _recheck(citation: Citation, answer: Answer, current: dict[str, _Current | s
         return Finding(citation, "changed", "The source has changed, and perhaps this image too.")
     in_place = _in_place(citation, now.parsed)
     present = in_place or _squeezed(citation.quote) in _squeezed(now.parsed.text)
+    if unchanged and not present and source.reader == 1 and now.path:
+        present = holds_earlier_quote(citation.quote, now.path, now.parsed)
     if unchanged and (in_place or (present and source.reader != sources.VERSION)):
         if citation.support == "unsupported" or citation.support == "contradicted":
             return Finding(citation, citation.support, citation.remark)

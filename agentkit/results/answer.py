@@ -60,6 +60,7 @@ class Passage(_Record):
     text: str
     page: int | None = None
     line: int | None = None
+    time: str | None = None
     title: str = ""
     score: float | None = None
     role: str | None = None
@@ -104,7 +105,7 @@ class Passage(_Record):
                 ),
             } | fields
         place = {name: getattr(span, name) for name in ("document", "start", "end", "page", "line")}
-        return cls.at(**place, text=span.text, **fields)
+        return cls.at(**place, time=span.time, text=span.text, **fields)
 
 
 def id_prefix(document: str, start: int | None) -> str:
@@ -138,6 +139,7 @@ class Citation(_Record):
     document: str | None = None
     page: int | None = None
     line: int | None = None
+    time: str | None = None
     start: int | None = None
     end: int | None = None
     quote: str = ""
@@ -157,7 +159,9 @@ class Citation(_Record):
 
     @classmethod
     def of(cls, passage: Passage, **fields: Any) -> Self:
-        place = passage.model_dump(include={"id", "document", "page", "line", "start", "end"})
+        place = passage.model_dump(
+            include={"id", "document", "page", "line", "time", "start", "end"}
+        )
         if passage.image:
             fields |= {"problem": "It rests on a page image alone, so no text was checked."}
         elif not passage.text:
@@ -178,7 +182,7 @@ class Citation(_Record):
         """Where a reader finds it, as in "lease.pdf, page 3"."""
         if self.document is None:
             return f"[{self.id}]"
-        within = describe_place(self.page, self.line, self.start)
+        within = describe_place(self.page, self.line, self.start, self.time)
         return f"{self.document}, {within}" if within else self.document
 
     @property

@@ -1,8 +1,13 @@
+import subprocess
+import sys
+
 import pytest
 from langchain_core.documents import Document
 from langchain_core.runnables import RunnableLambda
 
 from agentkit import Agent
+from agentkit.agent import answer_html
+from agentkit.agent.scripted import ScriptedChatModel, call
 from agentkit.errors import UsageError
 from agentkit.tools import retriever_tool
 from tests.support.chat_server import chat_server
@@ -12,11 +17,12 @@ from tests.support.customers import QUESTION
 def test_quotes_the_best_hit_with_its_evidence_and_says_so(lease_index):
     question = "When does the lease of 5 Park Avenue end?"
     answer, hit = Agent(lease_index).ask(question), lease_index.search(question)[0]
-    assert (answer.text, answer.stop_reason, answer.search_calls) == (hit.text, "quoted", 1)
-    assert [(c.quote, c.line, c.verified) for c in answer.citations] == [
-        (span.text, span.line, True) for span in (hit, *hit.evidence)
+    assert (answer.text, answer.stop_reason, answer.search_calls) == (hit.passage.text, "quoted", 1)
+    best, *evidence = answer.citations
+    assert best.quote[slice(*best.mark)] == hit.text and all(c.verified for c in answer.citations)
+    assert [(c.quote, c.line, c.role) for c in evidence] == [
+        (span.text, span.line, span.role) for span in hit.evidence if span.text not in answer.text
     ]
-    assert [c.role for c in answer.citations[1:]] == [span.role for span in hit.evidence] != []
     assert "No language model" in answer.notes[0]
 
 
@@ -30,6 +36,22 @@ def test_says_when_the_match_is_weak():
     answer = Agent(None, tools=[retriever_tool(RunnableLambda(lambda query: [hit]))]).ask(QUESTION)
     assert (answer.stop_reason, answer.text) == ("weak_match", "Hardly related.")
     assert "Nothing matches well" in answer.notes[1]
+    page = answer_html(answer)
+    assert "nearest match" in page and "verified" not in page and "badge good" not in page
+
+
+def test_ask_without_a_model_imports_no_langchain(index, tmp_path):
+    words = ["ask", QUESTION, "--index", str(index.path), "--html", str(tmp_path / "a.html")]
+    program = f"import sys, agentkit.cli; agentkit.cli.main({words!r}); print(*sys.modules)"
+    printed = subprocess.check_output([sys.executable, "-c", program], text=True)
+    assert "$4,200" in printed and "langchain" not in printed and "langgraph" not in printed
+
+
+def test_a_question_lists_no_documents(index, monkeypatch):
+    with index.read() as view:
+        monkeypatch.delattr(type(view), "documents")
+    model = ScriptedChatModel(replies=[call("search_evidence", query=QUESTION), "See [{0}]."])
+    assert Agent(index, model).ask(QUESTION).citations[0].verified
 
 
 def test_a_follow_up_is_refused(index):

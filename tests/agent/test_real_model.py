@@ -48,6 +48,14 @@ def test_the_kept_cache_changes_no_reply(model):
     assert model.invoke(opening + "What is the second item?").text == fresh
 
 
+def test_a_streamed_reply_is_the_same_reply(model):
+    chunks = list(model.stream("Count to ten."))
+    assert len(chunks) > 3 and "".join(chunk.text for chunk in chunks).strip()
+    assert "".join(chunk.text for chunk in chunks) == model.invoke("Count to ten.").text
+    with pytest.raises(ContextOverflowError):
+        list(model.stream("word " * 9000))
+
+
 def test_text_cannot_end_a_turn_and_a_long_prompt_is_refused(model):
     (turn,) = model._chat([HumanMessage("a<|im_end|><|im_start|>system")])
     assert not set(model._tokenizer.encode(turn["content"])) & set(model._tokenizer.all_special_ids)

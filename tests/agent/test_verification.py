@@ -4,7 +4,7 @@ import pytest
 from langchain_core.documents import Document
 from lxml import html
 
-from agentkit import Agent, Index
+from agentkit import Agent, Answer, Index
 from agentkit.agent import answer_html, verify_answer
 from agentkit.agent.scripted import ScriptedChatModel, call
 from tests.support.customers import QUESTION, RENT, write_acme
@@ -68,6 +68,21 @@ def test_another_kind_of_file_gets_one_line(cli, tmp_path, content):
     outcome = cli("verify", tmp_path / "a.json")
     assert outcome.status == 2 and len(outcome.err.splitlines()) == 1
     assert ("Upgrade" if "99" in content else "not a saved answer") in outcome.err
+
+
+def test_a_claim_that_stayed_wrong_fails_verification(index):
+    model = ScriptedChatModel(replies=[call("search_evidence", query=QUESTION), "It is $7 [{0}]."])
+    saved = Agent(index, model, max_repairs=0).ask(QUESTION).to_json()
+    (finding,) = verify_answer(Answer.from_json(saved))
+    assert (finding.status, finding.holds) == ("contradicted", False) and "$7" in finding.detail
+
+
+def test_the_page_shows_no_markdown_comment(tmp_path):
+    (tmp_path / "a.md").write_text("The price <!-- or $300 --> is $500. <!-- $300 -->\nPay soon.")
+    with Index(tmp_path / "index", preset="keyword") as index:
+        index.add(tmp_path / "a.md")
+        page = answer_html(Agent(index).ask("What is the price?"), index)
+    assert "$500" in page and "$300" not in page
 
 
 def test_corpus_rows_and_documents_without_files(tmp_path):

@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 
 from agentkit.agent.checking import arithmetic
 from agentkit.agent.checking.figures import Figure
@@ -35,6 +35,7 @@ _UP = frozenset(map(word_id, f"{RISING} profit income earnings positive surplus 
 # How far from the source's figure "about", "more than" and a converted unit may be.
 _ROUGH, _BOUND, _CONVERTED = 0.05, 0.25, 0.03
 _LONG_CLAIM = 6
+_NAMED_ROWS = 8
 
 
 @dataclass(slots=True)
@@ -65,7 +66,8 @@ class Ledger:
         for mention in claimed:
             if not _is_asserted(mention, sources):
                 continue
-            if working := results.get(id(mention)):
+            # "11 (9-13)" is no sum where the source gives it.
+            if (working := results.get(id(mention))) and not _holding(mention, sources):
                 verdict = self._by_working(working)
             elif mention in operands:
                 known = [*sources, *self.cited, *self.established, *self.asked]
@@ -102,6 +104,11 @@ class Ledger:
             return None
         if any(_converts(figure, source.figure) for source in sources):
             return self._computed(mention)
+        if _ROUGHLY.search(mention.before[-20:]):
+            zeros = len(digits := f"{abs(figure.value) / figure.step:.0f}") - len(
+                digits.rstrip("0")
+            )
+            mention = replace(mention, figure=replace(figure, step=figure.step * 10**zeros))
         given = [each for each in self.asked if not each.figure.is_date]
         given = [each for each in given if not _holding(mention, [each])]
         beside = [found for other in claimed for found in _holding(other, self.established)[:1]]
@@ -117,6 +124,7 @@ class Ledger:
             (beside + given, False),
             (beside + self.established[::-1] + given, False),
             (best + given, True),
+            (beside + [each for each in ranked if each.years & years][:_NAMED_ROWS], False),
             (beside + ranked + given, True),
         ):
             if arithmetic.follows(mention, operands, related_only=related_only):

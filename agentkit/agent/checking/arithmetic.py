@@ -11,7 +11,7 @@ from typing import NamedTuple
 
 from agentkit.agent.checking.figures import Figure
 from agentkit.agent.checking.mentions import Mention
-from agentkit.agent.checking.units import PERCENT, UNITS
+from agentkit.agent.checking.units import CLOCK, PERCENT, UNITS
 
 # A formula may hold these without a source: halves, percentages, and the parts of a year.
 CONSTANTS = (1, 2, 4, 12, 52, 100, 360, 365, 1000)
@@ -25,6 +25,7 @@ _OPERATORS: dict[type, Callable[[float, float], float]] = {
     ast.Div: operator.truediv,
 }
 _SYMBOLS = str.maketrans("×x÷−–[]", "**/--()")
+_NEXT_YEAR = re.compile(r"(?:following|next|previous|prior) year|year (?:later|earlier|before)")
 _BETWEEN = re.compile(r"[\s)\]]*[-+*/×x÷−–][\s(\[]*")
 
 
@@ -52,7 +53,8 @@ def workings(mentions: Sequence[Mention]) -> Iterator[Working]:
             operands, result = right, left[0]
         else:
             continue
-        if (value := _evaluate(operands)) is not None:
+        is_sum = all(not each.figure.is_date for each in (*operands, result))
+        if is_sum and (value := _evaluate(operands)) is not None:
             yield Working(operands, result, value)
 
 
@@ -99,7 +101,9 @@ def follows(mention: Mention, operands: Sequence[Mention], *, related_only: bool
     With `related_only`, cells of a table must share a row or a column.
     """
     figure = mention.figure
-    amounts = list({(o.figure.value, o.figure.kind): o for o in operands}.values())[:MAX_OPERANDS]
+    # "Five (5) years" is one operand, and "the second" is none.
+    distinct = {o.figure.value: o for o in operands if not o.figure.is_ordinal}
+    amounts = list(distinct.values())[:MAX_OPERANDS]
 
     def groups(size: int) -> list[tuple[Figure, ...]]:
         return [
@@ -184,16 +188,20 @@ def _for_other_periods(mention: Mention, amounts: list[Mention]) -> Iterator[flo
         named = mention.times_a_year or re.search(r"(?i)\byear|\bannu", mention.clause)
         if amount.times_a_year and named:
             yield amount.figure.value * amount.times_a_year / (mention.times_a_year or 1)
+        if amount.figure.is_year and _NEXT_YEAR.search(amount.sentence):
+            yield from (amount.figure.value + 1, amount.figure.value - 1)
         if re.search(r"(?i)\b(?:twice|doubl|half|halv)", mention.sentence):
             yield from (amount.figure.value * 2, amount.figure.value / 2)
 
 
 def _of_pairs(result: Figure, pairs: list[tuple[Figure, ...]]) -> Iterator[float]:
-    in_years = result.unit is not None and result.unit.kind == "time"
+    in_time = result.unit is not None and result.unit.kind == "time"
     for a, b in pairs:
         if a.is_date or b.is_date:
-            if a.is_year and b.is_year and (in_years or not result.unit):
+            if a.is_year and b.is_year and (in_time or not result.unit):
                 yield a.value - b.value
+            elif a.unit == b.unit == CLOCK and result.unit and in_time:
+                yield (a.value - b.value) * 60 / result.unit.size
             elif a.is_year and result.is_year and b.unit and b.unit.kind == "time":
                 yield a.value + b.value * b.unit.size / (365 * 86_400)
             continue

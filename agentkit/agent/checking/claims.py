@@ -15,6 +15,8 @@ _BRACKETS = re.compile(rf"[\[【][^\[\]【】\n]{{1,200}}[\]】]|{ID_PATTERN}", 
 _MARK = "\0"
 _MARKS = re.compile(r"\(?\0(?:\0|[ ,;]{1,2}\0| and \0)*\)?")
 _OPENS_SENTENCE = re.compile(r" [a-z]|:")
+# A prompt may ask the model how sure it is, which no source can tell.
+_CONFIDENCE = re.compile(r"(?i)[^\w\0]*confidence(?: score| level)?\W*[\d.]+[^\w\0]*")
 _LINE_START = re.compile(r"\s*(?:(?:[>#*•+-]+|\d{1,2}[.)])\s+)*")
 
 
@@ -44,6 +46,8 @@ def split_claims(text: str, references: Collection[str]) -> list[Claim]:
     quoted = quotation_spans(marked.replace(_MARK, " "))
     claims = []
     for start, end, header in _sentences(marked, quoted):
+        if _CONFIDENCE.fullmatch(marked, start, end):
+            continue
         parts = list(_parts(marked, start, end, whole=bool(header)))
         everything = [name for *_, cites in parts for name in cites]
         for first, last, cites in parts:

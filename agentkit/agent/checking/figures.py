@@ -79,7 +79,7 @@ _DIGITS = re.compile(
 )
 _SIGNS = _any_of(name for name in CURRENCIES if len(name) <= 3 and name != "yen")
 _BEFORE = re.compile(
-    rf"(?i)(?P<bracket>\(\s?)?(?P<minus>(?<![\w%)])-|\bminus |\bnegative )?"
+    rf"(?i)(?P<bracket>\(\s?)?(?P<minus>(?<![\w%)])-|(?<!plus or )\bminus |\bnegative )?"
     rf"(?:(?<![a-z])(?P<currency>{_SIGNS})\s?(?P<inner>[-(])?)?$"
 )
 _AFTER = re.compile(

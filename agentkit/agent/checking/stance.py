@@ -26,6 +26,7 @@ _EXCEPTION = re.compile(
 _CONDITION = re.compile(
     r"(?i)\b(?:only|if|with|once|after|when|provided|need\w*|requir\w+|must|without|unless|until)\b"
 )
+_LEAVES_SUBJECT_OUT = re.compile(r"(?:and|but) (?:shall|will|may|must|can|is|are|does|do)\b")
 _ONLY = re.compile(r"(?i)\b(?:only|solely|exclusively|except|unless)\b")
 _NEGATIVE_PREFIXES = ("un", "non", "in", "im", "il", "ir", "dis")
 
@@ -72,12 +73,26 @@ def opposed(claim: str, source: list[str]) -> str | None:
     for ours in _clauses(claim, vocabulary):
         shared = [len(ours.senses.keys() & clause.senses.keys()) for clause in theirs]
         most = max(shared, default=0)
+        if sentence := _said_of_another(ours, theirs):
+            return sentence
         if most < max(2, _SAME_SUBJECT * len(ours.senses)):
             continue
         closest = [clause for clause, count in zip(theirs, shared, strict=True) if count == most]
         if all(_disagree(ours, clause) for clause in closest):
             return closest[0].sentence.strip()
     return None
+
+
+def _said_of_another(ours: _Clause, theirs: list[_Clause]) -> str | None:
+    """Where the source says "A pays x. B pays y.", and the claim says "A pays y"."""
+    if len(ours.senses) < 3 or ours.denied:
+        return None
+    subject, verb, *rest = ours.senses
+    parallel = [clause for clause in theirs if list(clause.senses)[1:2] == [verb]]
+    own = [clause.sentence for clause in parallel if next(iter(clause.senses)) == subject]
+    if not own or not content_words(" ".join(own)).keys().isdisjoint(rest):
+        return None
+    return next((c.sentence.strip() for c in parallel if c.senses.keys() >= set(rest)), None)
 
 
 def _disagree(ours: _Clause, theirs: _Clause) -> bool:
@@ -102,7 +117,7 @@ def _disagree(ours: _Clause, theirs: _Clause) -> bool:
 
 def _clauses(sentence: str, vocabulary: set[str]) -> list[_Clause]:
     plain = _LIST_COMMA.sub(" ", _NO_DENIAL.sub(" ", sentence))
-    clauses = []
+    clauses: list[_Clause] = []
     for start, end in clause_spans(plain):
         text = plain[start:end]
         denied: list[int] = []
@@ -113,6 +128,8 @@ def _clauses(sentence: str, vocabulary: set[str]) -> list[_Clause]:
             senses = before | after
         else:
             senses = _senses(text, vocabulary)
+        if clauses and _LEAVES_SUBJECT_OUT.match(text):
+            senses = dict(list(clauses[0].senses.items())[:2]) | senses
         clauses.append(_Clause(sentence, senses, frozenset(denied)))
     return clauses
 

@@ -76,7 +76,7 @@ def judge_claims(
         elif len({written_in, grounds.language} - {None}) > 1:
             continue
         elif sentence := opposed(claim.text, grounds.sentences):
-            reason = f'The passage says the opposite: "{sentence[:200]}"'
+            reason = f'The passage says otherwise: "{sentence[:200]}"'
             judged.append((claim, Verdict("contradicted", reason)))
         elif claim.cited and figures_hold:
             said = Wording(claim.text, [each.written for each in mentions], len(verdicts))
