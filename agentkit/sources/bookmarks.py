@@ -39,7 +39,7 @@ def place_bookmarks(pages: Sequence[list[Line | PageTable]], bookmarks: Sequence
                 continue
             index = _find(page, _letters(title))
             if index is None:
-                page.insert(index := start, Line(title, 0, 0, 0, 1, apart=True))
+                page.insert(index := start, Line(title, apart=True))
             heading = page[index]
             assert isinstance(heading, Line)
             heading.depth, start = depth, index + 1
@@ -53,9 +53,10 @@ def _find(page: list[Line | PageTable], title: str) -> int | None:
     """The paragraph that is the title, once it is joined with the next or cut from its text."""
     from rapidfuzz.fuzz import ratio
 
-    free = {
-        index: part for index, part in enumerate(page) if isinstance(part, Line) and not part.depth
-    }
+    lines = [(index, part) for index, part in enumerate(page) if isinstance(part, Line)]
+    # A running header may repeat the title.
+    lines.sort(key=lambda entry: (entry[1].running, -round(entry[1].size)))
+    free = {index: line for index, line in lines if not line.depth}
     texts = {index: _letters(line.text[:400]) for index, line in free.items()}
     for index, text in texts.items():
         if text == title:

@@ -79,7 +79,7 @@ def _headline(page: Sequence[Line], body: float) -> str:
     first = next(index for index, line in enumerate(named) if line.size > 0.95 * largest)
     title = named[first].text
     for line in named[first + 1 : first + 4]:
-        if line.size <= 0.95 * largest or len(title) + len(line.text) > _LONGEST:
+        if line.size < 0.85 * largest or len(title) + len(line.text) > _LONGEST:
             break
         title += f" {line.text}"
     return title

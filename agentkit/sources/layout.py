@@ -5,6 +5,8 @@ and downwards.
 """
 
 import re
+from collections import Counter
+from collections.abc import Iterable
 from dataclasses import dataclass, field
 from itertools import pairwise
 from statistics import median
@@ -43,10 +45,10 @@ class Line:
     """A line, or a paragraph of them."""
 
     text: str
-    left: float
-    right: float
-    baseline: float
-    size: float
+    left: float = 0
+    right: float = 0
+    baseline: float = 0
+    size: float = 1
     bold: bool = False
     words: list[Word] = field(default_factory=list)
     # Written in another direction than the page. Its own position is along its own writing.
@@ -82,6 +84,20 @@ class Drawing:
     fills: list[Box] = field(default_factory=list)
     # The bounds of curved and slanted shapes.
     curves: list[Box] = field(default_factory=list)
+
+
+def usual_size(lines: Iterable[Line]) -> float:
+    """The median size of the characters."""
+    sizes: Counter[float] = Counter()
+    for line in lines:
+        if line.is_placed:
+            sizes[round(line.size, 1)] += len(line.text)
+    remaining = sizes.total() / 2
+    for size in sorted(sizes):
+        remaining -= sizes[size]
+        if remaining <= 0:
+            return size
+    return 10.0
 
 
 def may_have_leader(text: str) -> bool:

@@ -35,7 +35,7 @@ def read(path: Path, options: Options) -> Parsed:
             parts = find_tables(source.lines, source.drawing)
             for part in parts:
                 part.forget_words()
-            pages.append([*parts, *(Line(text, 0, 0, 0, 1, apart=True) for text, _ in page.added)])
+            pages.append([*parts, *(Line(text, apart=True) for text, _ in page.added)])
             left_out += page.left_out
             if scan:
                 remarks[number] = scan.remark

@@ -13,20 +13,10 @@ from reportlab.platypus import Paragraph, SimpleDocTemplate
 
 from agentkit.errors import SourceError
 from agentkit.sources import Kind, limits, read_file, render_pages, span_boxes
+from agentkit.sources.ocr import pages as ocr_pages
+from agentkit.sources.ocr import postponed
 from tests.support.parsing import find, sentences, texts
-
-
-def write_pdf(path, pages, font="Helvetica", **options):
-    """A line's cells, separated by tabs, are set in columns."""
-    canvas = Canvas(str(path), pagesize=(500, 400), **options)
-    for lines in pages:
-        canvas.setFont(font, 11)
-        for row, line in enumerate(lines):
-            for column, cell in enumerate(line.split("\t")):
-                canvas.drawString(40 + 150 * column, 360 - 14 * row, cell)
-        canvas.showPage()
-    canvas.save()
-    return path
+from tests.support.pdfs import assert_boxes_frame_the_red_text, write_pdf
 
 
 def scan(text):
@@ -35,17 +25,6 @@ def scan(text):
     ImageDraw.Draw(image).text((20, 30), "This page was scanned today.", "black", font)
     ImageDraw.Draw(image).text((20, 120), text, "red", font)
     return image
-
-
-def assert_boxes_frame_the_red_text(path, words, page=1):
-    parsed = read_file(path)
-    text = parsed.text[slice(*parsed.pages[page - 1])]
-    [image] = render_pages(path, [page], max_pixels=400_000)
-    start = text.index(words)
-    [[box]] = span_boxes(path, page, text, [(start, start + len(words))], image.size)
-    pixels = np.asarray(image).astype(int)
-    rows, columns = np.nonzero(pixels[..., 0] - pixels[..., 1] > 100)
-    assert box == pytest.approx((columns.min(), rows.min(), columns.max(), rows.max()), abs=14)
 
 
 def test_sentences_survive_wraps_and_hyphens(tmp_path):
@@ -232,6 +211,38 @@ def test_each_frame_of_a_tiff_is_a_page(tmp_path):
     assert find(read_file(tmp_path / "a.tiff"), "Second sheet.").page == 2
     sizes = [image.size for image in render_pages(tmp_path / "a.tiff", max_pixels=26_000)]
     assert sizes == [(260, 100)] * 2
+
+
+def test_a_blank_scan_reaches_no_model(tmp_path, monkeypatch):
+    monkeypatch.setattr(ocr_pages, "find_lines", lambda *_: pytest.fail("A model was run."))
+    paper = np.linspace(200, 245, 850) + np.random.default_rng(0).normal(0, 5, (1100, 850))
+    image = Image.fromarray(paper.clip(0, 255).astype("uint8"))
+    draw = ImageDraw.Draw(image)
+    draw.ellipse((20, 300, 50, 330), 0)
+    draw.rectangle((0, 0, 6, 1100), 40)
+    draw.point([(300, 200), (500, 900)], 0)
+    image.save(tmp_path / "a.jpg")
+    assert read_file(tmp_path / "a.jpg").notes == ("page 1: no text found",)
+
+
+@pytest.mark.parametrize(("paper", "ink"), [(255, 205), (0, 255)])
+def test_one_faint_or_white_word_is_no_blank(tmp_path, paper, ink):
+    image = Image.new("L", (400, 300), paper)
+    ImageDraw.Draw(image).text((150, 130), "Annex", ink, font_size=24)
+    image.save(tmp_path / "a.png")
+    assert read_file(tmp_path / "a.png").text == "Annex"
+
+
+def test_ocr_can_be_postponed(tmp_path):
+    canvas = Canvas(str(tmp_path / "a.pdf"), pagesize=(130, 60))
+    canvas.drawString(5, 30, "Typed text.")
+    canvas.showPage()
+    canvas.showPage()
+    canvas.drawImage(ImageReader(scan("The boiler is broken.")), 0, 10, 130, 50)
+    canvas.save()
+    with postponed() as waiting:
+        assert read_file(tmp_path / "a.pdf").text.strip() == "Typed text."
+    assert waiting == [3]
 
 
 def test_the_ocr_language_is_checked(tmp_path):

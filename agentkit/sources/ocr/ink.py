@@ -59,7 +59,7 @@ def find_rules(contrast: Pixels, pieces: list[Piece]) -> list[Box]:
 
 def _strokes(ink: Pixels, shape: tuple[int, int], line_height: float) -> list[Box]:
     kept = cv2.morphologyEx(ink, cv2.MORPH_OPEN, np.ones(np.array(shape) | 1, np.uint8))
-    strokes = []
+    strokes: list[Box] = []
     for outline in cv2.findContours(kept, cv2.RETR_EXTERNAL, cv2.CHAIN_APPROX_SIMPLE)[0]:
         left, top, width, height = cv2.boundingRect(outline)
         x, y = left + width / 2, top + height / 2

@@ -115,7 +115,9 @@ def _piece(
     (left, _), (right, _) = straight.min(axis=0).tolist(), straight.max(axis=0).tolist()
     middle = float(straight[:, 1].mean())
     spans = (left + shares * (right - left)).tolist()
-    along = shares.reshape(-1, 2, 1, 1) * (line[1] - line[0]) + line[[0, 3]]
+    # The line's box leaves a margin above and below its letters.
+    side = line[0] + np.array([[0.1], [0.9]]) * (line[3] - line[0])
+    along = shares.reshape(-1, 2, 1, 1) * (line[1] - line[0]) + side
     corners = along.reshape(-1, 4, 2) / size
     boxes = np.concatenate([corners.min(axis=1), corners.max(axis=1)], axis=1).tolist()
     return Piece(

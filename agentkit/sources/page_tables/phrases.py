@@ -1,5 +1,6 @@
 """Words to phrases, which wide gaps or lines part, and phrases to rows of one height."""
 
+import math
 import re
 from collections.abc import Iterable
 from dataclasses import dataclass
@@ -168,6 +169,8 @@ def _without_leaders(words: list[Word]) -> Iterable[Word | None]:
     if not (may_have_leader(text) and _LEADER.search(text)):
         return words
     kept: list[Word | None] = []
+    # Where the last word ends, if it is one dot of a spaced run.
+    dot = -math.inf
     for word in words:
         if not word.text.strip(".·․…‥_"):
             kept.append(None)
@@ -182,6 +185,11 @@ def _without_leaders(words: list[Word]) -> Iterable[Word | None]:
             if after:
                 left, start = word.right - width * len(after), word.end - len(after)
                 kept.append(word._replace(text=after, left=left, start=start))
+        elif (
+            kept[-2:] == [None, None] and word.text[0] == "." and word.left - dot < 0.5 * word.size
+        ):
+            kept.append(word._replace(text=word.text[1:], start=word.start + 1))
         else:
             kept.append(word)
+        dot = word.right if word.text == "." else -math.inf
     return kept

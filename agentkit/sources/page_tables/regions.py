@@ -45,7 +45,8 @@ def _are_columns(one: list[Line], other: list[Line]) -> bool:
         sum(top <= line.baseline <= bottom and _runs_on(line) for line in run)
         for run in (one, other)
     ]
-    return max(counts) >= 4 or min(counts) >= 3
+    long = max(sum(map(_runs_on, run)) for run in (one, other)) > 5
+    return max(counts) >= 4 - long or min(counts) >= 3
 
 
 def _runs_on(line: Line) -> bool:

@@ -8,6 +8,7 @@ from typing import Any
 
 import numpy as np
 import pypdfium2.raw as raw
+from numpy.typing import NDArray
 
 from agentkit.sources.layout import Box, Drawing
 from agentkit.sources.pdfium.calls import Floats, Frame, address, function, outputs
@@ -75,6 +76,25 @@ def _read(shapes: Shapes, objects: list[int], matrix: Floats, depth: int) -> Non
 def fill_colours(objects: list[int]) -> Floats:
     """The red, green, blue and opacity of each, out of 255."""
     return outputs("FPDFPageObj_GetFillColor", objects, 4, np.uint32)
+
+
+def are_clipped(objects: list[int]) -> NDArray[np.bool_]:
+    """Whether each lies outside its clipping path. PDFium drops a rectangle that clips nothing."""
+    clips = list(map(function("FPDFPageObj_GetClipPath"), objects))
+    counts = np.fromiter(map(function("FPDFClipPath_CountPaths"), clips), int)
+    clipped = np.zeros(len(objects), bool)
+    for at in np.flatnonzero(counts == 1).tolist():
+        count = function("FPDFClipPath_CountPathSegments")(clips[at], 0)
+        if 0 < count <= _RECTANGLE_POINTS:
+            segments = [
+                function("FPDFClipPath_GetPathSegment")(clips[at], 0, n) for n in range(count)
+            ]
+            points = outputs("FPDFPathSegment_GetPoint", segments, 2, np.float32)
+            [own] = outputs("FPDFPageObj_GetBounds", objects[at : at + 1], 4, np.float32)
+            clipped[at] = (own[:2] > points.max(axis=0)).any() or (
+                own[2:] < points.min(axis=0)
+            ).any()
+    return clipped
 
 
 def _matrices(objects: list[int], outer: Floats) -> Floats:

@@ -174,7 +174,10 @@ class TextLayer:
                     changes[at], changes[accent] = joined, GONE
                     break
         self.replace(changes)
-        self._close_up([index for index, letter in changes.items() if letter == GONE], boxes)
+        if removed := [index for index, letter in changes.items() if letter == GONE]:
+            self._close_up(
+                removed + [found.start() for found in re.finditer("\r", characters)], boxes
+            )
 
     def _close_up(self, removed: list[int], boxes: Floats) -> None:
         """Removes the spaces and breaks that PDFium saw only because of an accent's position."""
@@ -188,7 +191,7 @@ class TextLayer:
                 after += 1
             _, top, right, bottom = boxes[before]
             gap, drop = boxes[after, 0] - right, boxes[after, 3] - bottom
-            if abs(drop) < 0.4 * (bottom - top):
+            if abs(drop) < 0.4 * (bottom - top) and gap > -0.3 * (bottom - top):
                 filler = GONE if abs(gap) < 0.12 * (bottom - top) else " "
                 changes.update(dict.fromkeys(range(before + 1, after), filler))
         self.replace(changes)

@@ -18,7 +18,7 @@ from agentkit.sources.layout import Box
 from agentkit.sources.pdfium.annotations import Annotations
 from agentkit.sources.pdfium.calls import Floats, function
 from agentkit.sources.pdfium.proofs import FAINTEST, Proof
-from agentkit.sources.pdfium.shapes import Shapes, fill_colours
+from agentkit.sources.pdfium.shapes import Shapes, are_clipped, fill_colours
 from agentkit.sources.pdfium.text import TextLayer
 from agentkit.sources.pdfium.words import Indices, Words
 from agentkit.sources.unseen import COVERED, HIDDEN, STRUCK
@@ -148,13 +148,13 @@ class _Suspects:
         inks = fill_colours(owners)
         modes = np.fromiter(map(function("FPDFTextObj_GetTextRenderMode"), owners), int)
         unpainted = (modes == _UNPAINTED[0]) | (modes == _UNPAINTED[1]) | (inks[:, 3] < FAINTEST)
-        layered = np.array(_are_layered(owners))
+        withheld = np.array(_are_layered(owners)) | are_clipped(owners)
         paths = [item for item, _ in shapes.painted]
         fills = fill_colours(paths)[:, :3]
         # The last colour is the paper's.
         grounds = np.concatenate([fills, np.full((len(shapes.pictures), 3), np.inf), [[255] * 3]])
         faint, on_fill = np.zeros(count, bool), np.zeros(count, bool)
-        if not (unpainted.any() or layered.any() or _may_match(inks[:, :3], grounds)):
+        if not (unpainted.any() or withheld.any() or _may_match(inks[:, :3], grounds)):
             return faint, on_fill
         behind = shapes.painted + shapes.pictures
         ranks = np.array([shapes.order[item] for item, _ in behind])
@@ -169,7 +169,7 @@ class _Suspects:
         owner = np.array([numbers[owner] for owner in self._owners])
         contrast = np.abs(inks[owner, :3] - grounds[ground]).max(axis=1)
         faint = (
-            np.where(unpainted[owner], np.isfinite(contrast), contrast < _FAINT) | layered[owner]
+            np.where(unpainted[owner], np.isfinite(contrast), contrast < _FAINT) | withheld[owner]
         )
         return faint, np.append(heights, np.inf)[ground] < 8 * self._words.sizes
 

@@ -18,6 +18,8 @@ Indices = NDArray[np.intp]
 _IS_SPACE = np.array([chr(code).isspace() for code in range(0x3002)])
 # A line of so many words, with no gap wider than this in ems, holds no cells.
 _PROSE_WORDS, _PROSE_GAP = 6, 0.44
+# The least cosine between two directions of writing that count as one.
+_SAME_WAY = 0.98
 
 
 class Words:
@@ -44,7 +46,9 @@ class Words:
         np.minimum(self.boxes[:, :2], origins, out=self.boxes[:, :2])
         np.maximum(self.boxes[:, 2:], first_end, out=self.boxes[:, 2:])
         # Line `n` holds the words from `_edges[n]` up to `_edges[n + 1]`.
-        self._edges = np.array(sorted({0, count, *self.starts.searchsorted(breaks).tolist()}))
+        self._edges = np.array(
+            sorted({0, count, *self.starts.searchsorted(breaks).tolist(), *self._returns()})
+        )
         first, last = self._edges[:-1], self._edges[1:] - 1
         # The middle of three, since a line may hold a large numeral or a superscript.
         three = np.stack([first, (first + last + 1) // 2, last])
@@ -54,7 +58,7 @@ class Words:
         self._sizes = np.sort(sizes.reshape(3, -1), axis=0)[1]
         self._baselines = np.sort(self.baselines[three], axis=0)[1]
         self._directions = directions[: len(first)]
-        self._turned = self._directions @ np.array(layer.frame) < 0.98
+        self._turned = self._directions @ np.array(layer.frame) < _SAME_WAY
         self.sizes: Floats = self._sizes.repeat(last + 1 - first)
         self.turned = self._turned.repeat(last + 1 - first)
 
@@ -175,6 +179,18 @@ class Words:
             texts[at] = clean(text)
         return texts
 
+    def _returns(self) -> list[int]:
+        """The words that begin a line, by their position. PDFium misses some."""
+        heights = self.boxes[:, 3] - self.boxes[:, 1]
+        lower = np.diff(self.baselines) > 0.75 * np.maximum(heights[1:], heights[:-1])
+        back = self.boxes[1:, 0] < self.boxes[:-1, 0]
+        unbroken = self.starts[1:] - self.ends[:-1] < 2
+        words = np.flatnonzero(lower & back & unbroken) + 1
+        if len(words):
+            directions = self._layer.settings(self.starts[words].tolist()).directions
+            words = words[directions @ self._layer.frame >= _SAME_WAY]
+        return list(words.tolist())
+
     def _breaks_after_dashes(self, codes: NDArray[np.uint32], spaces: NDArray[np.bool_]) -> Indices:
         """PDFium omits the break after a line that ends in a dash."""
         written = np.flatnonzero(~spaces)
@@ -187,7 +203,7 @@ class Words:
             np.stack([written[dashes], written[dashes + 1]], 1).ravel().tolist()
         ):
             [size], [direction] = self._layer.settings([dash])
-            if abs(drop) > 0.8 * size and direction @ self._layer.frame >= 0.98:
+            if abs(drop) > 0.8 * size and direction @ self._layer.frame >= _SAME_WAY:
                 breaks.append(after)
         return np.array(breaks, np.intp)
 
