@@ -20,18 +20,19 @@ from zlib import crc32
 
 from agentkit import Index
 from agentkit.agent.checking.citations import judge_answer
-from agentkit.results.answer import Passage
+from agentkit.results.answer import FAILED_SUPPORT, Passage
 
 HERE = Path(__file__).parent
 METHOD = """\
-The share of answers in which a citation is flagged, in percent. Lower is better for right answers,
-and higher for wrong ones. None of these answers was used to choose a rule or a threshold.
+The share of answers in which a citation is flagged, in percent. Lower is better for right and
+supported answers, and higher for the others. None of these answers chose a rule or a threshold.
 
 WiCE (Kamoi and others, 2023), CLAPnq (Rosenthal and others, 2025), FeTaQA (Nan and others, 2022)
-and TAT-QA (Zhu and others, 2021) were labelled by people. Each was halved, and this half was
-left out. A TAT-QA answer is put into one fixed sentence and cites its whole table; the altered one
-is 8 to 40 percent off. The written answers, in `evals/claims/reported.toml`, are model-written and
-model-labelled, by the model that wrote the check, after its rules were fixed.\
+and TAT-QA (Zhu and others, 2021) were labelled by people. Each was halved, and this half was left
+out. WiCE counts only `support`; the other rows count false quotations too. A TAT-QA answer is a
+bare figure that cites its whole table, and the altered one is 8 to 40 percent off. The written
+answers, in `evals/claims/reported.toml`, are model-written and model-labelled. The same model wrote
+the check, so they may suit it better than other models' answers do.\
 """
 
 
@@ -94,6 +95,9 @@ def faults(case, index, checker):
     ]
     text = re.sub(r"\{(\d)\}", lambda slot: f"[{shown[int(slot[1])].id}]", case.answer)
     citations = judge_answer(text, shown, case.question, index, checker)
+    # WiCE labels whether a claim follows, and not whether its quotation marks are exact.
+    if case.group.startswith("WiCE"):
+        return [citation.reason for citation in citations if citation.support in FAILED_SUPPORT]
     return [citation.remark for citation in citations if citation.wrong and citation.document]
 
 

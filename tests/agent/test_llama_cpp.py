@@ -27,15 +27,27 @@ PARTS = {
     **{f"self_attn.{part}_proj": f"attn_{part}" for part in "qkv"},
     **{f"mlp.{part}_proj": f"ffn_{part}" for part in ("gate", "up", "down")},
 }
+# The model's own template has no place for tools, so the server would pass them over.
+TEMPLATE = """\
+{% if tools %}<|im_start|>system
+Call a tool as <tool_call>{"name": ..., "arguments": ...}</tool_call>. The tools:
+{% for tool in tools %}{{ tool | tojson }}
+{% endfor %}<|im_end|>
+{% endif %}{% for turn in messages %}<|im_start|>{{ turn.role }}
+{{ turn.content or "" }}{% for call in turn.tool_calls or [] %}<tool_call>
+{"name": "{{ call.function.name }}", "arguments": {{ call.function.arguments | tojson }}}
+</tool_call>{% endfor %}<|im_end|>
+{% endfor %}{% if add_generation_prompt %}<|im_start|>assistant
+{% endif %}"""
 
 
 def write_gguf(folder, path):
     import gguf
     from safetensors.torch import load_file
 
-    config, tokenizer, chat = (
+    config, tokenizer = (
         json.loads((folder / f"{name}.json").read_text(encoding="utf-8"))
-        for name in ("config", "tokenizer", "tokenizer_config")
+        for name in ("config", "tokenizer")
     )
     heads = {"q": config["num_attention_heads"], "k": config["num_key_value_heads"]}
     tokens = sorted(tokenizer["model"]["vocab"], key=tokenizer["model"]["vocab"].get)
@@ -57,7 +69,7 @@ def write_gguf(folder, path):
     writer.add_bos_token_id(config["bos_token_id"])
     writer.add_eos_token_id(config["eos_token_id"])
     writer.add_add_bos_token(False)
-    writer.add_chat_template(chat["chat_template"])
+    writer.add_chat_template(TEMPLATE)
     for name, tensor in load_file(folder / "model.safetensors").items():
         values = tensor.float().numpy()
         if layer := re.fullmatch(r"model\.layers\.(\d+)\.(.+)\.weight", name):
@@ -104,12 +116,16 @@ def served(url, statuses, **options):
 
 
 def test_native_tool_calls_run(index, url):
-    # So small a model calls a tool only when the server's grammar makes it.
-    model = served(url, [], model_kwargs={"tool_choice": "required"})
-    options = {"tools": ["search_evidence"], "tool_calls": "native", "max_searches": 1}
+    # So small a model calls a tool only when it is shown the call, and nudged to begin it.
+    statuses = []
+    model = served(url, statuses, extra_body={"logit_bias": [["<", 6]]})
+    shown = {"name": "search_evidence", "arguments": {"query": "monthly rent"}}
+    options = {"tools": ["search_evidence"], "tool_calls": "native", "max_turns": 3}
+    options["instructions"] = f"Reply with only:\n<tool_call>\n{json.dumps(shown)}\n</tool_call>"
     answer = Agent(index, model, filter=ACME, k=1, max_repairs=0, **options).ask(QUESTION)
     assert [step.kind for step in answer.trace[:2]] == ["model", "tool"]
-    assert answer.trace[0].text == "" and not answer.trace[1].error and answer.text
+    assert answer.conversation.entries[1].tool_calls[0]["name"] == "search_evidence"
+    assert not answer.trace[1].error and answer.retrieved and set(statuses) == {200}
     assert not answer.usage.estimated
 
 

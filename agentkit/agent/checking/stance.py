@@ -92,7 +92,8 @@ def _said_of_another(ours: _Clause, theirs: list[_Clause]) -> str | None:
     own = [clause.sentence for clause in parallel if next(iter(clause.senses)) == subject]
     if not own or not content_words(" ".join(own)).keys().isdisjoint(rest):
         return None
-    return next((c.sentence.strip() for c in parallel if c.senses.keys() >= set(rest)), None)
+    others = (clause for clause in parallel if subject not in clause.senses)
+    return next((c.sentence.strip() for c in others if c.senses.keys() >= set(rest)), None)
 
 
 def _disagree(ours: _Clause, theirs: _Clause) -> bool:
