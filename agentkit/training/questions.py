@@ -12,7 +12,7 @@ from langchain_core.language_models import BaseChatModel
 from agentkit.errors import ModelError
 from agentkit.evaluation.labels import MODEL_LABELLED
 from agentkit.evaluation.writing import QuestionWriter, in_turns
-from agentkit.training.data import MIN_DOCUMENTS, Asked, TrainingSet
+from agentkit.training.data import MIN_DOCUMENTS, TrainingQuestion, TrainingSet
 
 _PER_CALL = 3
 _OPENING = 1000
@@ -46,7 +46,7 @@ def write_questions(
         id_: range(0, len(parsed.text) if len(parsed.sentences) else 0, _PASSAGE)
         for id_, parsed in documents.documents.items()
     }
-    questions: list[Asked] = []
+    questions: list[TrainingQuestion] = []
     failures = 0
     for id_, start in in_turns(starts, seed):
         if len(questions) >= count and len({q.documents for q in questions}) >= MIN_DOCUMENTS:
@@ -56,7 +56,7 @@ def write_questions(
         text = opening + parsed.text[start : start + _PASSAGE]
         prompt = _PROMPT.format(count=_PER_CALL, title=parsed.title, text=text)
         rows = writer.ask(id_, prompt, partial(_rows, id_, writer.name))
-        questions += [Asked(row["question"], (id_,)) for row in rows]
+        questions += [TrainingQuestion(row["question"], (id_,)) for row in rows]
         progress(f"{documents.name}: {len(questions)} questions written")
         failures = 0 if rows else failures + 1
         if failures == _PATIENCE:
