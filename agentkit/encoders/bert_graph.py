@@ -11,7 +11,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 # Raise it when the same weights would give another graph.
-VERSION = 1
+VERSION = 2
 # The numbers that share one int8 scale. With 128, vectors drift twice as far from float32's.
 GROUP = 64
 
@@ -88,10 +88,15 @@ class _Builder:
         first = 0 if self.config["model_type"] == "bert" else self.config["pad_token_id"] + 1
         positions = ops.add(ops.cum_sum(mask, np.int64(1)), np.int64(first - 1))
         word, place, kind = (
-            ops.gather(self.constant(f"embeddings.{table}_embeddings.weight"), rows, 0)
+            self.look_up(f"embeddings.{table}_embeddings.weight", rows)
             for table, rows in (("word", tokens), ("position", positions), ("token_type", types))
         )
         return self.normalize("embeddings.LayerNorm", ops.add(ops.add(word, kind), place))
+
+    def look_up(self, name: str, rows: Any) -> Any:
+        """In float16, since the table of words is most of a small model's memory."""
+        table = self.ops.constant(self.weight(name).astype(np.float16), shared_memory=True)
+        return self.ops.gather(self.ops.convert(table, np.float32), rows, 0)
 
     def layer(self, name: str, kept: Any, states: Any, penalties: Any) -> Any:
         """The next states of the `kept` tokens, which attend to all `states`."""
@@ -135,6 +140,3 @@ class _Builder:
 
     def weight(self, name: str) -> NDArray[np.float32]:
         return self.weights.pop(name).astype(np.float32, copy=False)
-
-    def constant(self, name: str) -> Any:
-        return self.ops.constant(self.weight(name), shared_memory=True)

@@ -59,7 +59,7 @@ class Forward:
             ids = np.full(mask.shape, self.config.get("pad_token_id") or 0, np.int64)
             ids[mask] = list(chain.from_iterable(tokens[i] for i in batch))
             kinds = np.zeros_like(ids)
-            if types:
+            if types and self.config.get("type_vocab_size", 2) > 1:
                 kinds[mask] = list(chain.from_iterable(types[i] for i in batch))
             yield batch, (ids, mask.astype(np.int64), kinds)
 

@@ -150,4 +150,5 @@ class LateChunker:
             for start, end in pairwise(edges):
                 sums[owners[start]] += states[start:end].sum(axis=0)
                 counts[owners[start]] += end - start
-        return sums[:-1] / np.maximum(counts[:-1], 1)
+        sums /= np.maximum(counts, 1)
+        return sums[:-1]

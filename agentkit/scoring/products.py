@@ -46,7 +46,7 @@ class Multiplier:
 def _session() -> Any:
     # Unless told so before its import, it reports to its makers.
     os.environ.setdefault("ORT_DISABLE_TELEMETRY", "1")
-    import onnxruntime
+    import onnxruntime  # type: ignore[import-untyped]
 
     options = onnxruntime.SessionOptions()
     # Callers share out blocks, so that their own steps run in parallel too.

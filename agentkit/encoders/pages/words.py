@@ -59,14 +59,16 @@ class WordPages:
 
         A page also holds the words of its document's name and title, which it seldom repeats.
         """
-        page_of_chunk, first = [], 0
+        page_of_chunk: list[int] = []
+        first = 0
         for document in documents:
             starts = [start for start, _ in document.pages]
             pages = np.searchsorted(starts, document.sentences["start"], side="right") - 1
             titles = len(document_chunks(document)) - len(pages)
-            page_of_chunk += [[NO_CHUNK] * titles, np.where(pages < 0, NO_CHUNK, pages + first)]
+            page_of_chunk += [NO_CHUNK] * titles
+            page_of_chunk += np.where(pages < 0, NO_CHUNK, pages + first).tolist()
             first += len(starts)
-        words = _Words(self, np.concatenate(page_of_chunk).astype(np.int64))
+        words = _Words(self, np.array(page_of_chunk, np.int64))
         encode = partial(self.chunker.encode_documents, observe=words.add)
         sentences = encode_sentences(self.chunker, documents, encode)
         paged = zip(documents, names, strict=True)
@@ -151,9 +153,9 @@ def _weighted(means: Vectors) -> Vectors:
     """A model that is trained through a mean gives longer states to the words that matter more."""
     squares = np.square(means).sum(axis=1, keepdims=True)
     weights = squares / squares.max(initial=1e-12)
-    vectors = unit(means) * weights
+    vectors: Vectors = unit(means) * weights
     vectors[:, -1:] = np.sqrt(1 - np.square(weights))
-    return vectors[weights[:, 0] >= _LEAST_WEIGHT]
+    return vectors[np.flatnonzero(weights >= _LEAST_WEIGHT)]
 
 
 def _label(document: Parsed, name: str) -> str:
