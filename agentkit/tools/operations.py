@@ -2,7 +2,7 @@
 
 from typing import Annotated, Any, ClassVar
 
-from pydantic import BaseModel, Field, StringConstraints, model_validator
+from pydantic import BaseModel, Field, StringConstraints, WithJsonSchema, model_validator
 
 from agentkit.display.jpeg import small_jpeg
 from agentkit.errors import SourceError, UsageError
@@ -13,8 +13,6 @@ from agentkit.tools.library import Library
 from agentkit.tools.reading import Reader
 from agentkit.tools.rendering import Excerpt, Output, brief, whole_tag
 from agentkit.tools.selection import BUDGET, evidence_output, pages_output
-from agentkit.tools.selection import NO_MATCH as NO_MATCH
-from agentkit.tools.selection import search_output as search_output
 
 DEFAULT_K = 5
 MAX_K = 50
@@ -25,7 +23,10 @@ MAX_VIEWED_IMAGES = 4
 LISTED = 50
 
 Words = Annotated[
-    str, StringConstraints(strip_whitespace=True, min_length=1, max_length=MAX_QUERY_CHARACTERS)
+    str,
+    StringConstraints(strip_whitespace=True, min_length=1, max_length=MAX_QUERY_CHARACTERS),
+    # llama.cpp turns a schema's maxLength into a grammar rule, and refuses one of this length.
+    WithJsonSchema({"type": "string"}),
 ]
 
 

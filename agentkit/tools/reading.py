@@ -12,6 +12,7 @@ import numpy as np
 
 from agentkit.errors import UsageError
 from agentkit.results.answer import Passage, id_prefix
+from agentkit.sources.marks import time_at
 from agentkit.sources.parsed import NONE, Kind
 from agentkit.store.protocol import StoredDocument
 from agentkit.tools.rendering import Cut, Excerpt
@@ -63,6 +64,7 @@ class Reader:
             end=end,
             page=int(self.pages[first]) or None,
             line=int(self.parsed.sentences["line"][first]) or None,
+            time=time_at(self.parsed, first),
             text=self.text[start:end],
             **fields,
         )

@@ -9,6 +9,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 from langchain_core.documents import Document
 from langchain_core.runnables import RunnableLambda
+from langchain_core.utils.function_calling import convert_to_openai_tool
 from PIL import Image
 
 from agentkit import EvidenceRetriever, Index, create_tools
@@ -155,6 +156,22 @@ def test_listing_narrows_and_pages(tmp_path):
 def test_a_models_mistake_goes_back_to_it(index, name, arguments, reason):
     message = use(index, name, **arguments)
     assert message.status == "error" and reason in message.content
+
+
+def test_the_schema_describes_the_query_without_a_length_that_llama_cpp_refuses(index):
+    [tool] = create_tools(index, names=["search_evidence"])
+    query = convert_to_openai_tool(tool)["function"]["parameters"]["properties"]["query"]
+    assert query.keys() == {"type", "description"}
+
+
+def test_what_is_read_of_a_recording_is_cited_by_its_time(tmp_path):
+    (tmp_path / "call.vtt").write_text(
+        "WEBVTT\n\n00:12:03.000 --> 00:12:05.000\n<v Ann>We ship in May.\n"
+    )
+    with Index(tmp_path / "index", preset="keyword") as index:
+        index.add(tmp_path / "call.vtt")
+        [passage] = passages_in(use(index, "read_document", document="call.vtt", find="May"))
+    assert passage.time == "00:12:03"
 
 
 def test_a_programs_mistake_is_raised_at_once(index):
