@@ -79,4 +79,6 @@ def glyphs(path: Path, number: int, options: Options) -> list[list[Glyph]]:
         with document.read(number) as page:
             source = scan or page
             words = words_as_written(find_tables(source.lines, source.drawing))
-            return [source.glyphs(words) + page.added, source.stored_glyphs() + page.added]
+            orders = [source.glyphs(words), page.stored_glyphs()]
+            orders += [scan.stored_glyphs()] if scan else []
+            return [order + page.added for order in orders]

@@ -5,6 +5,9 @@ from dataclasses import dataclass
 
 from agentkit.sources.page_tables.phrases import Phrase, Row
 
+# More are the scattered labels of a map or a plan.
+_MOST_COLUMNS = 100
+
 
 @dataclass(slots=True)
 class Column:
@@ -29,6 +32,8 @@ def find_columns(body: list[Row], names: list[Phrase]) -> list[Column]:
     for row in sorted(body, key=lambda row: -len(row.phrases)):
         for phrase in row.phrases if len(row.phrases) > 1 else ():
             _take(columns, phrase)
+        if len(columns) > _MOST_COLUMNS:
+            return []
     for phrase in names:
         if not under(columns, phrase):
             _take(columns, phrase)

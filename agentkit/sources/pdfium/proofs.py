@@ -21,11 +21,11 @@ _SCALE, _MOST_PIXELS = 2.0, 4_000_000
 class Proof:
     def __init__(self, page: Any, layer: TextLayer, indices: Sequence[int]) -> None:
         self._page, self._layer = page, layer
-        size = np.array(page.get_size())
-        self._scale = min(_SCALE, (_MOST_PIXELS / size.prod()) ** 0.5)
-        self._size = np.tile(size, 2) * self._scale
-        ink = layer.ink(indices)
-        shown = layer.shown(ink) * self._size
+        ink, size = layer.ink(indices), np.array(page.get_size())
+        shown = layer.shown(ink).clip(0, 1) * np.tile(size, 2)
+        area = np.prod(shown[:, 2:].max(axis=0) - shown[:, :2].min(axis=0) + 10)
+        self._scale = min(_SCALE, (_MOST_PIXELS / area) ** 0.5)
+        self._size, shown = np.tile(size, 2) * self._scale, shown * self._scale
         near, far = shown[:, :2].min(axis=0) - 4, self._size[2:] - shown[:, 2:].max(axis=0) - 4
         # Left, top, right and bottom, with some of the page left between them.
         self._margins = np.floor(np.concatenate([near, far])).clip(0, self._size - 4)

@@ -19,7 +19,7 @@ _THIN = 2.6
 _PALE = 170
 _RECTANGLE_POINTS = 5
 # A map may have a million points, and no table has. Further paths count as curves.
-_MAX_POINTS = 20_000
+_MAX_POINTS = 100_000
 _MAX_DEPTH = 15
 
 
