@@ -12,7 +12,7 @@ from agentkit.sources.layout import Drawing, Line, Word
 from agentkit.sources.page_tables import find_tables
 from agentkit.sources.paged import parse_pages
 from tests.support.parsing import check_rules, find, texts
-from tests.support.pdfs import assert_boxes_frame_the_red_text, rows, write_pdf
+from tests.support.pdfs import assert_boxes_frame_the_red_text, rows, write_pdf, write_raw_pdf
 
 GRID = [("GRID", (0, 0), (-1, -1), 0.5, "black")]
 STYLES = {
@@ -106,6 +106,18 @@ def test_merged_and_wrapped_cells_in_boxes(tmp_path):
     ]
 
 
+def test_a_label_between_two_lines_serves_all_of_their_rows(tmp_path):
+    grid = [["Town", "Flat", "Rent"]]
+    for town in ("Ely", "York"):
+        grid += [[town, "Small", "900"], ["", "Middle", "1,000"], ["", "Large", "1,200"]]
+    style = [("SPAN", (0, at), (0, at + 2)) for at in (1, 4)] + [
+        ("VALIGN", (0, 0), (0, -1), "MIDDLE")
+    ]
+    style += [("LINEBELOW", (0, at), (-1, at), 0.5, "black") for at in (0, 3, 6)]
+    found = rows(build(tmp_path / "a.pdf", Table(grid, style=style)))
+    assert found[3:5] == ["| Ely | Large | 1,200 |", "| York | Small | 900 |"]
+
+
 def test_a_statement_keeps_its_signs_groups_and_wrapped_labels(tmp_path):
     canvas = Canvas(str(tmp_path / "a.pdf"))
     body = [
@@ -177,6 +189,21 @@ def test_a_table_in_one_column_takes_nothing_from_the_other(tmp_path):
 def test_a_list_is_no_table(tmp_path, marks):
     lines = [f"{mark}\tTurn the valve a little further." for mark in marks.split()]
     assert rows(read_file(write_pdf(tmp_path / "a.pdf", [lines]))) == []
+
+
+def test_rising_prices_are_no_table_of_contents(tmp_path):
+    lines = ["Plan\tPrice", *(f"Plan {name}\t{10 * n}" for n, name in enumerate("ABCDEF", 1))]
+    assert rows(read_file(write_pdf(tmp_path / "a.pdf", [lines])))[-1] == "| Plan F | 60 |"
+
+
+def test_a_font_that_understates_its_size_makes_no_table(tmp_path):
+    font = "/BaseFont/Helvetica/FirstChar 32/LastChar 126/Widths[" + "50000 " * 95 + "]"
+    lines = "".join(
+        f"({line}) Tj 0 -13 Td "
+        for line in ["The Big Red Van", "Has Not Yet Met", "Our Old Tin Cow"]
+    )
+    path = write_raw_pdf(tmp_path / "a.pdf", f"BT /F 0.1 Tf 40 300 Td {lines} ET", font=font)
+    assert rows(read_file(path)) == []
 
 
 def test_a_chart_gives_neither_rows_nor_headings(tmp_path):

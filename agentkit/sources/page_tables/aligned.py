@@ -1,6 +1,7 @@
 """Tables that show their columns by alignment, with few lines or none."""
 
 import re
+from collections.abc import Iterator
 from itertools import pairwise
 from statistics import median
 
@@ -29,124 +30,133 @@ def read_aligned(rows: list[Row], ruling: Ruling) -> PageTable | None:
     columns = find_columns(body, names)
     if len(columns) < 2:
         return None
-    records = _records(body, columns, ruling)
-    if not _is_table(records, columns, bool(head) and not guessed, body[0].size):
+    bands = _bands(body, columns, ruling)
+    records = [record for band in bands for record in band]
+    headed = bool(head) and not guessed and (len(records) > 1 or 2 * len(names) > len(columns))
+    if not _is_table(records, len(columns), headed, body[0].size):
         return None
     places = name_columns(head, body[0], columns, ruling)
-    depth = max((place.row + 1 for place in places), default=0)
-    for number, record in enumerate(records, depth):
-        for column, phrases in record.items():
-            covered = range(column + 1, phrases[0].last + 1) if column else ()
-            across = (
-                1
-                if any(at in record for at in covered) or phrases[0].is_value
-                else len(covered) + 1
-            )
-            places.append(Place(phrases, number, column, 1, across))
+    depth = top = max((place.row + 1 for place in places), default=0)
+    for band in bands:
+        places += _places(band, top, len(bands) > 1)
+        top += len(band)
     return make_table(places, depth, [word for row in rows for word in row.words], guessed)
 
 
-def _records(body: list[Row], columns: list[Column], ruling: Ruling) -> list[Record]:
-    """Joins the lines of cells that wrap."""
+def _places(band: list[Record], top: int, ruled: bool) -> Iterator[Place]:
+    # One label in the middle of the rows between two lines is that of them all.
+    labelled = [at for at, record in enumerate(band) if 0 in record]
+    shared = ruled and len(labelled) == 1 and abs(2 * labelled[0] + 1 - len(band)) < 2
+    for number, record in enumerate(band, top):
+        for column, phrases in record.items():
+            covered = range(column + 1, phrases[0].last + 1)
+            if column == 0 and shared:
+                yield Place(phrases, top, 0, len(band))
+            elif column == 0 or phrases[0].is_value or any(at in record for at in covered):
+                yield Place(phrases, number, column)
+            else:
+                yield Place(phrases, number, column, 1, len(covered) + 1)
+
+
+def _bands(body: list[Row], columns: list[Column], ruling: Ruling) -> list[list[Record]]:
+    """The table's rows, with wrapped cells joined, in the groups that lines or shading part."""
     x = columns[0].middle
-    parted = [ruling.parts(a.baseline, b.middle, x) for a, b in pairwise(body)]
+    parted = [True, *(ruling.parts(a.baseline, b.middle, x) for a, b in pairwise(body))]
     valued = [
-        index
-        for index, row in enumerate(body)
-        if len(row.phrases) > 1 and row.phrases[0].first == 0
+        at for at, row in enumerate(body) if len(row.phrases) > 1 and row.phrases[0].first == 0
     ]
-    fences = [any(parted[a:b]) for a, b in pairwise(valued)]
-    banded = sum(parted) > 1 and sum(fences) >= 0.7 * len(fences)
-    steps = [b.baseline - a.baseline for a, b in pairwise(body)]
-    pitch = median([steps[at - 1] for at in valued if at] or [0.0])
-    records: list[Record] = []
+    fences = [any(parted[a + 1 : b + 1]) for a, b in pairwise(valued)]
+    banded = sum(parted) > 2 and sum(fences) >= 0.7 * len(fences)
+    pitch = median([body[at].baseline - body[at - 1].baseline for at in valued if at] or [0.0])
+    bands: list[list[Record]] = []
     for index, row in enumerate(body):
-        if (
-            index == 0
-            or parted[index - 1]
-            or not _continues(records[-1], body[index - 1], row, columns, banded, pitch)
-        ):
-            records.append({})
+        if parted[index]:
+            bands.append([{}])
+        elif not _continues(bands[-1][-1], body[index - 1], row, columns, banded, pitch):
+            bands[-1].append({})
         for phrase in row.phrases:
-            records[-1].setdefault(phrase.first, []).append(phrase)
-    return records
+            bands[-1][-1].setdefault(phrase.first, []).append(phrase)
+    return bands
 
 
 def _continues(
     record: Record, above: Row, row: Row, columns: list[Column], banded: bool, pitch: float
 ) -> bool:
+    """Whether a line belongs to the row above. In a `banded` table, lines part all the rows."""
     step, first = row.baseline - above.baseline, row.phrases[0]
     for phrase in row.phrases:
         if phrase.is_value and any(one.is_value for one in record.get(phrase.first, ())):
             return False
+    # Cells that are centred beside a wrapped one stand half a line off.
     if step < 0.85 * row.size:
         return True
     if step > 1.75 * row.size and not banded:
         return False
-    label = record[0][-1] if 0 in record else None
     valued = any(phrase.is_amount for phrase in row.phrases if phrase.first)
     has_values = any(one.is_amount for at, phrases in record.items() if at for one in phrases)
-    if first.first or label is None:
-        if len(record) == 1 and len(row.phrases) == 1 and first.last > first.first and label:
-            return False
-        return not (valued and has_values) and (
-            label is not None or first.first in record or has_values
-        )
+    if valued and has_values:
+        return False
+    # Two groups' labels may follow each other closely.
+    close = banded or (step < 0.8 * pitch and len(record) > 1)
+    if first.first == 0 and 0 in record:
+        return _label_goes_on(record, row, columns, close, valued)
+    if len(row.phrases) == 1:
+        spans = first.last > first.first and list(record) == [0]
+        return not spans and (0 in record or first.first in record or has_values)
+    fresh = all(one.first in record and one.text[0].isupper() for one in row.phrases)
+    return (close or not fresh) and (0 in record or first.first in record or has_values)
+
+
+def _label_goes_on(
+    record: Record, row: Row, columns: list[Column], close: bool, valued: bool
+) -> bool:
+    label, first = record[0][-1], row.phrases[0]
     if label.text.endswith((":", "：")) and not first.text[0].islower():
         return False
     runs_on = first.text[0].islower() or bool(_OPEN_END.search(label.text[-6:]))
-    same_type = label.words[-1].bold == first.words[0].bold
     # Where every label begins with a small letter, that is no sign of a wrap.
     runs_on = runs_on and not record[0][0].text[0].islower()
-    if len(record) > 1:
-        if valued and has_values:
-            return False
-        tight = step < 0.8 * pitch
-        if len(row.phrases) > 1 and not banded:
-            return tight or (runs_on and not valued)
-        return runs_on or (same_type and (banded or tight or first.text[0] == "("))
-    if runs_on:
-        return True
-    room = max(columns[0].right, columns[1].left - 4 * row.size) - label.right
-    width = row.size if WIDE.match(first.text) else first.words[0].right - first.left
-    return same_type and (banded or (room < width + row.size and len(label.text) > 20))
+    same_type = label.words[-1].bold == first.words[0].bold
+    if len(record) == 1:
+        room = max(columns[0].right, columns[1].left - 4 * row.size) - label.right
+        width = row.size if WIDE.match(first.text) else first.words[0].right - first.left
+        full = room < width + row.size and len(label.text) > 20
+        return runs_on or (same_type and (full or close))
+    if len(row.phrases) > 1 and not close:
+        return runs_on and not valued
+    return runs_on or (same_type and (close or first.text[0] == "("))
 
 
-def _is_table(records: list[Record], columns: list[Column], headed: bool, size: float) -> bool:
+def _is_table(records: list[Record], width: int, headed: bool, size: float) -> bool:
     full = [record for record in records if len(record) > 1]
-    cells = [phrases for record in full for at, phrases in record.items()]
-    amounts = sum(phrases[0].is_amount for record in full for at, phrases in record.items() if at)
+    cells = [phrases[0] for record in full for phrases in record.values()]
     strays = sum(len(record) == 1 and 0 not in record for record in records)
-    if len(full) <= strays or len(cells) < 0.45 * len(full) * len(columns):
+    if len(full) <= strays or (density := len(cells) / len(full) / width) < 0.45:
         return False
-    numbers = [record[0][0].text for record in full if 0 in record]
-    if (
-        len(columns) == 2
-        and not headed
-        and not amounts
-        and all(one.isdecimal() and len(one) < 3 for one in numbers)
-    ):
-        return False  # Numbered steps, or footnotes.
-    if amounts < len(full) / 2:
-        # The wide gaps of justified prose line up here and there.
-        small = sum(phrases[0].text[0].islower() for phrases in cells) > 0.4 * len(cells)
-        if len(full) < (2 if headed else 3) or (
-            small and len(cells) < 0.85 * len(full) * len(columns)
-        ):
+    amounts = sum(cell.is_amount for cell in cells if cell.first)
+    if 2 * amounts >= len(full):
+        if len(full) < 2 and not (headed and amounts > 1):
             return False
-    elif len(full) < 2 and not (headed and amounts > 1):
+        # Labels are indented at will.
+        return (headed and amounts >= len(full)) or _lines_up(records, width, 1, headed, size)
+    # Numbered steps and footnotes are lists, and the gaps of justified prose line up by chance.
+    numbered = all(cell.text.isdecimal() and len(cell.text) < 3 for cell in cells if not cell.first)
+    justified = density < 0.85 and sum(cell.text[0].islower() for cell in cells) > 0.4 * len(cells)
+    if justified or (numbered and width == 2 and not headed) or len(full) < 3 - headed:
         return False
-    if headed and amounts >= len(full):
-        return True
+    return _lines_up(records, width, 0, headed, size)
+
+
+def _lines_up(records: list[Record], width: int, first: int, headed: bool, size: float) -> bool:
+    """Whether the columns from `first` on have straight edges, and not all of them hold prose."""
     lined = total = wordy = 0
-    for at in range(len(columns)):
+    for at in range(width):
         phrases = [one for record in records for one in record.get(at, ()) if one.last == at]
         total += len(phrases)
-        lined += _count_lined_up(phrases, size) if at or amounts < len(full) else len(phrases)
-        wordy += sum(
-            one.text.count(" ") > 2 and one.text[0].islower() for one in phrases
-        ) > 0.35 * len(phrases)
-    return lined >= (0.6 if headed else 0.8) * total and wordy < len(columns)
+        lined += _count_lined_up(phrases, size) if at >= first else len(phrases)
+        running = sum(one.text.count(" ") > 2 and one.text[0].islower() for one in phrases)
+        wordy += running > 0.35 * len(phrases)
+    return lined >= (0.6 if headed else 0.8) * total and wordy < width
 
 
 def _count_lined_up(phrases: list[Phrase], size: float) -> int:

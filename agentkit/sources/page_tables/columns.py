@@ -13,6 +13,7 @@ _MOST_COLUMNS = 100
 class Column:
     left: float
     right: float
+    has_figures: bool = False
 
     @property
     def middle(self) -> float:
@@ -39,6 +40,8 @@ def find_columns(body: list[Row], names: list[Phrase]) -> list[Column]:
             _take(columns, phrase)
     while (at := _needless_gap(columns, body, names)) is not None:
         columns[at].right = columns.pop(at + 1).right
+    for phrase in (phrase for row in body for phrase in row.phrases if phrase.is_value):
+        columns[phrase.first].has_figures = True
     return columns
 
 

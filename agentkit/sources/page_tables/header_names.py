@@ -3,7 +3,7 @@
 import re
 from collections.abc import Iterator
 from dataclasses import dataclass
-from itertools import combinations, pairwise
+from itertools import combinations, combinations_with_replacement, pairwise
 
 from agentkit.sources.cells import UNIT, Content, content
 from agentkit.sources.page_tables.columns import Column, place, under
@@ -38,6 +38,8 @@ def name_columns(rows: list[Row], below: Row, columns: list[Column], ruling: Rul
     if len(rows) > 1 and is_unit_line(rows[-1]) and rows[-1].phrases[0].left > columns[0].right:
         *rows, below = rows
         units.append(_place_unit(below, columns))
+    if len(rows) > 1 and _dates_groups(rows[-1], rows[-2], columns):
+        rows = [rows[-1], *rows[:-1]]
     names: list[_Name] = []
     # For each column, the highest name so far.
     tops: dict[int, _Name] = {}
@@ -78,13 +80,27 @@ def name_columns(rows: list[Row], below: Row, columns: list[Column], ruling: Rul
     ]
 
 
+def _dates_groups(row: Row, above: Row, columns: list[Column]) -> bool:
+    """Whether a row has a date for each group of names that repeats above it, not below."""
+    dates, names = (
+        [one.text for one in line.phrases if one.left > columns[0].right] for line in (row, above)
+    )
+    size = len(names) // len(dates) if len(dates) > 1 else 0
+    dated = all(content(text) == Content.PERIOD for text in dates)
+    return (
+        size > 1 and dated and len(set(names[:size])) == size and names == names[:size] * len(dates)
+    )
+
+
 def _place_unit(row: Row, columns: list[Column]) -> _Name:
     """A unit under the names holds for the widest group of columns on which it is centred."""
     [phrase] = row.phrases
     groups = [
         (first, last)
-        for first, last in combinations(range(1, len(columns)), 2)
+        for first, last in combinations_with_replacement(range(1, len(columns)), 2)
         if abs((columns[first].left + columns[last].right) / 2 - phrase.middle) < 2.5 * row.size
+        and columns[first].has_figures
+        and columns[last].has_figures
     ]
     first, last = max(groups, key=lambda group: group[1] - group[0], default=(1, len(columns) - 1))
     return _Name([phrase], first, last, -1)

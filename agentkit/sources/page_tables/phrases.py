@@ -17,7 +17,7 @@ _FIGURE = re.compile(
     r"(?: ?\(\w\)|\^\d+| \([-+−]?[\d.,]+ ?%?\))?"
 )
 _BLANK = re.compile(
-    r"[$€£¥]? ?(?:[-–—−*†‡#]+ ?%?|\.{2,3}|\(?n[./]?[am]\.?\)?|\(\w\))", re.IGNORECASE
+    r"[$€£¥]? ?(?:[-–—−*†‡#]+ ?%?|\.{2,3}|nil|none|\(?n[./]?[am]\.?\)?|\(\w\))", re.IGNORECASE
 )
 _YEAR = re.compile(r"(?:19|20)\d\d(?: ?\(\w\)|\^\d+|\*+)?")
 _CURRENCY = re.compile(r"\(?[A-Z]{0,2}[$€£¥₹]\(?")

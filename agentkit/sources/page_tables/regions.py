@@ -7,7 +7,7 @@ from itertools import pairwise
 from agentkit.sources.captions import CAPTION
 from agentkit.sources.cells import UNIT
 from agentkit.sources.layout import WIDE, Line
-from agentkit.sources.markers import find_marker
+from agentkit.sources.markers import BULLETS, find_marker
 from agentkit.sources.page_tables.header_lines import is_underlined
 from agentkit.sources.page_tables.phrases import Phrase, Row
 from agentkit.sources.page_tables.rules import Ruling
@@ -80,6 +80,15 @@ def find_regions(rows: list[Row], ruling: Ruling) -> Iterator[list[Row]]:
 
 def has_cells(row: Row) -> bool:
     """Whether a row has several phrases, and is no item of a list."""
+    texts = [phrase.text for phrase in row.phrases]
+    # A list may be set in two columns.
+    if (
+        texts[0][0] in BULLETS
+        and 2 * sum(text[0] in BULLETS for text in texts) >= len(texts)
+        and texts[-1] not in BULLETS
+        and not row.phrases[-1].is_value
+    ):
+        return False
     if len(row.phrases) != 2:
         return len(row.phrases) > 2
     first, second = row.phrases

@@ -33,7 +33,7 @@ _MANY_SHAPES = 300
 
 
 class Page:
-    """What an open page holds. It is valid only inside `Document.read`, which holds the lock."""
+    """What a page holds. Its methods work only inside `Document.read`, which holds the lock."""
 
     def __init__(self, page: Any, text: Any) -> None:
         self._page = page
@@ -86,9 +86,6 @@ class Page:
         width, height = self._page.get_size()
         covered = sum((x1 - x0) * (y1 - y0) for _, (x0, y0, x1, y1) in self._shapes.pictures)
         return bool(covered > width * height / 2) or self._shapes.paths > _MANY_SHAPES
-
-    def render(self, max_pixels: int) -> Image.Image:
-        return _render(self._page, max_pixels)
 
 
 class Document:

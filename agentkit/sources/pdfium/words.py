@@ -59,6 +59,10 @@ class Words:
         self._baselines = np.sort(self.baselines[three], axis=0)[1]
         self._directions = directions[: len(first)]
         self._turned = self._directions @ np.array(layer.frame) < _SAME_WAY
+        # A Type 3 font may state any size. A letter is about half an em wide.
+        widths = (self.boxes[:, 2] - self.boxes[:, 0]) / (self.ends - self.starts)
+        if (understated := (widths[three].min(axis=0) > 3 * self._sizes) & ~self._turned).any():
+            self._sizes[understated] = 2 * np.median(widths[three][:, understated])
         self.sizes: Floats = self._sizes.repeat(last + 1 - first)
         self.turned = self._turned.repeat(last + 1 - first)
 
@@ -101,27 +105,11 @@ class Words:
             if prose and (plain or not RIGHT_TO_LEFT.search(text)) and not may_have_leader(text):
                 text = text if plain and "  " not in text else clean(text)
                 opening, _, rest = text.partition(" ")
+                first = opening, left, word_rights[a], baseline, size, opens_bold
+                others = rest, word_lefts[a + 1], right, baseline, size, heavy
                 words = [
-                    Word(
-                        opening,
-                        left,
-                        word_rights[a],
-                        baseline,
-                        size,
-                        opens_bold,
-                        starts[a],
-                        ends[a],
-                    ),
-                    Word(
-                        rest,
-                        word_lefts[a + 1],
-                        right,
-                        baseline,
-                        size,
-                        heavy,
-                        starts[a + 1],
-                        ends[b - 1],
-                    ),
+                    Word(*first, starts[a], ends[a]),
+                    Word(*others, starts[a + 1], ends[b - 1]),
                 ]
             else:
                 texts = self._texts(starts[a:b], ends[a:b], plain, raised)
@@ -219,10 +207,8 @@ class Words:
             if drop > 0:
                 continue
             indices = range(start, last + 1)
-            sizes, baselines = (
-                self._layer.settings(indices).sizes,
-                self._layer.origins(indices)[:, 1],
-            )
+            sizes = self._layer.settings(indices).sizes
+            baselines = self._layer.origins(indices)[:, 1]
             lifted = (baselines < baselines[0] - 0.2 * sizes[0]) & (sizes < 0.9 * sizes[0])
             if lifted[-1]:
                 raised.append(start + int(lifted.argmax()))
@@ -243,15 +229,11 @@ class Words:
         line.words = [
             Word(line.text, line.left, line.right, middle, line.size, line.bold, start, end)
         ]
+        # A frame is its own inverse.
         origins = self._layer.frame.points(self._layer.origins([start, end - 1]))
-        (first, _), (last, line.baseline) = (
-            Frame(*self._directions[number]).points(origins).tolist()
-        )
-        line.left, line.right, line.turned = (
-            min(first, last),
-            max(first, last) + line.size / 2,
-            True,
-        )
+        along, across = Frame(*self._directions[number]).points(origins).T.tolist()
+        line.left, line.right = min(along), max(along) + line.size / 2
+        line.baseline, line.turned = across[1], True
         return line
 
 
