@@ -315,7 +315,7 @@ class Agent(Runnable[AgentInput, Answer]):
             return others
         if self.index is None:
             raise UsageError("Without an index, pass the tools as objects.")
-        search = self._search | {"filter": self._scope}
+        search: dict[str, Any] = self._search | {"filter": self._scope}
         tools = create_tools(self.index, names=names, images=self.images != "none", **search)
         if search_model is not None:
             tools.append(search_agent_tool(self.index, search_model, **search))

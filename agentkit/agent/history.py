@@ -30,7 +30,7 @@ def read_input(given: AgentInput) -> tuple[list[Entry], str]:
     if isinstance(given, str):
         return [UserTurn(checked_question(given))], ""
     try:
-        messages = convert_to_messages(given)  # type: ignore[arg-type]
+        messages = convert_to_messages(given)
     except (ValueError, TypeError, NotImplementedError) as error:
         reason = str(error).partition("\n")[0]
         raise UsageError(f"Give a question, or a list of chat messages. {reason}") from error

@@ -114,12 +114,14 @@ class LocalChatModel(BaseChatModel):
             try:
                 for piece in pieces:
                     if not tools:
-                        yield ChatGenerationChunk(message=AIMessageChunk(piece))
+                        yield ChatGenerationChunk(message=AIMessageChunk(content=piece))
             finally:
                 abandoned.set()
         whole = reply.result()
         rest = whole.model_dump(include={"tool_calls", "usage_metadata", "response_metadata"})
-        yield ChatGenerationChunk(message=AIMessageChunk(whole.content if tools else "", **rest))
+        yield ChatGenerationChunk(
+            message=AIMessageChunk(content=whole.content if tools else "", **rest)
+        )
 
     def _reply(self, messages: list[BaseMessage], tools: Any, **generation: Any) -> AIMessage:
         with self._lock:

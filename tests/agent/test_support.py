@@ -132,6 +132,8 @@ def test_a_figure_that_follows_by_arithmetic_is_computed(source, answer):
         ("The notice period is three months.", "Six months."),
         ("La durée est de trois mois.", "La durée est de six mois."),
         ("The board has nine members.", "The board has twelve members."),
+        ("It lasts eighteen (18) months.", "It lasts eighteen weeks."),
+        ("Emissions were 43 tonnes, 71% lower than before.", "Emissions were 71% higher."),
         ("The dose is 50 mg.", "The dose is 50 g."),
         (TERM, "The lease ends on 30 July 2027."),
         (TERM, "The lease ends on 30 June 2025."),
@@ -184,6 +186,13 @@ def test_a_claim_that_its_source_does_not_make_is_caught(source, answer):
     [
         (RENT, "Is the rent $9,000?", "Yes, the rent is $9,000.", True),
         (RENT, "Is the rent $9,000?", "Yes.", True),
+        (RENT, "Is the rent over $9,000?", "Yes, it is over $9,000.", True),
+        (
+            RENT,
+            "Is the rent $9,000 a month?",
+            "The rent is $9,000 a month, or $108,000 a year.",
+            True,
+        ),
         (RENT, "Is the rent $4,200?", "Yes.", False),
         (RENT, "Is the rent $9,000?", "No, the rent is not $9,000; it is $4,200.", False),
         (RENT, "Is it under $9,000?", "At $4,200, the rent is below $9,000.", False),

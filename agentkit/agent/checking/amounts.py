@@ -1,39 +1,40 @@
 """Judges each figure of a claim by the figures of what it cites."""
 
 import re
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field, replace
+from itertools import islice
 
 from agentkit.agent.checking import arithmetic
+from agentkit.agent.checking.agreement import (
+    ROUGHLY,
+    bound_of,
+    converts,
+    ending_in,
+    holders_of,
+    is_foreign,
+    is_same,
+    is_stated,
+    rivals_of,
+)
 from agentkit.agent.checking.figures import Figure
-from agentkit.agent.checking.language import language
 from agentkit.agent.checking.mentions import Mention
 from agentkit.agent.checking.stance import FALLING, NEGATION, RISING
-from agentkit.agent.checking.units import DAY, MONTH, PERCENT
+from agentkit.agent.checking.units import MONTH, PERCENT
 from agentkit.agent.checking.verdicts import Verdict
 from agentkit.scoring.words import split_words, word_id
 
-
-def _ending(pattern: str) -> re.Pattern[str]:
-    return re.compile(rf"(?i)(?:{pattern})\W{{0,3}}$")
-
-
-_LOCATOR = _ending(
+_LOCATOR = ending_in(
     r"\b(?:pages?|pp?\.|lines?|rows?|sections?|clauses?|articles?|paragraphs?|tables?|figures?"
     r"|notes?|items?|steps?|slides?|chapters?|exhibits?)(?: \d[\d.]* ?(?:and|to|[-–,]))?|§"
 )
-_ROUGHLY = _ending(r"\b(?:about|around|roughly|approx\w*|nearly|almost|close to|some)|[~≈]")
-_ABOVE = _ending(r"\b(?:over|above|(?:more|greater|higher) than|exceed\w*|at least)(?: the| a)?|>")
-_BELOW = _ending(r"\b(?:under|below|(?:less|fewer|lower) than|within|short of)(?: the| a)?|<")
-_SINCE = _ending(
+_SINCE = ending_in(
     r"\b(?:from|since|until|through|to|effective|between|and|starting)[\w ,]{0,16}|[-–]"
 )
-_FACTOR = _ending(r"\b(?:times|(?:multiplied|divided) by|x)|[×÷*]")
+_FACTOR = ending_in(r"\b(?:times|(?:multiplied|divided) by|x)|[×÷*]")
 _COMPARES = re.compile(r"(?i)\b(?:exceed\w*|within|above|below|than|over|under|beyond|short|if)\b")
-_DOWN = frozenset(map(word_id, f"{FALLING} loss lost negative deficit down outflow minus".split()))
-_UP = frozenset(map(word_id, f"{RISING} profit income earnings positive surplus up".split()))
-# How far from the source's figure "about", "more than" and a converted unit may be.
-_ROUGH, _BOUND, _CONVERTED = 0.05, 0.25, 0.03
+_RISES = frozenset(map(word_id, f"{RISING} up".split()))
+_FALLS = frozenset(map(word_id, f"{FALLING} down".split()))
 _LONG_CLAIM = 6
 _NAMED_ROWS = 8
 
@@ -43,13 +44,14 @@ class Ledger:
     """What one answer has shown so far, from which its later figures may follow."""
 
     asked: list[Mention]
+    asked_words: frozenset[int]
     # The figures of everything that the answer cites, and those of its own that a source holds.
     cited: list[Mention]
     established: list[Mention] = field(default_factory=list)
 
     def establish(self, claimed: Sequence[Mention], sources: Sequence[Mention]) -> None:
         for mention in claimed:
-            self.established += _holding(mention, sources)[:1]
+            self.established += holders_of(mention, sources)[:1]
 
     def judge(
         self, claimed: Sequence[Mention], sources: Sequence[Mention], nearby: Sequence[Mention]
@@ -63,20 +65,23 @@ class Ledger:
         results = {id(working.result): working for working in worked}
         verdicts: list[Verdict] = []
         doubtful: list[Mention] = []
+        verdict: Verdict | None
         for mention in claimed:
             if not _is_asserted(mention, sources):
                 continue
             # "11 (9-13)" is no sum where the source gives it.
-            if (working := results.get(id(mention))) and not _holding(mention, sources):
+            if (working := results.get(id(mention))) and not holders_of(mention, sources):
                 verdict = self._by_working(working)
             elif mention in operands:
                 known = [*sources, *self.cited, *self.established, *self.asked]
-                if mention.figure.value in arithmetic.CONSTANTS or _holding(mention, known):
+                if mention.figure.value in arithmetic.CONSTANTS or holders_of(mention, known):
                     continue
                 verdict = self._by_arithmetic(mention, claimed, sources)
             else:
                 verdict = _by_source(mention, claimed, sources, nearby)
-                verdict = verdict or self._by_arithmetic(mention, claimed, sources)
+                # A result may happen to equal a figure that the source gives for something else.
+                if verdict is None or (verdict.support != "supported" and len(claimed) > 2):
+                    verdict = self._by_arithmetic(mention, claimed, sources) or verdict
             if verdict:
                 verdicts.append(verdict)
             else:
@@ -102,34 +107,43 @@ class Ledger:
             return self._computed(mention)
         if figure.is_date and not figure.is_year:
             return None
-        if any(_converts(figure, source.figure) for source in sources):
+        if any(converts(figure, source.figure) for source in sources):
             return self._computed(mention)
-        if _ROUGHLY.search(mention.before[-20:]):
-            zeros = len(digits := f"{abs(figure.value) / figure.step:.0f}") - len(
-                digits.rstrip("0")
-            )
-            mention = replace(mention, figure=replace(figure, step=figure.step * 10**zeros))
+        if ROUGHLY.search(mention.before[-20:]):
+            digits = f"{abs(figure.value) / figure.step:.0f}"
+            step = figure.step * 10 ** (len(digits) - len(digits.rstrip("0")))
+            mention = replace(mention, figure=replace(figure, step=step))
+        for operands, related_only in self._operands(mention, claimed, sources):
+            if arithmetic.follows(mention, operands, related_only=related_only):
+                return _against_the_trend(mention, operands) or self._computed(mention)
+        return None
+
+    def _operands(
+        self, mention: Mention, claimed: Sequence[Mention], sources: Sequence[Mention]
+    ) -> Iterator[tuple[list[Mention], bool]]:
+        """The likeliest first: the claim's figures, the answer's, and those of rows it names."""
+        figure = mention.figure
         given = [each for each in self.asked if not each.figure.is_date]
-        given = [each for each in given if not _holding(mention, [each])]
-        beside = [found for other in claimed for found in _holding(other, self.established)[:1]]
-        named = mention.words.union(*(each.words for each in (*claimed, *self.asked)))
+        given = [each for each in given if not holders_of(mention, [each])]
+        # A figure of the question may not follow from what was worked out from that figure.
+        known = [*sources] if holders_of(mention, self.asked) else self.established
+        beside = [found for other in claimed for found in holders_of(other, known)[:1]]
+        named = self.asked_words | _words_of(claimed)
         years = mention.years.union(*(each.years for each in claimed))
-        # The nearest first: the claim's own figures, the answer's, and those of the rows it names.
         ranked = sorted(
             (s for s in sources if not s.figure.is_date or figure.is_year or _spans_years(figure)),
             key=lambda source: (-len(source.words & named), -len(source.years & years)),
         )
         best = [each for each in ranked if each.words & named >= ranked[0].words & named]
-        for operands, related_only in (
-            (beside + given, False),
-            (beside + self.established[::-1] + given, False),
-            (best + given, True),
-            (beside + [each for each in ranked if each.years & years][:_NAMED_ROWS], False),
-            (beside + ranked + given, True),
-        ):
-            if arithmetic.follows(mention, operands, related_only=related_only):
-                return _against_the_trend(mention, operands) or self._computed(mention)
-        return None
+        yield beside + given, False
+        yield beside + known[::-1] + given, known is not self.established
+        yield best + given, True
+        for own in beside:
+            yield [each for each in sources if each.sentence == own.sentence], True
+            column = (each for each in ranked if each.column == own.column and each != own)
+            yield [own, *islice(column, 2)], True
+        yield beside + [each for each in ranked if each.years & years][:_NAMED_ROWS], False
+        yield beside + ranked + given, True
 
     def _is_excused(
         self,
@@ -140,36 +154,43 @@ class Ledger:
     ) -> bool:
         """Whether a figure that its source lacks only recalls the answer, or the question."""
         figure = mention.figure
-        rivals = [each for each in _rivals(mention, sources) if not _stated(each, claimed)]
+        rivals = [each for each in rivals_of(mention, sources) if not is_stated(each, claimed)]
         names_only = figure.is_date or not figure.unit
-        if not rivals and _holding(mention, self.cited if names_only else self.established):
+        if not rivals and holders_of(mention, self.cited if names_only else self.established):
             return True
-        if any(each is not mention and _same(mention, each) for each in self.established) and (
+        if any(each is not mention and is_same(mention, each) for each in self.established) and (
             verdicts or not rivals
         ):
             return True
-        asked = any(_same(mention, each) for each in self.asked)
+        asked = any(is_same(mention, each) for each in self.asked)
         if not asked and _only_dates_the_claim(mention, claimed, rivals):
             return True
         # Months are read by their English names alone.
-        if figure.unit == MONTH and not rivals and any(map(_is_foreign, sources)):
+        if figure.unit == MONTH and not rivals and any(map(is_foreign, sources)):
             return True
         if figure.value in arithmetic.CONSTANTS and _FACTOR.search(mention.before[-16:]):
             return True
-        if figure.value in (0, 1, 100) and _bound(mention) and verdicts:  # "a ratio above 1"
+        if figure.value in (0, 1, 100) and bound_of(mention) and verdicts:  # "a ratio above 1"
             return True
         if not asked:
             return False
-        if NEGATION.search(mention.clause) or _bound(mention):
+        if NEGATION.search(mention.clause):
             return True
-        if any(verdict.support == "computed" for verdict in verdicts) and not figure.is_date:
+        if bound := bound_of(mention):
+            held = [
+                rival.figure.value for rival in rivals_of(mention, [*sources, *self.established])
+            ]
+            return not held or any(bound * (value - figure.value) >= 0 for value in held)
+        # What the question supposes may go into a sum, unless the source says it is otherwise.
+        denied = any(2 * len(rival.words & mention.words) > len(mention.words) for rival in rivals)
+        if any(v.support == "computed" for v in verdicts) and not (figure.is_date or denied):
             return True
         if not names_only:
             return bool(verdicts and _COMPARES.search(mention.sentence))
         # As in "the rent at 5 Park Avenue in 2025": it names what was asked, and answers nothing.
-        adds_more = bool(verdicts) or not mention.words <= _words_of(self.asked)
+        adds_more = bool(verdicts) or not mention.words <= self.asked_words
         in_a_period = figure.is_date and verdicts and any(_SINCE.search(r.before) for r in rivals)
-        return adds_more and bool(in_a_period or not _rivals(mention, sources))
+        return adds_more and bool(in_a_period or not rivals_of(mention, sources))
 
 
 def _only_dates_the_claim(
@@ -182,10 +203,6 @@ def _only_dates_the_claim(
         and not any(each.figure.is_amount for each in claimed)
         and not any(2 * len(rival.words & mention.words) > len(mention.words) for rival in rivals)
     )
-
-
-def _is_foreign(source: Mention) -> bool:
-    return language(source.sentence) not in ("en", None)
 
 
 def _words_of(mentions: Sequence[Mention]) -> frozenset[int]:
@@ -203,7 +220,7 @@ def _is_asserted(mention: Mention, sources: Sequence[Mention]) -> bool:
         return False
     if figure.in_words and figure.value <= (1 if figure.unit else 12):
         alike = figure.kind and any(source.figure.kind == figure.kind for source in sources)
-        return bool(alike or _holding(mention, sources))
+        return bool(alike or holders_of(mention, sources))
     return True
 
 
@@ -213,17 +230,20 @@ def _by_source(
     sources: Sequence[Mention],
     nearby: Sequence[Mention],
 ) -> Verdict | None:
-    if not (holding := _holding(mention, sources)):
+    if not (holding := holders_of(mention, sources)):
         return None
     # Beside an amount, a date or name says which amount is meant, and that is checked by it.
     if not mention.figure.is_amount and any(each.figure.is_amount for each in claimed):
         return Verdict("supported")
+    said, given = (_direction(each.clause) for each in (mention, holding[0]))
+    if mention.figure.unit == PERCENT and len(holding) == 1 and said * given < 0:
+        return Verdict("contradicted", f"The passage says otherwise: {holding[0].sentence[:200]}")
     beside = [each for each in claimed if each.clause == mention.clause]
     # In "74 of the 123 seats", the words do not say which figure they name.
     alike = [m for m in beside if m.figure.is_amount or m.figure.kind == mention.figure.kind]
     alone = mention.column is not None or len(alike) < 2
-    for rival in _rivals(holding[0], nearby):
-        if _stated(rival, beside) or mention.figure.is_amount != rival.figure.is_amount:
+    for rival in rivals_of(holding[0], nearby):
+        if is_stated(rival, beside) or mention.figure.is_amount != rival.figure.is_amount:
             continue
         if all(_fits_better(mention, rival, own, by_words=alone) for own in holding):
             return Verdict(
@@ -247,7 +267,7 @@ def _fits_better(mention: Mention, rival: Mention, own: Mention, *, by_words: bo
 
 
 def _fault(mention: Mention, sources: Sequence[Mention]) -> Verdict:
-    if rivals := _rivals(mention, sources):
+    if rivals := rivals_of(mention, sources):
         nearest = max(rivals, key=lambda rival: len(rival.label & mention.label))
         is_named = 2 * len(nearest.words & mention.words) >= len(nearest.words)
         if is_named or len({rival.written for rival in rivals}) == 1:
@@ -260,7 +280,7 @@ def _fault(mention: Mention, sources: Sequence[Mention]) -> Verdict:
 
 def _against_the_trend(mention: Mention, operands: Sequence[Mention]) -> Verdict | None:
     """A change that is said to go one way, where the two years that give it go the other."""
-    said = _direction(mention.clause, RISING + " up", FALLING + " down")
+    said = _direction(mention.clause)
     for earlier in operands:
         for later in operands:
             dated = len(earlier.years) == len(later.years) == 1 and earlier.words == later.words
@@ -276,106 +296,6 @@ def _against_the_trend(mention: Mention, operands: Sequence[Mention]) -> Verdict
     return None
 
 
-def _direction(text: str, up: str, down: str) -> int:
-    words = set(map(word_id, split_words(text)))
-    rises, falls = (not words.isdisjoint(map(word_id, side.split())) for side in (up, down))
-    return rises - falls
-
-
-def _rivals(mention: Mention, sources: Sequence[Mention]) -> list[Mention]:
-    """The figures that could stand in this one's place."""
-    figure = mention.figure
-
-    def could(source: Mention) -> bool:
-        if source.column is not None and not source.figure.kind:
-            return not figure.is_date and (figure.unit != PERCENT or "%" in source.clause)
-        if mention.column is not None and not figure.kind:
-            return source.column is not None and not source.figure.is_date
-        named = figure.kind is not None or figure.scale != 1
-        return named and source.figure.kind == figure.kind
-
-    return [source for source in sources if source is not mention and could(source)]
-
-
-def _stated(source: Mention, claimed: Sequence[Mention]) -> bool:
-    return any(_same(mention, source) for mention in claimed)
-
-
-def _holding(mention: Mention, sources: Sequence[Mention]) -> list[Mention]:
-    return [source for source in sources if _same(mention, source)]
-
-
-def _same(mention: Mention, source: Mention) -> bool:
-    ours, theirs = mention.figure, source.figure
-    if ours.is_date or (theirs.is_date and theirs.unit):
-        calendar = {ours.unit, theirs.unit} in ({None, DAY}, {None, MONTH})
-        wider = ((ours.month, theirs.month), (ours.year, theirs.year))
-        same_date = all(None in pair or pair[0] == pair[1] for pair in wider)
-        return ours.value == theirs.value and (ours.unit == theirs.unit or calendar) and same_date
-    periods = {mention.times_a_year, source.times_a_year} - {None}
-    return (
-        any(
-            _meets(mention, abs(ours.value * own), abs(theirs.value * other))
-            for own in ours.factors
-            for other in theirs.factors
-        )
-        and _units_agree(mention, source)
-        and _signs_agree(mention, source)
-        and (len(periods) < 2 or ours.kind == "time" or source.column is not None)
-    )
-
-
-def _meets(mention: Mention, claimed: float, held: float) -> bool:
-    step = mention.figure.step * (claimed / abs(mention.figure.value) if claimed else 1)
-    if abs(claimed - held) <= step * 0.501:
-        return True
-    if _ROUGHLY.search(mention.before[-20:]):
-        return abs(claimed - held) <= _ROUGH * held
-    # "More than 4,000" rounds 4,200, but "more than 25 days" for 30 is another rule.
-    rounded = claimed >= 100 or mention.figure.kind != "time"
-    return rounded and 0 < _bound(mention) * (held - claimed) <= _BOUND * claimed
-
-
-def _bound(mention: Mention) -> int:
-    before = mention.before[-24:]
-    return bool(_ABOVE.search(before)) - bool(_BELOW.search(before))
-
-
-def _units_agree(mention: Mention, source: Mention) -> bool:
-    ours, theirs = mention.figure, source.figure
-    if ours.unit and theirs.unit:
-        return ours.unit.agrees_with(theirs.unit)
-    if ours.unit is None:
-        return True
-    if ours.unit.currencies and theirs.likely_currency:
-        return ours.unit.agrees_with(theirs.likely_currency)
-    if not theirs.noun or theirs.scale != 1:
-        return True
-    # "30 employees" is not $30, but "30 clear days" and "30 Tage" are 30 days.
-    named = word_id(split_words(mention.written)[-1]) in map(word_id, split_words(source.clause))
-    return not ours.unit.currencies and (named or _is_foreign(source))
-
-
-def _signs_agree(mention: Mention, source: Mention) -> bool:
-    """A minus may be put in words: "a loss of 5" is -5."""
-    ours, theirs = mention.figure, source.figure
-
-    def says(text: str, words: frozenset[int]) -> bool:
-        return not words.isdisjoint(map(word_id, split_words(text)))
-
-    if ours.value < 0 <= theirs.value:
-        return theirs.bracketed or says(f"{source.clause} {source.sentence}", _DOWN)
-    if ours.value < 0 or ours.bracketed or says(mention.sentence, _DOWN):
-        return True
-    # Accounts bracket what was spent, and nobody calls that negative.
-    spent = source.column is not None and (
-        not says(mention.clause, _UP) or re.search(r"(?i)expense|tax|cost", mention.clause)
-    )
-    return theirs.value >= 0 and not (theirs.bracketed and source.column is not None and not spent)
-
-
-def _converts(ours: Figure, theirs: Figure) -> bool:
-    if not (ours.unit and theirs.unit and ours.unit.kind == theirs.unit.kind):
-        return False
-    claimed, held = ours.value * ours.unit.size, theirs.value * theirs.unit.size
-    return ours.unit.size != theirs.unit.size and abs(claimed - held) <= _CONVERTED * abs(held)
+def _direction(text: str) -> int:
+    words = set(map(word_id, split_words(re.sub(r"(?i)\bup to\b", "", text))))
+    return bool(words & _RISES) - bool(words & _FALLS)

@@ -45,12 +45,12 @@ def workings(mentions: Sequence[Mention]) -> Iterator[Working]:
             runs[-1].append(right)
         else:
             runs.append([right])
-    for left, right in pairwise(runs):
-        link = _between(left[-1], right[0])
-        if len(left) > 1 and len(right) == 1 and re.fullmatch(r"[\s)\]]*[=≈][\s~]*", link):
-            operands, result = left, right[0]
-        elif len(left) == 1 and len(right) > 1 and re.fullmatch(r"\s*[=(][\s(]*", link):
-            operands, result = right, left[0]
+    for first, second in pairwise(runs):
+        link = _between(first[-1], second[0])
+        if len(first) > 1 and len(second) == 1 and re.fullmatch(r"[\s)\]]*[=≈][\s~]*", link):
+            operands, result = first, second[0]
+        elif len(first) == 1 and len(second) > 1 and re.fullmatch(r"\s*[=(][\s(]*", link):
+            operands, result = second, first[0]
         else:
             continue
         is_sum = all(not each.figure.is_date for each in (*operands, result))
@@ -186,8 +186,9 @@ def _for_other_periods(mention: Mention, amounts: list[Mention]) -> Iterator[flo
         if not _fits(mention.figure, amount.figure):
             continue
         named = mention.times_a_year or re.search(r"(?i)\byear|\bannu", mention.clause)
-        if amount.times_a_year and named:
-            yield amount.figure.value * amount.times_a_year / (mention.times_a_year or 1)
+        # An amount that is given for a year may be spread over it.
+        if (times := amount.times_a_year or bool(amount.years)) and named:
+            yield amount.figure.value * times / (mention.times_a_year or 1)
         if amount.figure.is_year and _NEXT_YEAR.search(amount.sentence):
             yield from (amount.figure.value + 1, amount.figure.value - 1)
         if re.search(r"(?i)\b(?:twice|doubl|half|halv)", mention.sentence):

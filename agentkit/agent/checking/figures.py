@@ -184,7 +184,7 @@ def _in_digits(text: str, written_in: str) -> Iterator[Figure]:
         yield Figure(start=start, end=end, value=value, step=step, factors=factors, is_year=is_year)
 
 
-class _Word(Token):
+class _Word(Token):  # type: ignore[misc]
     def __init__(self, found: re.Match[str]) -> None:
         self.found = found
 
@@ -280,12 +280,16 @@ def _described(number: Figure, text: str) -> Figure | None:
 
 
 def _joined(figures: Iterable[Figure], text: str) -> list[Figure]:
-    """Makes one figure of "3 hours 15 minutes", in the smaller unit."""
+    """Makes one figure of "ten (10) days", and of "3 hours 15 minutes" in the smaller unit."""
     joined: list[Figure] = []
     for figure in figures:
         last = joined[-1] if joined else figure
         larger = last.unit.size / figure.unit.size if last.unit and figure.unit else 1
-        if larger > 1 and last.kind == figure.kind and text[last.end : figure.start] in _AND:
+        between = text[last.end : figure.start]
+        is_range = text[: last.start][-8:].lower() == "between "
+        if last.in_words and between == " (" and last.value == figure.value:
+            joined[-1] = replace(figure, start=last.start)
+        elif larger > 1 and last.kind == figure.kind and between in _AND and not is_range:
             joined[-1] = replace(figure, start=last.start, value=last.value * larger + figure.value)
         else:
             joined.append(figure)
@@ -295,9 +299,14 @@ def _joined(figures: Iterable[Figure], text: str) -> list[Figure]:
 def _with_ranges(figures: list[Figure], text: str) -> list[Figure]:
     """In "$5 to 10 million", each end has the other's unit, and the first may have its scale."""
     for at, (low, high) in enumerate(pairwise(list(figures))):
-        if low.is_year or high.is_year or not _RANGE.fullmatch(text[low.end : high.start]):
+        unlike = low.is_year or high.is_year or (low.unit and low.kind != high.kind and high.unit)
+        if unlike or not _RANGE.fullmatch(text[low.end : high.start]):
             continue
-        if low.scale == 1 and 0 < abs(low.value) * high.scale < 10 * abs(high.value):
+        if (
+            low.scale == 1
+            and low.kind != "share"
+            and 0 < abs(low.value) * high.scale < 10 * abs(high.value)
+        ):
             low = replace(low, value=low.value * high.scale, step=low.step * high.scale)
             low = replace(low, scale=high.scale, factors=(1.0, 1 / high.scale))
         figures[at] = replace(low, unit=low.unit or high.unit)

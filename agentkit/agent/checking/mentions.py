@@ -51,9 +51,13 @@ class Mention:
 
     @property
     def times_a_year(self) -> float | None:
-        """How often the amount falls due, if its clause names one period."""
-        named = {PERIODS["".join(groups).lower()] for groups in _PERIOD.findall(self.clause)}
-        return named.pop() if len(named) == 1 else None
+        """How often the amount falls due: the period after it, or the only one of its clause."""
+        after = _PERIOD.search(self.sentence, self.figure.end, self.figure.end + 28)
+        named = _PERIOD.findall(self.clause)
+        if after and after[0] in self.clause:
+            named = [after.groups("")]
+        periods = {PERIODS["".join(groups).lower()] for groups in named}
+        return periods.pop() if len(periods) == 1 else None
 
 
 def find_mentions(text: str, written_in: str | None) -> list[Mention]:

@@ -4,6 +4,7 @@ import re
 from dataclasses import dataclass
 
 from agentkit.agent.checking.language import clause_spans, content_words, key
+from agentkit.scoring.keywords import is_stop_word
 from agentkit.scoring.words import split_words, word_id
 
 NEGATION = re.compile(
@@ -30,7 +31,7 @@ _LEAVES_SUBJECT_OUT = re.compile(r"(?:and|but) (?:shall|will|may|must|can|is|are
 _ONLY = re.compile(r"(?i)\b(?:only|solely|exclusively|except|unless)\b")
 _NEGATIVE_PREFIXES = ("un", "non", "in", "im", "il", "ir", "dis")
 
-RISING = "increase rise rose risen grow grew grown growth higher gain climb"
+RISING = "increase raise rise rose risen grow grew grown growth higher gain climb"
 FALLING = "decrease fall fell fallen decline drop lower shrink shrank reduce reduction"
 _CONTRARIES = (
     (RISING, FALLING),
@@ -64,6 +65,8 @@ class _Clause:
     senses: dict[int, bool]
     # The senses of the words next to its negation. Empty if it has none.
     denied: frozenset[int]
+    # The keys of all of its words.
+    words: frozenset[int]
 
 
 def opposed(claim: str, source: list[str]) -> str | None:
@@ -101,13 +104,13 @@ def _disagree(ours: _Clause, theirs: _Clause) -> bool:
     flips = sum(ours.senses[sense] != theirs.senses[sense] for sense in shared)
     if bool(ours.denied) != bool(theirs.denied):
         denying, other = (ours, theirs) if ours.denied else (theirs, ours)
-        # "Only on this plan" agrees with "not on that one".
-        if denying.denied.isdisjoint(shared) or _ONLY.search(
-            theirs.sentence if ours.denied else ""
-        ):
+        if denying.denied.isdisjoint(shared | other.words):
             return False
-        # A source that only names the subject, among much else, does not affirm it.
-        if ours.denied and len(shared) < 3 and len(theirs.senses) > 2 * len(shared):
+        # "Only on this plan" agrees with "not on that one". And a source does not affirm what it
+        # says of another subject, or only names among much else.
+        in_passing = len(shared) < 3 and len(theirs.senses) > 2 * len(shared)
+        same_subject = next(iter(ours.senses)) in shared
+        if ours.denied and (_ONLY.search(theirs.sentence) or in_passing or not same_subject):
             return False
         flips += 1
     else:
@@ -125,13 +128,16 @@ def _clauses(sentence: str, vocabulary: set[str]) -> list[_Clause]:
         if negation := NEGATION.search(text):
             before = _senses(text[: negation.start()].removesuffix("do"), vocabulary)
             after = _senses(text[negation.end() :], vocabulary)
-            denied = list(after)[:1] or list(before)[-1:]
+            following = [key(w) for w in split_words(text[negation.end() :]) if not is_stop_word(w)]
+            denied = (list(after)[:1] or list(before)[-1:]) + following[:1]
             senses = before | after
         else:
             senses = _senses(text, vocabulary)
         if clauses and _LEAVES_SUBJECT_OUT.match(text):
             senses = dict(list(clauses[0].senses.items())[:2]) | senses
-        clauses.append(_Clause(sentence, senses, frozenset(denied)))
+        clauses.append(
+            _Clause(sentence, senses, frozenset(denied), frozenset(map(key, split_words(text))))
+        )
     return clauses
 
 

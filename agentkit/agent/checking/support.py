@@ -48,6 +48,7 @@ def judge_claims(
     known = set(content_words(question)).union(*(grounds.words for grounds in all_grounds))
     ledger = Ledger(
         asked=find_mentions(question, written_in),
+        asked_words=frozenset(content_words(question)),
         cited=[mention for grounds in all_grounds for mention in grounds.mentions],
     )
     stated = [_mentions(claim, written_in) for claim, _ in resting]

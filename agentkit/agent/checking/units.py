@@ -35,7 +35,7 @@ SCALES = _each(
 SHORT_SCALES = _each({"k": 1e3, "m mm": 1e6, "b": 1e9, "t": 1e12})
 
 _DAY = 86_400
-_MEASURES = {
+_MEASURES: dict[str, dict[str, float]] = {
     "share": {"% percent pct per-cent prozent percentage-point pp": 1, "bp bps basis-point": 0.01},
     "time": {
         "ms millisecond": 0.001,
