@@ -49,12 +49,13 @@ _Runs = list[tuple[str, _Font | None]]
 
 class Workbook:
     """With `hidden`, hidden sheets, rows and columns are read too. Unless `formatted`, numbers are
-    given in full."""
+    given in full, and struck-out text is kept."""
 
     def __init__(self, archive: ZipFile, *, hidden: bool, formatted: bool) -> None:
         self.left_out: Counter[str] = Counter()
         self.unsaved_formulas = 0
         self._archive, self._hidden = archive, hidden
+        self._formatted = formatted
         self._write_number = show_number if formatted else stored_number
         [main] = self._related("", "officeDocument").values()
         self._book = self._root(main)
@@ -170,7 +171,7 @@ class Workbook:
         parts = []
         for text, own in runs:
             font = own or cell_font
-            if font.struck:
+            if font.struck and self._formatted:
                 self.left_out[STRUCK] += bool(text.strip())
             else:
                 parts.append(RAISED * font.raised + from_symbol_font(text, font.name))

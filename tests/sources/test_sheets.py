@@ -211,6 +211,7 @@ def test_a_row_quoted_by_the_first_readers_is_still_found(tmp_path, quote, holds
     book, sheet = workbook([None, "Item", "Sum", "Tax"], [None, "Bolt", 4250000.5, 0.0725])
     sheet.append([None, None, 3, 1])
     sheet.merge_cells("B2:B3")
+    sheet["D3"].font = Font(strike=True)
     sheet["C2"].number_format, sheet["D2"].number_format = '$0.0,,"M"', "0%"
     parsed = read_book(tmp_path, book)
     assert "| Bolt | $4.3M | 7% |" in parsed.text
