@@ -14,6 +14,7 @@ from agentkit.encoders.device import choose_device, wants_accelerator
 from agentkit.encoders.loading import load_tokenizer, load_transformer, locate, read_settings
 from agentkit.encoders.runtime import CompiledModel, load_compiled
 from agentkit.encoders.windows import batches
+from agentkit.machine import thread_count
 
 if TYPE_CHECKING:
     import torch
@@ -24,8 +25,8 @@ Table = NDArray[np.int64]
 Engine = Callable[[Table, Table, Table], NDArray[np.float32]]
 
 # On a CPU, small batches stay in the cache.
-CPU_BATCH_TOKENS = 1024
-ACCELERATOR_BATCH_TOKENS = 32768
+_TOKENS_A_THREAD = 512
+_ACCELERATOR_BATCH_TOKENS = 32768
 
 
 @dataclass(frozen=True, slots=True, kw_only=True)
@@ -93,7 +94,7 @@ def load_forward(
     folder, revision = locate(name, revision)
     config = read_settings(name, folder, "config.json")
     engine: Engine | None = None
-    batch_tokens = CPU_BATCH_TOKENS
+    batch_tokens = _TOKENS_A_THREAD * max(thread_count(), 2)
     if is_supported(folder, config) and not on_torch and not wants_accelerator(device):
         engine = load_compiled(folder, revision, config, output)
     if engine is None:
@@ -106,7 +107,8 @@ def load_forward(
         # Architectures have their own names for these, and defaults that the file leaves out.
         common = ("hidden_size", "max_position_embeddings", "pad_token_id", "id2label")
         config |= {key: getattr(model.config, key) for key in common if hasattr(model.config, key)}
-        batch_tokens = CPU_BATCH_TOKENS if chosen.type == "cpu" else ACCELERATOR_BATCH_TOKENS
+        if chosen.type != "cpu":
+            batch_tokens = _ACCELERATOR_BATCH_TOKENS
     return Forward(
         engine=engine,
         tokenizer=load_tokenizer(name, folder, trust_remote_code=trust_remote_code),

@@ -57,11 +57,8 @@ def _seen_whole(name: str, revision: str | None) -> Path | None:
     repository = Path(HF_HUB_CACHE) / f"models--{name.replace('/', '--')}"
     try:
         reference = repository / "refs" / (revision or "main")
-        folder = (
-            repository
-            / "snapshots"
-            / (reference.read_text() if reference.exists() else revision or "")
-        )
+        commit = reference.read_text() if reference.exists() else revision or ""
+        folder = repository / "snapshots" / commit
         files = json.loads(_listing(folder).read_bytes())
     except (OSError, ValueError):
         return None
