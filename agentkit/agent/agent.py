@@ -111,7 +111,11 @@ class Agent(Runnable[AgentInput, Answer]):
         if model is None and (base_url or search_model):
             raise UsageError("base_url and search_model need a model as well.")
         self.index = index
-        self.model = None if model is None else load_chat_model(model, base_url=base_url)
+        self.model = None
+        if model is not None:
+            self.model = load_chat_model(
+                model, base_url=base_url, max_call_seconds=max_call_seconds
+            )
         if images == "auto":
             images = choose_placement(self.model) if self.model else "none"
         self.images: Placement = images

@@ -27,11 +27,16 @@ _HOSTED_PROFILE = {"image_inputs": True, "max_input_tokens": 100_000}
 
 
 def load_chat_model(
-    model: str | BaseChatModel, *, base_url: str | None = None, **options: Any
+    model: str | BaseChatModel,
+    *,
+    base_url: str | None = None,
+    max_call_seconds: float | None = CALL_SECONDS,
+    **options: Any,
 ) -> BaseChatModel:
     """`provider:name`, `local:NAME`, or a name on the OpenAI-compatible server at `base_url`.
 
-    `options`, such as `temperature`, go to the model's LangChain class.
+    `max_call_seconds` is the client's timeout, where it has one. `options`, such as `temperature`,
+    go to the model's LangChain class.
     """
     if not isinstance(model, str):
         if base_url or options:
@@ -56,6 +61,8 @@ def load_chat_model(
     elif provider == "openai" and not {"OPENAI_BASE_URL", "OPENAI_API_BASE"} & set(os.environ):
         # OpenAI's newer models reason and call tools together only on this endpoint.
         options = {"use_responses_api": True} | options
+    if provider in _PROVIDERS_WITH_TIMEOUTS and not any("timeout" in key for key in options):
+        options = {"timeout": max_call_seconds} | options
     return _hosted(provider, name, options)
 
 
@@ -74,8 +81,6 @@ def _server_options(provider: str, base_url: str) -> dict[str, Any]:
 def _hosted(provider: str, name: str, options: dict[str, Any]) -> BaseChatModel:
     from langchain.chat_models import init_chat_model
 
-    if provider in _PROVIDERS_WITH_TIMEOUTS and not any("timeout" in key for key in options):
-        options = {"timeout": CALL_SECONDS} | options
     try:
         if (
             provider == "openai"

@@ -10,10 +10,11 @@ import torch
 from langchain_core.exceptions import ContextOverflowError
 from langchain_core.messages import AIMessage, HumanMessage, ToolMessage
 
-from agentkit import Agent
+from agentkit import Agent, check_citations
 from agentkit.agent import load_chat_model
 from agentkit.encoders.loading import locate
 from agentkit.errors import ModelError
+from agentkit.results.answer import Passage
 from tests.support.customers import ACME, QUESTION
 
 NAME = "HuggingFaceTB/SmolLM2-135M-Instruct"
@@ -86,6 +87,20 @@ def test_a_template_with_tools_gets_them_and_its_calls_are_read(model, index, mo
     reply = model.bind_tools(Agent(index).tools[:1]).invoke(history)
     assert prompts == ["search_evidence Q rent R "]
     assert reply.tool_calls[0]["args"] == {"query": "fee"}
+
+
+def test_an_entailment_model_catches_what_words_alone_do_not():
+    source = Passage.at(document="a.md", text="The shop stays shut on Sundays.")
+
+    def support(claim, checker):
+        return check_citations(f"{claim} [{source.id}].", [source], checker=checker)[0].support
+
+    name = "cross-encoder/nli-MiniLM2-L6-H768"
+    assert support("The shop is open on Sundays", None) == "supported"
+    assert support("The shop is open on Sundays", name) == "contradicted"
+    assert support("The store is closed on Sundays", name) == "supported"
+    with pytest.raises(ModelError, match="no label for entailment"):
+        support("It is shut", "cross-encoder/ms-marco-MiniLM-L6-v2")
 
 
 def test_a_folder_without_a_model_is_named(tmp_path):

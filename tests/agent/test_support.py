@@ -4,7 +4,8 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from agentkit import check_citations
+from agentkit import Index, check_citations
+from agentkit.agent.checking.citations import judge_answer
 from agentkit.agent.checking.figures import find_figures
 from agentkit.agent.scripted import ScriptedChatModel
 from agentkit.errors import ServiceError, UsageError
@@ -221,6 +222,20 @@ def test_what_was_shown_with_a_row_counts_and_what_claims_nothing_is_unchecked()
     answers = ["Sales were $32.8 billion in 2023", "Sales were $32.8 billion in 2022", "See"]
     found = [check_citations(f"{text} [{shown[0].id}].", shown)[0].support for text in answers]
     assert found == ["supported", "contradicted", None]
+
+
+def test_the_index_encoder_accepts_a_short_claim_in_other_words(tmp_path):
+    source, claim = (
+        "You may request erasure of your account at any time.",
+        "You can ask for deletion.",
+    )
+    shown = [Passage.at(document="a", text=source)]
+    with Index(tmp_path / "index") as index:
+        found = [
+            judge_answer(f"{text} [{shown[0].id}]", shown, "", given, None)[0].support
+            for text, given in [(claim, None), (claim, index), ("Dogs bark.", index)]
+        ]
+    assert found == ["unsupported", "supported", "unsupported"]
 
 
 def test_a_checker_judges_the_wording_but_cannot_excuse_a_figure():

@@ -56,28 +56,27 @@ def is_same(mention: Mention, source: Mention) -> bool:
         wider = ((ours.month, theirs.month), (ours.year, theirs.year))
         same_date = all(None in pair or pair[0] == pair[1] for pair in wider)
         return ours.value == theirs.value and (ours.unit == theirs.unit or calendar) and same_date
+    claimed = [abs(ours.value * factor) for factor in ours.factors]
+    if not any(
+        _meets(mention, own, abs(theirs.value * f)) for own in claimed for f in theirs.factors
+    ):
+        return False
     periods = {mention.times_a_year, source.times_a_year} - {None}
-    return (
-        any(
-            _meets(mention, abs(ours.value * own), abs(theirs.value * other))
-            for own in ours.factors
-            for other in theirs.factors
-        )
-        and _units_agree(mention, source)
-        and _signs_agree(mention, source)
-        and (len(periods) < 2 or ours.kind == "time" or source.column is not None)
-    )
+    same_period = len(periods) < 2 or ours.kind == "time" or source.column is not None
+    return same_period and _units_agree(mention, source) and _signs_agree(mention, source)
 
 
 def _meets(mention: Mention, claimed: float, held: float) -> bool:
     step = mention.figure.step * (claimed / abs(mention.figure.value) if claimed else 1)
     if abs(claimed - held) <= step * 0.501:
         return True
+    if abs(claimed - held) > _BOUND * claimed:
+        return False
     if ROUGHLY.search(mention.before[-20:]):
         return abs(claimed - held) <= _ROUGH * held
     # "More than 4,000" rounds 4,200, but "more than 25 days" for 30 is another rule.
     rounded = claimed >= 100 or mention.figure.kind != "time"
-    return rounded and 0 < bound_of(mention) * (held - claimed) <= _BOUND * claimed
+    return rounded and bound_of(mention) * (held - claimed) > 0
 
 
 def bound_of(mention: Mention) -> int:

@@ -37,6 +37,8 @@ _RISES = frozenset(map(word_id, f"{RISING} up".split()))
 _FALLS = frozenset(map(word_id, f"{FALLING} down".split()))
 _LONG_CLAIM = 6
 _NAMED_ROWS = 8
+# A sentence with more is a list or a model's stutter, and each figure is only looked up.
+_MAX_FIGURES = 30
 
 
 @dataclass(slots=True)
@@ -52,6 +54,7 @@ class Ledger:
     def establish(self, claimed: Sequence[Mention], sources: Sequence[Mention]) -> None:
         for mention in claimed:
             self.established += holders_of(mention, sources)[:1]
+        self.established = list({id(each): each for each in self.established}.values())
 
     def judge(
         self, claimed: Sequence[Mention], sources: Sequence[Mention], nearby: Sequence[Mention]
@@ -60,6 +63,11 @@ class Ledger:
 
         `nearby` are the figures of all that the answer cites from the documents of `sources`.
         """
+        if len(claimed) > _MAX_FIGURES:
+            lacking = [
+                m for m in claimed if _is_asserted(m, sources) and not holders_of(m, sources)
+            ]
+            return [_fault(lacking[0], sources) if lacking else Verdict("supported")]
         worked = list(arithmetic.workings(claimed))
         operands = [operand for working in worked for operand in working.operands]
         results = {id(working.result): working for working in worked}

@@ -1,6 +1,7 @@
 """Cuts an answer into claims, each with the ids that it cites and the words that it quotes."""
 
 import re
+from bisect import bisect
 from collections.abc import Collection, Iterator
 from dataclasses import dataclass, replace
 from itertools import pairwise
@@ -118,6 +119,6 @@ def _share_citations(claims: list[Claim]) -> list[Claim]:
     return [
         claim
         if claim.cited or not citing
-        else replace(claim, ids=claims[next((n for n in citing if n > at), citing[-1])].ids)
+        else replace(claim, ids=claims[citing[min(bisect(citing, at), len(citing) - 1)]].ids)
         for at, claim in enumerate(claims)
     ]

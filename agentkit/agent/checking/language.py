@@ -2,6 +2,8 @@
 
 import re
 from collections import Counter
+from collections.abc import Mapping
+from functools import lru_cache
 from itertools import pairwise
 from unicodedata import name as character_name
 
@@ -86,7 +88,8 @@ def key(word: str) -> int:
     return word_id(word) | FAMILY_MASK
 
 
-def content_words(text: str) -> dict[int, str]:
+@lru_cache(maxsize=4096)
+def content_words(text: str) -> Mapping[int, str]:
     """The words that carry meaning, by key, each as first written."""
     words: dict[int, str] = {}
     for word in split_words(text.replace("_", " ")):

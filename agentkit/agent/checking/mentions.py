@@ -104,14 +104,14 @@ def _in_sentence(sentence: str, written_in: str | None) -> Iterator[Mention]:
     figures = find_figures(sentence, written_in)
     amounts = [figure for figure in figures if figure.is_amount] or figures
     words: frozenset[int] = frozenset()
+    # In "compared with 2022, sales were 5", the comparison does not say what 5 is.
+    asides = [
+        (a, b)
+        for a, b in clause_spans(sentence)
+        if _COMPARISON.match(sentence, a) and not any(a <= f.start < b for f in amounts)
+    ]
     for start, end in _shares(sentence, amounts):
         own = [figure for figure in figures if start <= figure.start < end]
-        # In "compared with 2022, sales were 5", the comparison does not say what 5 is.
-        asides = [
-            (a, b)
-            for a, b in clause_spans(sentence)
-            if _COMPARISON.match(sentence, a) and not any(a <= f.start < b for f in amounts)
-        ]
         kept = [f for f in own if not any(a <= f.start < b for a, b in asides)]
         said = _words(sentence[start:end])
         for figure in own:

@@ -3,7 +3,7 @@
 import re
 from dataclasses import dataclass
 
-from agentkit.agent.checking.language import clause_spans, content_words, key
+from agentkit.agent.checking.language import clause_spans, closest_sentences, content_words, key
 from agentkit.scoring.keywords import is_stop_word
 from agentkit.scoring.words import split_words, word_id
 
@@ -56,6 +56,7 @@ _SENSES = {
 }
 # How much of a clause the source must share before their stances are compared.
 _SAME_SUBJECT = 0.7
+_SENTENCES_COMPARED = 12
 
 
 @dataclass(frozen=True, slots=True)
@@ -71,6 +72,7 @@ class _Clause:
 
 def opposed(claim: str, source: list[str]) -> str | None:
     """The sentence of the source that says the opposite of a clause of the claim, if any."""
+    source = closest_sentences(claim, source, _SENTENCES_COMPARED)
     vocabulary = {word.lower() for text in (claim, *source) for word in split_words(text)}
     theirs = [clause for sentence in source for clause in _clauses(sentence, vocabulary)]
     for ours in _clauses(claim, vocabulary):

@@ -42,7 +42,7 @@ def judge_claims(
     """
     if len(claims) == 1 and _YES.fullmatch(claims[0].text):
         claims = [replace(claims[0], text=question)]
-    resting = _with_grounds(claims, passages)
+    resting = _with_grounds(list(dict.fromkeys(claims)), passages)
     written_in = language(" ".join(claim.text for claim in claims)) or language(question)
     all_grounds = list({id(grounds): grounds for _, grounds in resting}.values())
     known = set(content_words(question)).union(*(grounds.words for grounds in all_grounds))
