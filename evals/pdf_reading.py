@@ -23,27 +23,23 @@ from itertools import groupby
 from pathlib import Path
 
 PROJECT = Path(__file__).resolve().parents[1]
-HEADER_ROWS = 6
+HEADER_ROWS, RUNS = 6, 2
 DPI, SKEW, BLUR, NOISE = 200, 0.7, 0.6, 5
 PLAIN = str.maketrans("‐‑‒–—−‘’“”", "------''\"\"", "*_`~^\\$€£¥")
 WORD = re.compile(r"[\u4e00-\u9fff]|\d+(?:[.,]\d+)*|[^\W\d_\u4e00-\u9fff]+")
 
 
 def read_all(files: list[str]) -> list[dict]:
-    """Each file's pages and the seconds that they took, once the code and models are loaded."""
+    """Each file's pages, and the least time of several readings."""
     from agentkit.sources import read_file
 
-    read_file(files[0])
-    readings = []
-    for file in files:
-        began = time.process_time()
-        parsed = read_file(file)
-        readings.append(
-            {
-                "seconds": time.process_time() - began,
-                "pages": [parsed.text[start:end] for start, end in parsed.pages],
-            }
-        )
+    readings = [{"seconds": float("inf")} for _ in files]
+    for _ in range(RUNS):
+        for file, reading in zip(files, readings, strict=True):
+            began = time.process_time()
+            parsed = read_file(file)
+            reading["seconds"] = min(reading["seconds"], time.process_time() - began)
+            reading["pages"] = [parsed.text[start:end] for start, end in parsed.pages]
     return readings
 
 
@@ -128,7 +124,7 @@ def measure_tables(folder: Path, baseline: str) -> dict:
         "the filings that they came from. The rules were written on every other document by name, "
         "and on the PDFs of FinanceBench and MMLongBench-Doc. The rest were only scored.\n\n"
         "The speed is that of `read_file` on whole documents that need no OCR, in CPU time on one "
-        f"thread of a machine with {os.cpu_count()} cores.",
+        f"thread of a machine with {os.cpu_count()} cores, the least of {RUNS} runs.",
         "command": f"python evals/pdf_reading.py tables FOLDER --baseline {baseline}",
         "columns": ["Documents", "Cells", "In place, %", "False tables", "Pages a second"],
         "rows": [
@@ -189,8 +185,8 @@ def measure_ocr(sources: list[str], baseline: str) -> dict:
         "title": "OCR",
         "method": f"Pages drawn at {DPI} dpi. Those with a text layer are skewed, blurred and "
         "given noise, and their words are the truth. The others are real scans or pictures of "
-        f"slides. Times are CPU seconds on one thread, beside commit {baseline}, with the models "
-        "loaded. OpenVINO computes in bfloat16 where the processor has it, and is slower "
+        f"slides. Times are CPU seconds on one thread, beside commit {baseline}, the least of "
+        f"{RUNS}. OpenVINO computes in bfloat16 where the processor has it, and is slower "
         "elsewhere.",
         "command": f"python evals/pdf_reading.py ocr FILE.pdf:PAGE... --baseline {baseline}",
         "columns": [

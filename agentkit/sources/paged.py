@@ -90,20 +90,14 @@ def _continue_tables(pages: list[Parts]) -> None:
         [part for part in page if not (isinstance(part, Line) and part.running)] for page in pages
     ]
     for before, page in pairwise(bodies):
-        if before and page and isinstance(last := before[-1], PageTable):
-            first = page[0]
-            if (
-                isinstance(first, PageTable)
-                and first.guessed
-                and len(first.grid[0]) == len(last.grid[0])
-            ):
-                # A header that is printed again stays one.
-                first.header *= first.grid[0] == last.grid[0]
+        last, first = before[-1] if before else None, page[0] if page else None
+        if isinstance(last, PageTable) and isinstance(first, PageTable):
+            first.go_on_from(last)
 
 
 def _write(page: Parts) -> Iterator[tuple[Line, Block]]:
     """Each line of the text, with a block that lacks only its position."""
-    for above, part in pairwise([None, *page]):
+    for above, part in pairwise([Line(""), *page]):
         if isinstance(part, Line):
             yield part, Block(0, 0)
             continue

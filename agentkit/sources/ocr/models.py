@@ -66,9 +66,14 @@ def check_language(language: object) -> None:
 
 def find_lines(pixels: Pixels, language: str | None) -> NDArray[np.float32]:
     """The four corners of each line, clockwise from the top left. The sides are multiples of 32."""
+    import cv2
+
+    # RapidOCR's own call would spend as long again on scaling the pixels in double precision.
+    scaled = cv2.dnn.blobFromImage(pixels, 1 / 127.5, mean=(127.5,) * 3)
     with _LOCK:
-        found = _models(_name(language)).finder(pixels)
-    return np.array([] if found.boxes is None else found.boxes, np.float32).reshape(-1, 4, 2)
+        finder = _models(_name(language)).finder
+        boxes, _ = finder.postprocess_op(finder.session(scaled), pixels.shape[:2])
+    return np.array(boxes, np.float32).reshape(-1, 4, 2)
 
 
 def read_lines(lines: Sequence[Pixels], language: str | None) -> list[Reading]:
@@ -140,9 +145,6 @@ def _models(language: str) -> _Models:
         # Two processes would pin themselves to the same cores.
         "EngineConfig.openvino.enable_cpu_pinning": False,
         "Det.engine_type": EngineType.OPENVINO,
-        # Pages come at the size that suits them.
-        "Det.limit_type": "max",
-        "Det.limit_side_len": 10_000,
         "Rec.engine_type": EngineType.OPENVINO,
         "Rec.lang_type": _RAPIDOCR_NAMES.get(language, language),
     }

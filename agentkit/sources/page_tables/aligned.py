@@ -1,11 +1,10 @@
 """Tables that show their columns by alignment, with few lines or none."""
 
-import re
 from collections.abc import Iterator
 from itertools import pairwise
 from statistics import median
 
-from agentkit.sources.layout import SOFT_HYPHEN, WIDE
+from agentkit.sources.layout import WIDE
 from agentkit.sources.page_tables.columns import Column, find_columns
 from agentkit.sources.page_tables.header_lines import count_header_lines
 from agentkit.sources.page_tables.header_names import name_columns
@@ -16,8 +15,6 @@ from agentkit.sources.page_tables.table import PageTable, Place, make_table
 
 # The phrases of one of the table's rows, by their first column.
 Record = dict[int, list[Phrase]]
-
-_OPEN_END = re.compile(rf"(?:[,/&{SOFT_HYPHEN}]|\S-| (?:and|or|of|the|to|for|in|on|from|by|with))$")
 
 
 def read_aligned(rows: list[Row], ruling: Ruling) -> PageTable | None:
@@ -113,7 +110,7 @@ def _label_goes_on(
     label, first = record[0][-1], row.phrases[0]
     if label.text.endswith((":", "：")) and not first.text[0].islower():
         return False
-    runs_on = first.text[0].islower() or bool(_OPEN_END.search(label.text[-6:]))
+    runs_on = first.text[0].islower() or label.is_open
     # Where every label begins with a small letter, that is no sign of a wrap.
     runs_on = runs_on and not record[0][0].text[0].islower()
     same_type = label.words[-1].bold == first.words[0].bold

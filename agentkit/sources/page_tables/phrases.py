@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from itertools import pairwise
 from operator import attrgetter
 
-from agentkit.sources.layout import RIGHT_TO_LEFT, Word, join_wrapped, may_have_leader
+from agentkit.sources.layout import RIGHT_TO_LEFT, SOFT_HYPHEN, Word, join_wrapped, may_have_leader
 from agentkit.sources.page_tables.rules import Rules
 
 _SIGN = r"(?:[A-Z]{0,2}[$€£¥₹]|[-+−–(<>≤≥~±])"
@@ -21,6 +21,7 @@ _BLANK = re.compile(
 )
 _YEAR = re.compile(r"(?:19|20)\d\d(?: ?\(\w\)|\^\d+|\*+)?")
 _CURRENCY = re.compile(r"\(?[A-Z]{0,2}[$€£¥₹]\(?")
+_OPEN_END = re.compile(rf"(?:[,/&{SOFT_HYPHEN}]|\S-| (?:and|or|of|the|to|for|in|on|from|by|with))$")
 _CLOSING = frozenset(["%", ")", ")%", "%)"])
 _LEADER = re.compile(r"(?:[.·․_] ?){4,}|[…‥]{2,}\.*")
 # In ems. A space is a quarter of one, or 0.6 in a typewriter's letters.
@@ -62,6 +63,11 @@ class Phrase:
     def is_value(self) -> bool:
         """Whether it is a figure, or a mark that stands for a missing one."""
         return self.is_figure or _BLANK.fullmatch(self.text) is not None
+
+    @property
+    def is_open(self) -> bool:
+        """Whether it ends so that more must follow."""
+        return _OPEN_END.search(self.text[-6:]) is not None
 
     def overlap(self, left: float, right: float) -> float:
         return min(self.right, right) - max(self.left, left)

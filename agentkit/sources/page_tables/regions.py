@@ -216,7 +216,7 @@ def _header_top(rows: list[Row], part: list[int], floor: int, ruling: Ruling) ->
             if (
                 top + 1 == part[0]
                 and _holds_figures(below)
-                and _is_like(row, rows[part[0] : part[-1]])
+                and (phrase.is_open or _is_like(row, rows[part[0] : part[-1]]))
             ):
                 first = top
             continue

@@ -29,6 +29,12 @@ class PageTable:
     guessed: bool
     box: Box
 
+    def go_on_from(self, table: "PageTable") -> None:
+        """Under a table as wide, a first row is a header only if it looks it or is the same."""
+        top, own = table.grid[0], self.grid[0]
+        if self.guessed and len(own) == len(top) and own != top:
+            self.header = 0
+
     def forget_words(self) -> None:
         for cell in (cell for row in self.grid for cell in row if isinstance(cell, Cell)):
             cell.source = True  # Still a source, so that its text is written as it is.

@@ -40,7 +40,7 @@ class Page:
         self._layer = layer = TextLayer(page, text)
         self._shapes = read_shapes(page, layer.frame)
         self.drawing = self._shapes.drawing
-        layer.read_symbols(self._shapes.texts)
+        layer.read_symbols(self._shapes.objects, self._shapes.fonts)
         self._stored = layer.characters
         marks = read_annotations(page, layer.frame)
         # Filled fields and text typed onto the page, each with its box as shown.

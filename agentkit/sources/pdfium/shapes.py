@@ -4,6 +4,7 @@ import ctypes
 from dataclasses import dataclass, field
 from functools import cached_property
 from itertools import compress, pairwise, repeat
+from operator import not_
 from typing import Any
 
 import numpy as np
@@ -28,16 +29,25 @@ class Shapes:
     drawing: Drawing = field(default_factory=Drawing)
     # In the order of painting.
     objects: list[int] = field(default_factory=list)
-    texts: list[int] = field(default_factory=list)
+    # The font of each, which is None for all but text.
+    fonts: list[int | None] = field(default_factory=list)
     # Each filled path with its bounds, and each picture or gradient with its own.
     painted: list[tuple[int, Box]] = field(default_factory=list)
     pictures: list[tuple[int, Box]] = field(default_factory=list)
     paths: int = 0
     points: int = 0
 
+    def ranks(self, objects: list[int]) -> NDArray[np.intp]:
+        """Where each of some objects comes in the order of painting."""
+        addresses, ranks = self._by_address
+        wanted = np.array([item or 0 for item in objects], np.uintp)
+        return ranks.take(addresses.searchsorted(wanted), mode="clip")
+
     @cached_property
-    def order(self) -> dict[int, int]:
-        return dict(zip(self.objects, range(len(self.objects)), strict=True))
+    def _by_address(self) -> tuple[NDArray[np.uintp], NDArray[np.intp]]:
+        addresses = np.fromiter(self.objects, np.uintp, len(self.objects))
+        ranks = addresses.argsort()
+        return addresses[ranks], ranks
 
 
 def read_shapes(page: Any, frame: Frame) -> Shapes:
@@ -50,22 +60,25 @@ def read_shapes(page: Any, frame: Frame) -> Shapes:
 
 
 def _read(shapes: Shapes, objects: list[int], matrix: Floats, depth: int) -> None:
-    kinds = list(map(function("FPDFPageObj_GetType"), objects))
-
-    def having(*wanted: int) -> list[int]:
-        absent = not any(map(kinds.__contains__, wanted))
-        return [] if absent else list(compress(objects, map(wanted.__contains__, kinds)))
-
-    shapes.texts += having(raw.FPDF_PAGEOBJ_TEXT)
-    paths = having(raw.FPDF_PAGEOBJ_PATH)
-    pictures = having(raw.FPDF_PAGEOBJ_IMAGE, raw.FPDF_PAGEOBJ_SHADING)
-    start = 0
-    for form in having(raw.FPDF_PAGEOBJ_FORM) if depth < _MAX_DEPTH else ():
-        shapes.objects += objects[start : (start := objects.index(form, start) + 1)]
-        count = function("FPDFFormObj_CountObjects")(form)
-        inner = list(map(function("FPDFFormObj_GetObject"), repeat(form), range(count)))
-        _read(shapes, inner, _matrices([form], matrix)[0], depth + 1)
+    # A page may have an object for every letter, so text is passed over in one step.
+    fonts = list(map(function("FPDFTextObj_GetFont"), objects))
+    others = list(compress(range(len(objects)), map(not_, fonts)))
+    kinds = map(function("FPDFPageObj_GetType"), map(objects.__getitem__, others))
+    paths, pictures, start = [], [], 0
+    for at, kind in zip(others, kinds, strict=True):
+        if kind == raw.FPDF_PAGEOBJ_PATH:
+            paths.append(objects[at])
+        elif kind != raw.FPDF_PAGEOBJ_FORM:
+            pictures.append(objects[at])
+        elif depth < _MAX_DEPTH:
+            shapes.objects += objects[start:at]
+            shapes.fonts += fonts[start:at]
+            form, start = objects[at], at
+            count = function("FPDFFormObj_CountObjects")(form)
+            inner = list(map(function("FPDFFormObj_GetObject"), repeat(form), range(count)))
+            _read(shapes, inner, _matrices([form], matrix)[0], depth + 1)
     shapes.objects += objects[start:]
+    shapes.fonts += fonts[start:]
     if pictures:
         shapes.pictures += zip(pictures, _bounds(pictures, matrix), strict=True)
     if paths:

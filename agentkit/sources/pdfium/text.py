@@ -88,11 +88,10 @@ class TextLayer:
                 characters[index] = character
             self.characters = "".join(characters)
 
-    def read_symbols(self, objects: list[int]) -> None:
-        """Gives the letters that these text objects show in Symbol or Wingdings for their codes."""
-        fonts = list(map(function("FPDFTextObj_GetFont"), objects))
+    def read_symbols(self, objects: list[int], fonts: list[int | None]) -> None:
+        """Gives the letters that objects show in Symbol or Wingdings, for their codes."""
         names = {}
-        for font in set(fonts):
+        for font in filter(None, set(fonts)):
             if found := _SYMBOL_NAME.fullmatch(self._font_name(font)):
                 names[font] = found[1].decode()
         if not names:

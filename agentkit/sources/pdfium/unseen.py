@@ -7,7 +7,7 @@ import ctypes
 import math
 from collections.abc import Iterator, Sequence
 from functools import cached_property
-from itertools import repeat
+from itertools import compress
 from typing import Any
 
 import numpy as np
@@ -65,7 +65,9 @@ def find_unseen(
         ]
         if doubtful and not suspects.is_scanned:
             # PDFium reads only the first of two copies of a text, and the second may be shown.
-            copies = set(shapes.texts) - set(layer.owners(range(len(layer.characters))))
+            copies = set(compress(shapes.objects, shapes.fonts)) - set(
+                layer.owners(range(len(layer.characters)))
+            )
             blank |= proof.unchanged_without(doubtful, copies | set(layer.owners(doubtful)))
         for at, span in spans.items():
             reason = COVERED if covered[at] or on_fill[at] else HIDDEN
@@ -112,7 +114,7 @@ class _Suspects:
     @cached_property
     def _order(self) -> Indices:
         """Where each word comes in the order of painting."""
-        return np.fromiter(map(self._shapes.order.get, self._owners, repeat(0)), np.intp)
+        return self._shapes.ranks(self._owners)
 
     @cached_property
     def _from_top(self) -> tuple[Indices, Floats]:
@@ -128,16 +130,12 @@ class _Suspects:
         covered = np.zeros(len(self._owners), bool)
         if not (covers or self._shapes.painted or self._small_pictures):
             return covered
-        first = int(self._order.min())
-        order = self._shapes.order
-        later = [
-            (order[item], box)
-            for item, box in self._shapes.painted + self._small_pictures
-            if order[item] > first
-        ]
-        later += [(len(order), box) for box in covers]
-        ranks = np.array([rank for rank, _ in later])
-        for shape, word in self._overlaps([box for _, box in later]):
+        shapes = self._shapes.painted + self._small_pictures
+        ranks = self._shapes.ranks([item for item, _ in shapes])
+        later = ranks > self._order.min()
+        boxes = [box for _, box in compress(shapes, later.tolist())] + covers
+        ranks = np.append(ranks[later], [len(self._shapes.objects)] * len(covers))
+        for shape, word in self._overlaps(boxes):
             covered[word[ranks[shape] > self._order[word]]] = True
         return covered
 
@@ -157,7 +155,7 @@ class _Suspects:
         if not (unpainted.any() or withheld.any() or _may_match(inks[:, :3], grounds)):
             return faint, on_fill
         behind = shapes.painted + shapes.pictures
-        ranks = np.array([shapes.order[item] for item, _ in behind])
+        ranks = shapes.ranks([item for item, _ in behind])
         heights = np.array([box[3] - box[1] for _, box in behind])
         top = np.full(count, -1)
         by_rank = ranks.argsort()
