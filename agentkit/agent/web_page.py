@@ -66,6 +66,7 @@ def _in_place(citation: Citation, text: str, start: int, end: int) -> list[Part]
         before = "… " + before.split(" ", 1)[-1]
     if len(after) == SURROUNDING_CHARACTERS:
         after = after.rsplit(" ", 1)[0] + " …"
+    before, after = (re.sub(r"[^\S\n]+", " ", part) for part in (before, after))
     first, last = (len(before) + edge for edge in citation.mark)
     return lay_out(before + quote + after, (first, last), citation.context)
 

@@ -1,3 +1,5 @@
+import json
+
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
@@ -112,6 +114,16 @@ def test_a_quotation_is_checked_however_it_is_marked(marking):
 )
 def test_a_quotation_matches_whole_words_in_order_and_its_gaps_hide_nothing(words, true):
     assert holds('It says "WORDS" [ID].', words) == true
+
+
+def test_the_strings_of_an_answer_in_json_are_claims_and_no_quotations():
+    def checked(**fields):
+        (citation,) = check_citations(json.dumps(fields | {"sources": [RENT.id]}), SHOWN)
+        return citation.verified, citation.support
+
+    assert checked(why="The rent is monthly", dollars=4200) == (True, "supported")
+    assert checked(dollars=4900) == (True, "unsupported")
+    assert not checked(why='It says "rent is free"')[0]
 
 
 def test_apostrophes_code_and_mere_mentions_are_no_quotations():

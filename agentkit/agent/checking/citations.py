@@ -1,5 +1,6 @@
 """Checks, in code, that an answer cites only what its model was shown, and says what that says."""
 
+import json
 import re
 from collections.abc import Iterator, Mapping, Sequence
 from typing import TYPE_CHECKING
@@ -77,7 +78,7 @@ def judge_answer(
     for passage in with_evidence(shown):
         passages.setdefault(passage.id, passage)
     names = dict.fromkeys(name for _, name in sorted(_references(text, passages)))
-    claims = split_claims(text, names)
+    claims = split_claims(_as_prose(text), names)
     misquoted = dict(_misquotes(claims, passages))
     verdicts = judge_claims(
         claims, passages, question, checker=load_checker(checker), encoder=lambda: _encoder(index)
@@ -88,6 +89,22 @@ def judge_answer(
         else Citation(id=name, problem=NEVER_SHOWN if _ID.fullmatch(name) else NOT_AN_ID)
         for name in names
     ]
+
+
+def _as_prose(text: str) -> str:
+    """An answer in JSON as a line for each value. Its strings are the model's words, not quotes."""
+
+    def lines(value: object) -> Iterator[str]:
+        if isinstance(value, dict | list):
+            for item in value.values() if isinstance(value, dict) else value:
+                yield from lines(item)
+        elif value is not None and not isinstance(value, bool):
+            yield str(value)
+
+    try:
+        return "\n".join(lines(json.loads(text))) if text.lstrip().startswith(("{", "[")) else text
+    except (ValueError, RecursionError):
+        return text
 
 
 def _citation(passage: Passage, verdict: Verdict | None, **fields: str | None) -> Citation:
