@@ -48,10 +48,6 @@ class ChatServer:
 
     def answer(self, path, body):
         """The status, the whole reply, and its events."""
-        if fault := self.fault(body):
-            self.refused.append(fault[1])
-            return fault[0], {"error": fault[1]}, None
-        self.bodies.append(body)
         said = self.replies[len(self.bodies) - 1]
         if isinstance(said, tuple) and isinstance(said[0], int):
             return said[0], {"error": said[1]}, None
@@ -198,7 +194,12 @@ def chat_server(*replies, **options):
         def do_POST(self):
             body = json.loads(self.rfile.read(int(self.headers["Content-Length"])))
             state.headers.append(self.headers)
-            status, whole, events = state.answer(self.path, body)
+            if fault := state.fault(body):
+                state.refused.append(fault[1])
+                status, whole, events = fault[0], {"error": fault[1]}, None
+            else:
+                state.bodies.append(body)
+                status, whole, events = state.answer(self.path, body)
             streams = events and (body.get("stream") or "streamGenerate" in self.path)
             self.send_response(status)
             self.send_header("Content-Type", "text/event-stream" if streams else "application/json")
