@@ -109,7 +109,8 @@ _DATES = re.compile(
 )
 _YEAR_AFTER = re.compile(r",? ([12]\d{3})\b")
 _HAN_NUMBER = re.compile("[一二两三四五六七八九十][〇零一二两三四五六七八九十百千]*")
-_LOOKALIKES = str.maketrans("−–‑\u2009\u202f\u00a0", "---   ")
+# A pattern that ignores case takes the Turkish letters for "i", and the tables of units do not.
+_LOOKALIKES = str.maketrans("−–‑\u2009\u202f\u00a0ıİ", "---   iI")
 _MAX_DIGITS = 30
 
 

@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, get_args
 from agentkit.agent.checking.amounts import Ledger
 from agentkit.agent.checking.claims import Claim
 from agentkit.agent.checking.grounds import Grounds
-from agentkit.agent.checking.language import content_words, language
+from agentkit.agent.checking.language import content_words, language, sentences
 from agentkit.agent.checking.mentions import Mention, find_mentions
 from agentkit.agent.checking.stance import opposed
 from agentkit.agent.checking.verdicts import Checker, Verdict, worst
@@ -41,7 +41,7 @@ def judge_claims(
     The figures and stance of a claim that cites nothing are held against all that the answer cites.
     """
     if len(claims) == 1 and _YES.fullmatch(claims[0].text):
-        claims = [replace(claims[0], text=question)]
+        claims = [replace(claims[0], text="".join(sentences(question)[-1:]))]
     resting = _with_grounds(list(dict.fromkeys(claims)), passages)
     written_in = language(" ".join(claim.text for claim in claims)) or language(question)
     all_grounds = list({id(grounds): grounds for _, grounds in resting}.values())
