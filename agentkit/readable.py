@@ -6,7 +6,7 @@ from contextlib import AbstractContextManager, contextmanager
 from copy import deepcopy
 from dataclasses import replace
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, Self
+from typing import TYPE_CHECKING, Self
 
 from agentkit import sources
 from agentkit.encoders.pages import PageEncoder
@@ -16,6 +16,7 @@ from agentkit.indexing.models import Models
 from agentkit.indexing.page_files import PageFiles
 from agentkit.indexing.settings import IndexSettings
 from agentkit.results.documents import DocumentHit, DocumentInfo, IndexInfo, unknown_document
+from agentkit.results.explanation import Explanation
 from agentkit.results.filter import FilterLike
 from agentkit.results.hits import AnyHit, Hit, Hits, Mode, PageHit
 from agentkit.results.tabular import Rows, Tabular
@@ -25,6 +26,8 @@ from agentkit.store.protocol import FORMAT, PAGES, Store, StoredDocument, View, 
 
 if TYPE_CHECKING:
     from PIL.Image import Image
+
+    from agentkit.search.stages import SearchModels
 
 
 class ReadableIndex(Tabular, ABC):
@@ -67,7 +70,11 @@ class ReadableIndex(Tabular, ABC):
     def search(
         self, query: str, *, k: int = 5, mode: Mode = "hybrid", filter: FilterLike = None
     ) -> Hits[Hit]:
-        """The `k` best answering sentences, each with its evidence."""
+        """The `k` best answering sentences, each in its passage and with its evidence.
+
+        `mode="keyword"` loads no model, and `mode="dense"` ranks by cosine alone. `filter` keeps
+        the search to the documents whose metadata it matches.
+        """
         return self.search_batch([query], k=k, mode=mode, filter=filter)[0]
 
     @rereading
@@ -80,12 +87,12 @@ class ReadableIndex(Tabular, ABC):
         filter: FilterLike = None,
     ) -> list[Hits[Hit]]:
         """`search` for several queries, which share the encoding and the pass over the vectors."""
-        from agentkit.search.evidence import search_evidence
+        from agentkit.search.hits import search_evidence
 
         with self._searching(queries, k, mode, filter) as view:
             if not queries or not view.document_count():
                 return [Hits() for _ in queries]
-            found = search_evidence(view, queries, k=k, mode=mode, **self._evidence_models(mode))
+            found = search_evidence(view, queries, k=k, mode=mode, models=self.search_models(mode))
         return [_handed_out(hits) for hits in found]
 
     @rereading
@@ -93,12 +100,27 @@ class ReadableIndex(Tabular, ABC):
         self, query: str, document: str, *, mode: Mode = "hybrid", filter: FilterLike = None
     ) -> list[Hit]:
         """Every sentence of one document, best first."""
-        from agentkit.search.evidence import rank_sentences
+        from agentkit.search.hits import rank_sentences
 
         with self._searching([query], 1, mode, filter) as view:
-            _load(view, document)
-            hits = rank_sentences(view, query, document, mode=mode, **self._evidence_models(mode))
+            hits = rank_sentences(
+                view, query, _load(view, document), mode=mode, models=self.search_models(mode)
+            )
         return _handed_out(hits)
+
+    @rereading
+    def explain(
+        self, query: str, *, k: int = 5, mode: Mode = "hybrid", filter: FilterLike = None
+    ) -> Explanation:
+        """The hits of `search`, each with what every feature added to its rank."""
+        from agentkit.search.explaining import explain
+
+        if mode == "dense":
+            raise UsageError(
+                'mode="dense" ranks by the cosine alone, which is the score of each hit.'
+            )
+        with self._searching([query], k, mode, filter) as view:
+            return deepcopy(explain(view, query, k=k, models=self.search_models(mode)))
 
     def search_pages(
         self, query: str, *, k: int = 5, mode: Mode = "hybrid", filter: FilterLike = None
@@ -116,7 +138,7 @@ class ReadableIndex(Tabular, ABC):
         filter: FilterLike = None,
     ) -> list[Hits[PageHit]]:
         """`search_pages` for several queries."""
-        from agentkit.search.pages import search_pages
+        from agentkit.search.page_hits import search_pages
 
         with self._searching(queries, k, mode, filter) as view:
             if not queries or not view.document_count():
@@ -127,7 +149,10 @@ class ReadableIndex(Tabular, ABC):
                 k=k,
                 mode=mode,
                 page_encoder=None if mode == "keyword" else self._page_query_encoder(),
-                sentence_encoder=self.sentence_encoder if mode == "hybrid" else None,
+                models=replace(
+                    self.search_models(mode if mode == "hybrid" else "keyword"), reranker=None
+                ),
+                warn=self._warn_once,
             )
         return [_handed_out(hits) for hits in found]
 
@@ -136,12 +161,14 @@ class ReadableIndex(Tabular, ABC):
         self, query: str, *, k: int = 5, filter: FilterLike = None
     ) -> list[DocumentHit]:
         """The `k` best whole documents by MaxSim. Text sources need `add(pages=True)` for it."""
-        from agentkit.search.pages import search_documents
+        from agentkit.search.whole_documents import search_documents
 
         with self._searching([query], k, "dense", filter) as view:
             if (encoder := self._page_query_encoder()) is None:
                 raise UsageError("This index has no page vectors. Add documents with pages=True.")
-            [matches] = search_documents(view, [query], k=k, page_encoder=encoder)
+            [matches] = search_documents(
+                view, [query], k=k, page_encoder=encoder, warn=self._warn_once
+            )
             found = zip(matches, view.load([match.document for match in matches]), strict=True)
             return [DocumentHit.of(stored.info, match.score) for match, stored in found]
 
@@ -223,6 +250,14 @@ class ReadableIndex(Tabular, ABC):
         """The encoder of queries for pages, loaded on first use."""
         return self._models.page_encoder(for_queries=True)
 
+    def search_models(self, mode: Mode = "hybrid") -> "SearchModels":
+        """The weights, encoder and reranker with which a mode ranks."""
+        from agentkit.search.stages import SearchModels
+
+        encoder = None if mode == "keyword" else self.sentence_encoder
+        reranker = self._models.reranker if mode == "hybrid" and encoder else None
+        return SearchModels(self._models.ranker, encoder, reranker)
+
     def __enter__(self) -> Self:
         return self
 
@@ -251,12 +286,6 @@ class ReadableIndex(Tabular, ABC):
     def _stored(self, document: str, filter: FilterLike) -> StoredDocument:
         with self.read(filter) as view:
             return _load(view, document)
-
-    def _evidence_models(self, mode: Mode) -> dict[str, Any]:
-        encoder = None if mode == "keyword" else self.sentence_encoder
-        if mode == "dense" and encoder is None:
-            raise UsageError('mode="dense" needs a sentence model, and this index has none.')
-        return {"encoder": encoder, "reranker": self._models.reranker if mode == "hybrid" else None}
 
     def _page_query_encoder(self) -> PageEncoder | None:
         """None while no page has been encoded, which spares loading the model."""

@@ -1,54 +1,75 @@
-"""The baselines' scores on labelled sets, as a Markdown table.
+"""The baselines on the text that agentkit parsed, saved in WORK for `fit_ranker.py --measure`.
 
-python evals/baselines.py DATA/contractnli DATA/qasper --baselines bm25 chunks-reranked
+python evals/baselines.py DATA WORK [SET ...]
 """
 
 import argparse
+import json
+from pathlib import Path
+from statistics import fmean
 
-from agentkit.evaluation import evaluate_retrieval, load_dataset
-from agentkit.evaluation.baselines import RECIPES, Baselines
-from agentkit.evaluation.retrieval import RetrievalReport
+from evidence_sets import DISTANT, ORDINARY, PAGED, family_of, measured_questions, open_index
+
+from agentkit.encoders.reranker import Reranker
+from agentkit.encoders.sentences import load_sentence_encoder
+from agentkit.evaluation import metrics
+from agentkit.evaluation.baselines import ENCODER, RERANKER, Baselines
+from agentkit.evaluation.labels import Region
 
 CHUNK_RECIPES = ["bm25", "bm25-titled", "chunks", "chunks-titled", "chunks-reranked"]
-# A cell holds the first of these pairs that the set is labelled for.
-PAIRS = [
-    ("Sufficient", "Answer@1"),
-    ("PageRecall@5", "PageRecall@10"),
-    ("ChunkNDCG@10", "ChunkRecall@10"),
-    ("DocumentRecall@2", "DocumentNDCG@10"),
-]
+PAGE_RECIPES = ["bm25-pages", "bm25-titled"]
+# Enough chunks to fill the reading budget, or ten pages.
+DEPTH = 100
 
 
-def pair(report: RetrievalReport) -> tuple[str, str]:
-    return next(names for names in PAIRS if names[0] in report.metric_names)
+class QuickBaselines(Baselines):
+    """The same two models on agentkit's runtime, which takes a quarter of the time."""
+
+    reader = Reranker(RERANKER)
+
+    def _encoder(self, kind):
+        return load_sentence_encoder(ENCODER)
+
+    def _vectors(self, chunks, kind):
+        # A query is pooled alone and with its markers, as sentence-transformers pools any text.
+        return self.encoder(kind).encode_queries(chunks.texts)
+
+    @property
+    def _reranker(self):
+        return self
+
+    def predict(self, pairs, **_):
+        return self.reader.score(pairs[0][0], [text for _, text in pairs], 10**6)
 
 
-def main() -> None:
+def score(question, found):
+    places = [document.metadata for document in found]
+    if question.pages:
+        pages = dict.fromkeys((place["document"], place["page"]) for place in places)
+        return metrics.recall_at(dict.fromkeys(question.pages, 1), list(pages), 10)
+    return metrics.sufficient(
+        question, [Region(p["document"], p["start"], p["end"]) for p in places]
+    )
+
+
+def main():
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("sets", nargs="+", help="the folder of each labelled set")
-    parser.add_argument("--baselines", nargs="+", choices=RECIPES, default=CHUNK_RECIPES)
-    parser.add_argument("--sample", type=int, help="ask only this many questions of each set")
-    parser.add_argument("--agentkit", metavar="PRESET", help="add a column for this preset")
+    parser.add_argument("data", type=Path)
+    parser.add_argument("work", type=Path)
+    parser.add_argument("sets", nargs="*", default=[*ORDINARY, *DISTANT, *PAGED])
     options = parser.parse_args()
-
-    ours = [f"agentkit ({options.agentkit})"] if options.agentkit else []
-    header = ["Set", "Questions", "Metrics (%)", *options.baselines, *ours]
-    print("| " + " | ".join(header) + " |\n" + "|---" * len(header) + "|")
-    ks = (1, 2, 5, 10)
-    for path in options.sets:
-        dataset = load_dataset(path)
-        dataset = dataset.sample(options.sample) if options.sample else dataset
-        baselines = Baselines(dataset)
-        reports = [
-            evaluate_retrieval(dataset, baselines.retriever(name), ks=ks)
-            for name in options.baselines
-        ]
-        if ours:
-            reports.append(evaluate_retrieval(dataset, preset=options.agentkit, ks=ks))
-        names = pair(reports[0])
-        cells = [" / ".join(f"{100 * r[name].mean:.1f}" for name in names) for r in reports]
-        row = [dataset.name, str(len(reports[0].scores)), " / ".join(names), *cells]
-        print("| " + " | ".join(row) + " |", flush=True)
+    saved, built = options.work / "baselines.json", {}
+    figures = json.loads(saved.read_text()) if saved.exists() else {}
+    for name in options.sets:
+        if family_of(name) not in built:
+            built = {family_of(name): QuickBaselines(open_index(options.data, options.work, name))}
+        questions, figures[name] = measured_questions(options.data, options.work, name), {}
+        for recipe in PAGE_RECIPES if name in PAGED else CHUNK_RECIPES:
+            retriever = built[family_of(name)].retriever(recipe, k=DEPTH)
+            scores = [score(question, retriever.invoke(question.text)) for question in questions]
+            figures[name][recipe] = round(100 * fmean(s for s in scores if s is not None), 1)
+        print(name, figures[name], flush=True)
+        saved.write_text(json.dumps(figures))
 
 
 if __name__ == "__main__":

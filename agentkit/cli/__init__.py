@@ -30,12 +30,13 @@ COMMANDS = {
     "eval score": ("eval_agentic:score", "Judge a saved run."),
     "eval compare": ("eval_agentic:compare", "Compare retrievers under one agent."),
     "eval generate": ("eval:generate", "Write a synthetic labelled set."),
+    "train ranker": ("train:ranker", "Fit the ranker to your questions."),
     "train contextual": ("train:contextual", "Fit a sentence encoder to your documents."),
     "train distill": ("train:distill", "Make a smaller page model in its teacher's space."),
 }
 GROUPS = {
     "eval": "Measure retrievers and agents.",
-    "train": "Fit encoders.",
+    "train": "Fit the ranker, or an encoder.",
 }
 
 

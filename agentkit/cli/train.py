@@ -3,20 +3,29 @@
 import inspect
 import os
 from collections.abc import Callable
-from dataclasses import fields
+from dataclasses import asdict, fields
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
-from agentkit.cli.common import BaseUrlOption, DeviceOption, EncodingOption, JsonOption, TrustOption
+from agentkit.cli.common import (
+    BaseUrlOption,
+    DeviceOption,
+    EncodingOption,
+    IndexOption,
+    JsonOption,
+    PresetOption,
+    SentenceModelOption,
+    TrustOption,
+)
 from agentkit.cli.eval import CorpusOption
 from agentkit.cli.terminal import note, one_line, print_json, print_table, say
 from agentkit.errors import UsageError
 from agentkit.training.settings import (
     DEFAULT_TEACHER,
     ContextualSettings,
-    Settings,
+    RecipeSettings,
     StudentSettings,
 )
 
@@ -41,7 +50,7 @@ WeightOption = Annotated[
 ]
 
 
-def _with_settings(kind: type[Settings]) -> Callable[[Command], Command]:
+def _with_settings(kind: type[RecipeSettings]) -> Callable[[Command], Command]:
     """Show typer a command's `settings` parameter as one option for each of its fields."""
 
     def decorate(command: Command) -> Command:
@@ -70,6 +79,52 @@ def _with_settings(kind: type[Settings]) -> Callable[[Command], Command]:
         return run
 
     return decorate
+
+
+def ranker(
+    questions: Annotated[
+        Path,
+        typer.Argument(metavar="QUESTIONS", help="A labelled set, or a file of questions."),
+    ],
+    out: Annotated[Path, typer.Option(metavar="FILE", help="Where to save the ranker.")],
+    corpus: CorpusOption = None,
+    encoding: EncodingOption = None,
+    index: IndexOption = None,
+    preset: PresetOption = None,
+    sentence_model: SentenceModelOption = None,
+    device: DeviceOption = None,
+    trust_remote_code: TrustOption = False,
+    as_json: JsonOption = False,
+) -> None:
+    """Fit the ranker and its weak threshold to your questions, starting from the shipped weights.
+
+    Use the result with --ranker FILE, or Index(ranker=FILE).
+    """
+    from agentkit.evaluation.datasets import load_dataset
+    from agentkit.evaluation.retrieval.run import index_path
+    from agentkit.index import Index
+    from agentkit.training.ranker import train_ranker
+
+    dataset = load_dataset(questions, corpus=corpus, encoding=encoding)
+    models: dict[str, Any] = {"preset": preset, "sentence_model": sentence_model}
+    path = index or index_path(dataset, pages=False, **models)
+    with Index(path, device=device, trust_remote_code=trust_remote_code, **models) as opened:
+        _show_progress("Indexing the documents.")
+        for document, reason in dataset.add_to(opened).failed.items():
+            note(one_line(f"{document}: {reason}"), style="yellow")
+        result = train_ranker(dataset, opened, out, progress=_show_progress)
+    if as_json:
+        print_json({**asdict(result), "gain": result.gain._asdict(), "helps": result.helps})
+        return
+    gain, low, high = (100 * share for share in result.gain[:3])
+    say(
+        f"Sufficient on {result.gain.size} questions, each left out of its fit: "
+        f"{result.before:.1%} with the shipped weights, {result.after:.1%} tuned."
+    )
+    say(f"The gain is {gain:+.1f} points (95% interval {low:+.1f} to {high:+.1f}).")
+    if not result.helps:
+        say("That shows no gain beyond chance. Keep the shipped ranker, or add questions.")
+    say(one_line(f"Saved {result.file}."))
 
 
 @_with_settings(ContextualSettings)

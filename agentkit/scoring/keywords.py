@@ -1,7 +1,7 @@
 """The keyword terms of queries and documents."""
 
 from dataclasses import dataclass
-from functools import cached_property, lru_cache
+from functools import lru_cache
 from itertools import pairwise
 from posixpath import splitext
 
@@ -12,7 +12,7 @@ from agentkit.scoring.words import FAMILY_MASK, is_unspaced, pair_id, split_word
 from agentkit.sources.parsed import Parsed
 
 # Raise it when the same text would get other terms.
-VERSION = "1"
+VERSION = "2"
 
 _STOP_WORDS = """
 a about am an and any are as at be been being by can could did do does for from had has have he her
@@ -41,10 +41,10 @@ def terms(text: str) -> list[int]:
     return list(dict.fromkeys([*content, *(term | FAMILY_MASK for term in content), *pairs]))
 
 
-def idf(frequencies: ArrayLike, total: int) -> NDArray[np.float64]:
+def idf(frequencies: ArrayLike, total: ArrayLike) -> NDArray[np.float64]:
     """BM25's weight for terms found in `frequencies` of `total` texts."""
     found = np.asarray(frequencies, dtype=np.float64)
-    return np.log1p((np.maximum(total - found, 0) + 0.5) / (found + 0.5))
+    return np.log1p((np.maximum(np.asarray(total) - found, 0) + 0.5) / (found + 0.5))
 
 
 @dataclass(frozen=True, eq=False)
@@ -85,41 +85,6 @@ class TermTable:
         words = np.concatenate([self.title, self.words])
         families = words[words & FAMILY_MASK != FAMILY_MASK] | np.uint32(FAMILY_MASK)
         return np.unique(np.concatenate([words, families, self.pairs]), return_counts=True)
-
-    def find(
-        self, lows: NDArray[np.uint32], highs: NDArray[np.uint32] | None = None
-    ) -> tuple[NDArray[np.intp], NDArray[np.int32]]:
-        """Each sentence that holds a word or pair of words: which term, and the sentence's index.
-
-        A term is one id, or the range from `lows[i]` to `highs[i]`. The title's index is -1.
-        """
-        ids, sentences = self._postings
-        starts = ids.searchsorted(lows)
-        counts = ids.searchsorted(lows if highs is None else highs, "right") - starts
-        which = np.repeat(np.arange(len(lows)), counts)
-        return which, sentences[np.arange(len(which)) + (starts - counts.cumsum() + counts)[which]]
-
-    def postings(self, term: int) -> NDArray[np.int32]:
-        """The sentences that hold one word or pair, in order."""
-        sentences = self.find(np.array([term], dtype=np.uint32))[1]
-        return sentences[sentences >= 0]
-
-    @cached_property
-    def _postings(self) -> tuple[NDArray[np.uint32], NDArray[np.int32]]:
-        words = np.concatenate([self.title, self.words])
-        lengths = np.concatenate([[len(self.title)], np.diff(self.offsets)]).astype(np.intp)
-        owners = np.repeat(np.arange(len(lengths), dtype=np.uint32), lengths)
-        adjacent = owners[1:] == owners[:-1]
-        # Each row is an owner and an id, which sort in place as one 64-bit number.
-        rows = np.empty((len(words) + np.count_nonzero(adjacent), 2), "<u4")
-        singles, pairs = rows[: len(words)], rows[len(words) :]
-        singles[:, 0], singles[:, 1] = owners, words
-        pairs[:, 0], pairs[:, 1] = owners[1:][adjacent], pair_id(words[:-1], words[1:])[adjacent]
-        keys = rows.view("<u8").ravel()
-        keys.sort()
-        first = np.ones(len(keys), bool)
-        first[1:] = keys[1:] != keys[:-1]
-        return rows[:, 1][first], rows[:, 0][first].view("<i4") - 1
 
 
 def _ids(text: str, pairs: list[int]) -> list[int]:

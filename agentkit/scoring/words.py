@@ -19,6 +19,8 @@ _LETTER = rf"[[\p{{L}}\p{{M}}\u00ad]--[{_UNSPACED}]]"
 _WORD = regex.compile(
     rf"(?V1)[{_UNSPACED}]"
     r"|\d+(?:[.,]\d+)+"
+    r"|(?:19|20)\d\d(?=\p{Lu})"  # as in 2023Q2
+    r"|[A-Za-z]{1,3}(?:\+\+|#)(?![A-Za-z#+])"  # C++ and C# are not C
     rf"|{_LETTER}{{2,}}+(?=\d\d)"  # FY2018 is two words, but M42 and H1N1 are one
     rf"|[{_LETTER}\d]+"
 )

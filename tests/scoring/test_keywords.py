@@ -69,15 +69,12 @@ def test_idf_is_the_bm25_formula():
 
 
 @given(st.text(alphabet="ab AB1.\n董事é", max_size=200))
-def test_postings_equal_a_plain_search(text):
+def test_a_table_holds_each_sentences_words(text):
     parsed = parse_text(text)
     table = TermTable.from_bytes(TermTable.build(parsed).to_bytes())
-    expected = {}
     for index, (start, end) in enumerate(parsed.sentences[["start", "end"]].tolist()):
-        ids = [word_id(word) for word in split_words(text[start:end])]
-        for term in {*ids, *map(pair_id, ids, ids[1:])}:
-            expected.setdefault(term, []).append(index)
-    assert {term: table.postings(term).tolist() for term in expected} == expected
+        held = table.words[table.offsets[index] : table.offsets[index + 1]]
+        assert held.tolist() == [word_id(word) for word in split_words(text[start:end])]
 
 
 @given(st.text())

@@ -1,4 +1,3 @@
-import numpy as np
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
@@ -6,11 +5,7 @@ from langchain_core.documents import Document
 
 from agentkit import Index
 from agentkit.errors import UsageError
-from agentkit.scoring.keywords import TermTable
-from agentkit.scoring.words import pair_id, word_id
-from agentkit.search.pages import documents, hybrid
-from agentkit.search.pages.features import scan_terms
-from agentkit.sources import parse_text
+from agentkit.search import page_ranking, whole_documents
 from tests.support.drawn_pages import write_pdf
 from tests.support.maxsim import plain_maxsim
 from tests.support.word_vectors import WordVectors
@@ -113,21 +108,14 @@ def test_a_batch_equals_single_queries_and_a_filter_binds(index, mode):
     assert {hit.document for hit in hits} == {"BLUEHARBOUR_2018.pdf"}
 
 
-@given(st.lists(st.lists(st.sampled_from(["Net", "sales", "rose", "fell.", "\n\n"])), min_size=1))
-def test_scanning_finds_what_the_postings_do(texts):
-    tables = [TermTable.build(parse_text(" ".join(words))) for words in texts]
-    net, sales, fell = map(word_id, ("net", "sales", "fell"))
-    terms = np.unique(np.array([net, sales, fell, pair_id(net, sales), pair_id(fell, net)], "u4"))
-    expected, before = [], 0
-    for table in tables:
-        expected += [(t, before + s) for t, s in zip(*table.find(terms), strict=True) if s >= 0]
-        before += len(table.offsets) - 1
-    assert sorted(zip(*scan_terms(tables, terms), strict=True)) == sorted(expected)
+def test_a_page_names_its_best_passage(index):
+    [hit] = index.search_pages("How many employees did Northwind have in 2019?", k=1)
+    assert "5,400 employees" in hit.passages[0].text
+    assert all(hit.start <= span.start < span.end <= hit.end for span in hit.passages)
 
 
 def test_a_large_k_is_not_held_to_the_shortlist(index, monkeypatch):
-    monkeypatch.setattr(hybrid, "RESCORED_PAGES", 2)
-    monkeypatch.setattr(hybrid, "MAXSIM_PAGES", 2)
+    monkeypatch.setattr(page_ranking, "RESCORED_PAGES", 2)
     assert len(index.search_pages("cash", k=100)) == 19
 
 
@@ -156,7 +144,7 @@ def test_text_without_pages_is_explained_and_crowds_out_no_page(folder, tmp_path
 
 @pytest.mark.parametrize("candidates", [1000, 1])
 def test_a_whole_document_matches_across_its_pages(tmp_path, monkeypatch, candidates):
-    monkeypatch.setattr(documents, "_CANDIDATES", candidates)
+    monkeypatch.setattr(whole_documents, "_CANDIDATES", candidates)
     filler = "Nothing else is said here at all. " * 300
     texts = {"spread": f"Otters swim. {filler} Herons wade.", "close": "Otters and herons."}
     texts |= {f"other {n}": "Unrelated words." for n in range(25)}
@@ -171,8 +159,7 @@ def test_a_whole_document_matches_across_its_pages(tmp_path, monkeypatch, candid
 @pytest.mark.parametrize("mode", ["hybrid", "keyword"])
 @pytest.mark.parametrize("rescored", [1, 256])
 def test_a_named_documents_blank_pages_come_last(tmp_path, monkeypatch, mode, rescored):
-    monkeypatch.setattr(hybrid, "RESCORED_PAGES", rescored)
-    monkeypatch.setattr(hybrid, "MAXSIM_PAGES", rescored)
+    monkeypatch.setattr(page_ranking, "RESCORED_PAGES", rescored)
     write_pdf(tmp_path / "pdfs/NORTHWIND.pdf", [*[[]] * 8, ["Northwind had 54 employees."]])
     write_pdf(tmp_path / "pdfs/other.pdf", [["Our employees like the canteen and its soup."]])
     with open_index(tmp_path) as index:

@@ -1,0 +1,61 @@
+"""Tells a real match from the best of poor ones."""
+
+import numpy as np
+
+from agentkit.search.mentions import share
+from agentkit.search.question import Flags, Rows
+from agentkit.search.ranker import Features
+from agentkit.search.sentences import Sentences
+from agentkit.search.structure import LINKS
+
+
+def confidence_features(table: Sentences, rows: Rows) -> Features:
+    """How well each row matches by itself, whatever else was found."""
+    question, owner, chunks = table.question, table.owner[rows], table.chunk[rows]
+    words = table.focus.asking & ~question.is_pair
+    # Ranking forgives a word that the documents lack. Here it counts against the match.
+    weights = np.where(table.chunk_counts.any(axis=0), table.rarity, table.rarity.max()) * words
+    own = table.held(rows)
+    governors = [table.held(table.columns[link][rows]) for link in LINKS]
+    governed = np.max([own, table.read.in_name[owner], *governors], axis=0)
+    around = np.maximum(governed, table.chunk_counts[chunks].clip(max=1))
+    features: Features = {
+        "cover": share(own, weights),
+        "cover_governed": share(governed, weights),
+        "cover_around": share(around, weights),
+        "cover_plain": share(around, weights * ~question.is_name),
+        "cover_document": share(table.read.held[owner], weights),
+        "names_lacking": share(1 - around, weights * question.is_name),
+        "pairs": table.chunk_scores(chunks, table.focus.asking & question.is_pair),
+        "asked_words": np.log(max(words.sum(), 1)),
+        "named": table.focus.naming.any(),
+        "has_vectors": table.cosines is not None,
+        "has_reranker": 0,
+    }
+    if table.cosines is not None:
+        features |= {"cosine": table.cosines[rows], "meaning": table.lift[rows]}
+    return features
+
+
+def misnamed(table: Sentences) -> Flags:
+    """Which documents lack most of the question's names, or the number that goes with a name."""
+    question, held = table.question, table.read.held
+    names = question.is_name & ~question.is_pair
+    wrong = share(held == 0, question.weights * names * ~question.is_date) > 0.6
+    # Its title has a year, and not the one that is asked for, which it does not mention either.
+    years = question.is_last_year & ~question.terms_within(
+        question.words_of(question.is_date & question.is_pair)
+    )
+    if years.any():
+        dated = np.array(
+            [any(map(str.isdigit, d.info.id + d.info.title)) for d in table.read.documents]
+        )
+        wrong |= ~held[:, years].any(axis=1) & dated
+    # "9 Park Avenue" is not "5 Park Avenue", though the document may hold a 9 somewhere.
+    pairs = question.is_name & question.is_pair
+    numbers = np.array([any(map(str.isdigit, word)) for word in question.words], bool)
+    numbers &= ~question.words_of(question.is_date)
+    paired = (held[:, pairs] == 1) @ question.made_of[pairs]
+    loose = numbers & ~paired & (paired @ (question.made_of[pairs].T @ question.made_of[pairs]))
+    result: Flags = wrong | loose.any(axis=1)
+    return result

@@ -1,0 +1,164 @@
+"""What ranks sentences: their own match, their surroundings, their form and their document."""
+
+import re
+
+import numpy as np
+
+from agentkit.scoring.maxsim import top
+from agentkit.search import english
+from agentkit.search.mentions import share
+from agentkit.search.question import Rows, Scores
+from agentkit.search.ranker import Features, log_softmax
+from agentkit.search.references import Shortlist
+from agentkit.search.sentences import LEAST_ODDS, Sentences
+from agentkit.search.structure import LINKS
+from agentkit.sources.parsed import NONE, Kind
+
+_DIGIT = re.compile(r"\d")
+_LIKELY, _NEAR = 32, 500
+_GOVERNORS = (*LINKS, "source")
+
+
+def sentence_features(table: Sentences, shortlist: Shortlist) -> Features:
+    """The features of each shortlisted row."""
+    rows = shortlist.rows
+    links = {name: table.columns[name][rows] for name in LINKS}
+    links["source"] = np.array([shortlist.source(row) for row in rows.tolist()], np.intp)
+    links["previous"] = np.where(table.columns["opens_section"][rows], NONE, rows - 1)
+    links["next"] = np.where(table.columns["opens_section"][rows + 1], NONE, rows + 1)
+    odds = table.odds[table.owner[rows]]
+    return (
+        _keywords(table, rows, links)
+        | _meaning(table, rows, links)
+        | _form(table, shortlist, links)
+        | {
+            "document_odds": odds.clip(min=LEAST_ODDS),
+            "document_chance": np.exp(odds),
+        }
+    )
+
+
+def context_features(table: Sentences, rows: Rows, scores: Scores) -> Features:
+    """Where the likely rows are, since an answer often takes several."""
+    chances = np.zeros(table.size + 1)
+    chances[rows] = np.exp(log_softmax(scores))
+    groups = {
+        "paragraph": np.where(
+            table.columns["opener"] == NONE, np.arange(table.size + 1), table.columns["opener"]
+        )[rows],
+        "section": table.columns["opens_section"].cumsum()[rows],
+        "document": table.owner[rows],
+    }
+    features: Features = {
+        "likely": np.sqrt(chances[rows]),
+        "likely_before": np.sqrt(chances[rows - 1]),
+        "likely_after": np.sqrt(chances[rows + 1]),
+        "likely_lead": np.sqrt(chances[table.columns["lead"][rows]]),
+    }
+    # By characters, since an answer's sentences may be of any length.
+    middles = table.columns["length"].cumsum()[rows] - table.columns["length"][rows] / 2
+    apart = middles[:, None] - middles[likely := top(chances[rows], _LIKELY)]
+    near = np.exp(-np.abs(apart) / _NEAR) * (table.owner[rows, None] == table.owner[rows[likely]])
+    features["likely_earlier"] = np.sqrt((near * (apart > 0)) @ chances[rows[likely]])
+    features["likely_later"] = np.sqrt((near * (apart < 0)) @ chances[rows[likely]])
+    for group, keys in groups.items():
+        which = np.unique(keys, return_inverse=True)[1]
+        features[f"likely_{group}"] = np.bincount(which, chances[rows])[which]
+    if table.vectors is not None:
+        # Feedback: how near a row is to the other likely ones.
+        vectors = table.vectors.codes[rows] * table.vectors.scales[rows, None]
+        alike = vectors @ (chances[rows].astype(np.float32) @ vectors) - chances[rows]
+        features["likely_alike"] = _standard(alike / (1.01 - chances[rows]))
+    return features
+
+
+def _keywords(table: Sentences, rows: Rows, links: dict[str, Rows]) -> Features:
+    question, focus, owner = table.question, table.focus, table.owner[rows]
+    own = table.held(rows)
+    linked = {name: table.held(others) for name, others in links.items()}
+    title, chunks = table.read.in_name[owner], table.chunk[rows]
+    governed = np.max([own, title, *(linked[name] for name in _GOVERNORS)], axis=0)
+    around = np.maximum(governed, table.chunk_counts[chunks].clip(max=1))
+    asked, words = table.asked[owner], focus.asking & ~question.is_pair
+    pairs, names = focus.asking & question.is_pair, focus.asking & question.is_name
+    length = table.columns["words"][rows]
+    compared = {
+        "cover": share(own, asked),
+        "cover_dense": share(own, asked) * 5 / np.sqrt(length + 8),
+        "cover_rare": share(own, table.rarity * words),
+        "cover_plain": share(own, asked * ~question.is_name),
+        "cover_governed": share(governed, asked),
+        "cover_governed_rare": share(governed, table.rarity * words),
+        "cover_neighbours": share(np.max([own, linked["previous"], linked["next"]], axis=0), asked),
+        "cover_around": share(around, table.rarity * words),
+        "chunk_bm25": table.chunk_scores(chunks, words),
+    }
+    features: Features = {
+        "pairs": share(own, table.rarity * pairs),
+        "chunk_pairs": table.chunk_scores(chunks, pairs),
+        "names": share(own, table.rarity * names),
+        "names_governed": share(governed, table.rarity * names),
+        "naming": share(own * ~focus.asking, table.rarity * focus.naming),
+        "only_asked": (own @ words / (length + 1)).clip(max=1),
+    }
+    for name, value in compared.items():
+        # Partly against the best, but a poor best is not made good.
+        features[name] = value / (value.max() / 2 + 0.3)
+    for name, held in (linked | {"title": title}).items():
+        if name != "source":
+            features[f"{name}_adds"] = share((held - own).clip(min=0), asked)
+    return features
+
+
+def _meaning(table: Sentences, rows: Rows, links: dict[str, Rows]) -> Features:
+    if table.vectors is None or table.cosines is None or table.query is None:
+        return {"has_vectors": 0}
+    spread = 3 * max(float(table.cosines.std()), 1e-3)
+    firsts = np.flatnonzero(np.diff(table.chunk[rows], prepend=-1))
+    scales = table.vectors.scales[rows] * table.columns["words"][rows].astype(np.float32)
+    sums = np.add.reduceat(table.vectors.codes[rows] * scales[:, None], firsts)
+    chunks = (
+        sums @ table.query / (np.linalg.norm(sums, axis=1) * np.linalg.norm(table.query) + 1e-9)
+    )
+    best = np.maximum.reduceat(table.lift[:-1], table.read.firsts[:-1])
+    return {
+        "has_vectors": 1,
+        "meaning": table.lift[rows],
+        "meaning_gap": (table.cosines[rows] - table.cosines[rows].max()) / spread,
+        "meaning_in_document": table.lift[rows] - best[table.owner[rows]],
+        "meaning_of_chunk": np.repeat(chunks - chunks.max(), np.diff(firsts, append=len(rows)))
+        / spread,
+    } | {
+        f"meaning_of_{name}": table.lift[others]
+        for name, others in links.items()
+        if name != "source"
+    }
+
+
+def _form(table: Sentences, shortlist: Shortlist, links: dict[str, Rows]) -> Features:
+    rows, texts, columns = shortlist.rows, shortlist.texts.values(), table.columns
+    governed = np.sum([table.match[links[name]] for name in _GOVERNORS], axis=0)
+    inherited = dict(zip(rows.tolist(), governed, strict=True))
+    twin_gap = [
+        inherited[row]
+        - max(
+            (inherited[t] for t in shortlist.twins.get(row, ()) if t != row), default=inherited[row]
+        )
+        for row in shortlist.texts
+    ]
+    figures = np.array([_DIGIT.search(text) is not None for text in texts])
+    features: Features = {
+        "length": np.log1p(columns["words"][rows]),
+        "short": columns["words"][rows] < 4,
+        "opens_paragraph": links["opener"] == NONE,
+        "gives_figure": (2 * figures - 1) * bool(english.ASKS_FOR_FIGURE.search(table.focus.text)),
+        "twin_gap": np.tanh(3 * np.array(twin_gap)),
+    }
+    for kind in (Kind.HEADING, Kind.TABLE_HEADER, Kind.TABLE_ROW, Kind.LIST_ITEM):
+        features[kind.name.lower()] = columns["kind"][rows] == kind
+    return features
+
+
+def _standard(values: Scores) -> Scores:
+    standard: Scores = (values - values.mean()) / max(values.std(), 1e-6)
+    return standard

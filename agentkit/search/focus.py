@@ -1,0 +1,135 @@
+"""Splits a question into the words that pick out a document and those that ask something of it."""
+
+import re
+from dataclasses import dataclass
+
+import numpy as np
+
+from agentkit.scoring.keywords import is_stop_word
+from agentkit.search import english
+from agentkit.search.documents import SHORT_DOCUMENT, Candidates, is_book
+from agentkit.search.question import QUOTED, Flags, Question, Rows
+from agentkit.search.structure import Structure
+from agentkit.sources.parsed import Kind
+
+PASSING_MENTIONS = 3
+_RIVALS = 10
+_CLAUSE_END = re.compile(r"[,:;]\s")
+_EMPTY_MARKS = re.compile(r"""["“(]\W*["”)]|(?<=\s)[,;)](?=\W)|\s+(?=[,;?.])""")
+
+
+@dataclass(frozen=True, slots=True, eq=False)
+class Focus:
+    """`text` is the question less the words that name a document. The flags run over its terms."""
+
+    text: str
+    naming: Flags
+    asking: Flags
+
+
+def find_focus(question: Question, candidates: Candidates, order: Rows) -> Focus:
+    """Set words aside only where they tell the first of the ordered documents from others."""
+    leader = int(order[0])
+    names = candidates.names(question)[leader]
+    naming, aside = np.zeros_like(names), np.zeros(len(question.words), bool)
+    document = candidates.documents[leader]
+    if document.info.sentences >= SHORT_DOCUMENT or is_book(document):
+        if (aside := _opening_clause(question, candidates, leader)).any():
+            names &= question.terms_within(aside)
+            naming = names
+        else:
+            naming = names & _identifying(question, candidates, order)
+            aside = _whole_names(question, names, naming)
+    asking = question.terms_within(~aside)
+    if not (asking & ~question.is_pair).any():
+        return Focus(question.text, naming & False, asking | True)
+    return Focus(_cut(question, aside), naming, asking)
+
+
+def _opening_clause(question: Question, candidates: Candidates, leader: int) -> Flags:
+    """The words of a clause such as "In the lease of X,", if it describes the document."""
+    text, held = question.text, candidates.held[leader] == 1
+    names = question.words_of(question.is_name & held & ~question.is_date)
+    opening = np.maximum(candidates.in_opening, candidates.in_name)[leader] == 1
+    starts = np.array([start for start, _ in question.spans])
+    quotes = [match.span() for match in QUOTED.finditer(text)]
+    for end in _CLAUSE_END.finditer(text):
+        inside = starts < end.start()
+        goes_on = text[end.start()] == "," and names[~inside][:1].any()
+        if goes_on or any(left < end.start() < right - 2 for left, right in quotes):
+            continue
+        content = inside & question.words_of(~question.is_pair)
+        described = question.words_of(opening)[content].sum()
+        if english.SCOPE_OPENING.match(text) or text[end.start()] != ",":
+            enough = 1 if english.SCOPE_OPENING.match(text) else content.sum() / 3
+            return np.logical_and(inside, names[inside].any() and described >= enough)
+        break
+    return np.zeros(len(starts), bool)
+
+
+def _identifying(question: Question, candidates: Candidates, order: Rows) -> Flags:
+    """The terms that the leader's lookalikes lack, or that it only opens with."""
+    leader, mentions = int(order[0]), candidates.mentions
+    document = candidates.documents[leader]
+    passing = candidates.counts[leader] <= PASSING_MENTIONS
+    titled = candidates.in_name[leader] == 1
+    opening = titled | (candidates.in_opening[leader] == 1)
+    mine = (candidates.owners == leader) & (mentions.credits == 1)
+    sentences, terms = mentions.sentences[mine] - candidates.firsts[leader], mentions.terms[mine]
+
+    structure = Structure.of(document)
+    alike = [
+        at for at in order[1:_RIVALS] if structure.is_like(Structure.of(candidates.documents[at]))
+    ]
+    if alike:
+        own = candidates.own
+        lacked = (own[alike] < np.where(passing | titled, own[leader] - 0.1, 0.01)).mean(axis=0)
+        # What heads a column or a section picks out a place inside the document.
+        kinds = document.parsed.sentences["kind"][sentences]
+        local = np.zeros_like(passing)
+        local[terms[(kinds == Kind.TABLE_HEADER) | (kinds == Kind.HEADING)]] = True
+        rare = passing | titled | (question.frequencies <= len(alike) / 3 + 1)
+        identifying: Flags = (lacked >= 0.15) & rare & (opening | ~local)
+    else:
+        identifying = opening & passing & question.is_name
+        asked = sentences[(~question.is_name & ~question.is_pair)[terms]]
+        identifying &= len(asked) > 0 and not np.isin(asked, sentences[identifying[terms]]).any()
+    identifying |= titled & question.is_name & is_book(document)
+    # A year that the document keeps coming back to also picks out its rows and columns.
+    identifying &= passing | ~question.terms_within(question.words_of(question.is_date))
+    # "July 2024" is asked of a document that does not itself give that date.
+    unknown = question.words_of(question.is_date & (candidates.held[leader] < 1))
+    return identifying & ~(question.terms_within(unknown) & ~titled)
+
+
+def _whole_names(question: Question, names: Flags, naming: Flags) -> Flags:
+    """The words of each name that has a naming part: all of "Flat 2B, Elm Court"."""
+    words = question.words_of(naming)
+    pairs = question.made_of[names & question.is_pair]
+    while (joined := pairs[pairs[:, words].any(axis=1)].any(axis=0) & ~words).any():
+        words |= joined
+    # And what clings to them: the "FY" of "FY2018", and the "of" of "Bank of England".
+    for at in range(len(words) - 1):
+        if question.spans[at][1] == question.spans[at + 1][0]:
+            words[at : at + 2] = words[at : at + 2].any()
+        words[at] |= at > 0 and words[at - 1] and words[at + 1] and is_stop_word(question.words[at])
+    return words
+
+
+def _cut(question: Question, aside: Flags) -> str:
+    """The text without those words. A subject or object leaves "it", so that it is a sentence."""
+    text, pieces, reached = question.text, [], 0
+    if not aside.any():
+        return text
+    is_sentence = any(map(is_stop_word, question.words))
+    for first, after in np.flatnonzero(np.diff(aside, prepend=False, append=False)).reshape(-1, 2):
+        before = text[reached : question.spans[first][0]]
+        reached = question.spans[after - 1][1]
+        if possessive := english.POSSESSIVE.match(text, reached):
+            reached = possessive.end()
+        kept = english.DANGLING.sub("", before)
+        if is_sentence and kept == before and before[-2:-1].isalpha() and before.endswith(" "):
+            kept = english.ARTICLE.sub("", before) + ("its" if possessive else "it")
+        pieces.append(kept)
+    rest = _EMPTY_MARKS.sub("", "".join([*pieces, text[reached:]]))
+    return " ".join(rest.split()).lstrip('"”’),:;. ')

@@ -1,0 +1,180 @@
+"""Evidence search: ranked sentences become hits, each with its passage and its proof."""
+
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import asdict, replace
+from itertools import islice
+
+import numpy as np
+
+from agentkit.errors import UsageError
+from agentkit.results.hits import AnyHit, Evidence, Hit, Mode
+from agentkit.scoring.maxsim import top
+from agentkit.search.confidence import confidence_features, misnamed
+from agentkit.search.documents import Candidates
+from agentkit.search.evidence import bridge_to, evidence_for
+from agentkit.search.focus import Focus
+from agentkit.search.passages import Worth, passage_rows, span_of
+from agentkit.search.question import Flags, read_question
+from agentkit.search.ranker import Ranker
+from agentkit.search.sentences import Sentences, Vector, read_sentences
+from agentkit.search.stages import (
+    Leading,
+    RankedSentences,
+    SearchModels,
+    encode,
+    rank_documents,
+    rank_questions,
+    rank_shortlist,
+    rounds,
+)
+from agentkit.sources.marks import originals
+from agentkit.store.protocol import Match, StoredDocument, View
+
+
+def search_evidence(
+    view: View, queries: Sequence[str], *, k: int, mode: Mode, models: SearchModels
+) -> list[list[Hit]]:
+    """For each query, the best `k` hits."""
+    if mode == "dense":
+        vectors = _vectors(models, queries)
+        found = view.by_sentence_vectors(vectors, k)
+        return [
+            _dense_hits(view, *each, models.ranker)
+            for each in zip(queries, vectors, found, strict=True)
+        ]
+    return [
+        list(
+            islice(
+                descending(
+                    hit
+                    for each in rounds(view, first, models)
+                    for _, hit in hits_of(each, models.ranker)
+                ),
+                k,
+            )
+        )
+        for first in rank_questions(view, queries, models)
+    ]
+
+
+def rank_sentences(
+    view: View, query: str, document: StoredDocument, *, mode: Mode, models: SearchModels
+) -> list[Hit]:
+    """Every sentence of one document, best first. A hit's evidence comes straight after it."""
+    size, name = document.info.sentences, document.info.id
+    if not size:
+        return []
+    if mode == "dense":
+        if document.vectors is None:
+            raise UsageError(f"{name!r} has no sentence vectors yet. Add it again.")
+        [vector] = _vectors(models, [query])
+        cosines = document.vectors.cosines(vector[None])[:, 0]
+        matches = [Match(name, at, float(cosines[at])) for at in top(cosines, size).tolist()]
+        return _dense_hits(view, query, vector, matches, models.ranker)
+    documents = rank_documents(view, query, [Match(name, 0, 1.0)], models)
+    assert documents is not None
+    vector = encode(models, [documents.focus.text]).get(documents.focus.text)
+    ranked = rank_shortlist(documents, Leading([document], np.zeros(1), [()]), vector, models)
+    starts = document.parsed.sentences["start"]
+    hits = dict(hits_of(ranked, models.ranker, merge=False))
+    order = [
+        int(starts.searchsorted(span.start, "right")) - 1
+        for hit in hits.values()
+        for span in (hit, *hit.evidence)
+        if span.document == name
+    ]
+    return [hits[row] for row in dict.fromkeys(order)]
+
+
+def hits_of(
+    ranked: RankedSentences, ranker: Ranker, *, merge: bool = True
+) -> Iterator[tuple[int, Hit]]:
+    """The rows with their hits, best first. With `merge`, none that an earlier passage holds."""
+    table, rows, bridges = ranked.table, ranked.shortlist.rows, ranked.documents.bridges
+    worth, documents = Worth.of(table, rows, ranked.scores), table.read.documents
+    weak, taken = np.ones(table.size, bool), np.zeros(table.size, bool)
+    weak[rows] = ranker["answered"](ranked.confidence) < 0
+    weak |= (misnamed(table) & [d.info.id not in bridges for d in documents])[table.owner[:-1]]
+    repeated = originals([document.parsed for document in documents]) if merge else {}
+    for found in _best_first(ranked, all_rows=not merge):
+        # What a reply quotes stands for its original.
+        if taken[row := repeated.get(found, found)]:
+            continue
+        passage = passage_rows(table, row, taken, worth)
+        taken[passage[0] : passage[1] + 1] = merge
+        evidence = evidence_for(table, ranked.shortlist, row, passage)
+        if (source := bridges.get(table.document(row).info.id)) is not None:
+            evidence += bridge_to(table, row, *ranked.documents.candidates.locate(source))
+        copies = ranked.copies[table.owner[row]]
+        yield row, _hit(table, row, passage, worth.chances[found], weak[found], evidence, copies)
+
+
+def _best_first(ranked: RankedSentences, *, all_rows: bool) -> Iterator[int]:
+    """The shortlist, and then the other rows that match at all."""
+    rows, match = ranked.shortlist.rows, ranked.table.match[:-1]
+    yield from rows[top(ranked.scores, len(rows))].tolist()
+    others = np.setdiff1d(np.flatnonzero((match > 0) | all_rows), rows)
+    yield from others[top(match[others], len(others))].tolist()
+
+
+def descending(hits: Iterable[AnyHit]) -> Iterator[AnyHit]:
+    """Each round scores anew, and a later one may not outscore an earlier."""
+    ceiling = np.inf
+    for hit in hits:
+        ceiling = min(ceiling, hit.score)
+        yield hit if hit.score == ceiling else replace(hit, score=ceiling)
+
+
+def _vectors(models: SearchModels, queries: Sequence[str]) -> Vector:
+    if models.encoder is None:
+        raise UsageError('mode="dense" needs a sentence model, and this index has none.')
+    return models.encoder.encode_queries(queries)
+
+
+def _dense_hits(
+    view: View, query: str, vector: Vector, matches: Sequence[Match], ranker: Ranker
+) -> list[Hit]:
+    """The matches as they are, each in the least passage that it needs."""
+    documents = view.load(list(dict.fromkeys(match.document for match in matches)))
+    if not documents:
+        return []
+    question = read_question(view, query)
+    every: Flags = np.ones(len(question.weights), bool)
+    read = Candidates.read(question, documents)
+    table = read_sentences(
+        question, Focus(query, ~every, every), read, np.zeros(len(documents)), vector
+    )
+    firsts = {
+        document.info.id: first for document, first in zip(documents, read.firsts, strict=False)
+    }
+    rows = np.array([firsts[match.document] + match.position for match in matches], np.intp)
+    weak = (ranker["answered"](confidence_features(table, rows)) < 0) | misnamed(table)[
+        table.owner[rows]
+    ]
+    free = np.zeros(table.size, bool)
+    return [
+        _hit(table, row, passage_rows(table, row, free), match.score, is_weak)
+        for row, match, is_weak in zip(rows.tolist(), matches, weak, strict=True)
+    ]
+
+
+def _hit(
+    table: Sentences,
+    row: int,
+    passage: tuple[int, int],
+    score: float,
+    weak: bool,
+    evidence: tuple[Evidence, ...] = (),
+    copies: tuple[str, ...] = (),
+) -> Hit:
+    info = table.document(row).info
+    return Hit(
+        **asdict(span_of(table, row, row)),
+        title=info.title,
+        score=float(score),
+        passage=span_of(table, *passage),
+        weak=bool(weak),
+        evidence=evidence,
+        copies=copies,
+        metadata=info.metadata,
+    )

@@ -1,0 +1,198 @@
+"""How sentences depend on distant ones: by a label, a date or a place in a list."""
+
+import re
+from collections import defaultdict
+from dataclasses import dataclass
+from functools import lru_cache
+
+import numpy as np
+import regex
+
+from agentkit.results.hits import Role
+from agentkit.scoring.keywords import is_stop_word
+from agentkit.scoring.maxsim import top
+from agentkit.search import english
+from agentkit.search.dates import Day, find_dates
+from agentkit.search.question import Rows, Scores
+from agentkit.search.sentences import Sentences
+from agentkit.sources.parsed import NONE, Kind
+
+_QUOTED = regex.compile(r'["“«‘]\s*(\w[^"“”«»‘’]{1,40}?)\s*["”»’]')
+_NAME = regex.compile(r"\b\p{Lu}[\w-]*(?: (?:\p{Lu}[\w-]*|\d{1,3}\b(?![.,]?\d)))*")
+_FIGURES = re.compile(r"\d[\d.,:]*")
+_SEEDS, _TWIN_WORDS = 16, 5
+# A defined label in more sentences than this is the document's topic. So is any other past that.
+_DEFINED_MENTIONS, _OTHER_MENTIONS = 20, 5
+# Characters from a label within which a word such as "means" is about that label.
+_NEAR = 25
+
+
+@dataclass(frozen=True, eq=False, kw_only=True)
+class Shortlist:
+    """The rows that get a closer look, in whole chunks and in order, with what they refer to."""
+
+    rows: Rows
+    texts: dict[int, str]
+    # For a row, the one that explains a label in it, and how.
+    sources: dict[int, tuple[int, Role]]
+    # For a row, all of its document that open alike but for figures and labels.
+    twins: dict[int, list[int]]
+    # Groups of which the question singles out one, by date or by place: that one comes first.
+    choices: list[list[int]]
+    # For such a row, the rows that show why.
+    reasons: dict[int, list[tuple[int, Role]]]
+
+    def source(self, row: int) -> int:
+        return self.sources.get(row, (NONE,))[0]
+
+    def choose(self, scores: Scores) -> Scores:
+        """The scores, with each group's best given to the row that the question singles out."""
+        scores = scores.copy()
+        for group in self.choices:
+            at = self.rows.searchsorted(group)
+            best = at[scores[at].argmax()]
+            scores[[at[0], best]] = scores[[best, at[0]]]
+        return scores
+
+
+def draw_shortlist(table: Sentences) -> Shortlist:
+    """The most promising chunks, and those that use a label from their best sentences."""
+    chunks = table.shortlist()
+    rows = table.rows_of(chunks)
+    seeds = rows[top(table.match[rows] + table.odds[table.owner[rows]] / 4, _SEEDS)].tolist()
+    sources = _follow_labels(table, seeds)
+    places = _places(table, seeds)
+    linked = np.array([*sources, *(row for group in places for row in group)], np.intp)
+    rows = table.rows_of(np.union1d(chunks, table.chunk[linked]))
+    texts = {row: table.text(row) for row in rows.tolist()}
+    twins = _twins(table, texts, sources)
+    reasons: dict[int, list[tuple[int, Role]]] = {}
+    choices = places
+    for item, *_ in places:
+        lead = table.columns["lead"][item]
+        reasons[item] = [
+            (int(table.columns["heading"][item] if lead == NONE else lead), "list_order")
+        ]
+    for group in {group[0]: group for group in twins.values()}.values():
+        dated = sorted(filter(None, (_dating(table, sources, row) for row in group)))
+        if table.question.day and len({day for day, _, _ in dated}) > 1:
+            passed = sum(day <= table.question.day for day, _, _ in dated)
+            if passed and (current := dated[passed - 1])[0] not in [
+                d for d, *_ in dated[: passed - 1]
+            ]:
+                choices.append([current[2], *group])
+                # The date of what replaced it shows that it still held, unless the year does.
+                exact = current[0][0] == table.question.day[0] and table.question.day[1:] == (
+                    12,
+                    31,
+                )
+                shown = dated[passed - 1 : passed + 1 - exact]
+                reasons[current[2]] = [(source, "period") for _, source, _ in shown]
+    return Shortlist(
+        rows=rows, texts=texts, sources=sources, twins=twins, choices=choices, reasons=reasons
+    )
+
+
+@lru_cache(maxsize=4096)
+def _labels(text: str) -> tuple[str, ...]:
+    """The quoted terms and the names in a sentence, as they are written."""
+    found = _QUOTED.findall(text)
+    for name in _NAME.findall(text):
+        first, _, rest = name.partition(" ")
+        found += [rest if is_stop_word(first) else name, " ".join(name.split()[-2:])]
+    return tuple(
+        dict.fromkeys(label for label in found if len(label) > 1 and not is_stop_word(label))
+    )
+
+
+def _follow_labels(table: Sentences, seeds: list[int]) -> dict[int, tuple[int, Role]]:
+    sources: dict[int, tuple[int, Role]] = {}
+    seen = set()
+    for seed in seeds:
+        parsed, first = table.document(seed).parsed, table.read.firsts[table.owner[seed]]
+        for label in _labels(table.text(seed)):
+            if (first, label) in seen or not 1 < parsed.text.count(label) <= _DEFINED_MENTIONS:
+                continue
+            seen.add((first, label))
+            places = [m.start() for m in re.finditer(rf"{re.escape(label)}\b", parsed.text)]
+            rows = np.unique(parsed.sentences["start"].searchsorted(places, "right") - 1)
+            texts = {row: table.text(row) for row in (rows[rows >= 0] + first).tolist()}
+            strengths = {r: _defines(text, label) for r, text in texts.items() if label in text}
+            source = max(strengths, key=lambda row: (strengths[row], -row), default=NONE)
+            defined = strengths.get(source, 0) >= 1
+            # A lone capitalised word that nothing defines may only open its sentence.
+            named = " " in label or any(
+                re.search(rf"\w {re.escape(label)}", t) for t in texts.values()
+            )
+            others = sum(strength >= 0 for strength in strengths.values())
+            if not defined and not (named and 0 < others <= _OTHER_MENTIONS):
+                continue
+            for row in strengths.keys() - {source}:
+                if row not in sources or table.match[source] > table.match[sources[row][0]]:
+                    speaks = strengths[row] < 0
+                    sources[row] = (
+                        source,
+                        "speaker" if speaks else "definition" if defined else "context",
+                    )
+    return sources
+
+
+def _defines(text: str, label: str) -> float:
+    """How much a sentence reads as the one that says what the label stands for."""
+    if text.startswith(f"{label}:"):
+        return -1
+    at = text.index(label)
+    return (
+        bool(english.DEFINES.search(text, max(at - _NEAR, 0), at + len(label) + _NEAR))
+        + (label in _QUOTED.findall(text))
+        + (f"({label})" in text)
+        + (next(find_dates(text), None) is not None) / 2
+    )
+
+
+def _places(table: Sentences, seeds: list[int]) -> list[list[int]]:
+    """For "the third step": of each list near the best sentences, that item and then all of it."""
+    question, asked = table.question, english.PLACE.search(table.focus.text)
+    if asked is None:
+        return []
+    # Where the documents write "third party" themselves, that is a phrase and no place.
+    ordinal = np.array([word.lower() == asked[1].lower() for word in question.words])
+    if table.read.counts[0, question.made_of[:, ordinal].any(axis=1) & question.is_pair].any():
+        return []
+    columns, place = table.columns, english.PLACES[asked[1].lower()]
+    items = np.flatnonzero((columns["kind"] == Kind.LIST_ITEM) & (columns["opener"] == NONE))
+    heads = np.where(columns["lead"] != NONE, columns["lead"], columns["heading"])
+    lists = {
+        int(head): items[heads[items] == head].tolist()
+        for seed in seeds
+        if (head := heads[seed] if columns["kind"][seed] == Kind.LIST_ITEM else seed) != NONE
+    }
+    return [
+        [own[place], head, *own] for head, own in lists.items() if -len(own) <= place < len(own)
+    ]
+
+
+def _twins(
+    table: Sentences, texts: dict[int, str], sources: dict[int, tuple[int, Role]]
+) -> dict[int, list[int]]:
+    groups, labelled = defaultdict(list), {*sources, *(row for row, _ in sources.values())}
+    for row, text in texts.items():
+        if table.columns["kind"][row] in (Kind.PROSE, Kind.TURN, Kind.LIST_ITEM):
+            for date in reversed(list(find_dates(text) if table.question.day else ())):
+                text = text[: date.start] + text[date.end :]
+            for label in _labels(text) if row in labelled else ():
+                text = text.replace(label, "")
+            opening = _FIGURES.sub("", text).split(maxsplit=_TWIN_WORDS)[:_TWIN_WORDS]
+            groups[table.owner[row], *opening].append(row)
+    return {row: group for group in groups.values() if len(group) > 1 for row in group}
+
+
+def _dating(
+    table: Sentences, sources: dict[int, tuple[int, Role]], row: int
+) -> tuple[Day, int, int] | None:
+    """The date that a row has from itself or what governs it, where that stands, and the row."""
+    governors = [int(table.columns[link][row]) for link in ("opener", "lead", "heading")]
+    for other in (row, sources.get(row, (NONE,))[0], *governors):
+        if other != NONE and (date := next(find_dates(table.text(other)), None)):
+            return date.first_day, other, row
+    return None

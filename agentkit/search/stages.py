@@ -1,0 +1,258 @@
+"""A question's way to ranked documents, and on to ranked sentences. Each stage returns a value."""
+
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass, replace
+from typing import NamedTuple
+
+import numpy as np
+
+from agentkit.encoders.protocol import SentenceEncoder
+from agentkit.encoders.reranker import Reranker
+from agentkit.scoring.keywords import is_stop_word
+from agentkit.scoring.maxsim import top
+from agentkit.search.confidence import confidence_features
+from agentkit.search.documents import (
+    MATCHES,
+    Candidates,
+    document_features,
+    find_documents,
+    follow_names,
+    naming_prior,
+    text_of,
+)
+from agentkit.search.features import context_features, sentence_features
+from agentkit.search.focus import Focus, find_focus
+from agentkit.search.question import Question, Scores, read_question
+from agentkit.search.ranker import Features, Ranker, log_softmax
+from agentkit.search.references import Shortlist, draw_shortlist
+from agentkit.search.rereading import reading_features, reread
+from agentkit.search.sentences import NEAREST, Sentences, Vector, read_sentences
+from agentkit.search.structure import Structure
+from agentkit.store.protocol import Match, StoredDocument, View
+
+# The likeliest documents are read until they are this many, or hold this many sentences.
+_DOCUMENTS_READ, _SENTENCES_READ = 24, 12_000
+_DOCUMENTS_A_DEPTH = 10
+# A question without a name picks no document, so their scores count for this much.
+_UNNAMED = 0.5
+# Questions held in memory at once, each with its candidates.
+_BATCH = 16
+
+Keep = Callable[[StoredDocument], bool]
+
+
+@dataclass(frozen=True, slots=True)
+class SearchModels:
+    """What ranks. Without an encoder, only keywords and structure do."""
+
+    ranker: Ranker
+    encoder: SentenceEncoder | None = None
+    reranker: Reranker | None = None
+
+
+@dataclass(frozen=True, eq=False, kw_only=True)
+class RankedDocuments:
+    question: Question
+    focus: Focus
+    candidates: Candidates
+    nearest: Sequence[Match]
+    features: Features
+    scores: Scores
+    # For a document that another names, the sentence that does, as `candidates` numbers it.
+    bridges: dict[str, int]
+
+    def leading(self) -> "Leading":
+        """The likeliest documents, and those with the nearest sentences. Copies count once."""
+        documents = self.candidates.documents
+        alike: dict[tuple[str, str], list[int]] = {}
+        # Rounded, so that of copies that tie the first id stands for the others.
+        for at in np.lexsort(([d.info.id for d in documents], -self.scores.round(6))).tolist():
+            alike.setdefault(text_of(documents[at]), []).append(at)
+        groups = list(alike.values())
+        named = (
+            self.question.is_name & (self.question.frequencies > 0)
+        ).any() or self.focus.naming.any()
+        odds = log_softmax(self.scores[[group[0] for group in groups]] * (1 if named else _UNNAMED))
+        near = {match.document for match in self.nearest[:NEAREST]}
+        read, sentences = [], 0
+        for place, group in enumerate(groups):
+            wanted = place < 2 or (place < _DOCUMENTS_READ and sentences < _SENTENCES_READ)
+            if wanted or any(documents[at].info.id in near for at in group):
+                read.append(place)
+                sentences += documents[group[0]].info.sentences
+        return Leading(
+            [documents[groups[place][0]] for place in read],
+            odds[read],
+            [tuple(documents[at].info.id for at in groups[place][1:]) for place in read],
+        )
+
+
+class Leading(NamedTuple):
+    """The documents to read, each with the log of its chance and the ids of its copies."""
+
+    documents: list[StoredDocument]
+    odds: Scores
+    copies: list[tuple[str, ...]]
+
+
+@dataclass(frozen=True, eq=False, kw_only=True)
+class RankedSentences:
+    """Features and scores run over the shortlist's rows."""
+
+    documents: RankedDocuments
+    copies: list[tuple[str, ...]]
+    table: Sentences
+    shortlist: Shortlist
+    # The network that ranked last: "reranked" if a reranker read, and otherwise "context".
+    stage: str
+    # Those that chose what to read again, those that rank, and those that tell a weak match.
+    first_features: Features
+    features: Features
+    confidence: Features
+    scores: Scores
+
+
+def rank_questions(
+    view: View,
+    texts: Sequence[str],
+    models: SearchModels,
+    *,
+    keep: Keep = bool,
+    nearest: Sequence[Sequence[Match]] | None = None,
+    depth: int = 1,
+) -> Iterator[RankedSentences | None]:
+    """Run every stage, with None where nothing matches. A batch shares its encoding and its scan.
+
+    `nearest` stands in for each question's nearest sentences.
+    """
+    for start in range(0, len(texts), _BATCH):
+        batch = texts[start : start + _BATCH]
+        vectors = encode(models, batch)
+        matches = nearest[start : start + _BATCH] if nearest else [()] * len(batch)
+        if vectors and not nearest:
+            queries = np.array([vectors[text] for text in batch])
+            matches = view.by_sentence_vectors(queries, MATCHES // 2 * depth, exact=False)
+        found = [
+            rank_documents(view, text, near, models, depth=depth, keep=keep)
+            for text, near in zip(batch, matches, strict=True)
+        ]
+        vectors |= encode(
+            models, [r.focus.text for r in found if r and r.focus.text not in vectors]
+        )
+        for ranked in found:
+            if ranked is None:
+                yield None
+            else:
+                query = vectors.get(ranked.focus.text)
+                yield rank_shortlist(ranked, ranked.leading(), query, models)
+
+
+def rounds(
+    view: View, first: RankedSentences | None, models: SearchModels, *, keep: Keep = bool
+) -> Iterator[RankedSentences]:
+    """A ranking, then those of further documents for as long as more are wanted.
+
+    So the order of hits never depends on how many were asked for.
+    """
+    seen: set[tuple[str, str]] = set()
+    ranked = first
+    while ranked is not None:
+        yield ranked
+        seen.update(map(text_of, ranked.table.read.documents))
+        [ranked] = rank_questions(
+            view,
+            [ranked.table.question.text],
+            replace(models, reranker=None),
+            keep=lambda document: keep(document) and text_of(document) not in seen,
+            depth=2 + len(seen) // _DOCUMENTS_A_DEPTH,
+        )
+
+
+def encode(models: SearchModels, texts: Sequence[str]) -> dict[str, Vector]:
+    """Each text's vector, or none without a sentence model."""
+    if models.encoder is None or not (texts := list(dict.fromkeys(texts))):
+        return {}
+    return dict(zip(texts, models.encoder.encode_queries(texts), strict=True))
+
+
+def rank_documents(
+    view: View,
+    text: str,
+    nearest: Sequence[Match],
+    models: SearchModels,
+    *,
+    depth: int = 1,
+    keep: Keep = bool,
+) -> RankedDocuments | None:
+    """Find and rank the documents that `keep` accepts, if any matches."""
+    question = read_question(view, text)
+    found = list(filter(keep, find_documents(view, question, nearest, depth)))
+    if not found:
+        return None
+
+    def rank(documents: list[StoredDocument], bridges: dict[str, int]) -> RankedDocuments:
+        candidates = Candidates.read(question, documents)
+        features = document_features(question, candidates, nearest, view.document_count())
+        features["bridged"] = np.array([document.info.id in bridges for document in documents])
+        features["foreign"] = _is_foreign(question, documents[0], models.reranker)
+        prior = naming_prior(question, candidates, view.document_count())
+        scores = models.ranker["documents"](features) + prior
+        return RankedDocuments(
+            question=question,
+            focus=find_focus(question, candidates, top(scores, len(scores))),
+            candidates=candidates,
+            nearest=nearest,
+            features=features,
+            scores=scores,
+            bridges=bridges,
+        )
+
+    ranked = rank(found, {})
+    if ranked.focus.naming.any():
+        return ranked
+    named, bridges = follow_names(view, question, ranked.candidates, log_softmax(ranked.scores))
+    return rank([*found, *filter(keep, named)], bridges) if bridges else ranked
+
+
+def rank_shortlist(
+    ranked: RankedDocuments, leading: Leading, query: Vector | None, models: SearchModels
+) -> RankedSentences:
+    """Read the leading documents, and rank their most promising sentences."""
+    documents, odds, copies = leading
+    read = Candidates.read(ranked.question, documents)
+    table = read_sentences(ranked.question, ranked.focus, read, odds, query)
+    shortlist = draw_shortlist(table)
+    rows, foreign = shortlist.rows, ranked.features["foreign"]
+    bridged = np.array([document.info.id in ranked.bridges for document in documents])
+    first = sentence_features(table, shortlist)
+    first |= {"foreign": foreign, "bridged": bridged[table.owner[rows]]}
+    scores = shortlist.choose(models.ranker["sentences"](first))
+    confidence = confidence_features(table, rows) | {"foreign": foreign}
+    if models.reranker is None or foreign:
+        stage, context = "context", context_features(table, rows, scores)
+    else:
+        reading = reread(table, shortlist, scores, models.reranker)
+        stage, context = "reranked", reading_features(table, rows, scores, reading)
+        confidence |= reading.confidence()
+    features = first | context | {"first_look": log_softmax(scores).clip(min=-12)}
+    return RankedSentences(
+        documents=ranked,
+        copies=copies,
+        table=table,
+        shortlist=shortlist,
+        stage=stage,
+        first_features=first,
+        features=features,
+        confidence=confidence,
+        scores=shortlist.choose(models.ranker[stage](features)),
+    )
+
+
+def _is_foreign(question: Question, document: StoredDocument, reranker: Reranker | None) -> bool:
+    """Whether the models know only English, and this is another language."""
+    return (
+        reranker is not None
+        and not any(is_stop_word(word) and len(word) > 3 for word in question.words)
+        and not Structure.of(document).is_english
+        and not reranker.is_multilingual
+    )
