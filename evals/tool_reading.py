@@ -129,7 +129,7 @@ def measure_set(dataset, index):
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("data", type=Path)
-    parser.add_argument("work", type=Path, help="where the indexes are kept")
+    parser.add_argument("work", type=Path, help="for the indexes; one that is there is reused")
     parser.add_argument("--preset", default="cpu")
     parser.add_argument("--sets", nargs="+", default=SETS)
     parser.add_argument("--save", action="store_true", help="write evals/results/tool-reading.json")
@@ -138,8 +138,10 @@ def main():
     rows, counts = [], []
     for name in arguments.sets:
         dataset = load_dataset(arguments.data / name)
-        with Index(arguments.work / f"{name}-{arguments.preset}", preset=arguments.preset) as index:
-            dataset.add_to(index, pages=True)
+        path = arguments.work / f"{name}-{arguments.preset}.index"
+        with Index(path, preset=arguments.preset) as index:
+            if not index.documents():
+                dataset.add_to(index, pages=True)
             more, count = measure_set(dataset, index)
         rows += more
         counts.append(count)
@@ -151,8 +153,8 @@ def main():
             "columns": COLUMNS,
             "rows": rows,
         }
-        path = Path(__file__).with_name("results") / "tool-reading.json"
-        path.write_text(json.dumps(table, indent=1, ensure_ascii=False) + "\n", encoding="utf-8")
+        out = Path(__file__).with_name("results") / "tool-reading.json"
+        out.write_text(json.dumps(table, indent=1, ensure_ascii=False) + "\n", encoding="utf-8")
 
 
 if __name__ == "__main__":
