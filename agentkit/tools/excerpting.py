@@ -2,6 +2,7 @@
 
 from collections import Counter
 from collections.abc import Sequence
+from itertools import groupby
 
 import numpy as np
 from numpy.typing import NDArray
@@ -17,11 +18,11 @@ UNCUT = 450
 NEIGHBOUR, REACH = 0.8, 250
 # The rest of its table or list keeps some for longer, since a figure is seldom needed alone.
 SAME_BLOCK, BLOCK_REACH = 0.3, 1_500
-# What stands under a matching heading or header has this share of its worth.
-HEADED = 0.25
+# What stands under a matching heading, header or lead-in has this share of its worth.
+HEADED = 0.4
 # What has less than this share of the best match's worth is left out, even if there is room.
-WORTHLESS = 0.1
-# A page may exceed its room by this share, to show a table or a paragraph whole.
+WORTHLESS = 0.03
+# A page may exceed its room by this share, to close small gaps.
 OVERRUN = 0.25
 # Only so many of a page's matches lend worth to others, which keeps a huge page quick.
 _SPREADING = 50
@@ -45,9 +46,9 @@ def _worth(
     for rank, span in enumerate(passages, 1):
         inside = reader.overlapping(span.start, span.end)
         matches[inside.start - on_page.start : inside.stop - on_page.start] += 1 / rank
-    # A heading or a header answers nothing by itself, and comes with whatever stands under it.
+    # A match in a heading, a header or a lead-in speaks for what stands under it.
     heads = np.isin(reader.kinds[on_page], (Kind.HEADING, Kind.TABLE_HEADER))
-    lent = dict(zip(np.array(on_page)[heads].tolist(), matches[heads].tolist(), strict=True))
+    lent = dict(zip(on_page, matches.tolist(), strict=True))
     for at in np.flatnonzero(~heads).tolist():
         above = (lent.get(position, 0) for position in reader.context(on_page[at]))
         matches[at] += HEADED * max(above, default=0)
@@ -77,9 +78,8 @@ def _choose(reader: Reader, on_page: range, worth: NDArray[np.float64], room: fl
     """The worthiest sentences that fit, counting the context and the marks that they bring."""
     chosen: set[int] = set()
     shown: set[int] = set()
-    for at in np.argsort(-worth, kind="stable").tolist():
-        if worth[at] < WORTHLESS * worth.max():
-            break
+    worthy = int((worth >= WORTHLESS * worth.max(initial=0)).sum())
+    for at in np.argsort(-worth, kind="stable")[:worthy].tolist():
         if on_page[at] in chosen:
             continue
         piece = _piece(reader, on_page, on_page[at])
@@ -96,16 +96,21 @@ def _choose(reader: Reader, on_page: range, worth: NDArray[np.float64], room: fl
 
 
 def _small_gaps(reader: Reader, on_page: range, chosen: set[int], room: float) -> set[int]:
-    """What little is missing of a table or a paragraph, since a second call would cost more."""
+    """The shortest stretches that are left out, since a second call would cost more than they."""
+    shown = chosen.union(*map(reader.context, chosen))
+    runs = groupby(on_page, lambda at: (at in shown, reader.outline.block_numbers[at]))
+    gaps = [list(run) for (seen, _), run in runs if not seen]
+    # Only the rest of a block that is partly shown, or a block between two that are, is a gap.
+    touched = {reader.outline.block_numbers[at] for at in chosen}
+    costs = [
+        (sum(len(reader.quote(at)) + _ID_COST for at in gap), gap)
+        for gap in gaps
+        if reader.outline.block_numbers[gap[0]] in touched or {gap[0] - 1, gap[-1] + 1} <= shown
+    ]
     added: set[int] = set()
-    for block in dict.fromkeys(map(reader.outline.block, sorted(chosen))):
-        inside = range(
-            max(block.sentences.start, on_page.start), min(block.sentences.stop, on_page.stop)
-        )
-        missing = set(inside).difference(chosen, *map(reader.context, chosen))
-        if (cost := sum(len(reader.quote(each)) + _ID_COST for each in missing)) <= room:
-            added |= missing
-            room -= cost
+    for cost, gap in sorted(costs):
+        if (room := room - cost) >= 0:
+            added.update(gap)
     return added
 
 

@@ -15,9 +15,9 @@ from agentkit.tools.rendering import Cut, Excerpt, Output, brief, render, tag
 
 BUDGET = 2_000
 # A page that cannot have this many characters is only named.
-SMALLEST_EXCERPT = 450
+SMALLEST_EXCERPT = 650
 # So is a hit whose confidence is below this share of the best one's.
-DOUBTFUL = 0.12
+DOUBTFUL = 0.15
 HINT_CHARACTERS = 60
 # What a block's tags and a runner-up's line add to a result.
 _BLOCK_COST, _NAMING_COST = 100, 100

@@ -121,6 +121,11 @@ def test_a_page_shows_what_the_search_or_the_words_point_to(readers):
     assert "these three things" in by_search and "a door fob" in by_search
 
 
+def test_a_matching_caption_brings_its_rows_before_the_prose_around(readers):
+    text = pages_output([page(0)], readers, "costs by table", 700).text
+    assert ROWS[0] in text and ROWS[5] in text
+
+
 def test_a_table_that_nearly_fits_is_shown_whole(readers):
     def rows_within(budget):
         return pages_output([page(0)], readers, "account number", budget).text.count("| Account")
