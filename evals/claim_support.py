@@ -32,7 +32,8 @@ and TAT-QA (Zhu and others, 2021) were labelled by people. Each was halved, and 
 out. WiCE counts only `support`; the other rows count false quotations too. A TAT-QA answer is a
 bare figure that cites its whole table, and the altered one is 8 to 40 percent off. The written
 answers, in `evals/claims/reported.toml`, are model-written and model-labelled. The same model wrote
-the check, so they may suit it better than other models' answers do.\
+the check, so they may suit it better than other models' answers do. Three earlier sets of that
+size had 9.5, 6.7 and 7.7 percent false alarms before each was used to mend the rules.\
 """
 
 
