@@ -5,6 +5,7 @@ python evals/baselines.py DATA WORK [SET ...]
 
 import argparse
 import json
+from functools import cache
 from pathlib import Path
 from statistics import fmean
 
@@ -25,14 +26,12 @@ DEPTH = 100
 class QuickBaselines(Baselines):
     """The same two models on agentkit's runtime, which takes a quarter of the time."""
 
-    reader = Reranker(RERANKER)
-
-    def _encoder(self, kind):
-        return load_sentence_encoder(ENCODER)
-
-    def _vectors(self, chunks, kind):
+    def __init__(self, index):
+        super().__init__(index)
+        self.reader, encoder = Reranker(RERANKER), load_sentence_encoder(ENCODER)
+        self.encoder = lambda kind: encoder
         # A query is pooled alone and with its markers, as sentence-transformers pools any text.
-        return self.encoder(kind).encode_queries(chunks.texts)
+        self.vectors = cache(lambda chunks, kind: encoder.encode_queries(chunks.texts))
 
     @property
     def _reranker(self):
