@@ -1,6 +1,7 @@
 """The manual's samples run, its commands exist and its links lead somewhere."""
 
 import re
+import runpy
 import shutil
 from pathlib import Path
 
@@ -54,3 +55,10 @@ def test_links_lead_to_files_and_headings(page):
 def test_the_readme_lists_every_page():
     readme = PAGES[0].read_text("utf-8")
     assert [page.name for page in PAGES[1:] if f"(docs/{page.name})" not in readme] == []
+
+
+def test_the_figures_are_those_saved():
+    written = runpy.run_path(str(ROOT / "evals" / "results_page.py"))["written_files"]()
+    stale = [path.name for path, text in written.items() if path.read_text("utf-8") != text]
+    assert stale == [], "Run `python evals/results_page.py`."
+    assert "<!-- /results -->" in written[ROOT / "README.md"]
