@@ -13,6 +13,7 @@ from agentkit.cli.documents import IndexOptions, SourceArgument, with_index_opti
 from agentkit.cli.filters import FilterOption, parse_filter
 from agentkit.cli.terminal import note, one_line, print_excerpt, print_json, say
 from agentkit.errors import SourceError, UsageError
+from agentkit.results.explanation import ExplainedHit
 from agentkit.results.hits import Hit, PageHit
 from agentkit.templates.excerpts import lay_out, lay_out_hit, split_evidence
 
@@ -20,6 +21,7 @@ if TYPE_CHECKING:
     from agentkit.readable import ReadableIndex
 
 PREVIEW_CHARACTERS = 240
+BAR_CHARACTERS = 10
 
 
 @with_index_options
@@ -36,6 +38,9 @@ def search(
         Path | None,
         typer.Option(metavar="DIR", help="Save each hit's page there as a highlighted PNG."),
     ] = None,
+    explain: Annotated[
+        bool, typer.Option("--explain", help="Show why each hit ranks where it does.")
+    ] = False,
     as_json: JsonOption = False,
 ) -> None:
     """Find the answering passages with their evidence, or with --pages the best pages."""
@@ -43,26 +48,61 @@ def search(
 
     # Whatever is wrong with the command comes out before the documents are indexed.
     check_search([query], k, mode)
+    if explain and pages:
+        raise UsageError("--explain is for passages. Leave out --pages.")
     wanted = parse_filter(filters)
     with options.current(source, wanted, pages=None if pages else False) as (index, allowed):
         find = index.search_pages if pages else index.search
-        hits: Sequence[Hit | PageHit] = find(query, k=k, mode=mode, filter=allowed)
-        images = _save_images(index, hits, query, save, options.password) if save else {}
-    if as_json:
-        print_json(
-            [
-                asdict(hit) | ({"image": images.get(rank)} if save else {})
-                for rank, hit in enumerate(hits, 1)
-            ]
+        why = index.explain(query, k=k, mode=mode, filter=allowed) if explain else None
+        hits: Sequence[Hit | PageHit] = (
+            [each.hit for each in why.hits] if why else find(query, k=k, mode=mode, filter=allowed)
         )
+        images = _save_images(index, hits, query, save, options.password) if save else {}
+        headers = [_header(index, hit) for hit in hits]
+    if as_json:
+        records = [asdict(hit) for hit in hits]
+        for rank, record in enumerate(records, 1):
+            if save:
+                record["image"] = images.get(rank)
+            if why:
+                record |= asdict(why.hits[rank - 1])
+                del record["hit"]
+        print_json(records)
         return
+    for remark in why.remarks if why else ():
+        say(one_line(remark), style="dim")
     if not hits:
         say("Nothing matches.")
-    for rank, hit in enumerate(hits, 1):
-        _print_hit(rank, hit, images.get(rank))
+    for rank, (hit, header) in enumerate(zip(hits, headers, strict=True), 1):
+        _print_hit(rank, hit, header, images.get(rank))
+        if why:
+            _print_reasons(why.hits[rank - 1], why.scale)
 
 
-def _print_hit(rank: int, hit: Hit | PageHit, image: Path | None) -> None:
+def _header(index: "ReadableIndex", hit: Hit | PageHit) -> str:
+    """What a page's best passage is read under, since a page hit has no evidence to tell."""
+    if isinstance(hit, Hit) or not hit.passages:
+        return ""
+    parsed, best = index.document(hit.document).parsed, hit.passages[0]
+    starts, ends = parsed.sentences["start"], parsed.sentences["end"]
+    context = parsed.outline.context(int(ends.searchsorted(best.start, side="right")))
+    return "\n".join(parsed.text[starts[at] : ends[at]] for at in context if ends[at] <= best.start)
+
+
+def _print_reasons(explained: ExplainedHit, scale: float) -> None:
+    for caption, reasons in explained.main_reasons().items():
+        say("   ", (caption, "dim"))
+        for reason in reasons:
+            raises = reason.contribution > 0
+            bar = "-+"[raises] * round(BAR_CHARACTERS * abs(reason.contribution) / scale)
+            say(
+                f"   {reason.contribution:+6.2f} ",
+                (f"{bar:{BAR_CHARACTERS}} ", "green" if raises else "red"),
+                one_line(reason.meaning),
+            )
+
+
+def _print_hit(rank: int, hit: Hit | PageHit, header: str, image: Path | None) -> None:
     if rank > 1:
         say()
     weak = "  weak match" if isinstance(hit, Hit) and hit.weak else ""
@@ -80,7 +120,7 @@ def _print_hit(rank: int, hit: Hit | PageHit, image: Path | None) -> None:
             say("     ", (one_line(label), "dim"), " ", one_line(span.text))
     elif hit.passages:
         best = hit.passages[0].text
-        print_excerpt(lay_out(best, (0, len(best))))
+        print_excerpt(lay_out(best, context=header))
     else:
         text = " ".join(hit.text.split()) or "(no text)"
         cut = "…" if len(text) > PREVIEW_CHARACTERS else ""

@@ -100,12 +100,13 @@ def _small_gaps(reader: Reader, on_page: range, chosen: set[int], room: float) -
     shown = chosen.union(*map(reader.context, chosen))
     runs = groupby(on_page, lambda at: (at in shown, reader.outline.block_numbers[at]))
     gaps = [list(run) for (seen, _), run in runs if not seen]
-    # Only the rest of a block that is partly shown, or a block between two that are, is a gap.
+    # A gap is the rest of a block that is partly shown, or a block with nothing cut beside it.
+    edges = shown | {on_page.start - 1, on_page.stop}
     touched = {reader.outline.block_numbers[at] for at in chosen}
     costs = [
         (sum(len(reader.quote(at)) + _ID_COST for at in gap), gap)
         for gap in gaps
-        if reader.outline.block_numbers[gap[0]] in touched or {gap[0] - 1, gap[-1] + 1} <= shown
+        if reader.outline.block_numbers[gap[0]] in touched or {gap[0] - 1, gap[-1] + 1} <= edges
     ]
     added: set[int] = set()
     for cost, gap in sorted(costs):

@@ -166,7 +166,7 @@ def test_the_explorer_follows_the_query_the_choice_and_the_filter(lease_index):
     hits = lease_index.search(QUESTION, filter=only)
     assert marks(shown.value)[0] == hits[0].text
     choice.index = 2
-    assert marks(shown.value)[0] == hits[2].text
+    assert hits[2].text in marks(shown.value) and hits[0].citation not in shown.value
 
     unit.value = "pages"
     box.value = "60 Quarry Hill"

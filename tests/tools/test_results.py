@@ -85,12 +85,12 @@ def page(score, number=1, **fields):
 def test_a_row_comes_under_its_heading_caption_and_header_and_its_cuts_can_be_read(index):
     message = use(index, "search_evidence", query="zeppelin fuel", document="report.md", k=1)
     above = ["## Costs", "(in millions)", HEADER, " rows, start=", ROWS[40]]
-    assert sorted(above, key=message.content.index) == above and len(message.content) < 1200
+    assert sorted(above, key=message.content.index) == above and len(message.content) < BUDGET
     [row] = passages_in(message)
     assert HEADER in row.context and "(in millions)" in row.context
-    start = int(re.findall(r"start=(\d+)", message.content)[-1])
+    start = int(re.findall(r"start=(\d+)", message.content)[0])
     more = use(index, "read_document", document="report.md", start=start, length=100)
-    assert REPORT[row.end : passages_in(more)[0].start] == "\n" and HEADER in more.content
+    assert passages_in(more)[0].text == ROWS[0] and HEADER in more.content
 
 
 def test_rows_of_one_table_share_its_header_and_the_artifact_stays_best_first(readers):
