@@ -2,7 +2,6 @@
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
-from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
@@ -86,15 +85,3 @@ def token_owners(windows: Sequence[Window], mask: NDArray[np.int64]) -> NDArray[
     owners = np.full(mask.size, NO_CHUNK, np.int64)
     owners[mask.ravel() > 0] = [owner for window in windows for owner in window.owners]
     return owners
-
-
-def padded(rows: Sequence[Sequence[int]], fill: int, device: Any = None) -> Any:
-    """The rows as one array, filled on the right."""
-    table: NDArray[np.int64] = np.full((len(rows), max(map(len, rows))), fill, dtype=np.int64)
-    for target, row in zip(table, rows, strict=True):
-        target[: len(row)] = row
-    if device is None:
-        return table
-    import torch
-
-    return torch.from_numpy(table).to(device)

@@ -17,7 +17,6 @@ Vectors = NDArray[np.float32]
 
 # Products held at once. Beyond this they fall out of the processor's cache.
 _BLOCK_PRODUCTS = 1 << 19
-_GROUP_ROWS = 8
 # Query vectors that share one pass over the pages.
 _PASS_VECTORS = 256
 
@@ -40,9 +39,7 @@ class PageRows:
         """The pages that have rows, in storage order, in groups of about `size` rows."""
         order = np.flatnonzero(self.lengths)
         order = order[np.argsort(self.starts[order], kind="stable")]
-        # A short page costs as much as one group of rows.
-        costs = np.maximum(self.lengths[order], _GROUP_ROWS)
-        return (order[group] for group in _groups(costs, size))
+        return (order[group] for group in _groups(self.lengths[order], size))
 
     def read(self, codes: NDArray[np.int8]) -> NDArray[np.int8]:
         """These pages' rows back to back, not copied if they already lie so."""
@@ -131,37 +128,15 @@ def cpu_kernel(codes: NDArray[np.int8]) -> Kernel:
 def _scan(
     codes: NDArray[np.int8], query: NDArray[np.int8], rows: PageRows, blocks: list[NDArray[np.intp]]
 ) -> tuple[NDArray[np.intp], Vectors]:
-    """The pages of these blocks, and their best products.
-
-    Only long runs of numbers reduce quickly. So each page is cut into groups of rows, whose first
-    rows are laid side by side, then their second, and so on. A page's last group repeats its last
-    row, which does a maximum no harm.
-    """
-    pages = np.concatenate(blocks)
-    lengths = rows.lengths[pages]
-    groups = -(-lengths // _GROUP_ROWS)
-    page_bounds = np.cumsum([0, *map(len, blocks)])
-    row_bounds = np.append(0, np.cumsum(lengths))
-    group_bounds = np.append(0, np.cumsum(groups))
-    # Rows are counted from the start of their block.
-    firsts = row_bounds[:-1] - np.repeat(row_bounds[page_bounds[:-1]], np.diff(page_bounds))
-    group_firsts = np.repeat(firsts - _GROUP_ROWS * group_bounds[:-1], groups)
-    group_firsts += _GROUP_ROWS * np.arange(len(group_firsts))
-    group_lasts = np.repeat(firsts + lengths - 1, groups)
-    steps = np.arange(_GROUP_ROWS)[:, None]
-
-    multiply = Multiplier(query, np.diff(row_bounds[page_bounds]).max())
-    room = np.empty((np.diff(group_bounds[page_bounds]).max() * _GROUP_ROWS, len(query)), np.int32)
-    best = np.empty((len(pages), len(query)), np.float32)
-    for block, (first, stop) in zip(blocks, pairwise(page_bounds.tolist()), strict=True):
-        products = multiply(rows.take(block).read(codes))
-        own = slice(group_bounds[first], group_bounds[stop])
-        order = np.minimum(group_firsts[own] + steps, group_lasts[own]).ravel()
-        # Any other mode would copy the result twice.
-        laid = products.take(order, axis=0, out=room[: len(order)], mode="clip")
-        maxima = laid.reshape(_GROUP_ROWS, -1, len(query)).max(axis=0)
-        best[first:stop] = np.maximum.reduceat(maxima, group_bounds[first:stop] - own.start)
-    return pages, best.T
+    """The pages of these blocks, and their best products."""
+    parts = [rows.take(block) for block in blocks]
+    multiply = Multiplier(query, max(part.lengths.sum() for part in parts))
+    best = []
+    for part in parts:
+        # NumPy finds the maxima of runs along a row several times as fast as down a column.
+        products = multiply(part.read(codes), transposed=True)
+        best.append(np.maximum.reduceat(products, first_rows(part.lengths), axis=1))
+    return np.concatenate(blocks), np.hstack(best).astype(np.float32)
 
 
 def maxsim(queries: Sequence[Vectors], rows: PageRows, kernel: Kernel) -> Vectors:

@@ -171,6 +171,3 @@ def _parse(corpus: Corpus, ids: list[str]) -> Iterator[tuple[str, Parsed]]:
             yield id_, corpus.parse(id_)
         except SourceError as error:
             logger.warning("Left out of training: %s", error)
-
-
-Asked = TrainingQuestion

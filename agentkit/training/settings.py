@@ -72,6 +72,3 @@ class StudentSettings(RecipeSettings):
     learning_rate: float = _setting(2e-4, "The rate between warm-up and decay.", 0, 1)
     query_share: float = _setting(0.65, "The share of each batch that is queries.", 0, 1)
     max_documents: int = _setting(20_000, "The most documents read from each set.", 3)
-
-
-Settings = RecipeSettings
