@@ -44,7 +44,9 @@ def _beside_peers(title, options, real, pages, ours):
         f"Medians of {len(real.queries)} questions, which have "
         f"{np.mean([len(query) for query in real.queries]):.0f} vectors on average, on "
         f"{len(pages):,} pages with {sum(map(len, pages)):,} vectors from "
-        f"`{real.encoder.identity.name}`. {DESCRIPTION}",
+        f"`{real.encoder.identity.name}`, on filings of {options.paged_set}."
+        + f" {DESCRIPTION} That makes many near ties."
+        * (len(pages) > len(real.vectors)),
         _KEPT,
     )
     peers = {_EXACT: page_peers.numpy_float32(pages)}
@@ -62,7 +64,7 @@ def _beside_peers(title, options, real, pages, ours):
 
 def exact(options, scratch):
     real = RealPages(options)
-    pages = Grown(real, max(len(real.vectors), 2200)).floats()
+    pages = real.vectors
     ours = {"agentkit, exact in int8": _searchers(pages, options)[0]}
     return _beside_peers("Exact MaxSim", options, real, pages, ours)
 
