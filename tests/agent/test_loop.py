@@ -25,6 +25,7 @@ SEARCH = call("search_evidence", query=QUESTION)
 READ = call("read_document", document="acme/lease.md")
 VIEW = call("view_page", document="acme/report.pdf", page=2)
 CITED = "The rent is $4,200 [{0}]."
+PASSAGE = f"{RENT} The deposit is two months of payments."
 POINTING = "See [{0}]."
 BAD_JSON = AIMessage(
     "", invalid_tool_calls=[{"name": "search_evidence", "args": '{"query": "re', "id": "1"}]
@@ -52,12 +53,16 @@ def used(message, tokens):
 def test_searches_then_answers_with_a_checked_citation(index):
     answer, requests = ask(index, SEARCH, CITED)
     (citation,) = answer.citations
-    assert (citation.document, citation.quote, citation.verified) == ("acme/lease.md", RENT, True)
-    assert index.text(citation.document)[citation.start : citation.end] == RENT
+    assert (citation.document, citation.quote, citation.verified) == (
+        "acme/lease.md",
+        PASSAGE,
+        True,
+    )
+    assert index.text(citation.document)[citation.start : citation.end] == PASSAGE
     assert (answer.stop_reason, answer.search_calls, answer.notes) == ("answered", 1, [])
     assert answer.numbered_text == "The rent is $4,200 [1]."
     assert [step.kind for step in answer.trace] == ["model", "tool", "model"]
-    assert answer.retrieved[0].text == RENT and answer.usage.model_calls == len(requests) == 2
+    assert answer.retrieved[0].text == PASSAGE and answer.usage.model_calls == len(requests) == 2
     assert Answer.from_json(answer.to_json()).to_dict() == answer.to_dict()
 
 
@@ -95,7 +100,7 @@ def test_the_model_may_still_read_after_its_last_search(index):
 
 def test_a_model_that_never_stops_calling_still_yields_a_quote(index):
     answer, requests = ask(index, SEARCH, max_searches=1)
-    assert (answer.stop_reason, answer.text) == ("search_budget", RENT)
+    assert (answer.stop_reason, answer.text) == ("search_budget", PASSAGE)
     assert any("quotes the best match" in note for note in answer.notes) and len(requests) < 7
 
 
@@ -199,7 +204,7 @@ def test_a_failing_model_raises_at_first_and_later_keeps_the_evidence(index):
     with pytest.raises(ServiceError, match="bad key"):
         ask(index, RuntimeError("bad key"))
     answer, _ = ask(index, SEARCH, RuntimeError("overloaded"))
-    assert (answer.stop_reason, answer.text) == ("model_error", RENT)
+    assert (answer.stop_reason, answer.text) == ("model_error", PASSAGE)
     assert "overloaded" in answer.notes[0]
 
 
@@ -259,7 +264,7 @@ def test_a_model_that_ignores_tools_and_ids_still_gives_a_cited_answer(index):
     answer, _ = ask(index, "It is $4,200 a month.")
     assert answer.search_calls == 1
     first = answer.citations[0]
-    assert (first.quote, first.verified, first.chosen_by) == (RENT, True, "matching")
+    assert (first.quote, first.verified, first.chosen_by) == (PASSAGE, True, "matching")
     assert "cited nothing" in answer.notes[0]
 
 
@@ -330,7 +335,7 @@ def test_a_follow_up_keeps_the_conversation_and_leaves_the_first_answer_alone(in
     first = agent.ask(QUESTION)
     second = agent.ask("And for two months?", after=first)
     assert QUESTION in model.requests[2].text and first.text in model.requests[2].text
-    assert (second.citations[0].quote, second.search_calls) == (RENT, 0)
+    assert (second.citations[0].quote, second.search_calls) == (PASSAGE, 0)
     agent.ask("Is it weekly?", after=first)
     assert "two months?" not in model.requests[3].text
     agent.ask("Say it again.", after=Answer.from_json(first.to_json()))

@@ -55,7 +55,7 @@ def waits(monkeypatch):
 @pytest.mark.parametrize("client", CLIENTS)
 def test_each_client_searches_answers_and_has_a_last_turn_free_of_tools(index, client):
     answer, (first, second, last) = ask(index, client, SEARCH, SEARCH, CITED, max_turns=3)
-    assert answer.citations[0].quote == RENT and answer.citations[0].verified
+    assert RENT in answer.citations[0].quote and answer.citations[0].verified
     assert (answer.usage.input_tokens, answer.usage.output_tokens) == (300, 30)
     assert "read_document" in json.dumps(first["tools"]) and "filter" not in json.dumps(first)
     assert RENT in json.dumps(second) and RENT in json.dumps(last) and not last.get("tools")

@@ -37,7 +37,7 @@ def test_an_untouched_answer_holds_however_it_was_saved(cli, saved):
     ("old", "new", "expected"),
     [
         ("4,200", "4,900", "gone"),
-        ("two months", "one month", "changed"),
+        ("Rule 2 ", "Rule 3 ", "changed"),
         ("Rule 1 ", "", "changed"),
     ],
 )
