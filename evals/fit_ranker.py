@@ -39,7 +39,7 @@ from agentkit.training.ranker_fitting import fit_ranker
 
 FITTED = [*ORDINARY, *DISTANT, "musique", "xquad-en", "xquad-ru", "xquad-zh", *PAGED]
 # Questions of a set that are asked again without their answers, and that tuning learns from.
-STRUCK, TUNING = 50, 100
+STRUCK, TUNING = 40, 100
 METHOD = """\
 Each row is the default call (`index.search(question)`: five hits, the `cpu` preset), with weights \
 fitted on all the other sets and none of that one. The features and the fit's settings were chosen \
@@ -95,7 +95,9 @@ class Bench:
         for name in FITTED:
             for stage, found in self.examples(name).items():
                 families[family_of(name)][stage] += found
-        return fit_ranker([examples for other, examples in families.items() if other != family])
+        ranker = fit_ranker([examples for other, examples in families.items() if other != family])
+        ranker.save(self.work / f"ranker-without-{family}.json")
+        return ranker
 
     def evidence(self, name):
         """Sufficient, Answer@1, Sufficient without models, and weak with and without the answer."""
@@ -162,12 +164,15 @@ def percent(values):
 
 
 def measure(bench):
-    baselines = json.loads((bench.work / "baselines.json").read_text())
     figures = {}
     for name in [*ORDINARY, *DISTANT, "synthetic", *LANGUAGES]:
         figures[name] = bench.evidence(name)
-        figures[name]["recipe"] = max(baselines.get(name, {}).values(), default="")
         print(name, figures[name], flush=True)
+    pages = {name: bench.pages(name) for name in PAGED}
+    print(pages, flush=True)
+    baselines = json.loads((bench.work / "baselines.json").read_text())
+    for name, each in figures.items():
+        each["recipe"] = max(baselines.get(name, {}).values(), default="")
     mean = {key: round(fmean(figures[n][key] for n in ORDINARY), 1) for key in figures[ORDINARY[0]]}
     figures = {
         **{n: figures[n] for n in ORDINARY},
@@ -229,7 +234,7 @@ def measure(bench):
             "dense",
             "First page in the right file",
         ],
-        rows=[[name, max(baselines[name].values()), *bench.pages(name)] for name in PAGED],
+        rows=[[name, max(baselines[name].values()), *pages[name]] for name in PAGED],
     )
 
 

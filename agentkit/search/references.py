@@ -168,7 +168,9 @@ def _places(table: Sentences, seeds: list[int]) -> list[list[int]]:
         if (head := heads[seed] if columns["kind"][seed] == Kind.LIST_ITEM else seed) != NONE
     }
     return [
-        [own[place], head, *own] for head, own in lists.items() if -len(own) <= place < len(own)
+        [own[place], head, *own, *(seed for seed in seeds if heads[seed] == head)]
+        for head, own in lists.items()
+        if -len(own) <= place < len(own)
     ]
 
 

@@ -11,7 +11,7 @@ from agentkit.search.ranker import Network, Ranker
 from agentkit.training.ranker_examples import Example, Examples
 
 # Of the first hits that are right, the share that is called weak.
-FALSE_ALARMS = 0.08
+FALSE_ALARMS = 0.06
 _BATCH = 64
 _PARAMETERS = ("linear", "hidden", "hidden_bias", "output", "bias")
 
