@@ -14,6 +14,7 @@ from agentkit.results.documents import DocumentInfo
 from agentkit.results.filter import Filter
 from agentkit.scoring.keywords import idf
 from agentkit.scoring.maxsim import PageVectors
+from agentkit.scoring.products import narrow
 from agentkit.scoring.quantization import quantize
 from agentkit.store import codec
 from agentkit.store.cache import DocumentCache, SharedCache
@@ -294,7 +295,7 @@ def _part_ids(head: Head) -> list[str]:
 def _query_rows(query: NDArray[np.float32]) -> Any:
     if query.size >= points.MAX_MULTIVECTOR_VALUES:
         raise UsageError(f"The query makes {len(query):,} vectors, more than Qdrant takes.")
-    return points.numbers(quantize(query).restore())
+    return points.numbers(narrow(query).restore())  # Rounded as the embedded store rounds it.
 
 
 def _search_params(exact: bool) -> models.SearchParams:
