@@ -42,7 +42,8 @@ the answer, or does not show that page.
 
 FinanceBench is by Islam et al. (2023), and MMLongBench-Doc by Ma et al. (2024). The page ranker \
 that ships was fitted with these sets among its data, so how often the page is found is not a \
-left-out figure; the page search table has that."""
+left-out figure; the page search table has that. The rules for excerpts were \
+adjusted on 22 of these questions, without their labels."""
 
 
 class PageBM25:
