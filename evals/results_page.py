@@ -69,10 +69,12 @@ def markdown_table(columns, rows):
 
 
 def section(table):
-    blocks = [f"### {table['title']}"]
+    """The method's first paragraph says how to read the table, so it comes before it."""
+    opening, *details = table["method"].strip().split("\n\n")
+    blocks = [f"### {table['title']}", opening]
     if table.get("rows"):
         blocks.append(markdown_table(table["columns"], table["rows"]))
-    blocks.append(table["method"].strip())
+    blocks += details
     if table.get("command"):
         blocks.append(f"```sh\n{table['command']}\n```")
     return "\n\n".join(blocks)
