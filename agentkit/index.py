@@ -148,7 +148,8 @@ class Index(ReadableIndex):
             hidden: Read hidden sheets, rows, columns and slides too.
             encoding: The encoding of text files, where it is not recognised.
             password: Opens locked PDFs. It is never stored.
-            prune: Accept that a source is missing or has lost all of its documents.
+            prune: Accept that a source is missing or has lost all of its documents, or that a
+                labelled path in it is gone and is none of the new files.
             replace: Let LangChain Documents replace whichever Documents have their ids, whatever
                 the labels of those, and with no chunk of an earlier call kept.
             dry_run: Report what would be done, and change nothing.

@@ -194,6 +194,8 @@ class IndexOptions:
         *,
         pages: bool | None,
     ) -> None:
+        from agentkit.indexing.candidates import list_files
+
         if (self.include or self.exclude) and all(u.relation != "same" for u in updates):
             raise UsageError(
                 f"{source} is indexed through {updates[0].path}. Give --include and --exclude to "
@@ -218,7 +220,8 @@ class IndexOptions:
         # drop them, so they do not need to be pruned by hand.
         for update in self._updates(index, source) if outer != updates else ():
             if update.relation == "within":
-                apply(update, prune=bool(outer))
+                empty = not list_files(update.source, AddReport()).files
+                apply(update, prune=bool(outer) and empty)
 
 
 def with_index_options(command: Callable[..., None]) -> Callable[..., None]:

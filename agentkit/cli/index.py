@@ -56,7 +56,12 @@ def index(
         list[str] | None, typer.Option(metavar="KEY=VALUE", help="For --filter. May be repeated.")
     ] = None,
     prune: Annotated[
-        bool, typer.Option("--prune", help="Drop the documents of a PATH that is gone or empty.")
+        bool,
+        typer.Option(
+            "--prune",
+            help="Drop the documents of a PATH that is gone or empty, and take in files that "
+            "are held back.",
+        ),
     ] = False,
     dry_run: Annotated[
         bool, typer.Option("--dry-run", help="List what would be done, and change nothing.")

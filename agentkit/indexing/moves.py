@@ -4,13 +4,15 @@ import os
 from collections import defaultdict
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import replace
+from functools import cache
 from pathlib import Path
 from typing import NamedTuple
 
 from agentkit import sources
 from agentkit.indexing.candidates import Candidate
 from agentkit.indexing.registry import Registry, Source, related
-from agentkit.indexing.stamps import is_same_file
+from agentkit.indexing.spelling import as_on_disk
+from agentkit.indexing.stamps import file_number, is_same_file
 from agentkit.results.documents import DocumentInfo
 from agentkit.store.protocol import Writer
 
@@ -42,6 +44,21 @@ class Holdings:
         self.registry, self._writer = registry, writer
         self.moved: dict[str, DocumentInfo] = {}
         self.followed: set[Path] = set()
+        self._listing = cache(lambda folder: set(os.listdir(folder)))  # noqa: PTH208
+
+    def is_gone(self, path: Path | str | None) -> bool:
+        """A change of letter case is a move too, even where the old name still opens the file."""
+        path = Path(path or "")
+        return not os.path.lexists(path) or as_on_disk(path, self._listing) != path
+
+    def vanished(self, folder: Source) -> list[Source]:
+        """The files and subfolders with labels of their own that are gone, to no known place."""
+        return [
+            each
+            for each in self.registry.below(folder.root)
+            if each.metadata and related(each.prefix, folder.prefix)
+            if each.root not in self.followed and self.is_gone(each.root)
+        ]
 
     def lookup(self, documents: Sequence[str]) -> dict[str, DocumentInfo]:
         found = self._writer.lookup(documents) if documents else {}
@@ -84,6 +101,36 @@ def find_moves(
     return found or [*_moved_within(source, near, sightings, holdings)]
 
 
+def possible_moves(
+    source: Source,
+    near: Mapping[str, DocumentInfo],
+    sightings: Sequence[Sighting],
+    holdings: Holdings,
+) -> Iterator[tuple[Source, set[Path]]]:
+    """For each labelled path that is gone, the files that may be it, renamed and edited."""
+    registry = holdings.registry
+    # A path that is added for the first time is taken at the caller's word.
+    if not source.root.is_dir() or not (near or registry.below(source.root)):
+        return
+    top = next(each for each in registry.around(source.root) if related(each.prefix, source.prefix))
+    for old in holdings.vanished(top):
+        lost = holdings.near(old)
+        if not (old.missed or any(old.missed is None or top.would_give(i) for i in lost.values())):
+            continue
+        others = [info for info in near.values() if info.id not in lost]
+        paths, texts = {info.path for info in others}, {info.content_hash for info in others}
+        # These show a file that was moved over another.
+        numbers = {file_number(info.stamp) for info in lost.values()} - {0}
+        found = set()
+        for each in sightings:
+            new = str(each.path) not in paths or file_number(each.stamp) in numbers
+            if new and not each.clashes and each.content_hash not in texts:
+                given = registry.labels(each.path, registry.holders(each.path, source, taken=True))
+                if given | dict(old.metadata or {}) != given:
+                    found.add(each.path)
+        yield old, found
+
+
 def _moved_here(
     source: Source, sightings: Sequence[Sighting], holdings: Holdings
 ) -> Iterator[tuple[Path, Path]]:
@@ -91,7 +138,7 @@ def _moved_here(
     clashes: dict[Path, list[tuple[Sighting, DocumentInfo]]] = defaultdict(list)
     for each in sightings:
         if each.clashes and each.stored and each.stored.path:
-            if os.path.lexists(each.stored.path):
+            if not holdings.is_gone(each.stored.path):
                 continue
             within = each.path.relative_to(source.root)
             if old := _less(Path(each.stored.path), within):
@@ -99,7 +146,7 @@ def _moved_here(
     for old, pairs in clashes.items():
         before = Source(root=old, prefix=source.prefix)
         held = [info for info in holdings.near(before).values() if before.would_give(info)]
-        if any(os.path.lexists(info.path or "") for info in held):
+        if not all(holdings.is_gone(info.path) for info in held):
             continue
         seen = {each.id for each in sightings} | {each.content_hash for each in sightings}
         alike = sum(info.id in seen or info.content_hash in seen for info in held)
@@ -112,7 +159,7 @@ def _moved_here(
             # A source around it may have moved with it.
             for outer in [*holdings.registry.around(old), before]:
                 new = _less(source.root, old.relative_to(outer.root))
-                left = outer.root == old or not os.path.lexists(outer.root)
+                left = outer.root == old or holdings.is_gone(outer.root)
                 if new and left and outer.root not in holdings.followed:
                     yield outer.root, new
 
@@ -124,12 +171,7 @@ def _moved_within(
     holdings: Holdings,
 ) -> Iterator[tuple[Path, Path]]:
     """Files and subfolders with labels of their own, which a new name must not strip."""
-    vanished = [
-        each
-        for each in holdings.registry.below(source.root)
-        if each.metadata and related(each.prefix, source.prefix)
-        if each.root not in holdings.followed and not os.path.lexists(each.root)
-    ]
+    vanished = holdings.vanished(source)
     arrived: dict[str, list[Sighting]] = defaultdict(list)
     for each in sightings if vanished else ():
         stored = each.stored

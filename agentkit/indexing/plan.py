@@ -10,7 +10,7 @@ from agentkit.errors import SourceError
 from agentkit.indexing.candidates import Candidate, file_candidate, list_files, record_candidates
 from agentkit.indexing.continuing import continued
 from agentkit.indexing.extraction import Reading
-from agentkit.indexing.moves import Holdings, Sighting, find_moves
+from agentkit.indexing.moves import Holdings, Sighting, find_moves, possible_moves
 from agentkit.indexing.registry import Registry, Source
 from agentkit.indexing.request import Request
 from agentkit.indexing.tasks import Claim, Task
@@ -77,12 +77,11 @@ class Planner:
         for given, root in self.request.paths.items():
             if earlier := self.registry.relink(given, root, self.request.prefix):
                 holdings.move(earlier, root, self.request.prefix)
+        withheld: dict[Path, Source] = {}
         while True:
-            comparison = _Comparison(self, holdings, self._sources())
-            if not (moves := comparison.run()):
+            comparison = _Comparison(self, holdings, self._sources(), withheld)
+            if comparison.run():
                 return comparison.plan
-            for old, new in moves:
-                holdings.move(old, new, self.request.prefix)
 
     def claim(self, path: Path, holders: list[Source]) -> Claim:
         """Options are inherited as labels are: the innermost source that has one decides."""
@@ -112,31 +111,56 @@ class Planner:
 class _Comparison:
     """One look at the sources. If it finds that something has moved, it has to be made again."""
 
-    def __init__(self, planner: Planner, holdings: Holdings, added: list[Source]) -> None:
+    def __init__(
+        self,
+        planner: Planner,
+        holdings: Holdings,
+        added: list[Source],
+        withheld: dict[Path, Source],
+    ) -> None:
         self._planner, self._request = planner, planner.request
         self._registry, self._holdings, self._added = planner.registry, holdings, added
+        # Files that are not indexed, each with the labelled path that it may have been.
+        self._withheld = withheld
         self.plan = Plan()
         self._report = self.plan.report
         # Where each id was found, and its file.
         self._found: dict[str, tuple[str, Path | None]] = {}
 
-    def run(self) -> list[tuple[Path, Path]]:
-        """Fill the plan, or give the moves that came to light."""
+    def run(self) -> bool:
+        """Fill the plan. It is of no use, and False is given, if a move came to light."""
         self._compare_documents()
         rests = []
         for source in self._added:
             near = self._holdings.near(source)
             sightings: list[Sighting] = []
             unreadable = self._compare_files(source, near, sightings)
-            if moves := find_moves(source, near, sightings, self._holdings):
-                return moves
-            rests.append((source, near, unreadable, any(not each.clashes for each in sightings)))
+            moves = find_moves(source, near, sightings, self._holdings)
+            for old, new in moves:
+                self._holdings.move(old, new, self._request.prefix)
+            if moves or self._withhold(source, near, sightings):
+                return False
+            any_left = bool(self._withheld) or any(not each.clashes for each in sightings)
+            rests.append((source, near, unreadable, any_left))
         for rest in rests:
             self._settle_rest(*rest)
         for info in self._holdings.moved.values():
             if info.id not in self._found and info.id not in self.plan.gone:
                 self.plan.redescribed.setdefault(info.id, info)
-        return []
+        return True
+
+    def _withhold(
+        self, source: Source, near: dict[str, DocumentInfo], sightings: list[Sighting]
+    ) -> bool:
+        """Whether more files have to be held back. They stay so in later calls too."""
+        before = len(self._withheld)
+        for old, paths in possible_moves(source, near, sightings, self._holdings):
+            if not self._request.prune:
+                self._withheld |= dict.fromkeys(paths, old)
+            # A look at one subfolder does not show that nothing else is waiting.
+            if (missed := bool(self._withheld)) or source.contains(str(old.root)):
+                self._registry.update(old.root, old.prefix, {"missed": missed})
+        return len(self._withheld) > before
 
     def _compare_documents(self) -> None:
         request, planner = self._request, self._planner
@@ -177,6 +201,14 @@ class _Comparison:
         def candidates() -> Iterator[Candidate]:
             for path in walk.files:
                 document = source.prefix + source.name_of(path)
+                if old := self._withheld.get(path):
+                    self._report.fail(
+                        document,
+                        f"it is held back, since it may be {old.root}, which has labels of its own "
+                        "and is gone; add it with its labels, or add the folder with `prune` to "
+                        "give it the folder's",
+                    )
+                    continue
                 claim = self._planner.claim(path, self._registry.holders(path, source, taken=True))
                 try:
                     if sources.is_corpus(path):

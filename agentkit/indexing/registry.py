@@ -13,6 +13,7 @@ from functools import cached_property
 from pathlib import Path
 from typing import Any
 
+from agentkit.indexing.spelling import as_on_disk
 from agentkit.results.documents import DocumentInfo
 from agentkit.sources.folders import FileChoice
 from agentkit.sources.formats import file_type, is_corpus
@@ -37,6 +38,8 @@ class Source:
     split: bool = False
     # When its labels were given, which settles whose hold when one place moves to another.
     labelled_at: float = 0
+    # Once it has been found gone, whether files are held back because one of them may be it.
+    missed: bool | None = None
 
     @cached_property
     def choice(self) -> FileChoice:
@@ -175,7 +178,7 @@ class Registry:
         if len(self._prefixes) == 1 and around == [owner]:
             return dict(owner.metadata or {})
         if os.path.islink(path):  # noqa: PTH114
-            real = self.around(Path(os.path.realpath(path)))
+            real = self.around(as_on_disk(Path(os.path.realpath(path))))
             around += [source for source in real if source not in around]
         depth = len(owner.root.parts)
         labels: dict[str, Any] = {}

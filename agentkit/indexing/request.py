@@ -10,6 +10,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any, TypeAlias
 
 from agentkit.errors import UsageError
+from agentkit.indexing.spelling import as_on_disk
 from agentkit.results.facts import is_fact
 from agentkit.sources.folders import FileChoice
 
@@ -79,7 +80,7 @@ def absolute(source: PathName) -> Path:
         raise UsageError("The path is empty. Name a file or a folder.")
     path = Path(source).expanduser()
     try:
-        return path.resolve() if path.is_dir() else path.parent.resolve() / path.name
+        return as_on_disk(path.resolve() if path.is_dir() else path.parent.resolve() / path.name)
     except (OSError, ValueError) as error:
         raise UsageError(f"{str(source)[:80]!r} is not the path of a file or folder.") from error
 

@@ -33,7 +33,7 @@ class FileChoice:
     """What `include` and `exclude` take from a folder. Patterns ignore letter case."""
 
     def __init__(self, include: Sequence[str] = (), exclude: Sequence[str] = ()) -> None:
-        include, exclude = [*map(_folded, include)], [*map(_folded, exclude)]
+        include, exclude = [*map(folded, include)], [*map(folded, exclude)]
         self._included = _matcher(include) if include else lambda name: True
         self._excluded = _matcher(exclude) if exclude else lambda name: False
         asked = [pattern for pattern in include if not pattern.startswith("!")]
@@ -48,7 +48,7 @@ class FileChoice:
 
     def passes_over(self, path: Path, name: str, *, folder: bool) -> str | None:
         """Why one entry is left out, if it is. `name` is its path within the source."""
-        name, own = _folded(name), _folded(path.name)
+        name, own = folded(name), folded(path.name)
         if own.startswith(_HIDDEN) and own not in self._spelled_out:
             return _UNCOUNTED
         if self._excluded(f"{name}/" if folder else name):
@@ -119,7 +119,7 @@ def walk(folder: str | Path, choice: FileChoice | None = None) -> Walk:
     return result
 
 
-def _folded(name: str) -> str:
+def folded(name: str) -> str:
     return unicodedata.normalize("NFC", name).lower()
 
 

@@ -222,6 +222,51 @@ def test_a_renamed_subfolder_keeps_its_label(index, docs):
     assert seen(index, HR) == ["people/b.txt", "people/pay.txt"]
 
 
+@pytest.mark.parametrize("new", ["hr/salaries.txt", "public/salaries.md", "menu.txt"])
+@pytest.mark.parametrize("answer", ["label", "prune"])
+def test_what_may_be_a_labelled_file_is_held_back(index, docs, new, answer):
+    index.add(write(docs, {"public/a.txt": "Open."}), metadata=ALL)
+    index.add(docs / "public", prefix="public/")
+    index.add(docs / "hr/pay.txt", prefix="hr/", metadata=HR)
+    (docs / "hr/pay.txt").rename(docs / new).write_text("The salary is $10.")
+    (docs / "hr/b.txt").rename(docs / "leave.txt")
+    for _ in range(2):
+        [(document, reason)] = index.add(docs, metadata=ALL).failed.items()
+        index.add(docs / "public", prefix="public/")
+        assert document == new and "pay.txt, which has labels" in reason
+        assert not index.search("salary") and "leave.txt" in seen(index)
+    if answer == "label":
+        index.add(docs / new, metadata=HR)
+    assert not index.add(docs, prune=answer == "prune").failed
+    assert new in seen(index, HR if answer == "label" else ALL)
+    assert index.add(write(docs, {"later.txt": "News."})).added == ["later.txt"]
+
+
+@pytest.mark.parametrize("old, new", [("hr", "people"), ("rows.jsonl", "staff.jsonl")])
+def test_a_subfolder_or_corpus_that_is_renamed_and_rewritten_is_held_back(index, docs, old, new):
+    index.add(write(docs, {"rows.jsonl": '{"id": "r", "text": "A salary."}'}), metadata=ALL)
+    index.add(docs / old, metadata=HR)
+    moved = (docs / old).rename(docs / new)
+    for path in [moved] if moved.is_file() else moved.iterdir():
+        path.write_text('{"id": "r", "text": "A bonus."}')
+    assert index.add(docs).failed and index.add(docs).failed
+    assert not index.search("bonus")
+
+
+def test_a_disk_that_ignores_case_has_one_name_for_each_file(index, docs, monkeypatch):
+    def lexists(path):
+        names = {str(each).lower() for each in docs.rglob("*")}
+        return Path(path).exists() or str(path).lower() in names
+
+    monkeypatch.setattr("os.path.lexists", lexists)
+    index.add(docs, metadata=ALL)
+    index.add(docs / "HR/Pay.TXT", prefix="hr/", metadata=HR)
+    assert seen(index, HR) == ["hr/pay.txt"]
+    (docs / "hr/pay.txt").rename(docs / "hr/PAY.txt")
+    index.add(docs)
+    assert seen(index, HR) == ["hr/PAY.txt"]
+
+
 @pytest.mark.parametrize("first", [".", "hr"])
 def test_a_moved_folder_takes_all_of_its_labels_along(index, docs, tmp_path, first):
     index.add(docs, metadata=ALL | {"customer": "acme"}, exclude=["*.md"])
@@ -280,6 +325,7 @@ def test_labels_hold_in_a_copy_and_in_an_index_without_a_list_of_sources(index, 
 
 def test_a_question_widens_no_label(cli, index, docs):
     index.add(docs, metadata=ALL)
+    index.add(docs / "hr")
     index.add(docs / "hr/pay.txt", metadata=HR)
     write(docs, {"hr/pay.txt": "The salary is $10."})
     search = "search", "salary", docs, "--index", index.path, "--json", "--filter"
@@ -287,7 +333,9 @@ def test_a_question_widens_no_label(cli, index, docs):
     assert {hit["text"] for hit in cli(*search, "audience=hr").json()} == {"The salary is $10."}
     (docs / "hr/pay.txt").rename(docs / "salaries.txt")
     assert cli(*search, "audience=all").json() == []
-    (docs / "salaries.txt").unlink()
+    (docs / "salaries.txt").rename(docs / "hr/wages.txt").write_text("The salary is $11.")
+    assert cli(*search, "audience=all").json() == []
+    (docs / "hr/wages.txt").unlink()
     assert cli(*search, "audience=hr").json() == []
 
 

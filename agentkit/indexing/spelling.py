@@ -1,0 +1,27 @@
+"""One name for each file, on disks that answer to any letter case or composition of accents."""
+
+import os
+import unicodedata
+from collections.abc import Callable, Collection
+from contextlib import suppress
+from pathlib import Path
+
+from agentkit.sources.folders import folded
+
+
+def as_on_disk(path: Path, listing: Callable[[Path], Collection[str]] = os.listdir) -> Path:
+    """An absolute path, spelled as a walk of its folders would give it."""
+    found = Path(path.anchor)
+    for name in path.parts[1:]:
+        with suppress(OSError):
+            if _answers_to_others(found, name) and name not in (names := listing(found)):
+                name = next((each for each in names if folded(each) == folded(name)), name)
+        found /= name
+    return found
+
+
+def _answers_to_others(folder: Path, name: str) -> bool:
+    """Spares listing the folder on a disk that tells spellings apart."""
+    others = {name.swapcase(), *(unicodedata.normalize(form, name) for form in ("NFC", "NFD"))}
+    found = (os.path.lexists(folder / other) for other in others - {name})
+    return any(found) and os.path.lexists(folder / name)
