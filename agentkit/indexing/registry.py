@@ -110,7 +110,7 @@ class Registry:
             self._sources[str(root), prefix] = source
         self._list(str(root), prefix)
         self._above.clear()
-        return source
+        return self.get(root, prefix)
 
     def copy(self, old: Path, new: Path, prefix: str) -> None:
         """Give a place all that is remembered of another, and of the sources in it."""
