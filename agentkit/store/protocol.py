@@ -15,7 +15,8 @@ from agentkit.scoring.maxsim import PageVectors
 from agentkit.scoring.quantization import Quantized
 from agentkit.sources.parsed import Parsed
 
-FORMAT = 1
+# Format 2 only adds fields to descriptions and settings, so format 1 is read as it is.
+FORMAT = 2
 
 # The stages of indexing, as `DocumentInfo.stages` names them.
 TEXT, SENTENCES, PAGES = "text", "sentences", "pages"

@@ -20,6 +20,7 @@ from agentkit.indexing import text_stage
 from agentkit.scoring.keywords import terms
 from agentkit.scoring.quantization import quantize
 from agentkit.store.embedded.database import Database
+from agentkit.store.protocol import FORMAT
 from tests.support.indexing import WordRows, WordSums, contents, paged, word_index
 
 REPOSITORY = Path(__file__).parents[2]
@@ -211,7 +212,7 @@ def test_an_index_in_a_read_only_folder_can_be_searched(path, monkeypatch):
 
 def test_a_newer_format_is_refused_untouched(path):
     with closing(sqlite3.connect(path / "index.sqlite")) as connection:
-        connection.execute("PRAGMA user_version = 2")
+        connection.execute(f"PRAGMA user_version = {FORMAT + 1}")
     before = {file.name: file.read_bytes() for file in path.iterdir()}
     with pytest.raises(IndexFormatError, match="newer release"):
         Index(path)

@@ -25,7 +25,7 @@ from agentkit.store.embedded.vectors import (
     unpack_files,
 )
 from agentkit.store.embedded.view import page_rows
-from agentkit.store.protocol import PAGES, SENTENCES, StoredDocument
+from agentkit.store.protocol import FORMAT, PAGES, SENTENCES, StoredDocument
 
 # Files are rewritten once this share of them is dead, which bounds both waste and rewriting.
 _DEAD_SHARE = 0.25
@@ -164,6 +164,7 @@ class EmbeddedWriter:
             generation = max(last + 1, time.time_ns() // 1000)
             change = _Change(connection, generation, self._files(connection))
             yield change
+            connection.execute(f"PRAGMA user_version = {FORMAT}")
             connection.execute(
                 "UPDATE state SET generation = ?, files = ?", (generation, pack_files(change.files))
             )
