@@ -2,6 +2,7 @@
 
 import numpy as np
 
+from agentkit.search.dates import find_dates
 from agentkit.search.mentions import share
 from agentkit.search.question import Flags, Rows
 from agentkit.search.ranker import Features
@@ -42,14 +43,10 @@ def misnamed(table: Sentences) -> Flags:
     question, held = table.question, table.read.held
     names = question.is_name & ~question.is_pair
     wrong = share(held == 0, question.weights * names * ~question.is_date) > 0.6
-    # Its title has a year, and not the one that is asked for, which it does not mention either.
-    years = question.is_last_year & ~question.terms_within(
-        question.words_of(question.is_date & question.is_pair)
-    )
-    if years.any():
-        dated = np.array(
-            [any(map(str.isdigit, d.info.id + d.info.title)) for d in table.read.documents]
-        )
+    # It is named for a year, and does not so much as mention the one that is asked for.
+    in_fuller_date = question.terms_within(question.words_of(question.is_date & question.is_pair))
+    if (years := question.is_last_year & ~in_fuller_date).any():
+        dated = [any(find_dates(f"{d.info.id} {d.info.title}")) for d in table.read.documents]
         wrong |= ~held[:, years].any(axis=1) & dated
     # "9 Park Avenue" is not "5 Park Avenue", though the document may hold a 9 somewhere.
     pairs = question.is_name & question.is_pair

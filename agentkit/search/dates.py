@@ -11,6 +11,7 @@ Day = tuple[int, int, int]
 _MONTH = "|".join(f"{name[:3]}(?:{name[3:]})?" for name in english.MONTHS) + "|Sept"
 _DAY = r"(\d{1,2})(?:st|nd|rd|th)?"
 _YEAR = r"((?:1[5-9]|20)\d\d)"
+_HAS_YEAR = re.compile(_YEAR).search
 _DATE = re.compile(
     rf"(?<![\d$€£.,])(?:(?:{_DAY} (?:of )?)?\b({_MONTH})\b\.? (?:{_DAY},? )?"
     rf"|(\d\d?)[./](\d\d?)[./])?{_YEAR}(?:[-/](0?[1-9]|1[0-2])(?:[-/](\d\d?))?)?(?![.,]?\d)",
@@ -58,7 +59,8 @@ class Date:
 
 def find_dates(text: str) -> Iterator[Date]:
     """The dates in a text. In figures, the day is taken to come first unless it cannot."""
-    for match in _DATE.finditer(text):
+    # Most sentences have no year, which is far quicker to see.
+    for match in _DATE.finditer(text if _HAS_YEAR(text) else ""):
         day_before, name, day_after, left, right, year, month, day = match.groups()
         if name:
             month = 1 + [each[:3] for each in english.MONTHS].index(name[:3].title())

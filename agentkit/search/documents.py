@@ -1,7 +1,7 @@
 """Which documents a question is about. Evidence search and page search both start here."""
 
 import re
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Collection, Iterable, Sequence
 from dataclasses import dataclass
 from functools import lru_cache
 
@@ -33,6 +33,8 @@ _CONTRASTED, _MENTIONED = 0.3, 0.8
 _BRIDGE_SOURCES, _BRIDGE_TARGETS, _NAMESAKES = 4, 8, 3
 _EXTENSION = re.compile(r"\.[A-Za-z]{2,8}$")
 _QUALIFIER = re.compile(r"\s*[(,].*")
+
+Keep = Callable[[StoredDocument], bool]
 
 
 @dataclass(frozen=True, eq=False, kw_only=True)
@@ -119,26 +121,33 @@ class Candidates:
 
 
 def find_documents(
-    view: View, question: Question, nearest: Sequence[Match], depth: int = 1
+    view: View, question: Question, nearest: Sequence[Match], keep: Keep, seen: Collection[str]
 ) -> list[StoredDocument]:
-    """The documents worth reading, given the nearest sentences or pages. `depth` takes more."""
-    by_keywords = view.by_keywords(question.keywords(), MATCHES * depth)
-    # Asked apart, so that other rare words cannot crowd out the documents that hold the names.
-    by_names = view.by_keywords(question.keywords(question.is_name), MATCHES * depth)
-    ids = list(dict.fromkeys(match.document for match in (*by_names, *by_keywords)))
-    named = in_names(question, [_file_name(id_) for id_ in ids])
-    by_file_name = named @ (
-        _rarity(named, view.document_count()) * (question.is_name | question.is_caseless)
-    )
+    """The documents worth reading that `keep` accepts, other than those with the `seen` ids."""
     found: dict[str, StoredDocument] = {}
-    for matched, count in (
-        ([match.document for match in by_keywords], _BY_KEYWORDS),
-        ([match.document for match in by_names], _BY_NAMES),
-        ([ids[at] for at in top(by_file_name, len(ids)) if by_file_name[at]], _BY_FILE_NAME),
-        ([match.document for match in nearest], _BY_VECTORS),
-    ):
-        _load_distinct(view, list(dict.fromkeys(matched)), count * depth, found)
-    return list(found.values())
+    limit = MATCHES + len(seen)
+
+    def unseen(matches: Sequence[Match]) -> list[str]:
+        return [id_ for id_ in dict.fromkeys(m.document for m in matches) if id_ not in seen]
+
+    while True:
+        matches = view.by_keywords(question.keywords(), limit)
+        # Asked apart, so that other rare words cannot crowd out the documents with the names.
+        by_names = unseen(view.by_keywords(question.keywords(question.is_name), limit))
+        ids = list(dict.fromkeys([*by_names, *unseen(matches)]))
+        named = in_names(question, [_file_name(id_) for id_ in ids])
+        weights = _rarity(named, view.document_count()) * (question.is_name | question.is_caseless)
+        given = named @ weights
+        for matched, count in (
+            (unseen(matches), _BY_KEYWORDS),
+            (by_names, _BY_NAMES),
+            ([ids[at] for at in top(given, len(ids)) if given[at]], _BY_FILE_NAME),
+            (unseen(nearest), _BY_VECTORS),
+        ):
+            _load_distinct(view, matched, count, keep, found)
+        if found or len(matches) < limit:
+            return list(found.values())
+        limit *= 4
 
 
 def text_of(document: StoredDocument) -> tuple[str, str]:
@@ -151,8 +160,9 @@ def follow_names(
     view: View, question: Question, candidates: Candidates, odds: Scores
 ) -> tuple[list[StoredDocument], dict[str, int]]:
     """More documents, and for each one that a leading sentence names by title, that sentence."""
-    scores = share(np.eye(len(question.weights)), question.weights * ~question.is_pair)
-    scores = candidates.sentence_scores(scores) + np.repeat(odds, np.diff(candidates.firsts)) / 10
+    weights = question.weights * ~question.is_pair
+    scores = candidates.sentence_scores(weights / max(weights.sum(), 1e-9))
+    scores += np.repeat(odds, np.diff(candidates.firsts)) / 10
     sources = {}
     for sentence in top(scores, _BRIDGE_SOURCES).tolist():
         sources[sentence] = split_words(sentence_text(*candidates.locate(sentence)))
@@ -260,14 +270,14 @@ def is_book(document: StoredDocument) -> bool:
 
 
 def _load_distinct(
-    view: View, ids: list[str], count: int, found: dict[str, StoredDocument]
+    view: View, ids: list[str], count: int, keep: Keep, found: dict[str, StoredDocument]
 ) -> None:
     """Load the first documents into `found`, until they have `count` different texts."""
     texts: set[tuple[str, str]] = set()
     while ids and len(texts) < count:
         batch, ids = ids[: count - len(texts)], ids[count - len(texts) :]
         loaded = view.load([id_ for id_ in batch if id_ not in found])
-        found |= {document.info.id: document for document in loaded if document.info.sentences}
+        found |= {d.info.id: d for d in loaded if d.info.sentences and keep(d)}
         texts |= {text_of(found[id_]) for id_ in batch if id_ in found}
 
 

@@ -42,19 +42,13 @@ def search_evidence(
             _dense_hits(view, *each, models.ranker)
             for each in zip(queries, vectors, found, strict=True)
         ]
-    return [
-        list(
-            islice(
-                descending(
-                    hit
-                    for each in rounds(view, first, models)
-                    for _, hit in hits_of(each, models.ranker)
-                ),
-                k,
-            )
-        )
-        for first in rank_questions(view, queries, models)
-    ]
+
+    def hits(first: RankedSentences | None) -> Iterator[Hit]:
+        for ranked in rounds(view, first, models):
+            yield from (hit for _, hit in hits_of(ranked, models.ranker))
+
+    rankings = rank_questions(view, queries, models)
+    return [list(islice(descending(hits(first)), k)) for first in rankings]
 
 
 def rank_sentences(
@@ -148,9 +142,8 @@ def _dense_hits(
         document.info.id: first for document, first in zip(documents, read.firsts, strict=False)
     }
     rows = np.array([firsts[match.document] + match.position for match in matches], np.intp)
-    weak = (ranker["answered"](confidence_features(table, rows)) < 0) | misnamed(table)[
-        table.owner[rows]
-    ]
+    weak = ranker["answered"](confidence_features(table, rows)) < 0
+    weak |= misnamed(table)[table.owner[rows]]
     free = np.zeros(table.size, bool)
     return [
         _hit(table, row, passage_rows(table, row, free), match.score, is_weak)

@@ -15,6 +15,7 @@ from numpy.typing import ArrayLike, NDArray
 from agentkit.errors import UsageError
 
 FORMAT = 1
+STAGES = ("documents", "sentences", "context", "reranked", "pages", "answered")
 Scores = NDArray[np.float64]
 # A value for each thing to be scored, or one for them all.
 Features = dict[str, ArrayLike]
@@ -83,7 +84,7 @@ class Ranker:
         try:
             if record["format"] > FORMAT:
                 raise UsageError(f"{where} is a ranker from a newer release. Upgrade agentkit.")
-            networks = {stage: _network(**saved) for stage, saved in record["stages"].items()}
+            networks = {stage: _network(**record["stages"][stage]) for stage in STAGES}
         except (KeyError, TypeError, AttributeError, ValueError) as error:
             if isinstance(error, UsageError):
                 raise

@@ -106,35 +106,38 @@ def _labels(text: str) -> tuple[str, ...]:
 
 
 def _follow_labels(table: Sentences, seeds: list[int]) -> dict[int, tuple[int, Role]]:
+    """For each row that uses a label of the seeds, the best matching row that explains one."""
     sources: dict[int, tuple[int, Role]] = {}
-    seen = set()
-    for seed in seeds:
-        parsed, first = table.document(seed).parsed, table.read.firsts[table.owner[seed]]
-        for label in _labels(table.text(seed)):
-            if (first, label) in seen or not 1 < parsed.text.count(label) <= _DEFINED_MENTIONS:
-                continue
-            seen.add((first, label))
-            places = [m.start() for m in re.finditer(rf"{re.escape(label)}\b", parsed.text)]
-            rows = np.unique(parsed.sentences["start"].searchsorted(places, "right") - 1)
-            texts = {row: table.text(row) for row in (rows[rows >= 0] + first).tolist()}
-            strengths = {r: _defines(text, label) for r, text in texts.items() if label in text}
-            source = max(strengths, key=lambda row: (strengths[row], -row), default=NONE)
-            defined = strengths.get(source, 0) >= 1
-            # A lone capitalised word that nothing defines may only open its sentence.
-            named = " " in label or any(
-                re.search(rf"\w {re.escape(label)}", t) for t in texts.values()
-            )
-            others = sum(strength >= 0 for strength in strengths.values())
-            if not defined and not (named and 0 < others <= _OTHER_MENTIONS):
-                continue
-            for row in strengths.keys() - {source}:
-                if row not in sources or table.match[source] > table.match[sources[row][0]]:
-                    speaks = strengths[row] < 0
-                    sources[row] = (
-                        source,
-                        "speaker" if speaks else "definition" if defined else "context",
-                    )
+    labelled = {(table.owner[s], label): s for s in seeds for label in _labels(table.text(s))}
+    for (_, label), seed in labelled.items():
+        texts = _holding(table, seed, label)
+        strengths = {row: _defines(text, label) for row, text in texts.items()}
+        source = max(strengths, key=lambda row: (strengths[row], -row), default=NONE)
+        defined = strengths.get(source, 0) >= 1
+        # A lone capitalised word that nothing defines may only open its sentence.
+        named = " " in label or any(
+            text.partition(f" {label}")[0][-1:].isalnum() and f" {label}" in text
+            for text in texts.values()
+        )
+        rare = 0 < sum(strength >= 0 for strength in strengths.values()) <= _OTHER_MENTIONS
+        for row in strengths.keys() - {source} if defined or (named and rare) else ():
+            if row not in sources or table.match[source] > table.match[sources[row][0]]:
+                role: Role = "definition" if defined else "context"
+                sources[row] = source, "speaker" if strengths[row] < 0 else role
     return sources
+
+
+def _holding(table: Sentences, seed: int, label: str) -> dict[int, str]:
+    """The rows of the seed's document that hold the label, unless it is too common to be one."""
+    parsed, places, at = table.document(seed).parsed, [], -1
+    for _ in range(_DEFINED_MENTIONS + 1):
+        if (at := parsed.text.find(label, at + 1)) < 0:
+            rows = np.unique(parsed.sentences["start"].searchsorted(places, "right") - 1)
+            rows = rows[rows >= 0] + table.read.firsts[table.owner[seed]]
+            return {row: text for row in rows.tolist() if label in (text := table.text(row))}
+        if not parsed.text[at + len(label) : at + len(label) + 1].isalnum():
+            places.append(at)
+    return {}
 
 
 def _defines(text: str, label: str) -> float:

@@ -1,6 +1,6 @@
 """A question's way to ranked documents, and on to ranked sentences. Each stage returns a value."""
 
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Collection, Iterator, Sequence
 from dataclasses import dataclass, replace
 from typing import NamedTuple
 
@@ -14,6 +14,7 @@ from agentkit.search.confidence import confidence_features
 from agentkit.search.documents import (
     MATCHES,
     Candidates,
+    Keep,
     document_features,
     find_documents,
     follow_names,
@@ -32,13 +33,10 @@ from agentkit.store.protocol import Match, StoredDocument, View
 
 # The likeliest documents are read until they are this many, or hold this many sentences.
 _DOCUMENTS_READ, _SENTENCES_READ = 24, 12_000
-_DOCUMENTS_A_DEPTH = 10
 # A question without a name picks no document, so their scores count for this much.
 _UNNAMED = 0.5
 # Questions held in memory at once, each with its candidates.
 _BATCH = 16
-
-Keep = Callable[[StoredDocument], bool]
 
 
 @dataclass(frozen=True, slots=True)
@@ -69,9 +67,7 @@ class RankedDocuments:
         for at in np.lexsort(([d.info.id for d in documents], -self.scores.round(6))).tolist():
             alike.setdefault(text_of(documents[at]), []).append(at)
         groups = list(alike.values())
-        named = (
-            self.question.is_name & (self.question.frequencies > 0)
-        ).any() or self.focus.naming.any()
+        named = self.question.frequencies[self.question.is_name].any() or self.focus.naming.any()
         odds = log_softmax(self.scores[[group[0] for group in groups]] * (1 if named else _UNNAMED))
         near = {match.document for match in self.nearest[:NEAREST]}
         read, sentences = [], 0
@@ -119,11 +115,12 @@ def rank_questions(
     *,
     keep: Keep = bool,
     nearest: Sequence[Sequence[Match]] | None = None,
-    depth: int = 1,
+    seen: Collection[str] = (),
 ) -> Iterator[RankedSentences | None]:
     """Run every stage, with None where nothing matches. A batch shares its encoding and its scan.
 
-    `nearest` stands in for each question's nearest sentences.
+    `nearest` stands in for each question's nearest sentences. Only documents that `keep` accepts
+    are ranked, and none whose id is among the `seen`.
     """
     for start in range(0, len(texts), _BATCH):
         batch = texts[start : start + _BATCH]
@@ -131,9 +128,9 @@ def rank_questions(
         matches = nearest[start : start + _BATCH] if nearest else [()] * len(batch)
         if vectors and not nearest:
             queries = np.array([vectors[text] for text in batch])
-            matches = view.by_sentence_vectors(queries, MATCHES // 2 * depth, exact=False)
+            matches = view.by_sentence_vectors(queries, MATCHES // 2 + 4 * len(seen), exact=False)
         found = [
-            rank_documents(view, text, near, models, depth=depth, keep=keep)
+            rank_documents(view, text, near, models, seen=seen, keep=keep)
             for text, near in zip(batch, matches, strict=True)
         ]
         vectors |= encode(
@@ -154,17 +151,19 @@ def rounds(
 
     So the order of hits never depends on how many were asked for.
     """
-    seen: set[tuple[str, str]] = set()
+    seen: set[str] = set()
+    texts: set[tuple[str, str]] = set()
     ranked = first
     while ranked is not None:
         yield ranked
-        seen.update(map(text_of, ranked.table.read.documents))
+        seen.update((d.info.id for d in ranked.table.read.documents), *ranked.copies)
+        texts.update(map(text_of, ranked.table.read.documents))
         [ranked] = rank_questions(
             view,
             [ranked.table.question.text],
             replace(models, reranker=None),
-            keep=lambda document: keep(document) and text_of(document) not in seen,
-            depth=2 + len(seen) // _DOCUMENTS_A_DEPTH,
+            keep=lambda document: keep(document) and text_of(document) not in texts,
+            seen=seen,
         )
 
 
@@ -181,12 +180,12 @@ def rank_documents(
     nearest: Sequence[Match],
     models: SearchModels,
     *,
-    depth: int = 1,
+    seen: Collection[str] = (),
     keep: Keep = bool,
 ) -> RankedDocuments | None:
     """Find and rank the documents that `keep` accepts, if any matches."""
     question = read_question(view, text)
-    found = list(filter(keep, find_documents(view, question, nearest, depth)))
+    found = find_documents(view, question, nearest, keep, seen)
     if not found:
         return None
 

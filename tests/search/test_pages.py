@@ -134,7 +134,7 @@ def test_documents_without_page_vectors_are_named(folder, tmp_path, caplog):
 
 def test_text_without_pages_is_explained_and_crowds_out_no_page(folder, tmp_path, caplog):
     with Index(tmp_path / "index", preset="keyword") as index:
-        index.add([Document("Frost, frost and frost.", id=f"note {n}") for n in range(60)])
+        index.add([Document(f"Frost, frost and frost {n}.", id=f"note {n}") for n in range(260)])
         with pytest.raises(UsageError, match="pages=True"):
             index.search_pages("frost")
         index.add(folder / "scan0001.pdf")
