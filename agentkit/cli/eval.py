@@ -104,6 +104,9 @@ def retrieval(
     preset: PresetOption = None,
     sentence_model: SentenceModelOption = None,
     page_model: PageModelOption = None,
+    ranker: Annotated[
+        Path | None, typer.Option(metavar="FILE", help="A ranker from `agentkit train ranker`.")
+    ] = None,
     window: WindowOption = None,
     dimensions: Annotated[
         int | None, typer.Option(metavar="N", help="Keep the first N of a sentence vector.")
@@ -136,6 +139,7 @@ def retrieval(
         "preset": preset,
         "sentence_model": sentence_model,
         "page_model": page_model,
+        "ranker": ranker,
         "window": window,
         "dimensions": dimensions,
     }

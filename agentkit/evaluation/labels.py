@@ -87,6 +87,3 @@ class LabelledQuestion:
     def targets(self) -> tuple[Region, ...]:
         """The regions of which one counts as the answer: evidence serves if none is labelled."""
         return self.answer_spans or self.chunks or self.evidence_spans
-
-
-Question = LabelledQuestion
