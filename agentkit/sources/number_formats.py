@@ -10,6 +10,7 @@ from typing import NamedTuple
 
 _TOKEN = re.compile(r'"[^"]*"|\[[^\]]*\]|[\\_*].|(?i:general|e[+-]|am/pm|a/p)|.', re.DOTALL)
 _CONDITION = re.compile(r"\[([<>]=?|<>|=)(-?\d+(?:\.\d+)?)\]")
+_COLOUR = re.compile(r"\[[a-z]{3}", re.IGNORECASE)
 _ELAPSED = re.compile(r"\[(?:h+|m+|s+)\]", re.IGNORECASE)
 _COMPARISONS = {
     "<": operator.lt,
@@ -96,7 +97,9 @@ def _section_for(value: float, sections: tuple[_Section, ...]) -> tuple[_Section
             if test is None or _COMPARISONS[test[0]](value, test[1]):
                 return section, not {"-", "(", "\\-", "\\("} & set(section.tokens)
     if value < 0 and len(sections) > 1:
-        return sections[1], False
+        # Text has no colour, so a loss that is only shown in red needs its sign.
+        positive, negative = (_fill(section.tokens, -value) for section in sections[:2])
+        return sections[1], positive == negative and any(map(_COLOUR.match, sections[1].tokens))
     return sections[2 if value == 0 and len(sections) > 2 else 0], True
 
 

@@ -49,7 +49,9 @@ def keep_visible(root: Element, left_out: Counter[str]) -> None:
         done = reason == STRUCK and element in styles and not ticked.isdisjoint([element, *around])
         if around[-1:] == [root] and not done and not any(outer in unseen for outer in around):
             left_out[reason] += any(map(str.strip, element.itertext()))
-            if element.tag in ("td", "th") and styles.get(element, {}).get("display") != "none":
+            default = "" if element.get("hidden") is None else "none"
+            display = styles.get(element, {}).get("display", default)
+            if element.tag in ("td", "th") and display != "none":
                 element[:], element.text = [], ""  # It keeps its place in the row.
             else:
                 element.tag = _GONE

@@ -28,6 +28,11 @@ def test_html_is_read_as_shown(tmp_path):
     assert find(parsed, "d. Leave.").kind == Kind.LIST_ITEM
 
 
+def test_a_hidden_cell_takes_no_column(tmp_path):
+    parsed = read(tmp_path, "<table><tr><th>Item<th>Price<tr><td>Lamp<td hidden>41<td>7</table>")
+    assert parsed.text == "| Item | Price |\n| Lamp | 7 |"
+
+
 @pytest.mark.parametrize("saved_as", ["cp1251", "utf-8", "utf-16"])
 def test_a_declared_encoding_serves_unless_the_file_was_converted(tmp_path, saved_as):
     parsed = read(tmp_path, '<meta charset="windows-1251"><p>Плата сорок рублей.', saved_as)
