@@ -51,14 +51,10 @@ class Holdings:
         path = Path(path or "")
         return not os.path.lexists(path) or as_on_disk(path, self._listing) != path
 
-    def vanished(self, folder: Source) -> list[Source]:
-        """The files and subfolders with labels of their own that are gone, to no known place."""
-        return [
-            each
-            for each in self.registry.below(folder.root)
-            if each.metadata and related(each.prefix, folder.prefix)
-            if each.root not in self.followed and self.is_gone(each.root)
-        ]
+    def may_have_moved(self, inner: Source, folder: Source) -> bool:
+        """Whether a source in the folder has labels of its own that have not been followed yet."""
+        labelled = bool(inner.metadata) and related(inner.prefix, folder.prefix)
+        return labelled and inner.root not in self.followed and folder.root in inner.root.parents
 
     def lookup(self, documents: Sequence[str]) -> dict[str, DocumentInfo]:
         found = self._writer.lookup(documents) if documents else {}
@@ -78,9 +74,10 @@ class Holdings:
         found |= self.moved
         return {document: info for document, info in found.items() if source.contains(info.path)}
 
-    def move(self, old: Path, new: Path, prefix: str) -> None:
+    def move(self, old: Path, new: Path, prefix: str, *, documents: bool = True) -> None:
+        """Without `documents`, the new place gets only the old one's labels and options."""
         self.followed.add(old)
-        for info in self.near(Source(root=old, prefix=prefix)).values():
+        for info in self.near(Source(root=old, prefix=prefix)).values() if documents else ():
             # What a folder around the old place has made of it is still that folder's.
             if Path(info.root).is_relative_to(old):
                 root, path = (
@@ -113,7 +110,9 @@ def possible_moves(
     if not source.root.is_dir() or not (near or registry.below(source.root)):
         return
     top = next(each for each in registry.around(source.root) if related(each.prefix, source.prefix))
-    for old in holdings.vanished(top):
+    for old in registry.below(top.root):
+        if not (holdings.may_have_moved(old, top) and holdings.is_gone(old.root)):
+            continue
         lost = holdings.near(old)
         if not (old.missed or any(old.missed is None or top.would_give(i) for i in lost.values())):
             continue
@@ -170,22 +169,38 @@ def _moved_within(
     sightings: Sequence[Sighting],
     holdings: Holdings,
 ) -> Iterator[tuple[Path, Path]]:
-    """Files and subfolders with labels of their own, which a new name must not strip."""
-    vanished = holdings.vanished(source)
+    """Files and subfolders with labels of their own, which a new name must not strip.
+
+    Something else may have the old name by now, as when last year's file is put aside.
+    """
     arrived: dict[str, list[Sighting]] = defaultdict(list)
-    for each in sightings if vanished else ():
+    for each in sightings:
         stored = each.stored
         if not stored or (stored.path, stored.content_hash) != (str(each.path), each.content_hash):
             arrived[each.content_hash].append(each)
-    for old in vanished if arrived else ():
+    alike = (Path(info.path or "") for info in near.values() if info.content_hash in arrived)
+    origins = {
+        old.root: old
+        for path in alike
+        for old in holdings.registry.around(path)
+        if holdings.may_have_moved(old, source)
+    }
+    seen = {(str(each.path), each.content_hash) for each in sightings} if origins else set()
+    for old in origins.values():
         held = [info for info in near.values() if old.contains(info.path)]
+        if any((info.path, info.content_hash) in seen for info in held):
+            continue
         places: dict[Path, list[tuple[Sighting, DocumentInfo]]] = defaultdict(list)
         for info in held:
             for each in arrived.get(info.content_hash, ()):
                 new = _less(each.path, Path(info.path or "").relative_to(old.root))
-                if new and new != source.root and source.contains(str(new)):
+                if new and source.root in new.parents:
                     places[new].append((each, info))
         for new, pairs in places.items():
+            # A subfolder that was only emptied into another has not become that one.
+            used = (Path(info.path or "").is_relative_to(new) for info in near.values())
+            if not holdings.is_gone(old.root) and any(used):
+                continue
             whole = new.is_file() or len({info.id for _, info in pairs}) == len(held)
             if whole or any(each.is_file_of(info) for each, info in pairs):
                 yield old.root, new

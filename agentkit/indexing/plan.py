@@ -103,9 +103,8 @@ class Planner:
         )
 
     def _sources(self) -> list[Source]:
-        roots = dict.fromkeys(self.request.paths.values())
-        options = self.request.remembered()
-        return [self.registry.update(root, self.request.prefix, options) for root in roots]
+        options = {root: self.request.remembered(path) for path, root in self.request.paths.items()}
+        return [self.registry.update(root, self.request.prefix, options[root]) for root in options]
 
 
 class _Comparison:
@@ -137,7 +136,8 @@ class _Comparison:
             unreadable = self._compare_files(source, near, sightings)
             moves = find_moves(source, near, sightings, self._holdings)
             for old, new in moves:
-                self._holdings.move(old, new, self._request.prefix)
+                reused = source.contains(str(old)) and not self._holdings.is_gone(old)
+                self._holdings.move(old, new, self._request.prefix, documents=not reused)
             if moves or self._withhold(source, near, sightings):
                 return False
             any_left = bool(self._withheld) or any(not each.clashes for each in sightings)

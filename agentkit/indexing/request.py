@@ -10,6 +10,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any, TypeAlias
 
 from agentkit.errors import UsageError
+from agentkit.indexing.patterns import as_meant, checked_patterns
 from agentkit.indexing.spelling import as_on_disk
 from agentkit.results.facts import is_fact
 from agentkit.sources.folders import FileChoice
@@ -52,7 +53,7 @@ class Request:
         _check_encoding(options["encoding"])
         options["metadata"] = _checked_metadata(options["metadata"])
         for name in ("include", "exclude"):
-            options[name] = _checked_patterns(name, options[name])
+            options[name] = checked_patterns(name, options[name])
         FileChoice(options["include"] or (), options["exclude"] or ())
         alone = isinstance(source, str | PathLike) or hasattr(source, "page_content")
         given: Any = [source] if alone else source
@@ -67,10 +68,12 @@ class Request:
             raise UsageError("`include` and `exclude` choose among files, not among Documents.")
         return cls(documents=chain(first, rest), **options)
 
-    def remembered(self) -> dict[str, Any]:
-        """The options that were given, of those that a source keeps."""
-        names = "metadata", "include", "exclude", "hidden", "encoding"
-        given = {name: getattr(self, name) for name in names} | {"split": self.pages or None}
+    def remembered(self, path: Path) -> dict[str, Any]:
+        """The options that were given, of those that the source at one of the `paths` keeps."""
+        given = {name: getattr(self, name) for name in ("metadata", "hidden", "encoding")}
+        given["split"] = self.pages or None
+        for name, lines in (("include", self.include), ("exclude", self.exclude)):
+            given[name] = lines and [as_meant(line, path, self.paths[path]) for line in lines]
         return {name: value for name, value in given.items() if value is not None}
 
 
@@ -118,17 +121,6 @@ def _check_encoding(name: Any) -> None:
         raise UsageError(
             f"There is no encoding {name!r}. Name one such as cp1251 or gbk."
         ) from None
-
-
-def _checked_patterns(name: str, given: object) -> list[str] | None:
-    if given is None:
-        return None
-    patterns = [given] if isinstance(given, str) or not isinstance(given, Iterable) else [*given]
-    if not all(isinstance(pattern, str) for pattern in patterns):
-        raise UsageError(f'`{name}` is a list of patterns such as ["*.pdf"], not {given!r}.')
-    lines = (line for pattern in patterns for line in str(pattern).splitlines() if line.strip())
-    # Git would let "./drafts" match nothing, and so let in what was meant to stay out.
-    return [line[1:] if line.startswith("./") else line for line in lines]
 
 
 def _checked_metadata(metadata: object) -> dict[str, Any] | None:

@@ -60,6 +60,15 @@ def test_patterns_are_remembered_until_given_anew(index, folder):
     assert index.add(folder, exclude=[]).added == ["drafts/c.md", "drafts/new.md"]
 
 
+def test_an_exclusion_holds_however_its_path_is_typed(index, folder, monkeypatch):
+    monkeypatch.chdir(folder.parent)
+    write(folder, {"#1 [old].md": "Old."})
+    typed = ["files/drafts", "./files/drafts/", "drafts\\c.md", "drafts\\*", "files\\drafts\\"]
+    for drafts in [*typed, folder / "drafts", f"{folder}/*/c.md", "**/c.md"]:
+        index.add("files", exclude=[drafts, "#1 [old].md"])
+        assert ids(index) == ["B.TXT", "a.md", "été/e.txt"], drafts
+
+
 def test_dependencies_builds_and_icons_are_passed_over_and_counted(index, tmp_path):
     kept = ["Build/permit.md", "app/guide.md"]
     made = ["app/node_modules/x/README.md", "app/dist/a.md", "__pycache__/a.txt", "env/a.txt"]

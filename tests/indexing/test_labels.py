@@ -222,6 +222,27 @@ def test_a_renamed_subfolder_keeps_its_label(index, docs):
     assert seen(index, HR) == ["people/b.txt", "people/pay.txt"]
 
 
+@pytest.mark.parametrize("prefix", ["", "hr/"])
+@pytest.mark.parametrize("old", ["hr", "hr/pay.txt"])
+def test_what_is_put_aside_for_a_successor_keeps_its_label(index, docs, old, prefix):
+    index.add(docs, metadata=ALL)
+    index.add(docs / old, prefix=prefix, metadata=HR)
+    (docs / old).rename((docs / old).with_stem("2025"))
+    write(docs, {"hr/pay.txt": "The salary is $10."})
+    assert not index.add(docs).failed and not index.add(docs / old, prefix=prefix).failed
+    assert not index.search("salary", filter=ALL)
+    assert {"The salary is $9.", "The salary is $10."} <= {*map(index.text, seen(index, HR))}
+
+
+def test_a_subfolder_that_is_emptied_into_another_does_not_label_that(index, docs):
+    index.add(write(docs, {"public/a.txt": "Open."}), metadata=ALL)
+    index.add(docs / "hr", prefix="hr/", metadata=HR)
+    for name in ("pay.txt", "b.txt"):
+        (docs / "hr" / name).rename(docs / "public" / name)
+    index.add(docs)
+    assert seen(index, HR) == []
+
+
 @pytest.mark.parametrize("new", ["hr/salaries.txt", "public/salaries.md", "menu.txt"])
 @pytest.mark.parametrize("answer", ["label", "prune"])
 def test_what_may_be_a_labelled_file_is_held_back(index, docs, new, answer):
