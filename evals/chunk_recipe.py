@@ -10,7 +10,8 @@ MODELS = preset("cpu")
 RERANKED = 20
 DESCRIPTION = (
     "The chunk recipe is LangChain's splitter at 1,000 characters with 200 of overlap, and "
-    "sentence-transformers with our encoder, in float32 by default."
+    "sentence-transformers with our encoder, in float32 by default. It is the usual recipe, not "
+    "the best one for quality."
 )
 
 

@@ -77,7 +77,7 @@ class Table:
 
     def __init__(self, title, method, remark="Quality"):
         self.title, self.method = title, method
-        self.columns, self.rows = ["Work", "Time", "Times ours", remark], []
+        self.columns, self.rows = ["Work", "Time", "Time relative to agentkit", remark], []
 
     def add(self, work, taken, *, ours=None, remark=""):
         self.rows.append([work, duration(taken), f"{taken / ours:.1f}" if ours else "", remark])
