@@ -23,6 +23,8 @@ LONGEST_EVIDENCE = 200
 # A sentence must bring this share of the asking words, or of the words that name the document.
 _ASKED_GAIN, _NAMED_GAIN = 0.15, 0.04
 _MOST_IDENTITY_SENTENCES = 3
+# In sentences: how far a title page reaches, and how many may hold a name that is not the topic.
+_TITLE_PAGE, _OCCASIONAL = 30, 5
 # A list item of more words than this can be read without its lead-in.
 _SHORT_ITEM = 12
 
@@ -150,6 +152,9 @@ def _identifying(table: Sentences, shown: list[int]) -> Iterator[tuple[int, Role
     if not wanted.any() or (names.any() and (read.own[number] < read.own[0])[names].all()):
         return
     mine = (read.owners == number) & wanted[read.mentions.terms] & (read.mentions.credits == 1)
+    # A name that stands all over a document identifies it only at the start.
+    early = read.mentions.sentences < read.firsts[number] + _TITLE_PAGE
+    mine &= early | (read.counts[number] <= _OCCASIONAL)[read.mentions.terms]
     rows, at = np.unique(read.mentions.sentences[mine], return_index=True)
     held = table.held(rows) == 1
     weights = (question.weights + 0.5) * wanted

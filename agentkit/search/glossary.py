@@ -55,7 +55,7 @@ _SENTENCES = {
     "document_odds": "its document's log chance",
     "document_chance": "its document's chance",
     "first_look": "its log chance before its surroundings were weighed",
-    "likely": "its own chance so far",
+    "likely": "its chance by words, meaning and any reranker together",
     "likely_before": "the chance of the sentence before",
     "likely_after": "the chance of the sentence after",
     "likely_lead": "the chance of its lead-in or header",
