@@ -110,24 +110,30 @@ def possible_moves(
     if not source.root.is_dir() or not (near or registry.below(source.root)):
         return
     top = next(each for each in registry.around(source.root) if related(each.prefix, source.prefix))
-    for old in registry.below(top.root):
-        if not (holdings.may_have_moved(old, top) and holdings.is_gone(old.root)):
-            continue
-        lost = holdings.near(old)
-        if not (old.missed or any(old.missed is None or top.would_give(i) for i in lost.values())):
-            continue
-        others = [info for info in near.values() if info.id not in lost]
-        paths, texts = {info.path for info in others}, {info.content_hash for info in others}
-        # These show a file that was moved over another.
-        numbers = {file_number(info.stamp) for info in lost.values()} - {0}
-        found = set()
-        for each in sightings:
-            new = str(each.path) not in paths or file_number(each.stamp) in numbers
-            if new and not each.clashes and each.content_hash not in texts:
-                given = registry.labels(each.path, registry.holders(each.path, source, taken=True))
-                if given | dict(old.metadata or {}) != given:
-                    found.add(each.path)
-        yield old, found
+    inner = (each for each in registry.below(top.root) if holdings.may_have_moved(each, top))
+    if not (vanished := [each for each in inner if holdings.is_gone(each.root)]):
+        return
+    lost: dict[Path, list[DocumentInfo]] = {old.root: [] for old in vanished}
+    paths, texts = set(), set()
+    for info in (near if top is source else holdings.near(top)).values():
+        path = Path(info.path or "")
+        if not (roots := [each for each in (path, *path.parents) if each in lost]):
+            paths.add(path)
+            texts.add(info.content_hash)
+        for root in roots:
+            lost[root].append(info)
+    # These show a file that was moved over another.
+    numbers = {file_number(info.stamp) for held in lost.values() for info in held} - {0}
+    unexplained = {
+        each.path: registry.labels(each.path, registry.holders(each.path, source, taken=True))
+        for each in sightings
+        if each.path not in paths or file_number(each.stamp) in numbers
+        if not each.clashes and each.content_hash not in texts
+    }
+    for old in vanished:
+        if old.missed or any(old.missed is None or top.would_give(i) for i in lost[old.root]):
+            own = (old.metadata or {}).items()
+            yield old, {path for path, labels in unexplained.items() if not own <= labels.items()}
 
 
 def _moved_here(
