@@ -41,6 +41,8 @@ def confidence_features(table: Sentences, rows: Rows) -> Features:
 def misnamed(table: Sentences) -> Flags:
     """Which documents lack most of the question's names, or the number that goes with a name."""
     question, held = table.question, table.read.held
+    if question.is_caseless and not table.focus.naming.any():
+        return np.zeros(len(held), bool)  # Its names are only guesses.
     names = question.is_name & ~question.is_pair
     wrong = share(held == 0, question.weights * names * ~question.is_date) > 0.6
     # It is named for a year, and does not so much as mention the one that is asked for.

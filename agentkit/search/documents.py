@@ -261,7 +261,9 @@ def naming_prior(question: Question, candidates: Candidates, total: int) -> Scor
     # A file's name is likelier to have the year that a report is known by.
     year = np.maximum(candidates.in_file_name, 0.6 * candidates.in_title) @ question.is_last_year
     dated = year.clip(max=1) * (given >= 0.8 * (given * fullness).max())
-    prior: Scores = fullness * (_NAMED * given + _NAMED_YEAR * dated)
+    # The pages of a manual have names in their titles too, and are not asked for by them.
+    books = np.array([is_book(document) for document in documents])
+    prior: Scores = fullness * (_NAMED * given * books + _NAMED_YEAR * dated)
     return prior
 
 

@@ -5,6 +5,7 @@ import re
 import numpy as np
 
 from agentkit.scoring.maxsim import top
+from agentkit.scoring.quantization import unit
 from agentkit.search import english
 from agentkit.search.mentions import share
 from agentkit.search.question import Rows, Scores
@@ -27,15 +28,9 @@ def sentence_features(table: Sentences, shortlist: Shortlist) -> Features:
     links["previous"] = np.where(table.columns["opens_section"][rows], NONE, rows - 1)
     links["next"] = np.where(table.columns["opens_section"][rows + 1], NONE, rows + 1)
     odds = table.odds[table.owner[rows]]
-    return (
-        _keywords(table, rows, links)
-        | _meaning(table, rows, links)
-        | _form(table, shortlist, links)
-        | {
-            "document_odds": odds.clip(min=LEAST_ODDS),
-            "document_chance": np.exp(odds),
-        }
-    )
+    features = _keywords(table, rows, links) | _meaning(table, rows, links)
+    features |= _form(table, shortlist, links)
+    return features | {"document_odds": odds.clip(min=LEAST_ODDS), "document_chance": np.exp(odds)}
 
 
 def context_features(table: Sentences, rows: Rows, scores: Scores) -> Features:
@@ -43,9 +38,7 @@ def context_features(table: Sentences, rows: Rows, scores: Scores) -> Features:
     chances = np.zeros(table.size + 1)
     chances[rows] = np.exp(log_softmax(scores))
     groups = {
-        "paragraph": np.where(
-            table.columns["opener"] == NONE, np.arange(table.size + 1), table.columns["opener"]
-        )[rows],
+        "paragraph": (table.columns["opener"] == NONE).cumsum()[rows],
         "section": table.columns["opens_section"].cumsum()[rows],
         "document": table.owner[rows],
     }
@@ -117,17 +110,14 @@ def _meaning(table: Sentences, rows: Rows, links: dict[str, Rows]) -> Features:
     firsts = np.flatnonzero(np.diff(table.chunk[rows], prepend=-1))
     scales = table.vectors.scales[rows] * table.columns["words"][rows].astype(np.float32)
     sums = np.add.reduceat(table.vectors.codes[rows] * scales[:, None], firsts)
-    chunks = (
-        sums @ table.query / (np.linalg.norm(sums, axis=1) * np.linalg.norm(table.query) + 1e-9)
-    )
+    chunks = np.repeat(unit(sums) @ unit(table.query[None])[0], np.diff(firsts, append=len(rows)))
     best = np.maximum.reduceat(table.lift[:-1], table.read.firsts[:-1])
     return {
         "has_vectors": 1,
         "meaning": table.lift[rows],
         "meaning_gap": (table.cosines[rows] - table.cosines[rows].max()) / spread,
         "meaning_in_document": table.lift[rows] - best[table.owner[rows]],
-        "meaning_of_chunk": np.repeat(chunks - chunks.max(), np.diff(firsts, append=len(rows)))
-        / spread,
+        "meaning_of_chunk": (chunks - chunks.max()) / spread,
     } | {
         f"meaning_of_{name}": table.lift[others]
         for name, others in links.items()

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import asdict, replace
-from itertools import islice
+from itertools import chain, islice
 
 import numpy as np
 
@@ -44,8 +44,17 @@ def search_evidence(
         ]
 
     def hits(first: RankedSentences | None) -> Iterator[Hit]:
+        """A long list is wanted for its range of documents, so their remaining rows come last."""
+        remaining: list[Iterable[Hit]] = []
         for ranked in rounds(view, first, models):
-            yield from (hit for _, hit in hits_of(ranked, models.ranker))
+            found, shown = hits_of(ranked, models.ranker), set()
+            for row, hit in found:
+                if row not in ranked.shortlist.texts and hit.document in shown:
+                    remaining += [hit], (later for _, later in found)
+                    break
+                shown.add(hit.document)
+                yield hit
+        yield from chain.from_iterable(remaining)
 
     rankings = rank_questions(view, queries, models)
     return [list(islice(descending(hits(first)), k)) for first in rankings]
@@ -104,11 +113,15 @@ def hits_of(
 
 
 def _best_first(ranked: RankedSentences, *, all_rows: bool) -> Iterator[int]:
-    """The shortlist, and then the other rows that match at all."""
+    """The shortlist, the best row of each other document, and the rest that match at all."""
     rows, match = ranked.shortlist.rows, ranked.table.match[:-1]
     yield from rows[top(ranked.scores, len(rows))].tolist()
     others = np.setdiff1d(np.flatnonzero((match > 0) | all_rows), rows)
-    yield from others[top(match[others], len(others))].tolist()
+    others, owner = others[top(match[others], len(others))], ranked.table.owner
+    leads = np.zeros(len(others), bool)
+    leads[np.unique(owner[others], return_index=True)[1]] = True
+    leads &= ~np.isin(owner[others], owner[rows])
+    yield from others[np.argsort(~leads, kind="stable")].tolist()
 
 
 def descending(hits: Iterable[AnyHit]) -> Iterator[AnyHit]:

@@ -6,6 +6,7 @@ import numpy as np
 
 from agentkit.scoring.keywords import idf
 from agentkit.scoring.maxsim import Vectors, top
+from agentkit.scoring.quantization import unit
 from agentkit.search.mentions import share
 from agentkit.search.question import Flags, Rows, Scores
 from agentkit.search.ranker import Features, Network, log_softmax
@@ -76,9 +77,7 @@ def rank_pages(
                 for a, b in zip(firsts[rescored], firsts[rescored + 1], strict=True)
             ]
         )
-        topic = (
-            sums @ table.query / (np.linalg.norm(sums, axis=1) * np.linalg.norm(table.query) + 1e-9)
-        )
+        topic = unit(sums) @ unit(table.query[None])[0]
         features["topic"] = topic - topic.max()
     emphasis: Scores | float = 0.0
     if tokens is not None:

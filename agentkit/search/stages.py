@@ -33,8 +33,9 @@ from agentkit.store.protocol import Match, StoredDocument, View
 
 # The likeliest documents are read until they are this many, or hold this many sentences.
 _DOCUMENTS_READ, _SENTENCES_READ = 24, 12_000
-# A question without a name picks no document, so their scores count for this much.
-_UNNAMED = 0.5
+# A question without a rare name picks no document, so their scores count for this much. A name is
+# rare above this weight, which is that of a term in a twentieth of the documents.
+_UNNAMED, _RARE_WEIGHT = 0.5, 3.0
 # Questions held in memory at once, each with its candidates.
 _BATCH = 16
 
@@ -67,7 +68,11 @@ class RankedDocuments:
         for at in np.lexsort(([d.info.id for d in documents], -self.scores.round(6))).tolist():
             alike.setdefault(text_of(documents[at]), []).append(at)
         groups = list(alike.values())
-        named = self.question.frequencies[self.question.is_name].any() or self.focus.naming.any()
+        names = self.question.is_name & (self.question.frequencies > 0)
+        rare = (self.question.weights[names] > _RARE_WEIGHT) | (
+            self.question.frequencies[names] == 1
+        )
+        named = rare.any() or self.focus.naming.any()
         odds = log_softmax(self.scores[[group[0] for group in groups]] * (1 if named else _UNNAMED))
         near = {match.document for match in self.nearest[:NEAREST]}
         read, sentences = [], 0

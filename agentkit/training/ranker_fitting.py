@@ -32,7 +32,7 @@ RECIPES = {
     "documents": Recipe(hidden=8, decay=2e-3, dropout=0.05),
     "sentences": _OF_SENTENCES,
     "context": _OF_SENTENCES,
-    "reranked": _OF_SENTENCES,
+    "reranked": replace(_OF_SENTENCES, hidden=32, steps=800),
     "pages": Recipe(hidden=0, decay=5e-3, dropout=0.05, rate=0.02),
     "answered": Recipe(hidden=6, decay=1e-3, dropout=0.0),
 }
