@@ -44,7 +44,8 @@ def terms(text: str) -> list[int]:
 def idf(frequencies: ArrayLike, total: ArrayLike) -> NDArray[np.float64]:
     """BM25's weight for terms found in `frequencies` of `total` texts."""
     found = np.asarray(frequencies, dtype=np.float64)
-    return np.log1p((np.maximum(np.asarray(total) - found, 0) + 0.5) / (found + 0.5))
+    lacking = np.maximum(np.asarray(total, dtype=np.float64) - found, 0)
+    return np.log1p((lacking + 0.5) / (found + 0.5))
 
 
 @dataclass(frozen=True, eq=False)

@@ -49,7 +49,7 @@ def misnamed(table: Sentences) -> Flags:
     in_fuller_date = question.terms_within(question.words_of(question.is_date & question.is_pair))
     if (years := question.is_last_year & ~in_fuller_date).any():
         dated = [any(find_dates(f"{d.info.id} {d.info.title}")) for d in table.read.documents]
-        wrong |= ~held[:, years].any(axis=1) & dated
+        wrong |= ~held[:, years].any(axis=1) & np.array(dated)
     # "9 Park Avenue" is not "5 Park Avenue", though the document may hold a 9 somewhere.
     pairs = question.is_name & question.is_pair
     numbers = np.array([any(map(str.isdigit, word)) for word in question.words], bool)

@@ -62,7 +62,8 @@ def _opening_clause(question: Question, candidates: Candidates, leader: int) -> 
         described = question.words_of(opening)[content].sum()
         if english.SCOPE_OPENING.match(text) or text[end.start()] != ",":
             enough = 1 if english.SCOPE_OPENING.match(text) else content.sum() / 3
-            return np.logical_and(inside, names[inside].any() and described >= enough)
+            clause: Flags = inside & bool(names[inside].any() and described >= enough)
+            return clause
         break
     return np.zeros(len(starts), bool)
 

@@ -129,10 +129,10 @@ def _follow_labels(table: Sentences, seeds: list[int]) -> dict[int, tuple[int, R
 
 def _holding(table: Sentences, seed: int, label: str) -> dict[int, str]:
     """The rows of the seed's document that hold the label, unless it is too common to be one."""
-    parsed, places, at = table.document(seed).parsed, [], -1
+    parsed, places, at = table.document(seed).parsed, list[int](), -1
     for _ in range(_DEFINED_MENTIONS + 1):
         if (at := parsed.text.find(label, at + 1)) < 0:
-            rows = np.unique(parsed.sentences["start"].searchsorted(places, "right") - 1)
+            rows = np.unique(np.searchsorted(parsed.sentences["start"], places, "right") - 1)
             rows = rows[rows >= 0] + table.read.firsts[table.owner[seed]]
             return {row: text for row in rows.tolist() if label in (text := table.text(row))}
         if not parsed.text[at + len(label) : at + len(label) + 1].isalnum():

@@ -65,14 +65,13 @@ class RankedDocuments:
         documents = self.candidates.documents
         alike: dict[tuple[str, str], list[int]] = {}
         # Rounded, so that of copies that tie the first id stands for the others.
-        for at in np.lexsort(([d.info.id for d in documents], -self.scores.round(6))).tolist():
+        scores = self.scores.round(6).tolist()
+        for at in sorted(range(len(documents)), key=lambda n: (-scores[n], documents[n].info.id)):
             alike.setdefault(text_of(documents[at]), []).append(at)
         groups = list(alike.values())
-        names = self.question.is_name & (self.question.frequencies > 0)
-        rare = (self.question.weights[names] > _RARE_WEIGHT) | (
-            self.question.frequencies[names] == 1
-        )
-        named = rare.any() or self.focus.naming.any()
+        question = self.question
+        rare = (question.weights > _RARE_WEIGHT) | (question.frequencies == 1)
+        named = question.frequencies[question.is_name & rare].any() or self.focus.naming.any()
         odds = log_softmax(self.scores[[group[0] for group in groups]] * (1 if named else _UNNAMED))
         near = {match.document for match in self.nearest[:NEAREST]}
         read, sentences = [], 0

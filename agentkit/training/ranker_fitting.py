@@ -109,8 +109,8 @@ def _with_threshold(
 ) -> Network:
     """Shift the scores so that, with each set of models, 0 gives the allowed false alarms."""
     features = dict(zip(network.features, inputs.T, strict=True))
-    scores, flags = network(features), ["has_vectors", "has_reranker"]
-    columns = [network.features.index(flag) for flag in flags]
+    scores, flags = network(features), ("has_vectors", "has_reranker", "foreign")
+    columns = [at for at, name in enumerate(network.features) if name in flags]
     modes, which = np.unique(
         network.inputs(features)[answered][:, columns], axis=0, return_inverse=True
     )

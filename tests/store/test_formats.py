@@ -16,6 +16,7 @@ from pydantic_core import to_json
 from qdrant_client import QdrantClient, models
 
 from agentkit.store.protocol import FORMAT
+from agentkit.store.qdrant.layout import FORMAT_RECORD
 from tests.support.indexing import paged, word_index
 from tests.support.qdrant_server import serving
 
@@ -52,7 +53,7 @@ def on_qdrant(version, folder):
             client.create_collection(name, settings.vectors, settings.sparse_vectors)
             for key in INDEXED[name.partition(".")[2]]:
                 client.create_payload_index(name, key, "float" if key == "expires" else "keyword")
-            client.upsert(name, [models.PointStruct(**point) for point in points])
+            client.upsert(name, [models.PointStruct(**{"vector": {}} | point) for point in points])
         yield word_index(qdrant_url=server.url)
 
 
@@ -90,6 +91,15 @@ def test_a_sample_of_each_format_can_be_searched_and_changed(index):
     index.remove("elm.pdf")
     assert "elm.pdf" in index.add(documents()).added
     assert index.search("pets", k=1)[0].text == "No pets."
+
+
+def test_the_first_change_raises_a_collections_format(tmp_path):
+    with on_qdrant(1, tmp_path) as index:
+        with index.read() as view:
+            assert view.record(FORMAT_RECORD) == 1
+        index.remove("elm.pdf")
+        with index.read() as view:
+            assert view.record(FORMAT_RECORD) == FORMAT
 
 
 def save_embedded(path):

@@ -11,12 +11,13 @@ from qdrant_client import QdrantClient, models
 from agentkit.results.documents import DocumentInfo
 from agentkit.scoring.maxsim import PageVectors
 from agentkit.store import codec
-from agentkit.store.protocol import PAGES, SENTENCES, StoredDocument
+from agentkit.store.protocol import FORMAT, PAGES, SENTENCES, StoredDocument
 from agentkit.store.qdrant import layout, points
 from agentkit.store.qdrant.labels import digest, labels_of
 from agentkit.store.qdrant.layout import (
     CONTENTS,
     DOCUMENTS,
+    FORMAT_RECORD,
     GENERATION_RECORD,
     WIDTHS_RECORD,
     having,
@@ -39,7 +40,9 @@ class QdrantWriter:
     def __init__(self, server: Server, check: Callable[[], None]) -> None:
         self._server = server = server.guarded(check)
         self._check = check
-        records = layout.read_records(server, [_PENDING_RECORD, WIDTHS_RECORD])
+        records = layout.read_records(server, [_PENDING_RECORD, WIDTHS_RECORD, FORMAT_RECORD])
+        # Goes out with the first change, so that earlier releases then ask to be upgraded.
+        self._raised = {FORMAT_RECORD: FORMAT} if records[FORMAT_RECORD] < FORMAT else {}
         self._widths: dict[str, int] = records[WIDTHS_RECORD] or {}
         if pending := records[_PENDING_RECORD]:
             # A head whose reply was lost may still be queued. Each shard applies writes in order,
@@ -57,7 +60,8 @@ class QdrantWriter:
 
     def save_record(self, name: str, value: Any) -> None:
         self._check()
-        layout.write_records(self._server, {name: value})
+        layout.write_records(self._server, self._raised | {name: value})
+        self._raised = {}
 
     def put(self, documents: Sequence[StoredDocument]) -> dict[str, str]:
         lengths = sampled_lengths(self._server, models.Filter())
