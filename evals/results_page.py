@@ -27,6 +27,7 @@ PARTS = {
 # The manual links to these headings, so they stand even while their tables are not saved.
 LINKED = {
     "evidence": "Evidence search",
+    "weak": "Weak matches",
     "pages": "Page search",
     "ranker-tuning": "Tuning the ranker to a set",
 }
