@@ -67,8 +67,16 @@ def _reasons(
     added: dict[str, float], features: Features, at: int, glossary: dict[str, str]
 ) -> tuple[Reason, ...]:
     values = {name: float(np.take(value, at, mode="clip")) for name, value in features.items()}
+    # A feature counts by its absence too.
+    absent = {
+        name
+        for name, value in features.items()
+        if not values[name] and not np.min(np.asarray(value))
+    }
     return tuple(
-        Reason(name, glossary.get(name, name), values.get(name, 1.0), part)
+        Reason(
+            name, glossary.get(name, name) + " (no)" * (name in absent), values.get(name, 1.0), part
+        )
         for name, part in sorted(added.items(), key=lambda each: -abs(each[1]))
         if abs(part) > 1e-9
     )

@@ -100,7 +100,12 @@ def _identifying(question: Question, candidates: Candidates, order: Rows) -> Fla
     identifying &= passing | ~question.terms_within(question.words_of(question.is_date))
     # "July 2024" is asked of a document that does not itself give that date.
     unknown = question.words_of(question.is_date & (candidates.held[leader] < 1))
-    return identifying & ~(question.terms_within(unknown) & ~titled)
+    identifying &= titled | ~question.terms_within(unknown)
+    # In a book about Debian, "Debian 3.0" is one thing that it speaks of.
+    longer = question.is_name & question.is_pair & (candidates.held[leader] == 1)
+    parts = question.words_of(longer & ~question.terms_within(question.words_of(identifying)))
+    identifying &= passing | ~titled | ~question.made_of[:, parts].any(axis=1)
+    return identifying
 
 
 def _whole_names(question: Question, names: Flags, naming: Flags) -> Flags:

@@ -167,3 +167,13 @@ def test_a_named_documents_blank_pages_come_last(tmp_path, monkeypatch, mode, re
         hits = index.search_pages("How many employees has Northwind?", k=3, mode=mode)
     assert places(hits) == [("NORTHWIND.pdf", 9), ("other.pdf", 1), ("NORTHWIND.pdf", 1)]
     assert hits[0].score > hits[1].score > hits[2].score
+
+
+def test_a_title_word_stays_where_it_is_part_of_a_longer_name(tmp_path):
+    releases = [[f"Tern {n}.0 came out in {2000 + n}. Tern was well liked."] for n in range(1, 6)]
+    write_pdf(tmp_path / "Tern.pdf", [["# Tern", "Tern was begun by students."], *releases])
+    with Index(tmp_path / "index", preset="keyword") as index:
+        index.add(tmp_path / "Tern.pdf")
+        assert index.explain("Who began Tern?").focus == "Who began it?"
+        assert "Tern 3.0" in index.explain("When did Tern 3.0 come out?").focus
+        assert "2003" in index.search("When did Tern 3.0 come out?")[0].text
