@@ -57,8 +57,27 @@ def test_the_readme_lists_every_page():
     assert [page.name for page in PAGES[1:] if f"(docs/{page.name})" not in readme] == []
 
 
-def test_the_figures_are_those_saved():
-    written = runpy.run_path(str(ROOT / "evals" / "results_page.py"))["written_files"]()
+@pytest.fixture
+def results_page():
+    return runpy.run_path(str(ROOT / "evals" / "results_page.py"))
+
+
+def test_the_figures_are_those_saved(results_page):
+    written = results_page["written_files"]()
     stale = [path.name for path, text in written.items() if path.read_text("utf-8") != text]
     assert stale == [], "Run `python evals/results_page.py`."
     assert "<!-- /results -->" in written[ROOT / "README.md"]
+
+
+def test_the_readme_shows_every_set_on_which_the_baseline_leads(results_page):
+    evidence = [[name, 50.0, 60.0] for name in results_page["EVIDENCE_ROWS"]]
+    evidence += [["lost", 90.0, 80.4], ["won", 70.0, 80.0], ["no-baseline", "", 80.0]]
+    pages = [[name, 50.0, 60.0] for name in results_page["PAGE_ROWS"]]
+    table = results_page["headline"](
+        {
+            "evidence": {"columns": ["Set", "Chunk recipe", "agentkit"], "rows": evidence},
+            "pages": {"columns": ["Set", "BM25", "hybrid"], "rows": pages},
+        }
+    )
+    assert "| `lost` | Sufficient | 90 | 80 |" in table
+    assert "won" not in table and "no-baseline" not in table
