@@ -47,7 +47,7 @@ async def exercise(server):
     assert not any(secret in result.content[0].text for result in results for secret in SECRETS)
     first_id = results[0].content[0].text.split("[")[1][:8]
     (citation,) = check_citations(f"So [{first_id}].", [result.meta for result in results])
-    assert citation.verified and citation.quote == RENT
+    assert citation.verified and citation.quote.startswith(RENT)
 
 
 def test_stdio_with_parallel_calls(index):

@@ -279,3 +279,8 @@ PIECES = [
 @given(*[st.lists(st.sampled_from(PIECES), max_size=25).map("".join)] * 2)
 def test_any_answer_about_any_source_gets_a_verdict(source, answer):
     assert judged(source or "x", answer + " {0}")
+
+
+def test_a_wrong_year_is_named_with_its_day():
+    [citation] = judged("The lease ends at noon on 30 June 2027.", "It ends on 30 June 2028.")
+    assert citation.wrong and "30 June 2028" in citation.reason

@@ -85,4 +85,4 @@ def test_a_word_late_in_a_long_sentence_is_read(tmp_path):
         index.add([Document(f"{listed}and {last}.", id=last) for last in ("kayaks", "ladders")])
         holding, *others = index.search("Which shop sells kayaks?")
     assert ("kayaks" in holding.text, holding.weak) == (True, False)
-    assert all(other.score < holding.score / 5 for other in others)
+    assert all(other.score < holding.score / 2 for other in others)

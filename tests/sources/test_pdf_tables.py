@@ -298,3 +298,7 @@ def scatter(draw, pool):
     rules = [(x, -5, x, ys[-1] + 3) for x in xs if draw.random() < share]
     rules += [(draw.choice(xs[:2]), y + 3, 520, y + 3) for y in [-8, *ys] if draw.random() < share]
     return lines, Drawing(rules)
+
+
+def test_a_word_that_runs_over_its_cells_edge_takes_in_no_neighbour(leases):
+    assert "| Sampleford Waterworks | $30 |" in read_file(leases / "lease-12.pdf").text

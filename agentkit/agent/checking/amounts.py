@@ -275,15 +275,20 @@ def _fits_better(mention: Mention, rival: Mention, own: Mention, *, by_words: bo
 
 
 def _fault(mention: Mention, sources: Sequence[Mention]) -> Verdict:
+    claimed = _in_full(mention)
     if rivals := rivals_of(mention, sources):
         nearest = max(rivals, key=lambda rival: len(rival.label & mention.label))
         is_named = 2 * len(nearest.words & mention.words) >= len(nearest.words)
         if is_named or len({rival.written for rival in rivals}) == 1:
-            gives = (
-                nearest.written if nearest.written != mention.written else nearest.clause.strip()
-            )
-            return Verdict("contradicted", f"The passage gives {gives}, not {mention.written}.")
-    return Verdict("unsupported", f"The passage does not give {mention.written}.")
+            gives = _in_full(nearest) if _in_full(nearest) != claimed else nearest.clause.strip()
+            return Verdict("contradicted", f"The passage gives {gives}, not {claimed}.")
+    return Verdict("unsupported", f"The passage does not give {claimed}.")
+
+
+def _in_full(mention: Mention) -> str:
+    """A day or a month is compared with its year, which may stand after what is `written`."""
+    year = str(mention.figure.year or "")
+    return mention.written if year in mention.written else f"{mention.written} {year}"
 
 
 def _against_the_trend(mention: Mention, operands: Sequence[Mention]) -> Verdict | None:

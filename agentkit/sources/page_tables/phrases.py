@@ -131,7 +131,8 @@ def _phrases(words: list[Word], lines: list[float], size: float) -> list[Phrase]
             continue
         if last is None:
             parted = True
-        elif lines and any(last.right - 1 < x < word.left + 1 for x in lines):
+        elif lines and any((last.left + last.right) / 2 < x < word.left + 1 for x in lines):
+            # From the word's middle on, since a long one may run over its cell's edge.
             parted = word.text not in _CLOSING
         else:
             gap = (word.left - last.right) / size
