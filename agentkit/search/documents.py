@@ -3,7 +3,7 @@
 import re
 from collections.abc import Callable, Collection, Iterable, Sequence
 from dataclasses import dataclass
-from functools import lru_cache
+from functools import cached_property, lru_cache
 
 import numpy as np
 from numpy.typing import NDArray
@@ -92,12 +92,12 @@ class Candidates:
             ),
         )
 
-    @property
+    @cached_property
     def in_name(self) -> Scores:
         """The credit for each term in the title or the file's name."""
         return np.maximum(self.in_title, self.in_file_name)
 
-    @property
+    @cached_property
     def own(self) -> Scores:
         """How likely each term is to be about each document's own subject."""
         mentioned = self.mentions.best_by(self.owners, self.held.shape, self.authority)

@@ -65,7 +65,7 @@ _SENTENCES = {
     "likely_section": "the chance of its section",
     "likely_document": "the chance of all its document's sentences",
     "likely_alike": "nearness in meaning to other likely sentences",
-    "rule": "the question's date or place in a list singles it out",
+    "rule": "the question singles it out by its document's name, a date or a place",
 }
 _DOCUMENTS = {
     "bm25": "BM25",

@@ -23,18 +23,21 @@ from agentkit.search.documents import (
 )
 from agentkit.search.features import context_features, sentence_features
 from agentkit.search.focus import Focus, find_focus
+from agentkit.search.mentions import share
 from agentkit.search.question import Question, Scores, read_question
 from agentkit.search.ranker import Features, Ranker, log_softmax
 from agentkit.search.references import Shortlist, draw_shortlist
 from agentkit.search.rereading import reading_features, reread
-from agentkit.search.sentences import NEAREST, Sentences, Vector, read_sentences
+from agentkit.search.sentences import LEAST_ODDS, NEAREST, Sentences, Vector, read_sentences
 from agentkit.search.structure import Structure
 from agentkit.store.protocol import Match, StoredDocument, View
 
 # The likeliest documents are read until they are this many, or hold this many sentences.
 _DOCUMENTS_READ, _SENTENCES_READ = 24, 12_000
+# Words that were set aside are asked of the document instead, and holding them all adds this.
+_NAMING = 15.0
 # A question without a rare name picks no document, so their scores count for this much. A name is
-# rare above this weight, which is that of a term in a twentieth of the documents.
+# rare above the weight of a term in a twentieth of the documents.
 _UNNAMED, _RARE_WEIGHT = 0.5, 3.0
 # Questions held in memory at once, each with its candidates.
 _BATCH = 16
@@ -62,17 +65,14 @@ class RankedDocuments:
 
     def leading(self) -> "Leading":
         """The likeliest documents, and those with the nearest sentences. Copies count once."""
-        documents = self.candidates.documents
+        documents, scores = self.candidates.documents, self._trusted_scores()
         alike: dict[tuple[str, str], list[int]] = {}
         # Rounded, so that of copies that tie the first id stands for the others.
-        scores = self.scores.round(6).tolist()
-        for at in sorted(range(len(documents)), key=lambda n: (-scores[n], documents[n].info.id)):
+        rounded = scores.round(6).tolist()
+        for at in sorted(range(len(documents)), key=lambda n: (-rounded[n], documents[n].info.id)):
             alike.setdefault(text_of(documents[at]), []).append(at)
         groups = list(alike.values())
-        question = self.question
-        rare = (question.weights > _RARE_WEIGHT) | (question.frequencies == 1)
-        named = question.frequencies[question.is_name & rare].any() or self.focus.naming.any()
-        odds = log_softmax(self.scores[[group[0] for group in groups]] * (1 if named else _UNNAMED))
+        odds = log_softmax(scores[[group[0] for group in groups]])
         near = {match.document for match in self.nearest[:NEAREST]}
         read, sentences = [], 0
         for place, group in enumerate(groups):
@@ -84,6 +84,15 @@ class RankedDocuments:
             [documents[groups[place][0]] for place in read],
             odds[read],
             [tuple(documents[at].info.id for at in groups[place][1:]) for place in read],
+        )
+
+    def _trusted_scores(self) -> Scores:
+        question, naming = self.question, self.focus.naming
+        if naming.any():
+            return self.scores + _NAMING * share(self.candidates.own, question.weights * naming)
+        rare = (question.weights > _RARE_WEIGHT) | (question.frequencies == 1)
+        return self.scores * (
+            1 if question.frequencies[question.is_name & rare].any() else _UNNAMED
         )
 
 
@@ -229,7 +238,9 @@ def rank_shortlist(
     bridged = np.array([document.info.id in ranked.bridges for document in documents])
     first = sentence_features(table, shortlist)
     first |= {"foreign": foreign, "bridged": bridged[table.owner[rows]]}
-    scores = shortlist.choose(models.ranker["sentences"](first))
+    # With the document's name gone from the question, only its odds tell like sentences apart.
+    named = odds[table.owner[rows]].clip(min=LEAST_ODDS) * ranked.focus.naming.any()
+    scores = shortlist.choose(models.ranker["sentences"](first) + named)
     confidence = confidence_features(table, rows) | {"foreign": foreign}
     if models.reranker is None or foreign:
         stage, context = "context", context_features(table, rows, scores)
@@ -247,7 +258,7 @@ def rank_shortlist(
         first_features=first,
         features=features,
         confidence=confidence,
-        scores=shortlist.choose(models.ranker[stage](features)),
+        scores=shortlist.choose(models.ranker[stage](features) + named),
     )
 
 
