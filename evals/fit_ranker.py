@@ -42,8 +42,9 @@ FITTED = [*ORDINARY, *DISTANT, "musique", "xquad-en", "xquad-ru", "xquad-zh", *P
 STRUCK, TUNING = 40, 100
 METHOD = """\
 Each row is the default call (`index.search(question)`: five hits, the `cpu` preset), with weights \
-fitted on all the other sets and none of that one. The features and the fit's settings were chosen \
-with such left-out figures in view. The generated set and LIMIT-small are in no fit and no choice. \
+fitted on all the other sets and none of that one. The other sets' candidates were gathered by \
+weights that had seen all. The features, rules and settings were chosen with these sets in view. \
+The generated set (`synthetic`) and LIMIT-small are in no fit and no choice. \
 With 94 to 400 questions a set, a few points are noise."""
 CREDIT = """\
 The sets are samples, with their authors' labels, of CLAPnq (Rosenthal et al., 2025), FairytaleQA \

@@ -24,14 +24,6 @@ PARTS = {
     "Training": ["training-*"],
     "Coverage": ["coverage"],
 }
-# The manual links to these headings, so they stand even while their tables are not saved.
-LINKED = {
-    "evidence": "Evidence search",
-    "weak": "Weak matches",
-    "pages": "Page search",
-    "ranker-tuning": "Tuning the ranker to a set",
-}
-UNMEASURED = "The figures have not been saved yet."
 OPENING = """\
 <!-- Written by `python evals/results_page.py` from evals/results/. Do not edit. -->
 # Results
@@ -87,7 +79,7 @@ def link(title):
 
 
 def results_page(tables):
-    left = {name: {"title": title, "method": UNMEASURED} for name, title in LINKED.items()} | tables
+    left = dict(tables)
     contents, body = [], []
     for part, patterns in PARTS.items():
         chosen = [left.pop(name) for each in patterns for name in [*left] if fnmatch(name, each)]
@@ -106,8 +98,6 @@ def scores(table, baseline, ours):
 
 def headline(tables):
     """The chosen rows, and any other set on which the baseline is ahead."""
-    if not {"evidence", "pages"} <= tables.keys():
-        return UNMEASURED + "\n"
     rows = []
     for measure, labels, sets in (
         ("Sufficient", EVIDENCE_ROWS, scores(tables["evidence"], "Chunk recipe", "agentkit")),
