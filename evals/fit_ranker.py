@@ -271,7 +271,8 @@ def tune(bench):
         title="Tuning the ranker to a set",
         method=f"Sufficient in percent on {SAMPLE} questions a set, in three folds by place "
         f"in the corpus. Tuning starts from the fit without that set. Each fold is scored after "
-        f"tuning on the other two, about {TUNING} questions, as `agentkit train ranker` does.",
+        f"tuning on the other two, about {TUNING} questions, as `agentkit train ranker` does. "
+        "Its settings are the better of two tried on these sets.",
         command="python evals/fit_ranker.py DATA WORK --tune",
         columns=["Set", "Before", "Tuned", "Gain"],
         rows=rows,

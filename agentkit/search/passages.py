@@ -21,8 +21,8 @@ _BUDGET, _LONGEST = 2600, 1000
 # The longest list or run of sentences that comes whole, and the most that a lead-in brings.
 _WHOLE, _BROUGHT = 300, 1500
 # The least chance to be needed, for each character, of a neighbour in the same block. For one in
-# another block it is a share of the hit's own chance, so that a sure one-line fact stays short.
-_PRICE_WITHIN, _PRICE_APART = 1e-6, 4e-4
+# another block it grows with the square of the hit's own, so that a sure one-line fact stays short.
+_PRICE_WITHIN, _PRICE_APART = 1e-6, 1.6e-3
 _BLOCKS = (Kind.LIST_ITEM, Kind.CODE, Kind.TABLE_HEADER, Kind.TABLE_ROW)
 
 
@@ -79,7 +79,9 @@ def _grown(
     rows, columns = np.arange(low, high + 1), table.columns
     lengths, in_block = columns["length"][rows] + 1, np.isin(columns["kind"][rows], _BLOCKS)
     blocks = ((columns["opener"][rows] == NONE) & ~(in_block & np.roll(in_block, 1))).cumsum()
-    prices = np.where(blocks == blocks[row - low], _PRICE_WITHIN, _PRICE_APART * worth.chances[row])
+    prices = np.where(
+        blocks == blocks[row - low], _PRICE_WITHIN, _PRICE_APART * worth.chances[row] ** 2
+    )
     prices = prices.clip(min=max(worth.price, _PRICE_WITHIN))
     gains = worth.chances[rows] - prices * lengths
     while True:

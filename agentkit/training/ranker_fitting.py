@@ -37,7 +37,7 @@ RECIPES = {
     "answered": Recipe(hidden=6, decay=1e-3, dropout=0.0),
 }
 # A hundred questions can only nudge the weights.
-_TUNING = Recipe(hidden=0, decay=0.1, dropout=0.0, steps=200, rate=0.005)
+_TUNING = Recipe(hidden=0, decay=0.4, dropout=0.0, steps=120, rate=0.008)
 
 
 def fit_ranker(sets: Sequence[Examples], start: Ranker | None = None) -> Ranker:
