@@ -15,7 +15,9 @@ def confidence_features(table: Sentences, rows: Rows) -> Features:
     question, owner, chunks = table.question, table.owner[rows], table.chunk[rows]
     words = table.focus.asking & ~question.is_pair
     # Ranking forgives a word that the documents lack. Here it counts against the match.
-    weights = np.where(table.chunk_counts.any(axis=0), table.rarity, table.rarity.max()) * words
+    weights = (
+        np.where(table.chunk_counts.any(axis=0), table.rarity, table.rarity.max(initial=0)) * words
+    )
     own = table.held(rows)
     governors = [table.held(table.columns[link][rows]) for link in LINKS]
     governed = np.max([own, table.read.in_name[owner], *governors], axis=0)

@@ -1,9 +1,10 @@
 """A question as weighted terms, each with the ways in which a document may write it."""
 
 import re
+from collections import Counter, defaultdict
 from collections.abc import Iterable
 from dataclasses import dataclass
-from itertools import pairwise
+from itertools import islice, pairwise
 from typing import NamedTuple
 
 import numpy as np
@@ -32,6 +33,8 @@ MAX_TERMS = 128
 # A word of the same family, or one slip away, counts for this much of the word itself.
 NEAR_CREDIT = 0.6
 _MENDED_WORDS = 2
+# Enough for some fifty dates or amounts.
+_MOST_SPELLINGS = 1000
 # A pair is two content words with at most this many stop words between, as in "cost of sales".
 _PAIR_GAP = 1
 QUOTED = re.compile(r'["“«].+?["”»]')
@@ -109,9 +112,14 @@ def read_question(view: View, text: str) -> Question:
         if last - first <= _PAIR_GAP + 1:
             terms.setdefault(tuple(ids[first : last + 1]), []).extend([first, last])
     spelt = {term: {term: 1.0} for term in terms}
-    for first, last, other in _other_spellings(text, words, spans, named):
-        for term, held in terms.items():
-            if other and sum(first <= at <= last for at in held) >= min(len(term), 2):
+    at_word = defaultdict(list)
+    for term, held in terms.items():
+        for at in held:
+            at_word[at].append(term)
+    for first, last, other in islice(_other_spellings(text, words, spans, named), _MOST_SPELLINGS):
+        touched = Counter(term for at in range(first, last + 1) for term in at_word[at])
+        for term, count in touched.items():
+            if other and count >= min(len(term), 2):
                 spelt[term][other] = 1.0
     counts = _frequencies(view, (spelling for each in spelt.values() for spelling in each))
     pairs = view.document_frequencies([pair_id(*pair) for pair in pairwise(ids)])

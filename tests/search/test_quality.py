@@ -86,3 +86,8 @@ def test_a_word_late_in_a_long_sentence_is_read(tmp_path):
         holding, *others = index.search("Which shop sells kayaks?")
     assert ("kayaks" in holding.text, holding.weak) == (True, False)
     assert all(other.score < holding.score / 2 for other in others)
+
+
+@pytest.mark.parametrize("mode", ["hybrid", "dense", "keyword"])
+def test_a_question_without_words_is_weak(ordinary, mode):
+    assert all(hit.weak for hits in ordinary.search_batch(["?", "😀"], mode=mode) for hit in hits)
