@@ -23,7 +23,7 @@ def thread(replies):
         body = f"Flat {number} agrees about the boiler.\n\n> {ORIGINAL}"
 
 
-@pytest.mark.parametrize("replies", [2, 12])
+@pytest.mark.parametrize("replies", [2, 12, 40])
 def test_a_quotation_gives_way_to_its_original(tmp_path, replies):
     question = "When will the boiler be replaced?"
     with Index(tmp_path / "index", preset="keyword") as index:

@@ -121,9 +121,18 @@ class Candidates:
 
 
 def find_documents(
-    view: View, question: Question, nearest: Sequence[Match], keep: Keep, seen: Collection[str]
+    view: View,
+    question: Question,
+    nearest: Sequence[Match],
+    keep: Keep,
+    seen: Collection[str],
+    *,
+    widen: bool = True,
 ) -> list[StoredDocument]:
-    """The documents worth reading that `keep` accepts, other than those with the `seen` ids."""
+    """The documents worth reading that `keep` accepts, other than those with the `seen` ids.
+
+    With `widen`, ever more matches are tried until one is accepted.
+    """
     found: dict[str, StoredDocument] = {}
     limit = MATCHES + len(seen)
 
@@ -145,7 +154,7 @@ def find_documents(
             (unseen(nearest), _BY_VECTORS),
         ):
             _load_distinct(view, matched, count, keep, found)
-        if found or len(matches) < limit:
+        if found or not widen or len(matches) < limit:
             return list(found.values())
         limit *= 4
 

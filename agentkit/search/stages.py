@@ -30,6 +30,7 @@ from agentkit.search.references import Shortlist, draw_shortlist
 from agentkit.search.rereading import reading_features, reread
 from agentkit.search.sentences import LEAST_ODDS, NEAREST, Sentences, Vector, read_sentences
 from agentkit.search.structure import Structure
+from agentkit.sources.marks import begins_thread, is_reply
 from agentkit.store.protocol import Match, StoredDocument, View
 
 # The likeliest documents are read until they are this many, or hold this many sentences.
@@ -64,7 +65,10 @@ class RankedDocuments:
     bridges: dict[str, int]
 
     def leading(self) -> "Leading":
-        """The likeliest documents, and those with the nearest sentences. Copies count once."""
+        """The likeliest documents, those with the nearest sentences, and what replies quote.
+
+        Copies count once.
+        """
         documents, scores = self.candidates.documents, self._trusted_scores()
         alike: dict[tuple[str, str], list[int]] = {}
         # Rounded, so that of copies that tie the first id stands for the others.
@@ -74,6 +78,8 @@ class RankedDocuments:
         groups = list(alike.values())
         odds = log_softmax(scores[[group[0] for group in groups]])
         near = {match.document for match in self.nearest[:NEAREST]}
+        replies = [d.parsed for d in documents if is_reply(d.parsed)]
+        near |= {d.info.id for d in documents if begins_thread(d.parsed, replies)}
         read, sentences = [], 0
         for place, group in enumerate(groups):
             wanted = place < 2 or (place < _DOCUMENTS_READ and sentences < _SENTENCES_READ)
@@ -201,6 +207,17 @@ def rank_documents(
     found = find_documents(view, question, nearest, keep, seen)
     if not found:
         return None
+    if replies := [document.parsed for document in found if is_reply(document.parsed)]:
+        # A thread's replies all quote its first message, and may have crowded that out.
+        known = {*seen, *(document.info.id for document in found)}
+        found += find_documents(
+            view,
+            question,
+            nearest,
+            lambda d: keep(d) and begins_thread(d.parsed, replies),
+            known,
+            widen=False,
+        )
 
     def rank(documents: list[StoredDocument], bridges: dict[str, int]) -> RankedDocuments:
         candidates = Candidates.read(question, documents)

@@ -41,12 +41,23 @@ def quoted_sentences(parsed: Parsed) -> NDArray[np.bool_]:
     return quoted[:NONE]
 
 
+def is_reply(parsed: Parsed) -> bool:
+    return QUOTED in parsed.text
+
+
+def begins_thread(parsed: Parsed, replies: Sequence[Parsed]) -> bool:
+    """Whether this may be the message that one of the replies goes back to."""
+    subject = _bare(parsed.title.casefold())
+    threads = {_bare(reply.title.casefold()) for reply in replies}
+    return subject in threads and not is_reply(parsed)
+
+
 def originals(documents: Sequence[Parsed]) -> dict[int, int]:
     """For each quoted sentence, the one that it repeats, if a mail of the same thread has that.
 
     Sentences are numbered straight through the documents. A reply's subject holds the original's.
     """
-    replies = [parsed.title.casefold() for parsed in documents if QUOTED in parsed.text]
+    replies = [parsed.title.casefold() for parsed in documents if is_reply(parsed)]
     quotations, written, first = [], defaultdict(list), 0
     for parsed in documents:
         subject = parsed.title.casefold()
