@@ -30,7 +30,7 @@ from agentkit.search.references import Shortlist, draw_shortlist
 from agentkit.search.rereading import reading_features, reread
 from agentkit.search.sentences import LEAST_ODDS, NEAREST, Sentences, Vector, read_sentences
 from agentkit.search.structure import Structure
-from agentkit.sources.marks import begins_thread, is_reply
+from agentkit.sources.marks import thread_of
 from agentkit.store.protocol import Match, StoredDocument, View
 
 # The likeliest documents are read until they are this many, or hold this many sentences.
@@ -78,8 +78,8 @@ class RankedDocuments:
         groups = list(alike.values())
         odds = log_softmax(scores[[group[0] for group in groups]])
         near = {match.document for match in self.nearest[:NEAREST]}
-        replies = [d.parsed for d in documents if is_reply(d.parsed)]
-        near |= {d.info.id for d in documents if begins_thread(d.parsed, replies)}
+        if threads := _threads(documents):
+            near |= {d.info.id for d in documents if _begins_thread(d, threads)}
         read, sentences = [], 0
         for place, group in enumerate(groups):
             wanted = place < 2 or (place < _DOCUMENTS_READ and sentences < _SENTENCES_READ)
@@ -207,14 +207,14 @@ def rank_documents(
     found = find_documents(view, question, nearest, keep, seen)
     if not found:
         return None
-    if replies := [document.parsed for document in found if is_reply(document.parsed)]:
+    if threads := _threads(found):
         # A thread's replies all quote its first message, and may have crowded that out.
         known = {*seen, *(document.info.id for document in found)}
         found += find_documents(
             view,
             question,
             nearest,
-            lambda d: keep(d) and begins_thread(d.parsed, replies),
+            lambda d: keep(d) and _begins_thread(d, threads),
             known,
             widen=False,
         )
@@ -277,6 +277,15 @@ def rank_shortlist(
         confidence=confidence,
         scores=shortlist.choose(models.ranker[stage](features) + named),
     )
+
+
+def _threads(documents: Sequence[StoredDocument]) -> set[str]:
+    """The subjects of those that quote an earlier message."""
+    return {thread_of(d.parsed) for d in documents if Structure.of(d).is_reply}
+
+
+def _begins_thread(document: StoredDocument, threads: set[str]) -> bool:
+    return thread_of(document.parsed) in threads and not Structure.of(document).is_reply
 
 
 def _is_foreign(question: Question, document: StoredDocument, reranker: Reranker | None) -> bool:

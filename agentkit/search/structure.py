@@ -9,6 +9,7 @@ from numpy.typing import NDArray
 
 from agentkit.scoring.keywords import TermTable
 from agentkit.search import english
+from agentkit.sources.marks import is_reply
 from agentkit.sources.parsed import NONE, Kind
 from agentkit.store.protocol import StoredDocument
 
@@ -70,6 +71,10 @@ class Structure:
         prose = np.isin(self._parsed.sentences["kind"], (Kind.PROSE, Kind.TURN))
         sample = self._words[np.repeat(prose, np.diff(self._offsets))][:4096]
         return bool(np.isin(sample, english.COMMONEST).sum() >= _ENGLISH_SHARE * len(sample))
+
+    @cached_property
+    def is_reply(self) -> bool:
+        return is_reply(self._parsed)
 
     def is_like(self, other: "Structure") -> bool:
         """Whether two documents share so many words that they come from one template."""

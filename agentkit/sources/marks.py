@@ -45,11 +45,9 @@ def is_reply(parsed: Parsed) -> bool:
     return QUOTED in parsed.text
 
 
-def begins_thread(parsed: Parsed, replies: Sequence[Parsed]) -> bool:
-    """Whether this may be the message that one of the replies goes back to."""
-    subject = _bare(parsed.title.casefold())
-    threads = {_bare(reply.title.casefold()) for reply in replies}
-    return subject in threads and not is_reply(parsed)
+def thread_of(parsed: Parsed) -> str:
+    """The subject that a message shares with its replies."""
+    return _bare(parsed.title.casefold())
 
 
 def originals(documents: Sequence[Parsed]) -> dict[int, int]:
@@ -60,8 +58,8 @@ def originals(documents: Sequence[Parsed]) -> dict[int, int]:
     replies = [parsed.title.casefold() for parsed in documents if is_reply(parsed)]
     quotations, written, first = [], defaultdict(list), 0
     for parsed in documents:
-        subject = parsed.title.casefold()
-        if any(_bare(subject) in reply for reply in replies):
+        subject, thread = parsed.title.casefold(), thread_of(parsed)
+        if any(thread in reply for reply in replies):
             spans = parsed.sentences[["start", "end"]].tolist()
             for row, quoted in enumerate(quoted_sentences(parsed).tolist()):
                 # Quoting wraps lines anew.
@@ -69,7 +67,7 @@ def originals(documents: Sequence[Parsed]) -> dict[int, int]:
                 if quoted:
                     quotations.append((first + row, words, subject))
                 elif len(words) >= _SHORTEST_QUOTATION:
-                    written[words].append((first + row, _bare(subject)))
+                    written[words].append((first + row, thread))
         first += len(parsed.sentences)
     return {
         row: original
