@@ -1,10 +1,15 @@
-"""What the running of models needs of the machine: its threads, and OpenVINO."""
+"""What models and scans need of the machine: its threads, and OpenVINO."""
 
 import os
 import sys
 import threading
+from collections.abc import Callable, Sequence
+from concurrent.futures import ThreadPoolExecutor
 from functools import cache
-from typing import Any
+from typing import Any, TypeVar
+
+Item = TypeVar("Item")
+Result = TypeVar("Result")
 
 _CONVERTER = "openvino.tools.ovc"
 _importing = threading.Lock()
@@ -15,6 +20,33 @@ def thread_count() -> int:
     cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count()
     wanted = os.environ.get("OMP_NUM_THREADS", "").partition(",")[0].strip()
     return (int(wanted) if wanted.isdecimal() else 0) or cores or 1
+
+
+def map_on_cores(work: Callable[[Item], Result], items: Sequence[Item]) -> list[Result]:
+    """`work` of each item. The caller takes items too, so it never waits for a busy core."""
+    waiting, done = list(enumerate(items))[::-1], dict[int, Result]()
+
+    def take_turns() -> None:
+        while True:
+            try:
+                place, item = waiting.pop()
+            except IndexError:
+                return
+            done[place] = work(item)
+
+    others = range(1, min(thread_count(), len(items)))
+    helpers = [_pool(os.getpid()).submit(take_turns) for _ in others]
+    take_turns()
+    for helper in helpers:
+        if not helper.cancel():
+            helper.result()
+    return [done[place] for place in range(len(items))]
+
+
+@cache
+def _pool(process: int) -> ThreadPoolExecutor:
+    """One for each process, since a fork leaves the threads behind."""
+    return ThreadPoolExecutor(thread_count(), "agentkit")
 
 
 @cache

@@ -6,7 +6,8 @@ import numpy as np
 import torch
 from numpy.typing import NDArray
 
-from agentkit.scoring.maxsim import Kernel, PageRows, Vectors, first_rows
+from agentkit.scoring.maxsim import Kernel, PageRows, Vectors
+from agentkit.scoring.products import Columns
 
 _BLOCK_ROWS = 1 << 18
 # Of the free memory; the rest is for models and products.
@@ -25,21 +26,18 @@ def device_kernel(
         end = min(start + _BLOCK_ROWS, held)
         resident[start:end] = torch.tensor(codes[start:end])
 
-    def best_products(
-        query: NDArray[np.int8], rows: PageRows
-    ) -> Iterator[tuple[NDArray[np.intp], Vectors]]:
+    def best_products(query: Columns, rows: PageRows) -> Iterator[tuple[NDArray[np.intp], Vectors]]:
         columns = torch.tensor(query, device=device).float().T
-        for pages in rows.blocks(_BLOCK_ROWS):
-            block = rows.take(pages)
+        for block in rows.blocks(_BLOCK_ROWS):
             owner = torch.repeat_interleave(torch.tensor(block.lengths, device=device))
             if block.starts[-1] + block.lengths[-1] <= held:
-                shift = torch.tensor(block.starts - first_rows(block.lengths), device=device)
+                shift = torch.tensor(block.starts - block.firsts, device=device)
                 vectors = resident[torch.arange(len(owner), device=device) + shift[owner]]
             else:
                 vectors = torch.tensor(block.read(codes), device=device)
             products = vectors.float() @ columns
-            best = products.new_full((len(block), len(query)), -torch.inf)
+            best = products.new_full((len(block.pages), len(query)), -torch.inf)
             best.scatter_reduce_(0, owner[:, None].expand_as(products), products, "amax")
-            yield pages, best.T.cpu().numpy()
+            yield block.pages, best.T.cpu().numpy()
 
     return best_products

@@ -1,22 +1,21 @@
 """Exact MaxSim over int8 vectors: each query vector's best product with a page, summed."""
 
 from collections.abc import Callable, Iterator, Sequence
-from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
-from functools import partial
 from itertools import pairwise
+from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
-from agentkit.machine import thread_count
-from agentkit.scoring.products import Multiplier, narrow
+from agentkit.machine import map_on_cores
+from agentkit.scoring.products import Columns, Multiplier, narrow
 from agentkit.scoring.quantization import unit
 
 Vectors = NDArray[np.float32]
 
 # Products held at once. Beyond this they fall out of the processor's cache.
-_BLOCK_PRODUCTS = 1 << 19
+_BLOCK_PRODUCTS = 1 << 18
 # Query vectors that share one pass over the pages.
 _PASS_VECTORS = 256
 
@@ -35,19 +34,32 @@ class PageRows:
     def take(self, pages: NDArray[np.intp]) -> "PageRows":
         return PageRows(self.starts[pages], self.lengths[pages], self.scales[pages])
 
-    def blocks(self, size: int) -> Iterator[NDArray[np.intp]]:
+    def blocks(self, size: int) -> list["Block"]:
         """The pages that have rows, in storage order, in groups of about `size` rows."""
-        order = np.flatnonzero(self.lengths)
-        order = order[np.argsort(self.starts[order], kind="stable")]
-        return (order[group] for group in _groups(self.lengths[order], size))
+        order = self.lengths.nonzero()[0]
+        order = order[self.starts[order].argsort(kind="stable")]
+        starts, lengths = self.starts[order], self.lengths[order]
+        firsts = first_rows(lengths)
+        return [
+            Block(order[group], starts[group], lengths[group], firsts[group] - firsts[group.start])
+            for group in _groups(firsts, size)
+        ]
+
+
+class Block(NamedTuple):
+    """Pages that are scanned together. `firsts` says where each begins in what `read` returns."""
+
+    pages: NDArray[np.intp]
+    starts: NDArray[np.int64]
+    lengths: NDArray[np.int64]
+    firsts: NDArray[np.int64]
 
     def read(self, codes: NDArray[np.int8]) -> NDArray[np.int8]:
-        """These pages' rows back to back, not copied if they already lie so."""
-        ends = self.starts + self.lengths
-        if np.array_equal(self.starts[1:], ends[:-1]):
-            return codes[self.starts[0] : ends[-1]]
-        bounds = zip(self.starts.tolist(), ends.tolist(), strict=True)
-        return np.concatenate([codes[start:end] for start, end in bounds])
+        """The pages' rows back to back, not copied if they already lie so."""
+        starts, lengths = self.starts.tolist(), self.lengths.tolist()
+        if (self.starts - self.firsts == starts[0]).all():
+            return codes[starts[0] : starts[-1] + lengths[-1]]
+        return np.concatenate([codes[at : at + n] for at, n in zip(starts, lengths, strict=True)])
 
 
 @dataclass(frozen=True, slots=True, eq=False)
@@ -96,60 +108,51 @@ def first_rows(lengths: NDArray[np.int64]) -> NDArray[np.int64]:
     return np.cumsum(lengths) - lengths
 
 
-def _groups(lengths: NDArray[np.int64], size: int) -> Iterator[NDArray[np.intp]]:
-    """Consecutive positions whose lengths add up to about `size`."""
-    firsts = np.flatnonzero(np.diff(first_rows(lengths) // size, prepend=-1))
-    return (np.arange(first, last) for first, last in pairwise([*firsts, len(lengths)]))
+def _groups(firsts: NDArray[np.int64], size: int) -> list[slice]:
+    """Consecutive runs of about `size` rows in all, given where each run starts."""
+    edges = firsts.searchsorted(np.arange(0, firsts.max(initial=0) + 1, size)).tolist()
+    return [slice(first, last) for first, last in pairwise([*edges, len(firsts)]) if first < last]
 
 
 # Given query codes, yields groups of pages with their best products, [query vectors, pages].
-Kernel = Callable[[NDArray[np.int8], PageRows], Iterator[tuple[NDArray[np.intp], Vectors]]]
+Kernel = Callable[[Columns, PageRows], Iterator[tuple[NDArray[np.intp], Vectors]]]
 
 
 def cpu_kernel(codes: NDArray[np.int8]) -> Kernel:
     """Scans `codes`, which may be a memory map, a block at a time."""
     codes = np.asarray(codes)  # slicing np.memmap itself is several times slower
 
-    def best_products(
-        query: NDArray[np.int8], rows: PageRows
-    ) -> Iterator[tuple[NDArray[np.intp], Vectors]]:
-        blocks = list(rows.blocks(_BLOCK_PRODUCTS // min(max(len(query), 32), 512)))
-        count = min(thread_count(), len(blocks))
-        shares = [blocks[first::count] for first in range(count)]
-        scan = partial(_scan, codes, query, rows)
-        if count < 2:
-            return map(scan, shares)
-        with ThreadPoolExecutor(count) as pool:
-            return iter(list(pool.map(scan, shares)))
+    def best_products(query: Columns, rows: PageRows) -> Iterator[tuple[NDArray[np.intp], Vectors]]:
+        multiply = Multiplier(query)
+
+        def scan(block: Block) -> NDArray[np.int32]:
+            # NumPy finds the maxima of runs along a row several times as fast as down a column.
+            products = multiply(block.read(codes), transposed=True)
+            return np.maximum.reduceat(products, block.firsts, axis=1)
+
+        if blocks := rows.blocks(_BLOCK_PRODUCTS // min(max(len(query), 32), 512)):
+            best = np.concatenate(map_on_cores(scan, blocks), axis=1, dtype=np.float32)
+            yield np.concatenate([block.pages for block in blocks]), best
 
     return best_products
 
 
-def _scan(
-    codes: NDArray[np.int8], query: NDArray[np.int8], rows: PageRows, blocks: list[NDArray[np.intp]]
-) -> tuple[NDArray[np.intp], Vectors]:
-    """The pages of these blocks, and their best products."""
-    parts = [rows.take(block) for block in blocks]
-    multiply = Multiplier(query, max(part.lengths.sum() for part in parts))
-    best = []
-    for part in parts:
-        # NumPy finds the maxima of runs along a row several times as fast as down a column.
-        products = multiply(part.read(codes), transposed=True)
-        best.append(np.maximum.reduceat(products, first_rows(part.lengths), axis=1))
-    return np.concatenate(blocks), np.hstack(best).astype(np.float32)
+def maxsim(
+    queries: Sequence[Vectors], rows: PageRows, kernel: Kernel, *, rough: bool = False
+) -> Vectors:
+    """Scores as [queries, pages]. A blank page or query scores minus infinity.
 
-
-def maxsim(queries: Sequence[Vectors], rows: PageRows, kernel: Kernel) -> Vectors:
-    """Scores as [queries, pages]. A blank page or query scores minus infinity."""
+    `rough` rounds the queries to int8, which is quicker, but may swap pages that nearly tie.
+    """
     scores = np.full((len(queries), len(rows)), -np.inf, np.float32)
     lengths = np.array([len(query) for query in queries], np.int64)
     asked = np.flatnonzero(lengths)
-    for batch in (asked[group] for group in _groups(lengths[asked], _PASS_VECTORS)):
-        stacked = narrow(np.concatenate([queries[index] for index in batch]))
-        firsts = first_rows(lengths[batch])
-        for pages, best in kernel(stacked.codes, rows):
+    for batch in (asked[group] for group in _groups(first_rows(lengths[asked]), _PASS_VECTORS)):
+        stacked = narrow(np.concatenate([queries[index] for index in batch]), fine=not rough)
+        norms = np.linalg.norm(stacked, axis=1, keepdims=True).clip(min=1)
+        for pages, best in kernel(stacked, rows):
             # Summed in float64, so that the order of addition cannot split a tie.
-            sums = np.add.reduceat(best * stacked.scales[:, None], firsts, dtype=np.float64)
+            sums = np.add.reduceat(best / norms, first_rows(lengths[batch]))
             scores[batch[:, None], pages] = sums * rows.scales[pages]
     return scores
 

@@ -10,35 +10,49 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from agentkit.scoring.quantization import Quantized
+# Whole numbers from `narrow`: one digit in int8, or two in int16.
+Columns = NDArray[np.int8 | np.int16]
 
 # The kernel takes unsigned rows, which stand for their value less this.
-_ZERO = 128
+_ZERO = np.array(128, np.uint8)
+# The worth of the first of two digits. Products of up to 4,096 numbers then fit in int32.
+_BASE = 32
 _UINT8, _INT8, _INT32 = 2, 3, 6
 
 
-def narrow(vectors: NDArray[np.floating], *, one_scale: bool = False) -> Quantized:
+def narrow(
+    vectors: NDArray[np.floating], *, fine: bool = False, one_scale: bool = False
+) -> Columns:
     """Directions in int8, such that the sizes of two neighbours add up to 128 at most.
 
     With AVX2 alone, the kernel adds neighbouring products in 16 bits, and more would overflow.
+    `fine` adds a second digit, and so doubles the cost of a product.
     """
     pairs = np.add.reduceat(np.abs(vectors), np.arange(0, vectors.shape[1], 2), axis=1)
     peaks = pairs.max(axis=None if one_scale else 1, keepdims=True, initial=1e-30)
-    return Quantized.of_codes(np.rint(vectors * (127 / peaks)))
+    steps, kind = (127 * _BASE, np.int16) if fine else (127, np.int8)
+    columns: Columns = np.rint(vectors * (steps / peaks)).astype(kind)
+    return columns
 
 
 class Multiplier:
-    """Multiplies blocks of rows by `columns`, codes from `narrow`. One thread uses one."""
+    """Multiplies blocks of rows by `columns`. Threads may share one."""
 
-    def __init__(self, columns: NDArray[np.int8], most_rows: int) -> None:
-        self._columns = np.ascontiguousarray(columns.T)
-        self._unsigned = np.empty((most_rows, columns.shape[1]), np.uint8)
+    def __init__(self, columns: Columns) -> None:
+        self._is_fine = columns.dtype == np.int16
+        if self._is_fine:
+            first = np.rint(columns / _BASE)
+            columns = np.vstack([first, columns - _BASE * first]).astype(np.int8)
+        self._digits = np.ascontiguousarray(columns.T)
 
     def __call__(self, rows: NDArray[np.int8], *, transposed: bool = False) -> NDArray[np.int32]:
         """`rows @ columns.T`, exactly, or its transpose laid out anew."""
-        unsigned = np.bitwise_xor(rows.view(np.uint8), _ZERO, out=self._unsigned[: len(rows)])
-        inputs = {"rows": unsigned, "columns": self._columns, "zero": np.array(_ZERO, np.uint8)}
+        inputs = {"rows": rows.view(np.uint8) ^ _ZERO, "columns": self._digits, "zero": _ZERO}
         products: NDArray[np.int32] = _session(transposed).run(None, inputs)[0]
+        if self._is_fine:
+            products, second = np.split(products, 2, axis=0 if transposed else 1)
+            products *= _BASE
+            products += second
         return products
 
 

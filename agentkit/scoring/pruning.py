@@ -9,6 +9,7 @@ from pathlib import Path
 import numpy as np
 from numpy.typing import NDArray
 
+from agentkit.machine import map_on_cores
 from agentkit.scoring.maxsim import PageRows, Vectors, first_rows, top
 from agentkit.scoring.products import Multiplier, narrow
 from agentkit.scoring.quantization import Quantized, quantize, unit
@@ -69,10 +70,9 @@ class Cells:
         new = rows.take(self.uncovered(rows))
         count = len(self.centroids)
         occupied: list[NDArray[np.uint16]] = []
-        for pages in new.blocks(64 * _BLOCK_ROWS):
-            block = new.take(pages)
+        for block in new.blocks(64 * _BLOCK_ROWS):
             nearest = _nearest(block.read(codes), self.centroids)
-            occupied += map(np.unique, np.split(nearest, np.cumsum(block.lengths)[:-1]))
+            occupied += map(np.unique, np.split(nearest, block.firsts[1:]))
         held = np.diff(self.bounds)
         sizes = held.copy()
         for cells in occupied:
@@ -145,9 +145,7 @@ class Cells:
 
 def _nearest(codes: NDArray[np.int8], centroids: Vectors) -> NDArray[np.uint16]:
     # One scale for all centroids, so that integer products compare.
-    multiply = Multiplier(narrow(centroids, one_scale=True).codes, _BLOCK_ROWS)
-    nearest = np.empty(len(codes), np.uint16)
-    for start in range(0, len(codes), _BLOCK_ROWS):
-        block = slice(start, start + _BLOCK_ROWS)
-        nearest[block] = multiply(codes[block]).argmax(axis=1)
-    return nearest
+    multiply = Multiplier(narrow(centroids, one_scale=True))
+    blocks = np.split(codes, range(_BLOCK_ROWS, len(codes), _BLOCK_ROWS))
+    nearest = map_on_cores(lambda block: multiply(block).argmax(axis=1), blocks)
+    return np.concatenate(nearest).astype(np.uint16)

@@ -58,5 +58,8 @@ def int8_products(rows: NDArray[np.int8], queries: NDArray[np.int8]) -> NDArray[
     """`rows @ queries.T`, exactly, by the int8 instructions that this processor has."""
     if not (len(rows) and len(queries)):
         return np.zeros((len(rows), len(queries)), np.int32)
-    packed = numkong.dots_pack(np.ascontiguousarray(queries), dtype="int8")
-    return np.asarray(numkong.dots_packed(np.ascontiguousarray(rows), packed))
+    rows, queries = np.ascontiguousarray(rows), np.ascontiguousarray(queries)
+    if len(queries) == 1:
+        # The packed kernel takes as long for one query as for four.
+        return np.asarray(numkong.cdist(rows, queries, metric="dot"), np.int32)
+    return np.asarray(numkong.dots_packed(rows, numkong.dots_pack(queries, dtype="int8")))

@@ -19,6 +19,8 @@ PRUNE_ABOVE = 1_000_000
 # Pages outside the cells are scanned on every query, so their vectors are kept under this.
 UNCOVERED_LIMIT = 100_000
 SHORTLIST_PAGES = 256
+# Beyond those asked for, this many of a rough scan's best pages are scored finely.
+_SPARE = 8
 # Centroids are drawn anew once the index is this many times the size they were drawn at.
 _RETRAIN_GROWTH = 4
 
@@ -43,26 +45,28 @@ class Scanner:
         self._kernel: Kernel | None = None
         self._loaded: tuple[int, Cells | None] = (-1, None)
 
-    def scores(self, queries: Sequence[Vectors], rows: PageRows) -> Vectors:
-        """Exact MaxSim as [queries, pages]. A blank page scores minus infinity."""
+    def scores(self, queries: Sequence[Vectors], rows: PageRows, *, rough: bool = False) -> Vectors:
+        """MaxSim as [queries, pages]. A blank page scores minus infinity."""
         with self._lock:
             self._kernel = self._kernel or self._make_kernel()
-        return maxsim(queries, rows, self._kernel)
+        return maxsim(queries, rows, self._kernel, rough=rough)
 
     def best(
         self, queries: Sequence[Vectors], rows: PageRows, limit: int, *, exact: bool
     ) -> list[tuple[NDArray[np.intp], Vectors]]:
         """For each query, its best pages as positions in `rows`, and their exact scores."""
         cells = None if exact or rows.lengths.sum() <= PRUNE_ABOVE else self._cells()
-        found = []
         if cells is None:
-            for scores in self.scores(queries, rows):
-                best = top(scores, limit)
-                found.append((best, scores[best]))
-            return found
-        for query in queries:
-            pages = cells.shortlist(query, rows, max(SHORTLIST_PAGES, 4 * limit))
-            scores = self.scores([query], rows.take(pages))[0]
+            leading = [top(each, limit + _SPARE) for each in self.scores(queries, rows, rough=True)]
+        else:
+            leading = []
+            for query in queries:
+                pages = cells.shortlist(query, rows, max(SHORTLIST_PAGES, 4 * limit))
+                [scores] = self.scores([query], rows.take(pages), rough=True)
+                leading.append(pages[top(scores, limit + _SPARE)])
+        found = []
+        for query, pages in zip(queries, map(np.sort, leading), strict=True):
+            [scores] = self.scores([query], rows.take(pages))
             best = top(scores, limit)
             found.append((pages[best], scores[best]))
         return found

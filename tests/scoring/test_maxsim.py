@@ -33,20 +33,22 @@ def test_every_row_counts_for_its_own_page_alone(lengths, seed):
     codes = np.random.default_rng(seed).integers(-127, 128, (lengths.sum(), 8), dtype=np.int8)
     rows = PageVectors(codes, lengths, np.ones(len(lengths), np.float32)).rows
     # Each row is its own best match, or nearly, so one that is missed or misplaced shows.
-    query = narrow(codes.astype(np.float32)).codes
+    query = narrow(codes.astype(np.float32), fine=bool(seed % 2))
     [(_, found)] = cpu_kernel(codes)(query, rows)
     products = query.astype(np.int64) @ codes.T.astype(np.int64)
     np.testing.assert_array_equal(found, np.maximum.reduceat(products, rows.starts, axis=1))
 
 
-@given(st.sampled_from([1, 7, 128, 2048]), st.integers(0, 99))
-def test_the_largest_codes_do_not_overflow(width, seed):
+@given(st.sampled_from([1, 7, 128, 4096]), st.booleans(), st.integers(0, 99))
+def test_the_largest_codes_do_not_overflow(width, fine, seed):
     random = np.random.default_rng(seed)
     rows = random.choice(np.array([-127, 127], np.int8), (9, width))
-    query = narrow(np.vstack([rows, random.normal(size=(3, width)) ** 5])).codes
-    assert np.array_equal(Multiplier(query, 9)(rows), rows.astype(np.int64) @ query.T)
+    query = narrow(np.vstack([rows, random.normal(size=(3, width)) ** 5]), fine=fine)
+    multiply, expected = Multiplier(query), rows.astype(np.int64) @ query.T
+    assert np.array_equal(multiply(rows), expected)
+    assert np.array_equal(multiply(rows, transposed=True), expected.T)
     # What processors without VNNI need, whichever this one is.
-    assert np.add.reduceat(np.abs(query.astype(int)), range(0, width, 2), axis=1).max() <= 128
+    assert np.add.reduceat(np.abs(multiply._digits.astype(int)), range(0, width, 2)).max() <= 128
 
 
 @pytest.mark.parametrize("threads", ["1", "3"])

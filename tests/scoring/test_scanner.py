@@ -5,6 +5,7 @@ from agentkit.scoring import scanner as module
 from agentkit.scoring.maxsim import PageVectors
 from agentkit.scoring.pruning import Cells
 from agentkit.scoring.scanner import Scanner
+from tests.support.maxsim import plain_maxsim
 
 PAGES, ROWS = 400, 20
 
@@ -58,6 +59,17 @@ def test_pruning_keeps_the_best_pages_with_their_exact_scores(scanner, vectors, 
     assert np.mean(kept) >= 0.97
     for every, (found, scores) in zip(exact, pruned, strict=True):
         np.testing.assert_array_equal(scores, every[found])
+
+
+def test_near_ties_are_ordered_as_by_the_plain_formula(pages):
+    # One large number leaves int8 few steps for the rest, as in a light word of a query.
+    padded = PageVectors.from_floats(np.pad(pages, [(0, 0), (0, 0), (0, 1)]))
+    queries = np.pad(pages[::20, :8], [(0, 0), (0, 0), (0, 1)], constant_values=60)
+    found = Scanner(padded.codes).best(list(queries), padded.rows, 5, exact=True)
+    for query, (best, scores) in zip(queries, found, strict=True):
+        plain = np.array([plain_maxsim(query, page) for page in padded.restore()])
+        np.testing.assert_allclose(scores, plain[best], atol=0.002)
+        np.testing.assert_allclose(scores, np.sort(plain)[::-1][:5], atol=0.002)
 
 
 def test_a_small_addition_is_found_without_touching_the_cells(scanner, vectors, pages, path):

@@ -12,8 +12,7 @@ from langchain_core.documents import Document
 
 from agentkit.errors import IndexBusyError, UsageError
 from agentkit.scoring.keywords import terms
-from agentkit.scoring.products import narrow
-from agentkit.scoring.quantization import quantize
+from agentkit.scoring.quantization import quantize, unit
 from agentkit.store.protocol import Match
 from tests.support.indexing import (
     WordRows,
@@ -124,7 +123,7 @@ def check_formulas(index, only):
 
         rows = WordRows().rows(query)
         maxsim = {
-            (document.info.id, number): (narrow(rows).restore() @ page.T).max(axis=1).sum()
+            (document.info.id, number): (unit(rows) @ page.T).max(axis=1).sum()
             for document in documents
             for number, page in enumerate(view.page_vectors(document.info.id).restore(), 1)
             if len(page)

@@ -14,8 +14,7 @@ from agentkit.results.documents import DocumentInfo
 from agentkit.results.filter import Filter
 from agentkit.scoring.keywords import idf
 from agentkit.scoring.maxsim import PageVectors
-from agentkit.scoring.products import narrow
-from agentkit.scoring.quantization import quantize
+from agentkit.scoring.quantization import quantize, unit
 from agentkit.store import codec
 from agentkit.store.cache import DocumentCache, SharedCache
 from agentkit.store.protocol import PAGES, SENTENCES, Match, StoredDocument
@@ -295,7 +294,7 @@ def _part_ids(head: Head) -> list[str]:
 def _query_rows(query: NDArray[np.float32]) -> Any:
     if query.size >= points.MAX_MULTIVECTOR_VALUES:
         raise UsageError(f"The query makes {len(query):,} vectors, more than Qdrant takes.")
-    return points.numbers(narrow(query).restore())  # Rounded as the embedded store rounds it.
+    return points.numbers(unit(query))
 
 
 def _search_params(exact: bool) -> models.SearchParams:
