@@ -181,14 +181,16 @@ def _twins(
     table: Sentences, texts: dict[int, str], sources: dict[int, tuple[int, Role]]
 ) -> dict[int, list[int]]:
     groups, labelled = defaultdict(list), {*sources, *(row for row, _ in sources.values())}
-    for row, text in texts.items():
-        if table.columns["kind"][row] in (Kind.PROSE, Kind.TURN, Kind.LIST_ITEM):
-            for date in reversed(list(find_dates(text) if table.question.day else ())):
-                text = text[: date.start] + text[date.end :]
-            for label in _labels(text) if row in labelled else ():
-                text = text.replace(label, "")
-            opening = _FIGURES.sub("", text).split(maxsplit=_TWIN_WORDS)[:_TWIN_WORDS]
-            groups[table.owner[row], *opening].append(row)
+    rows = np.array(list(texts), np.intp)
+    rows = rows[np.isin(table.columns["kind"][rows], (Kind.PROSE, Kind.TURN, Kind.LIST_ITEM))]
+    for row, owner in zip(rows.tolist(), table.owner[rows].tolist(), strict=True):
+        text = texts[row]
+        for date in reversed(list(find_dates(text) if table.question.day else ())):
+            text = text[: date.start] + text[date.end :]
+        for label in _labels(text) if row in labelled else ():
+            text = text.replace(label, "")
+        opening = _FIGURES.sub("", text).split(maxsplit=_TWIN_WORDS)[:_TWIN_WORDS]
+        groups[owner, *opening].append(row)
     return {row: group for group in groups.values() if len(group) > 1 for row in group}
 
 

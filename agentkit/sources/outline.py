@@ -149,7 +149,8 @@ class Outline:
         row whose first cell a row leaves empty so as not to repeat it.
         """
         labels = np.full(len(self._sentences), NONE, np.int32)
-        rows = np.flatnonzero(self._sentences["kind"] == Kind.TABLE_ROW)
+        if not len(rows := np.flatnonzero(self._sentences["kind"] == Kind.TABLE_ROW)):
+            return labels
         starts, ends = (self._sentences[name][rows].tolist() for name in ("start", "end"))
         marks = map(_LABEL_OR_LATE.match, [self._text] * len(rows), starts, ends)
         found = {row: mark for row, mark in zip(rows.tolist(), marks, strict=True) if mark}

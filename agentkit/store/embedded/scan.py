@@ -1,20 +1,20 @@
 """The exhaustive search of sentence vectors, a bounded block at a time."""
 
-from collections.abc import Iterator
-
 import numpy as np
 from numpy.typing import NDArray
 
+from agentkit.machine import map_on_cores
 from agentkit.scoring.quantization import Quantized
 from agentkit.store.ranking import contenders
 
-_BLOCK_ROWS = 131_072
+_BLOCK_ROWS = 65_536
 _QUERY_BATCH = 64
 # Scoring rows and dropping them is quicker than copying the others, down to this share.
 _DENSE_SHARE = 0.3
 
 Indices = NDArray[np.int64]
-Best = tuple[Indices, Indices, NDArray[np.float32]]
+Cosines = NDArray[np.float32]
+Best = tuple[Indices, Indices, Cosines]
 
 
 def best_sentences(
@@ -24,42 +24,48 @@ def best_sentences(
     # Rows are numbered as if the runs stood back to back.
     ends = np.cumsum(runs["rows"])
     firsts = ends - runs["rows"]
-    best = [(np.empty(0, np.int64), np.empty(0, np.int64), np.empty(0, np.float32))] * len(queries)
-    for first, block, picked in _blocks(vectors, runs["start"], firsts, ends):
-        for batch in range(0, len(queries), _QUERY_BATCH):
-            cosines = block.cosines(queries[batch : batch + _QUERY_BATCH])[picked]
-            for query, scores in enumerate(np.ascontiguousarray(cosines.T), batch):
-                slots, positions, kept = best[query]
-                full = len(kept) == limit
-                rows = np.flatnonzero(scores >= kept[-1]) if full else np.arange(len(scores))
-                rows = rows[contenders(scores[rows], limit)]
-                run = np.searchsorted(ends, rows + first, side="right")
-                slots = np.append(slots, runs["slot"][run])
-                positions = np.append(positions, rows + first - firsts[run])
-                kept = np.append(kept, scores[rows])
-                order = np.lexsort((positions, slots, -kept))[:limit]
-                best[query] = slots[order], positions[order], kept[order]
+
+    def leading(rows: Indices, cosines: Cosines) -> tuple[Indices, Cosines]:
+        kept = contenders(cosines, limit)
+        slots, positions = place(rows[kept])
+        kept = kept[np.lexsort((positions, slots, -cosines[kept]))[:limit]]
+        return rows[kept], cosines[kept]
+
+    def place(rows: Indices) -> tuple[Indices, Indices]:
+        run = np.searchsorted(ends, rows, side="right")
+        return runs["slot"][run], rows - firsts[run]
+
+    def scan(first: int) -> list[tuple[Indices, Cosines]]:
+        rows = np.arange(first, min(first + _BLOCK_ROWS, total))
+        block, picked = _block(vectors, rows, runs["start"], firsts, ends)
+        return [
+            leading(rows, cosines)
+            for batch in range(0, len(queries), _QUERY_BATCH)
+            for cosines in block.cosines(queries[batch : batch + _QUERY_BATCH])[picked].T.copy()
+        ]
+
+    if not (total := int(runs["rows"].sum())):
+        return [(firsts[:0], firsts[:0], np.empty(0, np.float32))] * len(queries)
+    best = []
+    for found in zip(*map_on_cores(scan, range(0, total, _BLOCK_ROWS)), strict=True):
+        rows, cosines = leading(*map(np.concatenate, zip(*found, strict=True)))
+        best.append((*place(rows), cosines))
     return best
 
 
-def _blocks(
-    vectors: Quantized, starts: Indices, firsts: Indices, ends: Indices
-) -> Iterator[tuple[int, Quantized, Indices | slice]]:
-    """Each block's first number, the vectors to score, and which of those belong to the runs."""
-    shifts = starts - firsts
-    total = int(ends[-1]) if len(ends) else 0
-    for first in range(0, total, _BLOCK_ROWS):
-        stop = min(first + _BLOCK_ROWS, total)
-        head, tail = np.searchsorted(ends, [first, stop - 1], side="right")
-        span = slice(first + shifts[head], stop + shifts[tail])
-        whole = Quantized(vectors.codes[span], vectors.scales[span])
-        if shifts[head] == shifts[tail]:
-            yield first, whole, slice(None)
-            continue
-        within = slice(head, tail + 1)
-        counts = ends[within].clip(max=stop) - firsts[within].clip(min=first)
-        rows = np.arange(first, stop) + np.repeat(shifts[within], counts)
-        if len(rows) >= _DENSE_SHARE * len(whole.scales):
-            yield first, whole, rows - span.start
-        else:
-            yield first, Quantized(vectors.codes[rows], vectors.scales[rows]), slice(None)
+def _block(
+    vectors: Quantized, rows: Indices, starts: Indices, firsts: Indices, ends: Indices
+) -> tuple[Quantized, Indices | slice]:
+    """The vectors to score for some consecutive rows of the runs, and which of those they are."""
+    first, stop = rows[0], rows[-1] + 1
+    head, tail = np.searchsorted(ends, [first, stop - 1], side="right")
+    within = slice(head, tail + 1)
+    shifts = starts[within] - firsts[within]
+    span = slice(first + shifts[0], stop + shifts[-1])
+    whole = Quantized(vectors.codes[span], vectors.scales[span])
+    if shifts[0] == shifts[-1]:
+        return whole, slice(None)
+    rows = rows + np.repeat(shifts, ends[within].clip(max=stop) - firsts[within].clip(min=first))
+    if len(rows) >= _DENSE_SHARE * len(whole):
+        return whole, rows - span.start
+    return Quantized(vectors.codes[rows], vectors.scales[rows]), slice(None)
