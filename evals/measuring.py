@@ -51,16 +51,27 @@ def seconds(work, *arguments, **options):
     return Clock.now() - began
 
 
+def _settle():
+    """BLAS and OpenMP keep their threads spinning after a call, on cores that the next needs."""
+    for _ in range(100):
+        used = time.process_time()
+        time.sleep(0.01)
+        if time.process_time() - used < 0.001:
+            return
+
+
 def in_turns(searches, queries):
     """For each search, its median seconds and its results.
 
     Every query goes to each in turn, and the first place rotates, so that neither a busy spell nor
     a cache that another has warmed favours one. An extra query comes first, and is not counted.
+    Each search starts once the threads of the one before have come to rest.
     """
     names = list(searches)
     times, results = {name: [] for name in names}, {name: [] for name in names}
     for turn, query in enumerate([queries[-1], *queries]):
         for name in names[turn % len(names) :] + names[: turn % len(names)]:
+            _settle()
             began = Clock.now()
             results[name].append(searches[name](query))
             times[name].append(Clock.now() - began)
