@@ -24,10 +24,10 @@ DESCRIPTION = (
 
 
 class RealPages:
-    """Encodes a sample of the set once, and keeps its vectors in the work folder."""
+    """Encodes the set once, and keeps its vectors in the work folder."""
 
     def __init__(self, options):
-        sample = Sample(options, options.paged_set, 8_000_000 * min(options.size, 1))
+        sample = Sample(options, options.paged_set, 20_000_000 * options.size)
         model = options.page_model or preset("cpu").page_model
         self.encoder = load_page_encoder(model, device=options.device)
         self.sentence_encoder = load_sentence_encoder(

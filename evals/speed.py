@@ -55,6 +55,7 @@ def run_row(parser, options):
             command += f" --{name.replace('_', '-')}" + ("" if value is True else f" {value}")
     name = f"speed-{row.replace('_', '-')}"
     for applies, suffix, words in (
+        (options.page_model, "other-model", f"of `{options.page_model}`"),
         (options.avx2, "avx2", "with AVX2 alone"),
         (options.device == "cuda", "gpu", "on a GPU"),
     ):
