@@ -22,6 +22,7 @@ from agentkit.results.hits import AnyHit, Hit, Hits, Mode, PageHit
 from agentkit.results.tabular import Rows, Tabular
 from agentkit.results.usage import Usage
 from agentkit.search.validation import WarnOnce, check_search, rereading, warn_if_incomplete
+from agentkit.sources.decoding import whole_characters
 from agentkit.store.protocol import FORMAT, PAGES, Store, StoredDocument, View, unfinished_roots
 
 if TYPE_CHECKING:
@@ -89,7 +90,7 @@ class ReadableIndex(Tabular, ABC):
         """`search` for several queries, which share the encoding and the pass over the vectors."""
         from agentkit.search.hits import search_evidence
 
-        with self._searching(queries, k, mode, filter) as view:
+        with self._searching(queries, k, mode, filter) as (view, queries):
             if not queries or not view.document_count():
                 return [Hits() for _ in queries]
             found = search_evidence(view, queries, k=k, mode=mode, models=self.search_models(mode))
@@ -102,7 +103,7 @@ class ReadableIndex(Tabular, ABC):
         """Every sentence of one document, best first."""
         from agentkit.search.hits import rank_sentences
 
-        with self._searching([query], 1, mode, filter) as view:
+        with self._searching([query], 1, mode, filter) as (view, [query]):
             hits = rank_sentences(
                 view, query, _load(view, document), mode=mode, models=self.search_models(mode)
             )
@@ -119,7 +120,7 @@ class ReadableIndex(Tabular, ABC):
             raise UsageError(
                 'mode="dense" ranks by the cosine alone, which is the score of each hit.'
             )
-        with self._searching([query], k, mode, filter) as view:
+        with self._searching([query], k, mode, filter) as (view, [query]):
             return deepcopy(explain(view, query, k=k, models=self.search_models(mode)))
 
     def search_pages(
@@ -140,7 +141,7 @@ class ReadableIndex(Tabular, ABC):
         """`search_pages` for several queries."""
         from agentkit.search.page_hits import search_pages
 
-        with self._searching(queries, k, mode, filter) as view:
+        with self._searching(queries, k, mode, filter) as (view, queries):
             if not queries or not view.document_count():
                 return [Hits() for _ in queries]
             found = search_pages(
@@ -163,7 +164,7 @@ class ReadableIndex(Tabular, ABC):
         """The `k` best whole documents by MaxSim. Text sources need `add(pages=True)` for it."""
         from agentkit.search.whole_documents import search_documents
 
-        with self._searching([query], k, "dense", filter) as view:
+        with self._searching([query], k, "dense", filter) as (view, [query]):
             if (encoder := self._page_query_encoder()) is None:
                 raise UsageError("This index has no page vectors. Add documents with pages=True.")
             [matches] = search_documents(
@@ -276,11 +277,12 @@ class ReadableIndex(Tabular, ABC):
     @contextmanager
     def _searching(
         self, queries: Sequence[str], k: int, mode: str, filter: FilterLike
-    ) -> Iterator[View]:
+    ) -> Iterator[tuple[View, list[str]]]:
         check_search(queries, k, mode)
         with self.read(filter) as view:
             warn_if_incomplete(view, filtered=bool(filter))
-            yield view
+            # A shell or JSON can pass half a character, which no tokeniser accepts.
+            yield view, list(map(whole_characters, queries))
 
     @rereading
     def _stored(self, document: str, filter: FilterLike) -> StoredDocument:

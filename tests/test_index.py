@@ -104,6 +104,18 @@ def test_the_folder_is_private(tmp_path):
     assert stat.S_IMODE(index.path.stat().st_mode) == 0o700
 
 
+def test_half_a_character_in_a_query_counts_as_an_unknown_one(tmp_path, leases):
+    index = Index(tmp_path / "index")
+    index.add(leases / "lease-03.md", pages=True)
+    broken, whole = (f"How much is the deposit {mark}?" for mark in "\udce9\ufffd")
+    for mode in ("hybrid", "dense", "keyword"):
+        for search in (index.search, index.search_pages):
+            assert search(broken, mode=mode) == search(whole, mode=mode) != []
+    for search in (index.explain, index.search_documents):
+        assert search(broken) == search(whole)
+    assert index.rank_sentences(broken, "lease-03.md") == index.rank_sentences(whole, "lease-03.md")
+
+
 def test_an_empty_index_says_so(tmp_path, caplog):
     index = Index(tmp_path / "index")
     assert index.search("rent") == index.search_pages("rent") == []

@@ -46,35 +46,12 @@ PLACES = {word: place for place, word in enumerate(_ORDINALS.split())} | {"last"
 PLACE = _pattern(rf"\b(?:the|comes?|came|is|was|\w+ed|taken?|done|listed) ({'|'.join(PLACES)})\b")
 
 # The ways to write one unit. A figure may also run into any of them, as in "10kg".
-UNITS = [
-    line.split()
-    for line in [
-        "\n    kg kilogram kilo",
-        " g gram",
-        " mg milligram",
-        " lb lbs pound",
-        " oz ounce",
-        " km kilometre kilometer",
-        "\n    m metre meter",
-        " cm centimetre centimeter",
-        " mm millimetre millimeter",
-        " ft foot feet",
-        " l litre liter",
-        "\n    ml millilitre milliliter",
-        " h hr hrs hour",
-        " min minute",
-        " s sec second",
-        " ms millisecond",
-        " kb kilobyte",
-        "\n    mb megabyte",
-        " gb gigabyte",
-        " tb terabyte",
-        " w watt",
-        " kw kilowatt",
-        " v volt",
-        " k thousand",
-        " m mn million",
-        "\n    b bn billion\n    ",
-    ]
-]
+_UNITS = """
+kg kilogram kilo, g gram, mg milligram, lb lbs pound, oz ounce, km kilometre kilometer,
+m metre meter, cm centimetre centimeter, mm millimetre millimeter, ft foot feet, l litre liter,
+ml millilitre milliliter, h hr hrs hour, min minute, s sec second, ms millisecond, kb kilobyte,
+mb megabyte, gb gigabyte, tb terabyte, w watt, kw kilowatt, v volt, k thousand, m mn million,
+b bn billion
+"""
+UNITS = [names.split() for names in _UNITS.split(",")]
 SCALES = {"k": 3, "thousand": 3, "m": 6, "mn": 6, "million": 6, "bn": 9, "billion": 9}

@@ -17,6 +17,7 @@ from agentkit.errors import ModelError
 from agentkit.scoring.keywords import is_stop_word
 from agentkit.scoring.maxsim import Vectors
 from agentkit.scoring.quantization import Quantized, unit
+from agentkit.sources.decoding import whole_characters
 from agentkit.sources.parsed import Parsed
 
 if TYPE_CHECKING:
@@ -82,7 +83,7 @@ class WordPages:
         return encoded
 
     def encode_texts(self, texts: Sequence[str]) -> list[Vectors]:
-        chunked = [_encodable(text).split() for text in texts]
+        chunked = [whole_characters(text).split() for text in texts]
         words = _Words(self, np.repeat(np.arange(len(texts)), list(map(len, chunked))))
         self.chunker.encode_documents(chunked, observe=words.add)
         return words.means(len(texts))
@@ -92,7 +93,7 @@ class WordPages:
 
     def encode_queries(self, queries: Sequence[str]) -> list[Vectors]:
         words = _Words(self, np.arange(len(queries)))
-        whole = self.chunker.encode_queries(list(map(_encodable, queries)), observe=words.add)
+        whole = self.chunker.encode_queries(list(map(whole_characters, queries)), observe=words.add)
         found = words.means(len(queries), normalized=False)
         # A query of stop words alone still ranks pages, by the mean of all its states.
         for number, query in enumerate(queries):
@@ -101,7 +102,7 @@ class WordPages:
         return list(map(_weighted, found))
 
     def encode_tokens(self, text: str) -> tuple[Vectors, list[int]]:
-        tokens = self.chunker.tokenizer.encode(_encodable(text), add_special_tokens=False)
+        tokens = self.chunker.tokenizer.encode(whole_characters(text), add_special_tokens=False)
         vectors = np.zeros((len(tokens), self.identity.width), np.float32)
         windows = self.chunker.document_frame.pack([[token] for token in tokens.ids])
         for found in self.chunker.token_states(windows):
@@ -161,8 +162,3 @@ def _weighted(means: Vectors) -> Vectors:
 def _label(document: Parsed, name: str) -> str:
     stem = re.sub(r"[\W_]+", " ", PurePosixPath(name).stem)
     return f"{stem}. {document.title}"[:_LABEL_CHARACTERS]
-
-
-def _encodable(text: str) -> str:
-    """Tokenizers refuse a lone surrogate."""
-    return text.encode(errors="replace").decode()
