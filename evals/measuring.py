@@ -95,7 +95,9 @@ class Table:
         print("  {:62}{:>10}{:>7}  {}".format(*self.rows[-1]), flush=True)
 
     def save(self, name, command, conditions):
-        used = [number for number in range(4) if any(row[number] for row in self.rows)]
+        used = [
+            number for number in range(len(self.columns)) if any(row[number] for row in self.rows)
+        ]
         table = {
             "title": self.title,
             "method": f"{self.method}\n\n{conditions}",

@@ -20,7 +20,8 @@ from measuring import Clock, conditions
 # For each row, its module.
 ROWS = {
     **dict.fromkeys(["text", "pdfs", "large_inputs"], "speed_indexing"),
-    **dict.fromkeys(["ask", "models", "query", "large", "growth", "interfaces"], "speed_searching"),
+    **dict.fromkeys(["ask", "models", "query", "large", "growth"], "speed_searching"),
+    "interfaces": "speed_interfaces",
     **dict.fromkeys(["exact", "pruned", "page_growth", "plaid"], "speed_pages"),
 }
 

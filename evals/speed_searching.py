@@ -1,10 +1,8 @@
-"""The rows of speed.py that time evidence search, and each way of calling a search."""
+"""The rows of speed.py that time evidence search."""
 
-import os
 import subprocess
 import sys
 import warnings
-from contextlib import ExitStack
 from functools import partial
 
 from chunk_recipe import (
@@ -17,10 +15,10 @@ from chunk_recipe import (
     precisions,
     splitter,
 )
-from measuring import Table, in_turns, memory, seconds
+from measuring import Table, in_turns, memory
 from sentence_corpus import DESCRIPTION as GROWN
 from sentence_corpus import Perturbed, grown_index, grown_rows
-from speed_samples import pdf_sample, text_sample
+from speed_samples import text_sample
 
 from agentkit import Index
 from agentkit.encoders.forward import load_forward
@@ -194,53 +192,4 @@ def growth(options, scratch):
         table.add("A query of them", searching, ours=smaller.get("query"), remark=gauge.rise)
         smaller = {"add": building, "query": searching}
     table.columns[2] = "Times the smaller"
-    return table
-
-
-def interfaces(options, scratch):
-    from anyio.from_thread import start_blocking_portal
-    from mcp import Client, StdioServerParameters
-
-    from agentkit import Agent, EvidenceRetriever, PageRetriever, create_tools
-
-    sample = pdf_sample(options)
-    path = sample.index().path
-    table = Table(
-        "Each interface",
-        f"Medians, encoding included, on {sample.description}. Each interface has an index object "
-        "of its own, and they take turns to go first, so that none warms a cache for another.",
-    )
-
-    def opened():
-        return Index(path, device=options.device)
-
-    def tool(name):
-        return next(each for each in create_tools(opened()) if each.name == name)
-
-    command = ["-m", "agentkit", "serve", "--index", str(path)]
-    server = StdioServerParameters(command=sys.executable, args=command, env=dict(os.environ))
-    for label, method, name, retriever, flags in (
-        ("Evidence", "search", "search_evidence", EvidenceRetriever, []),
-        ("Pages", "search_pages", "search_pages", PageRetriever, ["--pages"]),
-    ):
-        with ExitStack() as stack:
-            loop = stack.enter_context(start_blocking_portal())
-            client = stack.enter_context(loop.wrap_async_context_manager(Client(server)))
-            call = partial(loop.call, client.call_tool, name)
-            searches = {
-                "Python": getattr(opened(), method),
-                "LangChain retriever": retriever(index=opened()).invoke,
-                "LangChain tool": tool(name).invoke,
-                "MCP over stdio": lambda text, call=call: call({"query": text}),
-            }
-            for interface, (taken, _) in in_turns(searches, sample.texts).items():
-                table.add(f"{label}: {interface}", taken)
-        arguments = ["-m", "agentkit", "search", sample.texts[0], "--index", path, *flags]
-        table.add(f"{label}: one command", seconds(_python, *arguments))
-    others = {
-        "The quoting agent": Agent(opened()).ask,
-        "`search_documents`": opened().search_documents,
-    }
-    for name, (taken, _) in in_turns(others, sample.texts).items():
-        table.add(name, taken)
     return table
