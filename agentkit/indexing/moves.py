@@ -12,7 +12,7 @@ from agentkit import sources
 from agentkit.indexing.candidates import Candidate
 from agentkit.indexing.registry import Registry, Source, related
 from agentkit.indexing.spelling import as_on_disk
-from agentkit.indexing.stamps import file_number, is_same_file
+from agentkit.indexing.stamps import is_same_file
 from agentkit.results.documents import DocumentInfo
 from agentkit.store.protocol import Writer
 
@@ -26,12 +26,16 @@ class Sighting(NamedTuple):
     stamp: str
     stored: DocumentInfo | None
     clashes: bool
+    # Its file and its hash, as a stored document's `path` and `content_hash` would have them.
+    version: tuple[str, str]
 
     @classmethod
     def of(cls, found: Candidate, stored: DocumentInfo | None, *, clashes: bool) -> "Sighting":
         # Empty files are all alike, which shows nothing.
         content_hash = found.content_hash if found.size else ""
-        return cls(found.id, found.path or Path(), content_hash, found.stamp, stored, clashes)
+        path = found.path or Path()
+        version = str(path), found.content_hash
+        return cls(found.id, path, content_hash, found.stamp, stored, clashes, version)
 
     def is_file_of(self, info: DocumentInfo) -> bool:
         return self.content_hash == info.content_hash and is_same_file(self.stamp, info.stamp)
@@ -96,44 +100,6 @@ def find_moves(
     """Each is an old place and the new one."""
     found = [*_moved_here(source, sightings, holdings)][:1]
     return found or [*_moved_within(source, near, sightings, holdings)]
-
-
-def possible_moves(
-    source: Source,
-    near: Mapping[str, DocumentInfo],
-    sightings: Sequence[Sighting],
-    holdings: Holdings,
-) -> Iterator[tuple[Source, set[Path]]]:
-    """For each labelled path that is gone, the files that may be it, renamed and edited."""
-    registry = holdings.registry
-    # A path that is added for the first time is taken at the caller's word.
-    if not source.root.is_dir() or not (near or registry.below(source.root)):
-        return
-    top = next(each for each in registry.around(source.root) if related(each.prefix, source.prefix))
-    inner = (each for each in registry.below(top.root) if holdings.may_have_moved(each, top))
-    if not (vanished := [each for each in inner if holdings.is_gone(each.root)]):
-        return
-    lost: dict[Path, list[DocumentInfo]] = {old.root: [] for old in vanished}
-    paths, texts = set(), set()
-    for info in (near if top is source else holdings.near(top)).values():
-        path = Path(info.path or "")
-        if not (roots := [each for each in (path, *path.parents) if each in lost]):
-            paths.add(path)
-            texts.add(info.content_hash)
-        for root in roots:
-            lost[root].append(info)
-    # These show a file that was moved over another.
-    numbers = {file_number(info.stamp) for held in lost.values() for info in held} - {0}
-    unexplained = {
-        each.path: registry.labels(each.path, registry.holders(each.path, source, taken=True))
-        for each in sightings
-        if each.path not in paths or file_number(each.stamp) in numbers
-        if not each.clashes and each.content_hash not in texts
-    }
-    for old in vanished:
-        if old.missed or any(old.missed is None or top.would_give(i) for i in lost[old.root]):
-            own = (old.metadata or {}).items()
-            yield old, {path for path, labels in unexplained.items() if not own <= labels.items()}
 
 
 def _moved_here(

@@ -1,6 +1,6 @@
 """Compares the sources of one `add` with the store, and decides what has to be done."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Collection, Iterable, Iterator, Mapping
 from dataclasses import dataclass, field, replace
 from itertools import islice
 from pathlib import Path
@@ -10,7 +10,8 @@ from agentkit.errors import SourceError
 from agentkit.indexing.candidates import Candidate, file_candidate, list_files, record_candidates
 from agentkit.indexing.continuing import continued
 from agentkit.indexing.extraction import Reading
-from agentkit.indexing.moves import Holdings, Sighting, find_moves, possible_moves
+from agentkit.indexing.guard import Guard
+from agentkit.indexing.moves import Holdings, Sighting, find_moves
 from agentkit.indexing.registry import Registry, Source
 from agentkit.indexing.request import Request
 from agentkit.indexing.tasks import Claim, Task
@@ -40,6 +41,7 @@ class Corpus:
 class Plan:
     """Holds no corpus text: changed rows are read again when their turn comes."""
 
+    guard: Guard
     report: AddReport = field(default_factory=AddReport)
     tasks: list[Task] = field(default_factory=list)
     corpora: list[Corpus] = field(default_factory=list)
@@ -49,6 +51,20 @@ class Plan:
     current: dict[str, DocumentInfo] = field(default_factory=dict)
     redescribed: dict[str, DocumentInfo] = field(default_factory=dict)
     gone: set[str] = field(default_factory=set)
+
+    def withhold(self, reasons: Mapping[str, str], stored: Collection[str]) -> None:
+        """Leave documents out of the index, along with what is stored under their ids."""
+        if not reasons:
+            return
+        for document, reason in reasons.items():
+            self.report.fail(document, reason)
+            self.sizes.pop(document, None)
+            self.current.pop(document, None)
+            for corpus in self.corpora:
+                corpus.wanted.pop(document, None)
+        self.gone.update(document for document in reasons if document in stored)
+        self.tasks = [task for task in self.tasks if task.info.id not in reasons]
+        self.report.relabelled = [each for each in self.report.relabelled if each not in reasons]
 
     def stream(self) -> Iterator[Task]:
         yield from self.tasks
@@ -63,7 +79,7 @@ class Plan:
 
 @dataclass(slots=True)
 class Planner:
-    """Writes nothing. What it learns of the sources stays in the registry's `changes`."""
+    """Writes nothing. What it learns of the sources stays in the registry."""
 
     request: Request
     registry: Registry
@@ -77,9 +93,8 @@ class Planner:
         for given, root in self.request.paths.items():
             if earlier := self.registry.relink(given, root, self.request.prefix):
                 holdings.move(earlier, root, self.request.prefix)
-        withheld: dict[Path, Source] = {}
         while True:
-            comparison = _Comparison(self, holdings, self._sources(), withheld)
+            comparison = _Comparison(self, holdings, self._sources())
             if comparison.run():
                 return comparison.plan
 
@@ -110,18 +125,10 @@ class Planner:
 class _Comparison:
     """One look at the sources. If it finds that something has moved, it has to be made again."""
 
-    def __init__(
-        self,
-        planner: Planner,
-        holdings: Holdings,
-        added: list[Source],
-        withheld: dict[Path, Source],
-    ) -> None:
+    def __init__(self, planner: Planner, holdings: Holdings, added: list[Source]) -> None:
         self._planner, self._request = planner, planner.request
         self._registry, self._holdings, self._added = planner.registry, holdings, added
-        # Files that are not indexed, each with the labelled path that it may have been.
-        self._withheld = withheld
-        self.plan = Plan()
+        self.plan = Plan(Guard(holdings, planner.view, prune=planner.request.prune))
         self._report = self.plan.report
         # Where each id was found, and its file.
         self._found: dict[str, tuple[str, Path | None]] = {}
@@ -129,7 +136,7 @@ class _Comparison:
     def run(self) -> bool:
         """Fill the plan. It is of no use, and False is given, if a move came to light."""
         self._compare_documents()
-        rests = []
+        looks = []
         for source in self._added:
             near = self._holdings.near(source)
             sightings: list[Sighting] = []
@@ -138,29 +145,17 @@ class _Comparison:
             for old, new in moves:
                 reused = source.contains(str(old)) and not self._holdings.is_gone(old)
                 self._holdings.move(old, new, self._request.prefix, documents=not reused)
-            if moves or self._withhold(source, near, sightings):
+            if moves:
                 return False
-            any_left = bool(self._withheld) or any(not each.clashes for each in sightings)
-            rests.append((source, near, unreadable, any_left))
-        for rest in rests:
-            self._settle_rest(*rest)
+            looks.append((source, near, sightings, unreadable))
+        for source, near, sightings, unreadable in looks:
+            self.plan.withhold(self.plan.guard.inspect(source, near, sightings), near)
+            any_left = any(not each.clashes for each in sightings)
+            self._settle_rest(source, near, unreadable, any_left)
         for info in self._holdings.moved.values():
             if info.id not in self._found and info.id not in self.plan.gone:
                 self.plan.redescribed.setdefault(info.id, info)
         return True
-
-    def _withhold(
-        self, source: Source, near: dict[str, DocumentInfo], sightings: list[Sighting]
-    ) -> bool:
-        """Whether more files have to be held back. They stay so in later calls too."""
-        before = len(self._withheld)
-        for old, paths in possible_moves(source, near, sightings, self._holdings):
-            if not self._request.prune:
-                self._withheld |= dict.fromkeys(paths, old)
-            # A look at one subfolder does not show that nothing else is waiting.
-            if (missed := bool(self._withheld)) or source.contains(str(old.root)):
-                self._registry.update(old.root, old.prefix, {"missed": missed})
-        return len(self._withheld) > before
 
     def _compare_documents(self) -> None:
         request, planner = self._request, self._planner
@@ -201,14 +196,6 @@ class _Comparison:
         def candidates() -> Iterator[Candidate]:
             for path in walk.files:
                 document = source.prefix + source.name_of(path)
-                if old := self._withheld.get(path):
-                    self._report.fail(
-                        document,
-                        f"it is held back, since it may be {old.root}, which has labels of its own "
-                        "and is gone; add it with its labels, or add the folder with `prune` to "
-                        "give it the folder's",
-                    )
-                    continue
                 claim = self._planner.claim(path, self._registry.holders(path, source, taken=True))
                 try:
                     if sources.is_corpus(path):

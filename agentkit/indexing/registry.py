@@ -18,7 +18,7 @@ from agentkit.results.documents import DocumentInfo
 from agentkit.sources.folders import FileChoice
 from agentkit.sources.formats import file_type, is_corpus
 from agentkit.store.codec import source_key
-from agentkit.store.protocol import View
+from agentkit.store.protocol import View, Writer
 
 _SOURCES_RECORD, _LINKS_RECORD = "sources", "links"
 
@@ -38,7 +38,7 @@ class Source:
     split: bool = False
     # When its labels were given, which settles whose hold when one place moves to another.
     labelled_at: float = 0
-    # Once it has been found gone, whether files are held back because one of them may be it.
+    # None until it has lost a text. Then, whether new files are held back since one may be it.
     missed: bool | None = None
 
     @cached_property
@@ -74,20 +74,21 @@ class Source:
 
 
 class Registry:
-    """Reads the sources from a view. `changes` holds the records that are yet to be saved."""
+    """Reads the sources from a view. What changes is kept in memory until `save`."""
 
     def __init__(self, view: View) -> None:
         self._view = view
         self._sources: dict[tuple[str, str], Source] = {}
         self._above: dict[Path, list[Source]] = {}
         self._earlier: Registry | None = None
-        self.changes: dict[str, Any] = {}
+        self._changes: dict[str, Any] = {}
+        self._lost: dict[str, Mapping[str, Any]] = {}
         # The prefixes with which each path was added.
         self._prefixes: dict[str, list[str]] = dict(view.record(_SOURCES_RECORD) or {})
         if view.record(_SOURCES_RECORD) is None:
             for root, prefix in _unlisted_sources(view):
                 self._list(root, prefix)
-            self.changes[_SOURCES_RECORD] = self._prefixes
+            self._changes[_SOURCES_RECORD] = self._prefixes
 
     def get(self, root: Path | str, prefix: str) -> Source:
         key = str(root), prefix
@@ -106,7 +107,7 @@ class Registry:
         if source.metadata != earlier.metadata and "labelled_at" not in options:
             source = replace(source, labelled_at=time.time())
         if source != earlier:
-            self.changes[_source_record(str(root), prefix)] = source.options()
+            self._changes[_source_record(str(root), prefix)] = source.options()
             self._sources[str(root), prefix] = source
         self._list(str(root), prefix)
         self._above.clear()
@@ -119,15 +120,18 @@ class Registry:
             if related(source.prefix, prefix):
                 last = max(source, self.get(root, source.prefix), key=lambda each: each.labelled_at)
                 labels = {"metadata": last.metadata, "labelled_at": last.labelled_at}
-                self.update(root, source.prefix, source.options() | labels)
+                lost = self.lost(source)
+                moved = self.update(root, source.prefix, source.options() | labels)
+                if lost:
+                    self.note_lost(moved, lost, missed=bool(source.missed))
 
     def relink(self, link: Path, root: Path, prefix: str) -> Path | None:
         """Note where a link leads, and give where it led before, if that was somewhere else."""
-        links = self.changes.get(_LINKS_RECORD) or self._view.record(_LINKS_RECORD) or {}
+        links = self._changes.get(_LINKS_RECORD) or self._view.record(_LINKS_RECORD) or {}
         targets = links.get(str(link), {})
         if (earlier := targets.get(prefix, str(link))) == str(root):
             return None
-        self.changes[_LINKS_RECORD] = {**links, str(link): {**targets, prefix: str(root)}}
+        self._changes[_LINKS_RECORD] = {**links, str(link): {**targets, prefix: str(root)}}
         return Path(earlier) if prefix in self._prefixes.get(earlier, ()) else None
 
     def named(self, link: Path, root: Path) -> list[Source]:
@@ -144,7 +148,23 @@ class Registry:
 
     def note_skipped(self, source: Source, skipped: Mapping[str, int]) -> None:
         if skipped != self.skipped(source):
-            self.changes[_skipped_record(source)] = dict(skipped)
+            self._changes[_skipped_record(source)] = dict(skipped)
+
+    def lost(self, source: Source) -> Mapping[str, Any]:
+        """What is remembered of the texts that have left a labelled path."""
+        if (name := _lost_record(source)) not in self._lost:
+            self._lost[name] = (source.missed is not None and self._view.record(name)) or {}
+        return self._lost[name]
+
+    def note_lost(self, source: Source, lost: Mapping[str, Any], *, missed: bool) -> None:
+        if lost != self.lost(source):
+            self._changes[_lost_record(source)] = self._lost[_lost_record(source)] = lost
+        self.update(source.root, source.prefix, {"missed": missed})
+
+    def save(self, writer: Writer) -> None:
+        changes, self._changes = self._changes, {}
+        for name, value in changes.items():
+            writer.save_record(name, value)
 
     def around(self, path: Path) -> list[Source]:
         """The sources at or above a path, from the outside in."""
@@ -208,7 +228,9 @@ class Registry:
         """All that a copy of the index needs."""
         names = [_LINKS_RECORD]
         for root, prefixes in self._prefixes.items():
-            names += [_source_record(root, prefix) for prefix in prefixes]
+            for source in (self.get(root, prefix) for prefix in prefixes):
+                names += [_source_record(root, source.prefix)]
+                names += [_lost_record(source)] if self.lost(source) else []
         return {name: self._view.record(name) for name in names} | {_SOURCES_RECORD: self._prefixes}
 
     def _at(self, path: Path) -> list[Source]:
@@ -217,7 +239,7 @@ class Registry:
     def _list(self, root: str, prefix: str) -> None:
         if prefix not in (prefixes := self._prefixes.get(root, [])):
             self._prefixes[root] = sorted([*prefixes, prefix])
-            self.changes[_SOURCES_RECORD] = self._prefixes
+            self._changes[_SOURCES_RECORD] = self._prefixes
 
 
 def related(prefix: str, other: str) -> bool:
@@ -230,6 +252,10 @@ def _source_record(root: str, prefix: str) -> str:
 
 def _skipped_record(source: Source) -> str:
     return f"skipped {source_key(str(source.root), source.prefix)}"
+
+
+def _lost_record(source: Source) -> str:
+    return f"lost {source_key(str(source.root), source.prefix)}"
 
 
 def _unlisted_sources(view: View) -> Iterator[tuple[str, str]]:

@@ -8,6 +8,7 @@ from pathlib import Path
 from agentkit.errors import SourceError
 from agentkit.indexing.candidates import file_candidate
 from agentkit.indexing.extraction import Extracted, Extraction
+from agentkit.indexing.guard import Guard
 from agentkit.indexing.plan import Plan
 from agentkit.indexing.progress import Listener, PagesRead
 from agentkit.indexing.stamps import was_touched
@@ -29,6 +30,7 @@ class Round:
     count: int
     size: int
     listener: Listener | None
+    guard: Guard
     # Each with the number of its pages that need OCR.
     later: list[tuple[int, Task]] = field(default_factory=list)
 
@@ -41,13 +43,17 @@ class Round:
         try:
             edited = _edited(task)
         except SourceError as error:
-            return replace(task, info=replace(task.info, content_hash="")), str(error)
+            return _withdrawn(task), str(error)
         if edited is not None:
             if self.number == _MOST_ROUNDS:
                 return edited, "it kept changing while it was read"
             self.later.append((0, edited))
             return task, None
-        if not isinstance(result, Extraction) or not result.scanned_pages:
+        if not isinstance(result, Extraction):
+            return task, result
+        if reason := self.guard.objection(task.info.id, result.terms):
+            return _withdrawn(task), reason
+        if not result.scanned_pages:
             return task, result
         self.later.append((result.scanned_pages, task))
         stored, info, parsed = task.stored, task.info, result.parsed
@@ -65,7 +71,8 @@ class Round:
 
 def rounds(plan: Plan, listener: Listener | None) -> Iterator[Round]:
     """Each round's results must be stored before the next is asked for."""
-    current = Round(1, plan.stream(), len(plan.sizes), sum(plan.sizes.values()), listener)
+    size = sum(plan.sizes.values())
+    current = Round(1, plan.stream(), len(plan.sizes), size, listener, plan.guard)
     while current.count:
         yield current
         tasks = [
@@ -77,7 +84,12 @@ def rounds(plan: Plan, listener: Listener | None) -> Iterator[Round]:
             for _, task in sorted(current.later, key=lambda pair: pair[0])
         ]
         size = sum(task.size for task in tasks)
-        current = Round(current.number + 1, tasks, len(tasks), size, listener)
+        current = Round(current.number + 1, tasks, len(tasks), size, listener, plan.guard)
+
+
+def _withdrawn(task: Task) -> Task:
+    """Failing it removes whatever is stored under its id."""
+    return replace(task, info=replace(task.info, content_hash=""))
 
 
 def _edited(task: Task) -> Task | None:

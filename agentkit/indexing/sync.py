@@ -43,6 +43,8 @@ def synchronise(
             if not announced and (announced := each.count > 1 or each.number > 1):
                 writer.save_record(UNFINISHED_RECORD, [*others, names[0]])
             text.run(each)
+        plan.guard.settle(report.failed)
+        registry.save(writer)
         if announced or others != unfinished:
             writer.save_record(UNFINISHED_RECORD, others)
 
@@ -55,8 +57,7 @@ def synchronise(
 
 def _record(plan: Plan, registry: Registry, writer: Writer) -> None:
     """Labels are recorded first, so that the next `add` finishes applying them after a crash."""
-    for name, value in registry.changes.items():
-        writer.save_record(name, value)
+    registry.save(writer)
     if plan.gone:
         writer.delete(sorted(plan.gone))
     if described := [info for info in plan.redescribed.values() if info.id not in plan.gone]:

@@ -274,6 +274,111 @@ def test_a_subfolder_or_corpus_that_is_renamed_and_rewritten_is_held_back(index,
     assert not index.search("bonus")
 
 
+def label_pay(index, docs, part="hr/pay.txt"):
+    index.add(docs, metadata=ALL)
+    index.add(docs / part, prefix="hr/", metadata=HR)
+    return docs / "hr/pay.txt"
+
+
+def held_back(index, docs, **options):
+    """The same twice over, since an update must not wear a doubt down."""
+    first, second = (index.add(docs, **options).failed for _ in range(2))
+    assert first == second and all("held back" in reason for reason in first.values())
+    assert not index.search("salary", filter=ALL)
+    return sorted(first)
+
+
+@pytest.mark.parametrize("part", ["hr", "hr/pay.txt"])
+@pytest.mark.parametrize("edited_first", [False, True])
+@pytest.mark.parametrize("labels", [HR, None])
+def test_a_copy_is_held_back_until_it_is_added_itself(index, docs, part, edited_first, labels):
+    pay = label_pay(index, docs, part)
+    if edited_first:
+        pay.write_text("A salary of another kind altogether.")
+    write(docs, {"sub/copy.txt": pay.read_text(), "menu.txt": pay.read_text(), "new.txt": "News."})
+    assert held_back(index, docs, prune=True) == ["menu.txt", "sub/copy.txt"]
+    assert "prefix 'sub/'" in index.add(docs, dry_run=True).failed["sub/copy.txt"]
+    (docs / "menu.txt").unlink()
+    index.add(docs / "sub/copy.txt", prefix="sub/", metadata=labels)
+    assert not index.add(docs).failed and "sub/copy.txt" in seen(index, labels or ALL)
+
+
+def test_a_copy_is_held_back_when_only_its_subfolder_is_updated(index, docs):
+    index.add(write(docs / "public", {"a.txt": "Open."}), prefix="public/")
+    shutil.copy(label_pay(index, docs), docs / "public")
+    assert held_back(index, docs / "public", prefix="public/") == ["public/pay.txt"]
+
+
+def test_a_copy_of_a_corpus_does_not_take_its_rows_over(index, docs):
+    index.add(write(docs, {"rows.jsonl": '{"id": "r", "text": "A salary."}'}), metadata=ALL)
+    (docs / "hr/pay.txt").unlink()
+    index.add(docs / "rows.jsonl", metadata=HR)
+    shutil.copy(docs / "rows.jsonl", docs / "copy.jsonl")
+    assert held_back(index, docs) == ["r"]
+    (docs / "copy.jsonl").unlink()
+    assert not index.add(docs).failed and seen(index, HR) == ["r"]
+
+
+def test_a_copy_that_shows_nothing_to_anyone_new_is_taken(index, docs):
+    write(docs, {"hr/menu.txt": "Lunch is at noon.", "hr/empty.txt": "", "legal/a.txt": "Law."})
+    pay = label_pay(index, docs, "hr")
+    index.add(docs / "legal", prefix="legal/", metadata={"audience": "legal"})
+    write(docs, {"lunch.txt": "Lunch is at noon.", "empty.txt": ""})
+    shutil.copy(pay, docs / "hr/copy.txt")
+    shutil.copy(pay, docs / "legal")
+    assert not any("held back" in reason for reason in index.add(docs).failed.values())
+    assert "legal/pay.txt" in seen(index, {"audience": "legal"})
+
+
+@pytest.mark.parametrize("part", ["hr", "hr/pay.txt"])
+@pytest.mark.parametrize("edited, prune", [(False, False), (False, True), (True, False)])
+def test_what_returns_under_another_name_is_held_back(index, docs, tmp_path, part, edited, prune):
+    label_pay(index, docs, part)
+    away = (docs / "hr").rename(tmp_path / "away")
+    (away / "b.txt").unlink()
+    index.add(docs, prune=prune)
+    assert index.add(write(docs, {"new.txt": "This is the news."}), prune=prune).added == [
+        "new.txt"
+    ]
+    # What was lost is remembered by a copy of the index, and when the folder moves.
+    index.copy_to(copy := Index(tmp_path / "copy", preset="keyword"))
+    docs = docs.rename(tmp_path / "moved")
+    copy.add(docs, prune=prune)
+    write(away.rename(docs / "people"), {"pay.txt": "The salary is $10."} if edited else {})
+    assert held_back(copy, docs, prune=prune) == ["people/pay.txt"]
+
+
+@pytest.mark.parametrize("successor_first", [False, True])
+@pytest.mark.parametrize("edit", ["rewritten in place", "saved as a new file"])
+def test_what_is_edited_and_put_aside_for_a_successor_is_held_back(
+    index, docs, edit, successor_first
+):
+    pay = label_pay(index, docs)
+    write(docs, {"new.txt": "This is the news."})
+    old = pay.rename(docs / "2025.txt")
+    if edit == "rewritten in place":
+        old.write_text("Severance, bonuses and each director's salary.")
+    else:
+        write(docs, {"draft": "The salary is $10."}).joinpath("draft").replace(old)
+    pay.write_text("Nothing is agreed yet.")
+    if successor_first:
+        index.add(pay, prefix="hr/")
+    assert held_back(index, docs) == ["2025.txt"]
+    assert "new.txt" in seen(index) and seen(index, HR) == ["hr/pay.txt"]
+    assert index.add(docs, prune=True).added == ["2025.txt"]
+
+
+def test_an_edit_of_a_labelled_file_leaves_no_lasting_doubt(index, docs):
+    label_pay(index, docs).write_text("The salary is $10.")
+    assert not index.add(write(docs, {"new.txt": "This is the news."})).failed
+    assert not index.add(write(docs, {"advert.txt": "The salary is good."})).failed
+
+
+def test_a_file_that_is_moved_out_of_a_labelled_subfolder_gets_its_new_labels(index, docs):
+    label_pay(index, docs, "hr").rename(docs / "pay.txt")
+    assert not index.add(docs).failed and "pay.txt" in seen(index)
+
+
 def test_a_disk_that_ignores_case_has_one_name_for_each_file(index, docs, monkeypatch):
     def lexists(path):
         names = {str(each).lower() for each in docs.rglob("*")}
