@@ -13,6 +13,7 @@ from functools import cached_property
 from pathlib import Path
 from typing import Any
 
+from agentkit.indexing.shelves import Shelves
 from agentkit.indexing.spelling import as_on_disk
 from agentkit.results.documents import DocumentInfo
 from agentkit.sources.folders import FileChoice
@@ -20,7 +21,9 @@ from agentkit.sources.formats import file_type, is_corpus
 from agentkit.store.codec import source_key
 from agentkit.store.protocol import View, Writer
 
-_SOURCES_RECORD, _LINKS_RECORD = "sources", "links"
+_LINKS_RECORD = "links"
+# Earlier releases list every source here. Where it is empty, they work the list out afresh.
+_OLD_LIST_RECORD = "sources"
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -83,12 +86,15 @@ class Registry:
         self._earlier: Registry | None = None
         self._changes: dict[str, Any] = {}
         self._lost: dict[str, Mapping[str, Any]] = {}
-        # The prefixes with which each path was added.
-        self._prefixes: dict[str, list[str]] = dict(view.record(_SOURCES_RECORD) or {})
-        if view.record(_SOURCES_RECORD) is None:
+        self._shelves = Shelves(view)
+        self._old_list: dict[str, list[str]] | None = view.record(_OLD_LIST_RECORD)
+        if self._old_list is not None:
+            for root, prefixes in self._old_list.items():
+                for prefix in prefixes:
+                    self._shelves.add(root, prefix)
+        elif not self._shelves.are_recorded():
             for root, prefix in _unlisted_sources(view):
-                self._list(root, prefix)
-            self._changes[_SOURCES_RECORD] = self._prefixes
+                self._shelves.add(root, prefix)
 
     def get(self, root: Path | str, prefix: str) -> Source:
         key = str(root), prefix
@@ -109,7 +115,7 @@ class Registry:
         if source != earlier:
             self._changes[_source_record(str(root), prefix)] = source.options()
             self._sources[str(root), prefix] = source
-        self._list(str(root), prefix)
+        self._shelves.add(str(root), prefix)
         self._above.clear()
         return self.get(root, prefix)
 
@@ -132,7 +138,7 @@ class Registry:
         if (earlier := targets.get(prefix, str(link))) == str(root):
             return None
         self._changes[_LINKS_RECORD] = {**links, str(link): {**targets, prefix: str(root)}}
-        return Path(earlier) if prefix in self._prefixes.get(earlier, ()) else None
+        return Path(earlier) if prefix in self._shelves.prefixes(earlier) else None
 
     def named(self, link: Path, root: Path) -> list[Source]:
         """The sources that a path stands for, even if it is a link that now leads elsewhere."""
@@ -162,7 +168,9 @@ class Registry:
         self.update(source.root, source.prefix, {"missed": missed})
 
     def save(self, writer: Writer) -> None:
-        changes, self._changes = self._changes, {}
+        changes, self._changes = self._changes | self._shelves.take_changes(), {}
+        if self._old_list is not None:
+            changes[_OLD_LIST_RECORD] = self._old_list = None
         for name, value in changes.items():
             writer.save_record(name, value)
 
@@ -176,8 +184,8 @@ class Registry:
         if folder.is_file():
             return []
         start = os.path.join(folder, "")  # noqa: PTH118
-        inside = sorted(root for root in self._prefixes if root.startswith(start))
-        return [self.get(root, prefix) for root in inside for prefix in self._prefixes[root]]
+        inside = sorted(each for each in self._shelves if each[0].startswith(start))
+        return [self.get(root, prefix) for root, prefixes in inside for prefix in prefixes]
 
     def holders(self, path: Path, source: Source, *, taken: bool = False) -> list[Source]:
         """The sources that take a file under the ids that `source` gives. The first owns them.
@@ -195,7 +203,7 @@ class Registry:
         """The labels of the documents that `holders` make of a file."""
         owner = holders[0]
         around = self.around(path)
-        if len(self._prefixes) == 1 and around == [owner]:
+        if self._shelves.hold_one_path() and around == [owner]:
             return dict(owner.metadata or {})
         if os.path.islink(path):  # noqa: PTH114
             real = self.around(as_on_disk(Path(os.path.realpath(path))))
@@ -227,19 +235,14 @@ class Registry:
     def records(self) -> dict[str, Any]:
         """All that a copy of the index needs."""
         names = [_LINKS_RECORD]
-        for root, prefixes in self._prefixes.items():
+        for root, prefixes in self._shelves:
             for source in (self.get(root, prefix) for prefix in prefixes):
                 names += [_source_record(root, source.prefix)]
                 names += [_lost_record(source)] if self.lost(source) else []
-        return {name: self._view.record(name) for name in names} | {_SOURCES_RECORD: self._prefixes}
+        return {name: self._view.record(name) for name in names} | self._shelves.records()
 
     def _at(self, path: Path) -> list[Source]:
-        return [self.get(path, prefix) for prefix in self._prefixes.get(str(path), ())]
-
-    def _list(self, root: str, prefix: str) -> None:
-        if prefix not in (prefixes := self._prefixes.get(root, [])):
-            self._prefixes[root] = sorted([*prefixes, prefix])
-            self._changes[_SOURCES_RECORD] = self._prefixes
+        return [self.get(path, prefix) for prefix in self._shelves.prefixes(str(path))]
 
 
 def related(prefix: str, other: str) -> bool:

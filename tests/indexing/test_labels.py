@@ -14,7 +14,8 @@ from langchain_core.documents import Document
 
 from agentkit import Index
 from agentkit.errors import ServiceError, UsageError
-from agentkit.indexing import registry
+from agentkit.indexing.shelves import SHELVES_RECORD
+from agentkit.store import codec
 from tests.support.indexing import WordSums, word_index, write
 
 ALL, HR = {"audience": "all"}, {"audience": "hr"}
@@ -438,15 +439,31 @@ def test_old_text_is_under_neither_label_while_the_new_is_unread(tmp_path, docs)
     assert (seen(index), seen(index, HR)) == ([], ["hr/b.txt", "menu.txt"])
 
 
-def test_labels_hold_in_a_copy_and_in_an_index_without_a_list_of_sources(index, docs, tmp_path):
-    index.add(docs, metadata=ALL)
-    index.add(docs / "hr/pay.txt", prefix="hr/", metadata=HR)
+@pytest.mark.parametrize("listed", [False, True])
+def test_labels_hold_in_a_copy_and_in_an_index_of_an_earlier_release(index, docs, tmp_path, listed):
+    pay = label_pay(index, docs)
     index.copy_to(copy := Index(tmp_path / "copy", preset="keyword"))
     with index.store.write() as writer:
-        writer.save_record(registry._SOURCES_RECORD, None)
-    for each in (index, copy):
+        writer.save_record(SHELVES_RECORD, None)
+        writer.save_record("sources", {str(docs): [""], str(pay): ["hr/"]} if listed else None)
+    for each in (index, index, copy):
         each.add(docs)
         assert seen(each, HR) == ["hr/pay.txt"]
+    # A list that was left behind would hide later labels from that release.
+    with index.read() as view:
+        assert view.record("sources") is None
+
+
+def test_labelling_one_more_file_touches_few_of_the_others(index, tmp_path, monkeypatch):
+    folder = write(tmp_path / "docs", {f"{number}.txt": f"Text {number}." for number in range(60)})
+    last, *others = folder.iterdir()
+    index.add(others, metadata=HR)
+    saved, pack_json = [], codec.pack_json
+    monkeypatch.setattr(codec, "pack_json", lambda value: saved.append(value) or pack_json(value))
+    index.add(last, metadata=HR)
+    assert 0 < str(saved).count(str(folder)) < 15
+    index.add(folder, metadata=ALL)
+    assert len(seen(index, HR)) == 60
 
 
 def test_a_question_widens_no_label(cli, index, docs):

@@ -1,0 +1,71 @@
+"""The list of added paths, kept in small records so that adding one does not rewrite them all."""
+
+from collections.abc import Iterable, Iterator
+from typing import Any
+from zlib import crc32
+
+from agentkit.store.protocol import View
+
+# The numbers of the shelves that are in use.
+SHELVES_RECORD = "source shelves"
+# Part of the format, since it decides which record holds a path.
+_SHELF_COUNT = 256
+
+
+class Shelves:
+    """For each added path, its prefixes. A shelf is read when it is first needed."""
+
+    def __init__(self, view: View) -> None:
+        self._view = view
+        self._saved: list[int] | None = view.record(SHELVES_RECORD)
+        self._used = set(self._saved or ())
+        self._shelves: dict[int, dict[str, list[str]]] = {}
+        self._changed: set[int] = set()
+
+    def __iter__(self) -> Iterator[tuple[str, list[str]]]:
+        for number in self._used:
+            yield from self._shelf(number).items()
+
+    def are_recorded(self) -> bool:
+        return self._saved is not None
+
+    def hold_one_path(self) -> bool:
+        return len(self._used) == 1 and len(self._shelf(min(self._used))) == 1
+
+    def prefixes(self, root: str) -> list[str]:
+        number = _number_of(root)
+        return self._shelf(number).get(root, []) if number in self._used else []
+
+    def add(self, root: str, prefix: str) -> None:
+        if prefix not in (prefixes := self.prefixes(root)):
+            number = _number_of(root)
+            self._shelf(number)[root] = sorted([*prefixes, prefix])
+            self._used.add(number)
+            self._changed.add(number)
+
+    def records(self) -> dict[str, Any]:
+        return self._records(self._used) | {SHELVES_RECORD: sorted(self._used)}
+
+    def take_changes(self) -> dict[str, Any]:
+        """The records to save, in an order that a crash can cut short anywhere."""
+        changes, self._changed = self._records(self._changed), set()
+        if (used := sorted(self._used)) != self._saved:
+            changes[SHELVES_RECORD] = self._saved = used
+        return changes
+
+    def _records(self, numbers: Iterable[int]) -> dict[str, Any]:
+        return {_shelf_record(number): self._shelf(number) for number in numbers}
+
+    def _shelf(self, number: int) -> dict[str, list[str]]:
+        if number not in self._shelves:
+            stored = number in self._used and self._view.record(_shelf_record(number))
+            self._shelves[number] = dict(stored or {})
+        return self._shelves[number]
+
+
+def _number_of(root: str) -> int:
+    return crc32(root.encode(errors="surrogatepass")) % _SHELF_COUNT
+
+
+def _shelf_record(number: int) -> str:
+    return f"source shelf {number}"
