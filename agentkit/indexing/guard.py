@@ -221,7 +221,5 @@ class _Survey:
         return holders + self.losers.get(text, [])
 
     def _around(self, path: str | None) -> list[_Labelled]:
-        roots = dict.fromkeys(
-            each.root for each in self._holdings.registry.around(Path(path or ""))
-        )
+        roots = dict.fromkeys(each.root for each in self._holdings.registry.around(path or ""))
         return [old for root in roots for old in self._at.get(root, ())]

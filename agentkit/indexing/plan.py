@@ -4,6 +4,7 @@ from collections.abc import Collection, Iterable, Iterator, Mapping
 from dataclasses import dataclass, field, replace
 from itertools import islice
 from pathlib import Path
+from typing import TypeAlias
 
 from agentkit import sources
 from agentkit.errors import SourceError
@@ -35,6 +36,9 @@ class Corpus:
         name, encoding = self.source.name_of(self.path), self.claim.reading.encoding
         records = read_many(self.path, name, encoding=encoding)
         return record_candidates(records, self.source.prefix, self.path, report)
+
+
+_Found: TypeAlias = tuple[Candidate, Claim, Corpus | None]
 
 
 @dataclass(slots=True)
@@ -102,7 +106,6 @@ class Planner:
         """Options are inherited as labels are: the innermost source that has one decides."""
         inside_out = holders[::-1]
         reading = Reading(
-            name="" if sources.is_corpus(path) else holders[0].name_of(path),
             encoding=next((each.encoding for each in inside_out if each.encoding), None),
             hidden=next((each.hidden for each in inside_out if each.hidden is not None), False),
             split=any(each.split for each in holders),
@@ -168,7 +171,9 @@ class _Comparison:
         )
         records = sources.read_documents(request.documents) if not request.paths else ()
         candidates = record_candidates(records, request.prefix, None, self._report)
-        for candidate, stored in self._with_stored(candidates, {}):
+        for (candidate, _, _), stored in self._with_stored(
+            ((c, claim, None) for c in candidates), {}
+        ):
             if stored and (stored.path or stored.prefix != request.prefix):
                 self._clash(candidate, stored.path or "a LangChain Document")
                 continue
@@ -178,7 +183,7 @@ class _Comparison:
             except SourceError as error:
                 self._report.fail(candidate.id, str(error))
             else:
-                self._decide(claim.task(candidate, stored), None)
+                self._decide(claim, candidate, stored, None)
 
     def _compare_files(
         self, source: Source, near: dict[str, DocumentInfo], sightings: list[Sighting]
@@ -191,25 +196,24 @@ class _Comparison:
         # Another machine, which has LibreOffice, may have read the old Office files.
         unreadable = {source.root / name for name, why in walk.passed.items() if why in OLD_OFFICE}
         unreadable.update(walk.unreadable)
-        claims: dict[Path | None, Claim | Corpus] = {}
+        planner, registry = self._planner, self._registry
+        shared = planner.claim(source.root, [source]) if registry.is_alone(source) else None
 
-        def candidates() -> Iterator[Candidate]:
+        def candidates() -> Iterator[_Found]:
             for path in walk.files:
                 document = source.prefix + source.name_of(path)
-                claim = self._planner.claim(path, self._registry.holders(path, source, taken=True))
+                claim = shared or planner.claim(path, registry.holders(path, source, taken=True))
                 try:
                     if sources.is_corpus(path):
-                        claims[path] = corpus = Corpus(source, path, claim)
-                        self.plan.corpora.append(corpus)
-                        yield from corpus.candidates(self._report)
+                        self.plan.corpora.append(corpus := Corpus(source, path, claim))
+                        yield from ((row, claim, corpus) for row in corpus.candidates(self._report))
                     else:
-                        claims[path] = claim
-                        yield file_candidate(document, path, near.get(document))
+                        yield file_candidate(document, path, near.get(document)), claim, None
                 except SourceError as error:
                     self._report.fail(document, str(error))
                     unreadable.add(path)
 
-        for candidate, stored in self._with_stored(candidates(), near):
+        for (candidate, claim, corpus), stored in self._with_stored(candidates(), near):
             origin, path = self._found.get(candidate.id, ("", None))
             stranger = stored is not None and not source.would_give(stored)
             clashes = stranger or (path is not None and path != candidate.path)
@@ -220,42 +224,41 @@ class _Comparison:
                 self._clash(candidate, origin)
             elif path is None:
                 self._found[candidate.id] = candidate.origin, candidate.path
-                held = claims[candidate.path]
-                corpus = held if isinstance(held, Corpus) else None
-                claim = held.claim if isinstance(held, Corpus) else held
-                self._decide(claim.task(candidate, stored), corpus)
+                self._decide(claim, candidate, stored, corpus)
         return unreadable
 
     def _with_stored(
-        self, candidates: Iterator[Candidate], near: dict[str, DocumentInfo]
-    ) -> Iterable[tuple[Candidate, DocumentInfo | None]]:
-        while batch := list(islice(candidates, _LOOKUP_BATCH)):
-            others = self._holdings.lookup([each.id for each in batch if each.id not in near])
-            yield from ((each, near.get(each.id) or others.get(each.id)) for each in batch)
+        self, found: Iterator[_Found], near: dict[str, DocumentInfo]
+    ) -> Iterable[tuple[_Found, DocumentInfo | None]]:
+        while batch := list(islice(found, _LOOKUP_BATCH)):
+            ids = [candidate.id for candidate, _, _ in batch]
+            others = self._holdings.lookup([each for each in ids if each not in near])
+            yield from zip(batch, [near.get(each) or others.get(each) for each in ids], strict=True)
 
-    def _decide(self, task: Task, corpus: Corpus | None) -> None:
-        plan, stored, document = self.plan, task.stored, task.info.id
-        if stored and stored.content_hash == task.info.content_hash:
-            if (now := self._describe(stored, task.describing(stored))) is not stored:
-                task = replace(task, stored=now)
-        elif stored and stored.path and stored.metadata != task.info.metadata:
+    def _decide(
+        self, claim: Claim, candidate: Candidate, stored: DocumentInfo | None, corpus: Corpus | None
+    ) -> None:
+        plan, document, kept = self.plan, candidate.id, stored
+        if stored and stored.content_hash == candidate.content_hash:
+            kept = self._describe(stored, claim.describing(candidate, stored))
+        elif stored and stored.path and stored.metadata != claim.labels_of(candidate):
             # Until the new text is in, neither the old labels nor the new are right for the old.
             # Documents stay as they were, since there is no file to read them from again.
             plan.gone.add(document)
-            task = replace(task, stored=None)
+            kept = None
         elif stored:
-            place = {name: getattr(task.info, name) for name in ("root", "prefix", "path")}
-            self._describe(stored, replace(stored, **place))
-        if task.stored and task.is_done():
-            plan.current[document] = task.stored
+            path = str(candidate.path) if candidate.path else None
+            self._describe(stored, replace(stored, root=claim.root, prefix=claim.prefix, path=path))
+        if kept and claim.is_met(candidate, kept):
+            plan.current[document] = kept
             return
-        plan.sizes[document] = task.size
+        plan.sizes[document] = candidate.size
         if stored:
             self._report.replaced.append(document)
         if corpus:
-            corpus.wanted[document] = task.stored
+            corpus.wanted[document] = kept
         else:
-            plan.tasks.append(task)
+            plan.tasks.append(claim.task(candidate, kept))
 
     def _settle_rest(
         self, source: Source, near: dict[str, DocumentInfo], unreadable: set[Path], any_left: bool

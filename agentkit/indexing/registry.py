@@ -48,6 +48,10 @@ class Source:
     def choice(self) -> FileChoice:
         return FileChoice(self.include, self.exclude)
 
+    @cached_property
+    def _start(self) -> str:
+        return os.path.join(self.root, "")  # noqa: PTH118
+
     def name_of(self, path: Path) -> str:
         return "/".join(path.parts[len(self.root.parts) :]) or path.name
 
@@ -57,8 +61,7 @@ class Source:
         return self.prefix if rows else self.prefix + self.name_of(path)
 
     def contains(self, path: str | None) -> bool:
-        root = str(self.root)
-        return path is not None and (path == root or path.startswith(os.path.join(root, "")))  # noqa: PTH118
+        return path is not None and (path.startswith(self._start) or path == str(self.root))
 
     def would_give(self, info: DocumentInfo) -> bool:
         """Whether the document is of a file in this source, and has the id it would get here."""
@@ -82,7 +85,7 @@ class Registry:
     def __init__(self, view: View) -> None:
         self._view = view
         self._sources: dict[tuple[str, str], Source] = {}
-        self._above: dict[Path, list[Source]] = {}
+        self._above: dict[str, list[Source]] = {}
         self._earlier: Registry | None = None
         self._changes: dict[str, Any] = {}
         self._lost: dict[str, Mapping[str, Any]] = {}
@@ -174,11 +177,13 @@ class Registry:
         for name, value in changes.items():
             writer.save_record(name, value)
 
-    def around(self, path: Path) -> list[Source]:
+    def around(self, path: Path | str) -> list[Source]:
         """The sources at or above a path, from the outside in."""
-        if (parent := path.parent) not in self._above:
-            self._above[parent] = [] if parent == path else self.around(parent)
-        return self._above[parent] + self._at(path)
+        # As strings, since this is asked for every file, and paths are slow to make and compare.
+        name = str(path)
+        if (parent := os.path.dirname(name)) not in self._above:  # noqa: PTH120
+            self._above[parent] = [] if parent == name else self.around(parent)
+        return self._above[parent] + self._at(name)
 
     def below(self, folder: Path) -> list[Source]:
         if folder.is_file():
@@ -186,6 +191,11 @@ class Registry:
         start = os.path.join(folder, "")  # noqa: PTH118
         inside = sorted(each for each in self._shelves if each[0].startswith(start))
         return [self.get(root, prefix) for root, prefixes in inside for prefix in prefixes]
+
+    def is_alone(self, source: Source) -> bool:
+        """Whether no other source can have a say in its files, even through a link."""
+        others = [*self.around(source.root), *self.below(source.root)]
+        return others == [source]
 
     def holders(self, path: Path, source: Source, *, taken: bool = False) -> list[Source]:
         """The sources that take a file under the ids that `source` gives. The first owns them.
@@ -203,8 +213,6 @@ class Registry:
         """The labels of the documents that `holders` make of a file."""
         owner = holders[0]
         around = self.around(path)
-        if self._shelves.hold_one_path() and around == [owner]:
-            return dict(owner.metadata or {})
         if os.path.islink(path):  # noqa: PTH114
             real = self.around(as_on_disk(Path(os.path.realpath(path))))
             around += [source for source in real if source not in around]
@@ -241,7 +249,7 @@ class Registry:
                 names += [_lost_record(source)] if self.lost(source) else []
         return {name: self._view.record(name) for name in names} | self._shelves.records()
 
-    def _at(self, path: Path) -> list[Source]:
+    def _at(self, path: Path | str) -> list[Source]:
         return [self.get(path, prefix) for prefix in self._shelves.prefixes(str(path))]
 
 

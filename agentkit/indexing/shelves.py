@@ -29,9 +29,6 @@ class Shelves:
     def are_recorded(self) -> bool:
         return self._saved is not None
 
-    def hold_one_path(self) -> bool:
-        return len(self._used) == 1 and len(self._shelf(min(self._used))) == 1
-
     def prefixes(self, root: str) -> list[str]:
         number = _number_of(root)
         return self._shelf(number).get(root, []) if number in self._used else []

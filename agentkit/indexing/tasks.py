@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping
 from dataclasses import dataclass, replace
+from operator import attrgetter
 from pathlib import Path
 from typing import Any
 
@@ -26,27 +27,10 @@ class Task:
     size: int
     reading: Reading
 
-    def is_done(self) -> bool:
-        stored = self.stored
-        return (
-            stored is not None
-            and stored.content_hash == self.info.content_hash
-            and self.info.stages.items() <= stored.stages.items()
-            and not (self.reading.split and stored.sentences and not stored.pages)
-        )
-
-    def describing(self, stored: DocumentInfo) -> DocumentInfo:
-        """The stored text, as coming from where it does now."""
-        names = "root", "prefix", "path", "metadata", "stamp", "parts"
-        now = {name: getattr(self.info, name) for name in names}
-        now["facts"] = {**stored.facts, **self.info.facts}
-        same = all(getattr(stored, name) == value for name, value in now.items())
-        return stored if same else replace(stored, **now)
-
 
 @dataclass(frozen=True, slots=True, kw_only=True)
 class Claim:
-    """Whose the documents of one file are, how they are labelled, and how they are read."""
+    """Whose documents are, how they are labelled, and how they are read. Files may share one."""
 
     root: str
     prefix: str
@@ -54,27 +38,52 @@ class Claim:
     reading: Reading
     sentence_version: str | None
 
+    def labels_of(self, candidate: Candidate) -> dict[str, Any]:
+        """The program's labels win, so that a row cannot claim another customer."""
+        return {**candidate.metadata, **self.labels}
+
+    def describing(self, candidate: Candidate, stored: DocumentInfo) -> DocumentInfo:
+        """The stored text, as coming from where it does now."""
+        now = self._description(candidate)
+        now["facts"] = {**stored.facts, **candidate.facts}
+        same = attrgetter(*now)(stored) == tuple(now.values())
+        return stored if same else replace(stored, **now)
+
+    def is_met(self, candidate: Candidate, stored: DocumentInfo) -> bool:
+        """Whether reading the candidate would give what is stored."""
+        return (
+            stored.content_hash == candidate.content_hash
+            and self._stages(candidate).items() <= stored.stages.items()
+            and not (self.reading.split and stored.sentences and not stored.pages)
+        )
+
     def task(self, candidate: Candidate, stored: DocumentInfo | None) -> Task:
         content = candidate.record or candidate.path
         assert content is not None
         info = DocumentInfo(
             id=candidate.id,
             title="",
-            root=self.root,
-            prefix=self.prefix,
-            path=None if candidate.path is None else str(candidate.path),
             content_hash=candidate.content_hash,
             characters=0,
             sentences=0,
             pages=0,
-            # The program's labels win, so that a row cannot claim another customer.
-            metadata={**candidate.metadata, **self.labels},
-            facts=candidate.facts,
             stages=self._stages(candidate),
-            stamp=candidate.stamp,
-            parts=candidate.record.parts if candidate.record else (),
+            **self._description(candidate),
         )
-        return Task(info, stored, content, candidate.size, self.reading)
+        name = "" if candidate.record else candidate.id.removeprefix(self.prefix)
+        return Task(info, stored, content, candidate.size, replace(self.reading, name=name))
+
+    def _description(self, candidate: Candidate) -> dict[str, Any]:
+        """What can change while the text stays the same."""
+        return {
+            "root": self.root,
+            "prefix": self.prefix,
+            "path": None if candidate.path is None else str(candidate.path),
+            "metadata": self.labels_of(candidate),
+            "facts": candidate.facts,
+            "stamp": candidate.stamp,
+            "parts": candidate.record.parts if candidate.record else (),
+        }
 
     def _stages(self, candidate: Candidate) -> dict[str, str]:
         """The versions with which the text and sentence stages would be made now."""
