@@ -148,7 +148,9 @@ def _moved_within(
     arrived: dict[str, list[Sighting]] = defaultdict(list)
     for each in sightings:
         stored = each.stored
-        if each.content_hash and not (stored and (stored.path, stored.content_hash) == each.version):
+        if each.content_hash and not (
+            stored and (stored.path, stored.content_hash) == each.version
+        ):
             arrived[each.content_hash].append(each)
     alike = (Path(info.path or "") for info in near.values() if info.content_hash in arrived)
     origins = {

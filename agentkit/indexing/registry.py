@@ -186,10 +186,7 @@ class Registry:
         return self._above[parent] + self._at(name)
 
     def below(self, folder: Path) -> list[Source]:
-        if folder.is_file():
-            return []
-        start = os.path.join(folder, "")  # noqa: PTH118
-        inside = sorted(each for each in self._shelves if each[0].startswith(start))
+        inside = self._shelves.below(folder)
         return [self.get(root, prefix) for root, prefixes in inside for prefix in prefixes]
 
     def is_alone(self, source: Source) -> bool:

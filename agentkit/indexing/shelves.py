@@ -1,6 +1,8 @@
 """The list of added paths, kept in small records so that adding one does not rewrite them all."""
 
+import os
 from collections.abc import Iterable, Iterator
+from pathlib import PurePath
 from typing import Any
 from zlib import crc32
 
@@ -13,7 +15,10 @@ _SHELF_COUNT = 256
 
 
 class Shelves:
-    """For each added path, its prefixes. A shelf is read when it is first needed."""
+    """For each added path, its prefixes. A shelf is read when it is first needed.
+
+    Each folder around such a path has an empty entry, under its name with a final separator.
+    """
 
     def __init__(self, view: View) -> None:
         self._view = view
@@ -33,12 +38,16 @@ class Shelves:
         number = _number_of(root)
         return self._shelf(number).get(root, []) if number in self._used else []
 
+    def below(self, folder: PurePath) -> list[tuple[str, list[str]]]:
+        start = _inside(folder)
+        if start not in self._shelf(_number_of(start)):
+            return []
+        return sorted(each for each in self if each[0].startswith(start))
+
     def add(self, root: str, prefix: str) -> None:
-        if prefix not in (prefixes := self.prefixes(root)):
-            number = _number_of(root)
-            self._shelf(number)[root] = sorted([*prefixes, prefix])
-            self._used.add(number)
-            self._changed.add(number)
+        for folder in map(_inside, PurePath(root).parents):
+            self._put(folder, self.prefixes(folder))
+        self._put(root, sorted({*self.prefixes(root), prefix}))
 
     def records(self) -> dict[str, Any]:
         return self._records(self._used) | {SHELVES_RECORD: sorted(self._used)}
@@ -50,6 +59,12 @@ class Shelves:
             changes[SHELVES_RECORD] = self._saved = used
         return changes
 
+    def _put(self, name: str, prefixes: list[str]) -> None:
+        if (shelf := self._shelf(number := _number_of(name))).get(name) != prefixes:
+            shelf[name] = prefixes
+            self._used.add(number)
+            self._changed.add(number)
+
     def _records(self, numbers: Iterable[int]) -> dict[str, Any]:
         return {_shelf_record(number): self._shelf(number) for number in numbers}
 
@@ -60,8 +75,13 @@ class Shelves:
         return self._shelves[number]
 
 
-def _number_of(root: str) -> int:
-    return crc32(root.encode(errors="surrogatepass")) % _SHELF_COUNT
+def _inside(folder: PurePath) -> str:
+    return os.path.join(folder, "")  # noqa: PTH118
+
+
+def _number_of(name: str) -> int:
+    """A folder's two entries share a shelf, which spares a read."""
+    return crc32(name.rstrip("/\\").encode(errors="surrogatepass")) % _SHELF_COUNT
 
 
 def _shelf_record(number: int) -> str:
