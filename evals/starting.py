@@ -1,4 +1,4 @@
-"""How soon `agentkit serve` answers a host, and what it costs to check an unchanged folder.
+"""How soon `agentkit serve` answers, and the cost of checking a folder and of labelling files.
 
     python evals/starting.py FOLDER
 
@@ -62,10 +62,24 @@ def unchanged(home, files):
     return [f"`agentkit index`, {files:,} unchanged files", time.perf_counter() - began, spent]
 
 
+def labelling(home, files):
+    folder = home / f"labelled{files}"
+    folder.mkdir()
+    for number in range(files):
+        (folder / f"{number}.txt").write_text(f"The rent is {number}.")
+    with Index(home / f"labels{files}", preset="keyword") as index:
+        began, before = time.perf_counter(), time.process_time()
+        for path in sorted(folder.iterdir()):
+            index.add(path, metadata={"customer": path.stem})
+        wall, spent = time.perf_counter() - began, time.process_time() - before
+    return [f"`add`, {files:,} labelled files, a call for each", wall, spent]
+
+
 def main(folder):
     with tempfile.TemporaryDirectory() as home:
         rows = asyncio.run(serving(folder, Path(home, "index")))
         rows += [unchanged(Path(home), files) for files in (10, 1000, 10_000)]
+        rows += [labelling(Path(home), files) for files in (100, 1000)]
     sizes = [path.stat().st_size for path in folder.rglob("*") if path.is_file()]
     table = {
         "title": "Starting up",
