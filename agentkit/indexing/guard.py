@@ -138,14 +138,16 @@ class Guard:
             return not own.items() <= labels.items() and not any(shown)
 
         for old in survey.origins(new.content_hash):
-            if not old.missed and would_widen(old) and not self._labels_anew(new.path, source, old):
+            # What leaves a path just as that goes was moved, which `prune` can accept.
+            moved = old.missed and old.gone
+            if not moved and would_widen(old) and not self._labels_anew(new.path, source, old):
                 return f"it is held back, since its text comes from {old}; {remedy}"
         if self._prune or (twins and new.content_hash not in survey.losers):
             return None
         is_new, number = str(new.path) not in survey.paths, file_number(new.stamp)
         for old, (likenesses, numbers) in survey.unexplained.items():
             # The number also shows a file that was moved over another.
-            if (is_new or number in numbers) and would_widen(old):
+            if (is_new or number in numbers or new.content_hash in old.lost) and would_widen(old):
                 old.suspects.add(new.id)
                 reason = (
                     f"it is held back, since it may come from {old} and "

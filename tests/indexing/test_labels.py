@@ -380,6 +380,12 @@ def test_a_file_that_is_moved_out_of_a_labelled_subfolder_gets_its_new_labels(in
     assert not index.add(docs).failed and "pay.txt" in seen(index)
 
 
+def test_a_text_that_is_written_over_another_as_its_subfolder_goes_is_held_back(index, docs):
+    shutil.copy(label_pay(index, docs, "hr"), docs / "menu.txt")
+    shutil.rmtree(docs / "hr")
+    assert held_back(index, docs) == ["menu.txt"]
+
+
 def test_a_disk_that_ignores_case_has_one_name_for_each_file(index, docs, monkeypatch):
     def lexists(path):
         names = {str(each).lower() for each in docs.rglob("*")}
