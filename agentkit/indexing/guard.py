@@ -26,7 +26,7 @@ class _Labelled:
     """A path with labels of its own, inside an added folder."""
 
     source: Source
-    # By hash, the texts that it has lost. Each has a likeness until its loss is explained.
+    # By hash, the texts that have left it or were copied out, with a likeness while in doubt.
     lost: dict[str, Likeness | None]
     # Whether it has just gone, so that any new file may be it.
     missed: bool
@@ -63,8 +63,9 @@ class Guard:
         changed = seen != known
         # A file, or a path that is added for the first time, is taken at the caller's word.
         doubted = changed and is_folder and bool(near or registry.below(source.root))
-        inner = registry.below(top.root) if doubted else [source, *registry.below(source.root)]
-        labelled = [self._recalled(each) for each in inner if holdings.may_have_moved(each, top)]
+        place = top.root if doubted else source.root
+        inner = [each for each in registry.within(place) if each.is_labelled_inside(top)]
+        labelled = [self._recalled(each) for each in inner]
         held = {}
         if changed and labelled:
             stored = holdings.near(top) if doubted and top is not source else near
@@ -114,17 +115,21 @@ class Guard:
         documents, root = survey.documents[old], old.source.root
         if not documents or not all(map(survey.has_left, documents)):
             return
-        old.gone = self._holdings.is_gone(root)
-        if not old.gone and root.is_dir():
+        # What was followed to a new place may have been a copy, so it counts as changed.
+        old.gone = root not in self._holdings.followed and self._holdings.is_gone(root)
+        if root.is_dir():
             documents = [info for info in documents if info.content_hash not in survey.found_texts]
         # A second copy under an id of its own stays in the index, but is lost only once.
         fresh = [i for i in documents if i.content_hash not in old.lost or top.would_give(i)]
         old.lost |= dict.fromkeys(info.content_hash for info in fresh)
         for info in fresh[-_MOST_LIKENESSES:]:
-            [document] = self._view.load([info.id])
-            old.lost[info.content_hash] = Likeness.of(file_number(info.stamp), document.terms)
+            old.lost[info.content_hash] = self._likeness(info, info.stamp)
         old.lost |= dict.fromkeys([t for t, each in old.lost.items() if each][:-_MOST_LIKENESSES])
         old.missed |= bool(fresh) and old.gone and not (self._prune and source.root == root)
+
+    def _likeness(self, info: DocumentInfo, stamp: str) -> Likeness:
+        [document] = self._view.load([info.id])
+        return Likeness.of(file_number(stamp), document.terms)
 
     def _reason(self, new: Sighting, source: Source, survey: "_Survey") -> str | None:
         registry, twins = self._registry, survey.twins.get(new.content_hash, [])
@@ -141,6 +146,11 @@ class Guard:
             # What leaves a path just as that goes was moved, which `prune` can accept.
             moved = old.missed and old.gone
             if not moved and would_widen(old) and not self._labels_anew(new.path, source, old):
+                old.suspects.add(new.id)
+                # So that editing the copy does not release it.
+                if twins and len(old.suspects) <= _MOST_LIKENESSES:
+                    known = old.lost.get(new.content_hash)
+                    old.lost[new.content_hash] = known or self._likeness(twins[0], new.stamp)
                 return f"it is held back, since its text comes from {old}; {remedy}"
         if self._prune or (twins and new.content_hash not in survey.losers):
             return None
@@ -150,9 +160,8 @@ class Guard:
             if (is_new or number in numbers or new.content_hash in old.lost) and would_widen(old):
                 old.suspects.add(new.id)
                 reason = (
-                    f"it is held back, since it may come from {old} and "
-                    f"{'is gone' if old.gone else 'has changed'}; {remedy}, or add the folder "
-                    "with `prune` to give it the folder's"
+                    f"it is held back, since it may come from {old} and has changed or gone; "
+                    f"{remedy}, or add the folder with `prune` to give it the folder's"
                 )
                 # Once a file is deleted, its number is given to the next and shows nothing.
                 if old.missed if old.gone else is_new and number in numbers:

@@ -55,11 +55,6 @@ class Holdings:
         path = Path(path or "")
         return not os.path.lexists(path) or as_on_disk(path, self._listing) != path
 
-    def may_have_moved(self, inner: Source, folder: Source) -> bool:
-        """Whether a source in the folder has labels of its own that have not been followed yet."""
-        labelled = bool(inner.metadata) and related(inner.prefix, folder.prefix)
-        return labelled and inner.root not in self.followed and folder.root in inner.root.parents
-
     def lookup(self, documents: Sequence[str]) -> dict[str, DocumentInfo]:
         found = self._writer.lookup(documents) if documents else {}
         return {document: self.moved.get(document, info) for document, info in found.items()}
@@ -157,7 +152,7 @@ def _moved_within(
         old.root: old
         for path in alike
         for old in holdings.registry.around(path)
-        if holdings.may_have_moved(old, source)
+        if old.is_labelled_inside(source) and old.root not in holdings.followed
     }
     seen = {(str(each.path), each.content_hash) for each in sightings} if origins else set()
     for old in origins.values():

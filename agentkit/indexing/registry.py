@@ -72,6 +72,10 @@ class Source:
         path, owner = Path(info.path or ""), Source(root=Path(info.root), prefix=info.prefix)
         return owner.id_start(path) == self.id_start(path)
 
+    def is_labelled_inside(self, folder: "Source") -> bool:
+        labelled = bool(self.metadata) and related(self.prefix, folder.prefix)
+        return labelled and folder.root in self.root.parents
+
     def takes(self, path: Path) -> bool:
         return self.choice.takes(self.root, path)
 
@@ -124,7 +128,7 @@ class Registry:
 
     def copy(self, old: Path, new: Path, prefix: str) -> None:
         """Give a place all that is remembered of another, and of the sources in it."""
-        for source in [*self._at(old), *self.below(old)]:
+        for source in self.within(old):
             root = new / source.root.relative_to(old)
             if related(source.prefix, prefix):
                 last = max(source, self.get(root, source.prefix), key=lambda each: each.labelled_at)
@@ -188,6 +192,9 @@ class Registry:
     def below(self, folder: Path) -> list[Source]:
         inside = self._shelves.below(folder)
         return [self.get(root, prefix) for root, prefixes in inside for prefix in prefixes]
+
+    def within(self, path: Path) -> list[Source]:
+        return [*self._at(path), *self.below(path)]
 
     def is_alone(self, source: Source) -> bool:
         """Whether no other source can have a say in its files, even through a link."""

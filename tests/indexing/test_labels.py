@@ -304,6 +304,13 @@ def test_a_copy_is_held_back_until_it_is_added_itself(index, docs, part, edited_
     assert not index.add(docs).failed and "sub/copy.txt" in seen(index, labels or ALL)
 
 
+def test_editing_a_copy_that_is_held_back_does_not_release_it(index, docs):
+    copy = shutil.copy(label_pay(index, docs), docs / "draft.txt")
+    assert held_back(index, docs) == ["draft.txt"]
+    copy.write_text("The salary is $10.")
+    assert held_back(index, docs) == ["draft.txt"]
+
+
 def test_a_copy_is_held_back_when_only_its_subfolder_is_updated(index, docs):
     index.add(write(docs / "public", {"a.txt": "Open."}), prefix="public/")
     shutil.copy(label_pay(index, docs), docs / "public")
@@ -384,6 +391,20 @@ def test_a_text_that_is_written_over_another_as_its_subfolder_goes_is_held_back(
     shutil.copy(label_pay(index, docs, "hr"), docs / "menu.txt")
     shutil.rmtree(docs / "hr")
     assert held_back(index, docs) == ["menu.txt"]
+
+
+def test_following_a_copy_does_not_release_its_edited_original(index, docs):
+    shutil.copy(pay := label_pay(index, docs), docs / "backup.txt")
+    pay.rename(docs / "wages.txt").write_text("The salary is $10.")
+    assert held_back(index, docs) == ["wages.txt"] and seen(index, HR) == ["backup.txt"]
+
+
+def test_a_text_is_remembered_whichever_prefix_replaces_it(index, docs):
+    shutil.copy(pay := label_pay(index, docs), docs / "backup.txt")
+    index.add(pay, prefix="h")
+    pay.write_text("Nothing is agreed yet.")
+    index.add(pay, prefix="h")
+    assert held_back(index, docs) == ["backup.txt"]
 
 
 def test_a_disk_that_ignores_case_has_one_name_for_each_file(index, docs, monkeypatch):
