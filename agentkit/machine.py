@@ -1,4 +1,4 @@
-"""What models and scans need of the machine: its threads, and OpenVINO."""
+"""What models and scans need of the machine: its threads, and the two runtimes."""
 
 import os
 import sys
@@ -62,3 +62,17 @@ def openvino_core() -> Any:
             if held_back:
                 del sys.modules[_CONVERTER]
     return openvino.Core()
+
+
+def onnx_session(model: bytes) -> Any:
+    """A model that runs on its caller's thread, so that callers can share out whole jobs."""
+    # Unless told so before its import, it reports to its makers.
+    os.environ.setdefault("ORT_DISABLE_TELEMETRY", "1")
+    import onnxruntime  # type: ignore[import-untyped]
+
+    options = onnxruntime.SessionOptions()
+    options.intra_op_num_threads = 1
+    # Our graphs are written as they should run, and its fused normalisation is slower.
+    options.graph_optimization_level = onnxruntime.GraphOptimizationLevel.ORT_DISABLE_ALL
+    options.enable_mem_pattern = False
+    return onnxruntime.InferenceSession(model, options, providers=["CPUExecutionProvider"])

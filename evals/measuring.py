@@ -135,16 +135,21 @@ def memory():
     gauge.rise = f"{(max(*samples, used()) - samples[0]) / 1e6:.0f} MB"
 
 
+def instructions():
+    import torch
+
+    found = torch.cpu.get_capabilities()
+    has_vnni = found.get("avx512_vnni") or found.get("avx_vnni")
+    return torch.backends.cpu.get_cpu_capability() + (" with VNNI" if has_vnni else "")
+
+
 def conditions(device):
     """The machine and the clock, as a sentence or two."""
     import torch
 
-    found = torch.cpu.get_capabilities() if hasattr(torch.cpu, "get_capabilities") else {}
-    vectors = torch.backends.cpu.get_cpu_capability()
-    vectors += " with VNNI" if found.get("avx512_vnni") or found.get("avx_vnni") else ""
     gpu = f", and an {torch.cuda.get_device_name()}" if device == "cuda" else ""
     clock = "processor time, since the machine was busy" if Clock.processor else "wall time"
     return (
-        f"{platform.system()} on {platform.machine()} ({vectors}), using {thread_count()} of "
-        f"{os.cpu_count()} cores{gpu}; torch {torch.__version__}. Times are {clock}."
+        f"{platform.system()} on {platform.machine()} ({instructions()}), using {thread_count()} "
+        f"of {os.cpu_count()} cores{gpu}; torch {torch.__version__}. Times are {clock}."
     )

@@ -15,7 +15,7 @@ import tempfile
 from importlib import import_module
 from pathlib import Path
 
-from measuring import Clock, conditions
+from measuring import Clock, conditions, instructions
 
 # For each row, its module.
 ROWS = {
@@ -57,7 +57,7 @@ def run_row(parser, options):
     name = f"speed-{row.replace('_', '-')}"
     for applies, suffix, words in (
         (options.page_model, "other-model", f"of `{options.page_model}`"),
-        (options.avx2, "avx2", "with AVX2 alone"),
+        (instructions() == "AVX2", "avx2", "with AVX2 alone"),
         (options.device == "cuda", "gpu", "on a GPU"),
     ):
         if applies:

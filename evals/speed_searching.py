@@ -76,7 +76,7 @@ def models(options, scratch):
     table = Table(
         "The models alone",
         f"Passages of 500 characters from {options.set}, about 110 tokens each, tokenising "
-        "included. The peer is sentence-transformers. On a CPU ours run on OpenVINO in int8.",
+        "included. The peer is sentence-transformers. On a CPU ours run in int8.",
         "Beside float32",
     )
     whole = " ".join(" ".join(path.read_text("utf-8") for path in sample.files).split())

@@ -1,6 +1,6 @@
 """A model's forward pass over NumPy arrays, whichever engine runs it."""
 
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from itertools import chain
 from pathlib import Path
@@ -9,20 +9,18 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 from numpy.typing import NDArray
 
-from agentkit.encoders.bert_graph import Output, is_supported
 from agentkit.encoders.device import choose_device, wants_accelerator
 from agentkit.encoders.loading import load_tokenizer, load_transformer, locate, read_settings
-from agentkit.encoders.runtime import CompiledModel, load_compiled
+from agentkit.encoders.runtime import load_compiled
+from agentkit.encoders.runtime.bert import Engine, Output, Table, is_supported
+from agentkit.encoders.runtime.on_onnx import OnnxModel
+from agentkit.encoders.runtime.on_openvino import OpenVinoModel
 from agentkit.encoders.windows import batches
 from agentkit.machine import thread_count
 
 if TYPE_CHECKING:
     import torch
     from tokenizers import Encoding, Tokenizer
-
-Table = NDArray[np.int64]
-# Token ids, mask and type ids, each as [texts, tokens] and padded on the right.
-Engine = Callable[[Table, Table, Table], NDArray[np.float32]]
 
 # On a CPU, small batches stay in the cache.
 _TOKENS_A_THREAD = 512
@@ -52,7 +50,7 @@ class Forward:
         """Batches of like length: the positions of their texts, and what the engine takes."""
         lengths = list(map(len, tokens))
         # int8 magnifies the last bit of a sum, so a text's padding must depend on itself alone.
-        alike = isinstance(self.engine, CompiledModel)
+        alike = isinstance(self.engine, OpenVinoModel)
         if alike:
             lengths = list(map(_rounded_up, lengths))
         for batch in batches(lengths, self.batch_tokens, equal=alike):
@@ -89,7 +87,7 @@ def load_forward(
 ) -> Forward:
     """An encoder's token "states", or the "logits" of a cross-encoder or other classifier.
 
-    On a CPU, BERT and RoBERTa models run on OpenVINO and import no torch. All else runs on torch.
+    On a CPU, BERT and RoBERTa models are converted and import no torch. All else runs on torch.
     """
     folder, revision = locate(name, revision)
     config = read_settings(name, folder, "config.json")
@@ -97,6 +95,9 @@ def load_forward(
     batch_tokens = _TOKENS_A_THREAD * max(thread_count(), 2)
     if is_supported(folder, config) and not on_torch and not wants_accelerator(device):
         engine = load_compiled(folder, revision, config, output)
+    if isinstance(engine, OnnxModel):
+        # It reads a text at a time, and cores wait for each other only at the end of a batch.
+        batch_tokens *= 8
     if engine is None:
         from transformers import AutoModel, AutoModelForSequenceClassification
 

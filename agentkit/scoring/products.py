@@ -3,33 +3,40 @@
 For such shapes it is twice as fast as `int8_products`, with VNNI and with AVX2 alone.
 """
 
-import os
 from functools import cache
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
+from agentkit.machine import onnx_session
+
 # Whole numbers from `narrow`: one digit in int8, or two in int16.
 Columns = NDArray[np.int8 | np.int16]
 
 # The kernel takes unsigned rows, which stand for their value less this.
-_ZERO = np.array(128, np.uint8)
+ZERO = np.array(128, np.uint8)
 # The worth of the first of two digits. Products of up to 4,096 numbers then fit in int32.
 _BASE = 32
 _UINT8, _INT8, _INT32 = 2, 3, 6
 
 
+def pair_peaks(vectors: NDArray[np.floating]) -> NDArray[np.float32]:
+    """For each vector, the size that may become 127: that of a number, or of a pair's sum.
+
+    With AVX2 alone, the kernel adds neighbouring products in 16 bits, and more would overflow.
+    """
+    pairs = np.add.reduceat(vectors, np.arange(0, vectors.shape[1], 2), axis=1)
+    peaks: NDArray[np.float32] = np.abs(np.hstack([vectors, pairs])).max(axis=1, initial=1e-30)
+    return peaks
+
+
 def narrow(
     vectors: NDArray[np.floating], *, fine: bool = False, one_scale: bool = False
 ) -> Columns:
-    """Directions in int8, such that the sizes of two neighbours add up to 128 at most.
-
-    With AVX2 alone, the kernel adds neighbouring products in 16 bits, and more would overflow.
-    `fine` adds a second digit, and so doubles the cost of a product.
-    """
-    pairs = np.add.reduceat(np.abs(vectors), np.arange(0, vectors.shape[1], 2), axis=1)
-    peaks = pairs.max(axis=None if one_scale else 1, keepdims=True, initial=1e-30)
+    """Directions in int8. `fine` adds a second digit, and so doubles the cost of a product."""
+    peaks = pair_peaks(vectors)[:, None]
+    peaks = peaks.max(initial=1e-30) if one_scale else peaks
     steps, kind = (127 * _BASE, np.int16) if fine else (127, np.int8)
     columns: Columns = np.rint(vectors * (steps / peaks)).astype(kind)
     return columns
@@ -47,7 +54,7 @@ class Multiplier:
 
     def __call__(self, rows: NDArray[np.int8], *, transposed: bool = False) -> NDArray[np.int32]:
         """`rows @ columns.T`, exactly, or its transpose laid out anew."""
-        inputs = {"rows": rows.view(np.uint8) ^ _ZERO, "columns": self._digits, "zero": _ZERO}
+        inputs = {"rows": rows.view(np.uint8) ^ ZERO, "columns": self._digits, "zero": ZERO}
         products: NDArray[np.int32] = _session(transposed).run(None, inputs)[0]
         if self._is_fine:
             products, second = np.split(products, 2, axis=0 if transposed else 1)
@@ -58,16 +65,7 @@ class Multiplier:
 
 @cache
 def _session(transposed: bool) -> Any:
-    # Unless told so before its import, it reports to its makers.
-    os.environ.setdefault("ORT_DISABLE_TELEMETRY", "1")
-    import onnxruntime  # type: ignore[import-untyped]
-
-    options = onnxruntime.SessionOptions()
-    # Callers share out blocks, so that their own steps run in parallel too.
-    options.intra_op_num_threads = 1
-    return onnxruntime.InferenceSession(
-        _model(transposed), options, providers=["CPUExecutionProvider"]
-    )
+    return onnx_session(_model(transposed))
 
 
 def _model(transposed: bool) -> bytes:

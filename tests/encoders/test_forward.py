@@ -13,6 +13,7 @@ from agentkit.encoders.forward import TorchEngine, load_forward
 from agentkit.encoders.loading import locate, quiet_transformers
 from agentkit.encoders.presets import preset
 from agentkit.machine import thread_count
+from agentkit.scoring.quantization import unit
 from tests.support import tiny_text
 
 PAIRS = [
@@ -26,6 +27,13 @@ PAIRS = [
 def cache(tmp_path, monkeypatch):
     monkeypatch.setattr(runtime, "cache_folder", lambda: tmp_path / "cache")
     return tmp_path / "cache"
+
+
+@pytest.fixture(params=[runtime.OpenVino, runtime.OnnxRuntime])
+def each_runtime(request, monkeypatch):
+    """Both run on any processor, whichever is the faster there."""
+    monkeypatch.setattr(runtime, "best_runtime", lambda: request.param)
+    return request.param
 
 
 def classifier(folder, kind="bert", seed=0):
@@ -56,7 +64,7 @@ def plain(model, pair):
 @pytest.mark.parametrize(
     ("kind", "converts"), [("bert", True), ("xlm-roberta", True), ("electra", False)]
 )
-def test_logits_are_those_of_transformers(tmp_path, cache, kind, converts):
+def test_logits_are_those_of_transformers(tmp_path, cache, each_runtime, kind, converts):
     model = classifier(tmp_path / "model", kind)
     forward = load_forward(str(tmp_path / "model"), "logits", device="cpu")
     assert isinstance(forward.engine, TorchEngine) != converts
@@ -67,31 +75,67 @@ def test_logits_are_those_of_transformers(tmp_path, cache, kind, converts):
     np.testing.assert_allclose(forward.logits(pairs), expected, atol=0.03)
 
 
-def test_the_reranker_agrees_with_float32_alone_and_in_a_batch():
+def test_the_reranker_agrees_with_float32_alone_and_in_a_batch(each_runtime):
     name = preset("cpu").reranker
     forward = load_forward(name, "logits", device="cpu")
     model = transformers.AutoModelForSequenceClassification.from_pretrained(locate(name)[0])
     pairs = forward.tokenizer.encode_batch(PAIRS)
     together = forward.logits(pairs)
-    np.testing.assert_allclose(together, [plain(model, pair) for pair in pairs], atol=0.1)
+    # ONNX Runtime has one scale for a token, and OpenVINO one for every 64 of its numbers.
+    within = 0.1 if each_runtime is runtime.OpenVino else 0.2
+    np.testing.assert_allclose(together, [plain(model, pair) for pair in pairs], atol=within)
     assert np.array_equal(together, [forward.logits([pair])[0] for pair in pairs])
     assert forward.logits([]).shape == (0, 1)
 
 
-def test_a_model_is_converted_once_for_each_revision(tmp_path, cache, monkeypatch):
+def test_token_states_agree_with_float32_alone_and_in_a_batch(each_runtime):
+    name = preset("cpu").sentence_model
+    forward = load_forward(name, "states", device="cpu")
+    exact = load_forward(name, "states", device="cpu", on_torch=True)
+    exact.engine.model.float()
+    texts = [pair.ids for pair in forward.tokenizer.encode_batch(PAIRS)]
+
+    def states(model, texts):
+        found = {}
+        for batch, tables in model.inputs(texts):
+            found |= dict(zip(batch, model.engine(*tables), strict=True))
+        return np.concatenate([found[at][: len(text)] for at, text in enumerate(texts)])
+
+    together = states(forward, texts)
+    assert np.array_equal(together, np.concatenate([states(forward, [text]) for text in texts]))
+    assert (unit(together) * unit(states(exact, texts))).sum(axis=1).mean() > 0.995
+
+
+@pytest.mark.parametrize(
+    ("abilities", "expected"),
+    [
+        ({"haswell"}, runtime.OnnxRuntime),
+        ({"haswell", "skylake"}, runtime.OnnxRuntime),
+        ({"haswell", "alder"}, runtime.OpenVino),
+        ({"haswell", "skylake", "icelake"}, runtime.OpenVino),
+        ({"neon", "neonsdot"}, runtime.OpenVino),
+    ],
+)
+def test_x86_without_vnni_gets_the_runtime_that_has_int8_for_it(monkeypatch, abilities, expected):
+    has = {name: name in abilities for name in runtime.numkong.get_capabilities()}
+    monkeypatch.setattr(runtime.numkong, "get_capabilities", lambda: has)
+    assert runtime.best_runtime() is expected
+
+
+def test_a_model_is_converted_once_for_each_revision(tmp_path, cache, each_runtime, monkeypatch):
     classifier(tmp_path / "model")
     with ThreadPoolExecutor(3) as pool:
         first, *others = pool.map(logits, [tmp_path / "model"] * 3)
     assert all(np.array_equal(first, other) for other in others)
     assert len(list(cache.iterdir())) == 1
     with monkeypatch.context() as patch:
-        patch.delattr(runtime, "build_graph")
+        patch.delattr(runtime, "build")
         assert np.array_equal(logits(tmp_path / "model"), first)
     classifier(tmp_path / "model", seed=1)
     assert not np.allclose(logits(tmp_path / "model"), first, atol=0.03)
 
 
-def test_a_damaged_or_unwritable_cache_changes_nothing(tmp_path, cache):
+def test_a_damaged_or_unwritable_cache_changes_nothing(tmp_path, cache, each_runtime):
     classifier(tmp_path / "model")
     expected = logits(tmp_path / "model")
     [file] = cache.iterdir()

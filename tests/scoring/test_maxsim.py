@@ -48,7 +48,7 @@ def test_the_largest_codes_do_not_overflow(width, fine, seed):
     assert np.array_equal(multiply(rows), expected)
     assert np.array_equal(multiply(rows, transposed=True), expected.T)
     # What processors without VNNI need, whichever this one is.
-    assert np.add.reduceat(np.abs(multiply._digits.astype(int)), range(0, width, 2)).max() <= 128
+    assert np.abs(np.add.reduceat(multiply._digits.astype(int), range(0, width, 2))).max() <= 128
 
 
 @pytest.mark.parametrize("threads", ["1", "3"])
