@@ -146,9 +146,7 @@ class Bench:
     def pages(self, name):
         questions = [q for q in measured_questions(self.data, self.work, name) if q.pages]
         ranker = self.left_out(family_of(name))
-        runs = [
-            self.recall(name, questions, ranker, mode) for mode in ("hybrid", "keyword", "dense")
-        ]
+        runs = [self.recall(name, questions, ranker, mode) for mode in ("hybrid", "keyword")]
         return [
             len(questions),
             *(percent(r for r, _ in run) for run in runs),
@@ -232,7 +230,6 @@ def measure(bench):
             "Questions",
             "hybrid",
             "keyword",
-            "dense",
             "First page in the right file",
         ],
         rows=[[name, max(baselines[name].values()), *pages[name]] for name in PAGED],

@@ -60,7 +60,7 @@ def index(
         typer.Option(
             "--prune",
             help="Drop the documents of a PATH that is gone or empty, and take in files that "
-            "are held back.",
+            "are held back, except exact copies of labelled ones.",
         ),
     ] = False,
     dry_run: Annotated[
