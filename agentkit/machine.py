@@ -5,6 +5,7 @@ import sys
 import threading
 from collections.abc import Callable, Sequence
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import suppress
 from functools import cache
 from typing import Any, TypeVar
 
@@ -24,18 +25,22 @@ def thread_count() -> int:
 
 def map_on_cores(work: Callable[[Item], Result], items: Sequence[Item]) -> list[Result]:
     """`work` of each item. The caller takes items too, so it never waits for a busy core."""
-    waiting, done = list(enumerate(items))[::-1], dict[int, Result]()
+    waiting, done = list(enumerate(items)), dict[int, Result]()
+    turns = iter(waiting)
 
     def take_turns() -> None:
-        while True:
-            try:
-                place, item = waiting.pop()
-            except IndexError:
-                return
-            done[place] = work(item)
+        try:
+            for place, item in turns:
+                done[place] = work(item)
+        finally:
+            # After an error or Ctrl-C, the others stop too.
+            waiting.clear()
 
-    others = range(1, min(thread_count(), len(items)))
-    helpers = [_pool(os.getpid()).submit(take_turns) for _ in others]
+    helpers = []
+    # Pools refuse work once the main thread has ended, though other threads may run on.
+    with suppress(RuntimeError):
+        for _ in range(1, min(thread_count(), len(items))):
+            helpers.append(_pool(os.getpid()).submit(take_turns))
     take_turns()
     for helper in helpers:
         if not helper.cancel():

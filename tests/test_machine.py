@@ -1,4 +1,6 @@
 import os
+import subprocess
+import sys
 import threading
 import time
 
@@ -32,6 +34,37 @@ def test_an_error_in_any_thread_reaches_the_caller(in_caller):
 
     with pytest.raises(KeyError, match="lost"):
         map_on_cores(work, range(2))
+
+
+def test_an_interrupted_caller_leaves_no_work_running():
+    caller, begun = threading.get_ident(), []
+
+    def work(item):
+        begun.append(item)
+        if threading.get_ident() == caller:
+            raise KeyboardInterrupt
+        time.sleep(0.01)
+
+    with pytest.raises(KeyboardInterrupt):
+        map_on_cores(work, range(1000))
+    count = len(begun)
+    time.sleep(0.1)
+    assert len(begun) <= count + 1 < 1000
+
+
+def test_a_thread_that_outlives_the_main_one_can_share_out_work():
+    program = """
+import threading
+from agentkit.machine import map_on_cores
+
+def late():
+    threading.main_thread().join()
+    print(map_on_cores(abs, [-1, -2]))
+
+threading.Thread(target=late).start()
+"""
+    done = subprocess.run([sys.executable, "-c", program], capture_output=True, text=True)
+    assert done.stdout == "[1, 2]\n", done.stderr
 
 
 def test_work_that_shares_out_work_of_its_own_finishes():

@@ -24,6 +24,7 @@ if TYPE_CHECKING:
 
 # On a CPU, small batches stay in the cache.
 _TOKENS_A_THREAD = 512
+_UNPADDED_BATCH_TOKENS = 8192
 _ACCELERATOR_BATCH_TOKENS = 32768
 
 
@@ -97,7 +98,7 @@ def load_forward(
         engine = load_compiled(folder, revision, config, output)
     if isinstance(engine, OnnxModel):
         # It reads a text at a time, and cores wait for each other only at the end of a batch.
-        batch_tokens *= 8
+        batch_tokens = max(batch_tokens, _UNPADDED_BATCH_TOKENS)
     if engine is None:
         from transformers import AutoModel, AutoModelForSequenceClassification
 
