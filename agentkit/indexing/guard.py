@@ -30,6 +30,8 @@ class _Labelled:
     lost: dict[str, Likeness | None]
     # Whether it has just gone, so that any new file may be it.
     missed: bool
+    # The lost texts that appeared elsewhere just as it went. They were moved, not copied.
+    moved: set[str]
     gone: bool = False
     # The ids of the new files that would lack its labels.
     suspects: set[str] = field(default_factory=set)
@@ -99,16 +101,16 @@ class Guard:
                 self._remember(old)
 
     def _recalled(self, source: Source) -> _Labelled:
-        lost = {
-            text: each and Likeness(*each) for text, each in self._registry.lost(source).items()
-        }
+        record = self._registry.lost(source)
+        lost = {text: each and Likeness(*each) for text, each in record.get("texts", {}).items()}
         gone = bool(lost or source.missed) and self._holdings.is_gone(source.root)
-        return _Labelled(source, lost, bool(source.missed), gone)
+        return _Labelled(source, lost, bool(source.missed), set(record.get("moved", ())), gone)
 
     def _remember(self, old: _Labelled) -> None:
         if old.source.missed is not None or old.lost:
-            lost = {text: each and [*each] for text, each in old.lost.items()}
-            self._registry.note_lost(old.source, lost, missed=old.missed)
+            texts = {text: each and [*each] for text, each in old.lost.items()}
+            record = {"texts": texts, "moved": sorted(old.moved) if old.missed else []}
+            self._registry.note_lost(old.source, record, missed=old.missed)
 
     def _note_losses(self, old: _Labelled, survey: "_Survey", source: Source, top: Source) -> None:
         """A subfolder that keeps any of its texts has lost none: files just come and go there."""
@@ -121,7 +123,9 @@ class Guard:
             documents = [info for info in documents if info.content_hash not in survey.found_texts]
         # A second copy under an id of its own stays in the index, but is lost only once.
         fresh = [i for i in documents if i.content_hash not in old.lost or top.would_give(i)]
-        old.lost |= dict.fromkeys(info.content_hash for info in fresh)
+        texts = dict.fromkeys(info.content_hash for info in fresh)
+        old.moved |= (texts.keys() - old.lost.keys()) & survey.found_texts.keys()
+        old.lost |= texts
         for info in fresh[-_MOST_LIKENESSES:]:
             old.lost[info.content_hash] = self._likeness(info, info.stamp)
         old.lost |= dict.fromkeys([t for t, each in old.lost.items() if each][:-_MOST_LIKENESSES])
@@ -144,7 +148,7 @@ class Guard:
 
         for old in survey.origins(new.content_hash):
             # What leaves a path just as that goes was moved, which `prune` can accept.
-            moved = old.missed and old.gone
+            moved = old.missed and old.gone and new.content_hash in old.moved
             if not moved and would_widen(old) and not self._labels_anew(new.path, source, old):
                 old.suspects.add(new.id)
                 # So that editing the copy does not release it.
@@ -166,7 +170,8 @@ class Guard:
                 # Once a file is deleted, its number is given to the next and shows nothing.
                 if old.missed if old.gone else is_new and number in numbers:
                     return reason
-                self._doubts[new.id].append((likenesses, reason))
+                if not self._labels_anew(new.path, source, old):
+                    self._doubts[new.id].append((likenesses, reason))
         return None
 
     def _labels_anew(self, path: Path, source: Source, old: _Labelled) -> bool:
@@ -190,7 +195,7 @@ class _Survey:
         stored: Iterable[DocumentInfo],
         seen: set[tuple[str, str]],
     ) -> None:
-        self._holdings, self._seen = holdings, seen
+        self._holdings, self._is_gone, self._seen = holdings, holdings.is_gone, seen
         self._found_paths = {path for path, _ in seen}
         # By hash, the files that have a text now.
         self.found_texts: dict[str, list[str]] = defaultdict(list)
@@ -222,11 +227,13 @@ class _Survey:
     def has_left(self, info: DocumentInfo) -> bool:
         if (info.path, info.content_hash) in self._seen:
             return False
-        return info.path in self._found_paths or self._holdings.is_gone(info.path)
+        return info.path in self._found_paths or self._is_gone(info.path)
 
     def origins(self, text: str) -> list[_Labelled]:
         """The labelled paths that hold the text with that hash, or have lost it."""
-        paths = {info.path for info in self.twins.get(text, ()) if not self.has_left(info)}
+        # A file that is still there, though edited, was copied rather than moved.
+        stored = (info.path for info in self.twins.get(text, ()))
+        paths = {path for path in stored if path in self._found_paths or not self._is_gone(path)}
         paths.update(self.found_texts.get(text, ()))
         holders = [old for path in sorted(paths, key=str) for old in self._around(path)]
         return holders + self.losers.get(text, [])

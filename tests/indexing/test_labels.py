@@ -311,6 +311,33 @@ def test_editing_a_copy_that_is_held_back_does_not_release_it(index, docs):
     assert held_back(index, docs) == ["draft.txt"]
 
 
+def test_a_backup_is_held_back_though_its_original_is_then_edited(index, docs):
+    shutil.copy(pay := label_pay(index, docs, "hr"), docs / "backup.txt")
+    pay.write_text("Nothing is agreed yet.")
+    assert held_back(index, docs, prune=True) == ["backup.txt"]
+
+
+def test_a_copy_stays_held_back_when_its_subfolder_is_deleted(index, docs):
+    shutil.copy(label_pay(index, docs, "hr"), docs / "backup.txt")
+    index.add(docs, prune=True)
+    shutil.rmtree(docs / "hr")
+    assert held_back(index, docs, prune=True) == ["backup.txt"]
+
+
+def test_taking_in_a_new_file_does_not_release_one_that_has_returned(index, docs):
+    text = (pay := label_pay(index, docs)).read_text()
+    pay.unlink()
+    assert held_back(index, write(docs, {"new.txt": "This is the news."})) == ["new.txt"]
+    assert held_back(index, write(docs, {"back.txt": text}), prune=True) == ["back.txt"]
+
+
+def test_a_like_file_in_a_subfolder_with_labels_of_its_own_is_taken(index, docs):
+    pay = label_pay(index, write(docs, {"legal/a.txt": "Law."}))
+    index.add(docs / "legal", prefix="legal/", metadata={"audience": "legal"})
+    pay.write_text("The salary is $10.")
+    assert not index.add(write(docs, {"legal/pay.txt": "The salary is $11."})).failed
+
+
 def test_a_copy_is_held_back_when_only_its_subfolder_is_updated(index, docs):
     index.add(write(docs / "public", {"a.txt": "Open."}), prefix="public/")
     shutil.copy(label_pay(index, docs), docs / "public")
