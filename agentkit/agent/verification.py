@@ -2,7 +2,8 @@
 
 import re
 from collections import Counter
-from dataclasses import dataclass
+from collections.abc import Callable
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any, Literal
 
@@ -12,6 +13,7 @@ from agentkit.readable import ReadableIndex
 from agentkit.results.answer import WHOLE_ID_PATTERN, Answer, Citation, Source
 from agentkit.sources.earlier import holds_earlier_quote
 from agentkit.sources.markdown import blank_unseen
+from agentkit.sources.ocr import postponed
 
 Status = Literal[
     "ok",
@@ -42,6 +44,8 @@ class _Current:
     parsed: sources.Parsed
     content_hash: str
     path: Path | None = None
+    # Whether some pages were left without OCR, so that offsets mean nothing.
+    is_partial: bool = False
 
 
 def verify_answer(
@@ -52,19 +56,31 @@ def verify_answer(
     `root` is where the added folder or file is now, if it has moved. `index` supplies documents
     that came from no file. `reading` may hold `encoding`, `password` and `ocr_language`.
     """
-    current: dict[str, _Current | str] = {}
-    for name, source in answer.sources.items():
-        try:
-            current[name] = _read(name, source, root, index, reading)
-        except SourceError as error:
-            current[name] = f"The source is not readable: {str(error).rstrip('.')}."
-    findings = [_recheck(citation, answer, current) for citation in answer.citations]
-    # The documents may have been indexed with their hidden sheets and slides.
-    if "hidden" not in reading and any(finding.status == "wrong" for finding in findings):
-        again = verify_answer(answer, root=root, index=index, hidden=True, **reading)
-        findings = [
-            new if old.status == "wrong" else old for old, new in zip(findings, again, strict=False)
-        ]
+
+    def findings_by(read: Callable[[str], _Current]) -> list[Finding]:
+        current: dict[str, _Current | str] = {}
+        for name in answer.sources:
+            try:
+                current[name] = read(name)
+            except SourceError as error:
+                current[name] = f"The source is not readable: {str(error).rstrip('.')}."
+        return [_recheck(citation, answer, current) for citation in answer.citations]
+
+    def quickly(name: str) -> _Current:
+        """OCR takes seconds a page, so only quoted pages get it."""
+        quoted = {c.page for c in answer.citations if c.document == name and not c.image_only}
+        with postponed(but=quoted) as unread:
+            found = _read(name, answer.sources[name], root, index, reading)
+        return replace(found, is_partial=bool(unread))
+
+    def wholly(name: str) -> _Current:
+        """The documents may have been indexed with their hidden sheets and slides."""
+        return _read(name, answer.sources[name], root, index, {"hidden": True} | reading)
+
+    findings = findings_by(quickly)
+    if any(finding.status == "wrong" for finding in findings):
+        both = zip(findings, findings_by(wholly), strict=True)
+        findings = [new if old.status == "wrong" else old for old, new in both]
     listed = {citation.id for citation in answer.citations}
     quoted = " ".join(citation.quote for citation in answer.citations)
     return findings + [
@@ -102,9 +118,10 @@ def _read(
     if not sources.is_corpus(path):
         return _Current(sources.read_file(path, **reading), sources.file_hash(path), path)
     # A prefix may stand before the row's id, so several rows can fit the name.
+    mailbox = name.rpartition("/")[0]
     rows = [
         row
-        for row in sources.read_corpus(path, encoding=reading.get("encoding"))
+        for row in sources.read_many(path, mailbox, encoding=reading.get("encoding"))
         if isinstance(row, sources.Record) and name.endswith(row.id)
     ]
     if not rows:
@@ -125,7 +142,7 @@ def _recheck(citation: Citation, answer: Answer, current: dict[str, _Current | s
         if unchanged:
             return Finding(citation, "image", citation.problem or "")
         return Finding(citation, "changed", "The source has changed, and perhaps this image too.")
-    in_place = _in_place(citation, now.parsed)
+    in_place = _in_place(citation, now)
     present = in_place or _squeezed(citation.quote) in _squeezed(now.parsed.text)
     if unchanged and not present and source.reader == 1 and now.path:
         present = holds_earlier_quote(citation.quote, now.path, now.parsed)
@@ -134,7 +151,7 @@ def _recheck(citation: Citation, answer: Answer, current: dict[str, _Current | s
             return Finding(citation, citation.support, citation.remark)
         weak = "It was only the nearest thing found, and may not be the answer."
         return Finding(citation, "ok", weak if citation.weak else citation.remark)
-    if unchanged:
+    if unchanged or (now.is_partial and not in_place):
         return Finding(citation, "wrong", "The source is unchanged, but has no such quote there.")
     if not present:
         return Finding(citation, "gone", "The source has changed, and no longer holds the quote.")
@@ -142,16 +159,17 @@ def _recheck(citation: Citation, answer: Answer, current: dict[str, _Current | s
     return Finding(citation, "changed", f"The source has changed. It holds the quote {where}.")
 
 
-def _in_place(citation: Citation, parsed: sources.Parsed) -> bool:
+def _in_place(citation: Citation, now: _Current) -> bool:
+    text, pages = now.parsed.text, now.parsed.pages
     if citation.start is None:
-        return citation.quote in parsed.text
-    if citation.page and parsed.pages:
-        start, end = (
-            parsed.pages[citation.page - 1] if 0 < citation.page <= len(parsed.pages) else (0, -1)
-        )
+        return citation.quote in text
+    if citation.page and pages:
+        start, end = pages[citation.page - 1] if 0 < citation.page <= len(pages) else (0, -1)
+        if now.is_partial:
+            return citation.quote in text[start : max(start, end)]
         if not start <= citation.start <= end:
             return False
-    return parsed.text[citation.start : citation.end] == citation.quote
+    return text[citation.start : citation.end] == citation.quote
 
 
 def _squeezed(text: str) -> str:

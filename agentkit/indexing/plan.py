@@ -17,7 +17,7 @@ from agentkit.indexing.registry import Registry, Source
 from agentkit.indexing.request import Request
 from agentkit.indexing.tasks import Claim, Task
 from agentkit.results.documents import AddReport, DocumentInfo
-from agentkit.sources.formats import OLD_OFFICE, read_many
+from agentkit.sources.formats import OLD_OFFICE
 from agentkit.store.protocol import View, Writer
 
 _LOOKUP_BATCH = 256
@@ -34,7 +34,7 @@ class Corpus:
 
     def candidates(self, report: AddReport) -> Iterator[Candidate]:
         name, encoding = self.source.name_of(self.path), self.claim.reading.encoding
-        records = read_many(self.path, name, encoding=encoding)
+        records = sources.read_many(self.path, name, encoding=encoding)
         return record_candidates(records, self.source.prefix, self.path, report)
 
 

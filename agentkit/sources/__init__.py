@@ -2,7 +2,7 @@
 
 from agentkit.sources.files import file_hash
 from agentkit.sources.folders import Walk, walk
-from agentkit.sources.formats import is_corpus, is_supported, read_file
+from agentkit.sources.formats import is_corpus, is_supported, read_file, read_many
 from agentkit.sources.layout import Box
 from agentkit.sources.limits import MAX_PAGE_PIXELS
 from agentkit.sources.parsed import Kind, Parsed
@@ -30,6 +30,7 @@ __all__ = [
     "read_corpus",
     "read_documents",
     "read_file",
+    "read_many",
     "render_pages",
     "span_boxes",
     "split_into_pages",

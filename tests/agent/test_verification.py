@@ -7,7 +7,10 @@ from lxml import html
 from agentkit import Agent, Answer, Index
 from agentkit.agent import answer_html, verify_answer
 from agentkit.agent.scripted import ScriptedChatModel, call
+from agentkit.evaluation.datasets.corpus import Corpus
+from agentkit.sources.ocr import pages as ocr
 from tests.support.customers import QUESTION, RENT, write_acme
+from tests.support.pdfs import scan
 
 
 @pytest.fixture
@@ -62,6 +65,29 @@ def test_an_edited_citation_is_noticed(cli, saved, edit):
     assert statuses(cli, saved)[1][0] == "wrong"
 
 
+@pytest.mark.parametrize("suffix", ["pdf", "tiff"])
+def test_of_a_scan_only_quoted_pages_are_read_unless_in_doubt(tmp_path, monkeypatch, suffix):
+    def write(*texts):
+        first, *others = map(scan, texts)
+        first.save(tmp_path / f"a.{suffix}", save_all=True, append_images=others)
+
+    def outcome(**edit):
+        read.clear()
+        edited = answer.citations[0].model_copy(update=edit)
+        return verify_answer(answer.model_copy(update={"citations": [edited]}))[0].status, len(read)
+
+    write("The roof is new.", "The boiler is broken.")
+    with Index(tmp_path / "index", preset="keyword") as index:
+        index.add(tmp_path / f"a.{suffix}")
+        answer = Agent(index).ask("Is the boiler broken?")
+    read, read_page = [], ocr.read_page
+    monkeypatch.setattr(ocr, "read_page", lambda *given: read.append(1) or read_page(*given))
+    assert outcome() == ("ok", 1)
+    assert outcome(page=1) == outcome(quote="The boiler is new.") == ("wrong", 3)
+    write("The boiler is broken.", "The roof is new.")
+    assert outcome() == ("changed", 3)
+
+
 @pytest.mark.parametrize("content", ["", "[1]", '{"question": "?"}', '{"format": 99}'])
 def test_another_kind_of_file_gets_one_line(cli, tmp_path, content):
     (tmp_path / "a.json").write_text(content)
@@ -98,6 +124,20 @@ def test_corpus_rows_and_documents_without_files(tmp_path):
     corpus.write_text(corpus.read_text().replace("float", "swim"))
     assert verify_answer(herons)[0].status == "ok"
     corpus.write_text(corpus.read_text().replace("wade", "fly"))
+    assert verify_answer(herons)[0].status == "gone"
+
+
+def test_a_message_of_a_mailbox_is_found_again_by_verify_and_by_evals(tmp_path):
+    (folder := tmp_path / "mail" / "2024").mkdir(parents=True)
+    head = "From a@example.com Mon Jan  1 00:00:00 2024\nFrom: a@example.com\nSubject: Ponds\n"
+    message = (head + "Message-ID: <{}>\n\n{}\n\n").format
+    (folder / "a.mbox").write_text(message(1, "Otters float.") + message(2, "Herons wade."))
+    with Index(tmp_path / "index", preset="keyword") as index:
+        index.add(folder.parent)
+        assert sorted(Corpus(folder.parent).ids) == sorted(each.id for each in index.documents())
+        herons = Agent(index).ask("herons")
+    assert verify_answer(herons)[0].status == "ok"
+    (folder / "a.mbox").write_text(message(2, "Herons fly."))
     assert verify_answer(herons)[0].status == "gone"
 
 

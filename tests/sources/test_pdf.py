@@ -16,15 +16,7 @@ from agentkit.sources import Kind, limits, read_file, render_pages, span_boxes
 from agentkit.sources.ocr import pages as ocr_pages
 from agentkit.sources.ocr import postponed
 from tests.support.parsing import find, sentences, texts
-from tests.support.pdfs import assert_boxes_frame_the_red_text, write_pdf
-
-
-def scan(text):
-    """An image of `text` in red, under a line in black."""
-    image, font = Image.new("RGB", (520, 200), "white"), ImageFont.load_default(30)
-    ImageDraw.Draw(image).text((20, 30), "This page was scanned today.", "black", font)
-    ImageDraw.Draw(image).text((20, 120), text, "red", font)
-    return image
+from tests.support.pdfs import assert_boxes_frame_the_red_text, scan, write_pdf
 
 
 def test_sentences_survive_wraps_and_hyphens(tmp_path):

@@ -2,6 +2,7 @@
 
 import numpy as np
 import pytest
+from PIL import Image, ImageDraw, ImageFont
 from reportlab.pdfgen.canvas import Canvas
 
 from agentkit.sources import read_file, render_pages, span_boxes
@@ -18,6 +19,14 @@ def write_pdf(path, pages, font="Helvetica", **options):
         canvas.showPage()
     canvas.save()
     return path
+
+
+def scan(text):
+    """An image of `text` in red, under a line in black."""
+    image, font = Image.new("RGB", (520, 200), "white"), ImageFont.load_default(30)
+    ImageDraw.Draw(image).text((20, 30), "This page was scanned today.", "black", font)
+    ImageDraw.Draw(image).text((20, 120), text, "red", font)
+    return image
 
 
 def write_raw_pdf(path, content, *, font="/BaseFont/Helvetica", letters=None, page="", catalog=""):

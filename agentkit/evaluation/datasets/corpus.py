@@ -34,11 +34,12 @@ class Corpus:
         self._documents: dict[str, Path | Record] = {}
         root, files = (path, sources.walk(path).files) if path.is_dir() else (path.parent, [path])
         for file in files:
+            name = file.relative_to(root).as_posix()
             if sources.is_corpus(file):
-                rows = sources.read_corpus(file, encoding=encoding)
+                rows = sources.read_many(file, name, encoding=encoding)
                 self._documents |= {row.id: row for row in rows if isinstance(row, Record)}
             else:
-                self._documents[file.relative_to(root).as_posix()] = file
+                self._documents[name] = file
         self.matches = Names(self._documents).matches
 
     @property

@@ -1,6 +1,6 @@
 """Pixels to positioned lines."""
 
-from collections.abc import Iterator
+from collections.abc import Container, Iterator
 from contextlib import contextmanager
 from contextvars import ContextVar
 
@@ -13,25 +13,29 @@ __all__ = ["OCR_PIXELS", "Scan", "check_language", "is_postponed", "postponed", 
 
 # About 170 dots an inch for a letter-sized page.
 OCR_PIXELS = 3_000_000
-_waiting: ContextVar[list[int] | None] = ContextVar("waiting", default=None)
+# The pages that are read all the same, and those that have been made to wait.
+_postponing: ContextVar[tuple[Container[object], list[int]] | None] = ContextVar(
+    "ocr", default=None
+)
 
 
 @contextmanager
-def postponed() -> Iterator[list[int]]:
+def postponed(*, but: Container[object] = ()) -> Iterator[list[int]]:
     """Within this, files are read without OCR. It gathers the numbers of the pages that need it."""
     waiting: list[int] = []
-    token = _waiting.set(waiting)
+    token = _postponing.set((but, waiting))
     try:
         yield waiting
     finally:
-        _waiting.reset(token)
+        _postponing.reset(token)
 
 
 def is_postponed(page: int) -> bool:
     """Whether a page that needs OCR is to wait, in which case it is noted."""
-    if (waiting := _waiting.get()) is not None:
-        waiting.append(page)
-    return waiting is not None
+    if (state := _postponing.get()) is None or page in state[0]:
+        return False
+    state[1].append(page)
+    return True
 
 
 def recognise(image: Image.Image, language: str | None) -> Scan:
