@@ -226,7 +226,11 @@ def main() -> None:
     if options.work == "tables":
         name, results = "pdf-tables", measure_tables(Path(options.sources[0]), options.baseline)
     else:
+        from measuring import instructions
+
         name, results = "ocr", measure_ocr(options.sources, options.baseline)
+        if instructions() == "AVX2":
+            name, results["title"] = "ocr-avx2", "OCR, with AVX2 alone"
     saved = json.dumps(results, indent=1, ensure_ascii=False) + "\n"
     (PROJECT / f"evals/results/{name}.json").write_text(saved, "utf-8")
     print(results["columns"], *results["rows"], sep="\n")

@@ -16,7 +16,7 @@ ROOT = Path(__file__).parents[1]
 PARTS = {
     "Search quality": ["evidence", "weak", "pages", "page-*", "ranker-*", "runtimes"],
     "Agents": ["claim-*", "tool-*", "agent*", "browsecomp-*"],
-    "Reading files": ["pdf-*", "ocr", "parsing", "limits"],
+    "Reading files": ["pdf-*", "ocr*", "parsing", "limits"],
     "Speed and size": [
         *("speed-ask*", "speed-text*", "speed-pdfs*", "speed-query*", "speed-models*"),
         *("speed-*", "starting", "filters", "qdrant-*"),

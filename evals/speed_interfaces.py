@@ -118,6 +118,7 @@ def interfaces(options, scratch):
         f"Medians of up to {_QUESTIONS} calls, encoding included, on PDFs of {options.paged_set}: "
         f"a small index has {sizes[0]}, and a large one {sizes[1]}. Each interface has an index "
         "object of its own, and they take turns to go first, so that none warms a cache for "
-        "another. A command's time includes starting Python and loading the models."
+        "another. A command's time includes starting Python and loading the models. Verifying and "
+        "highlighting run OCR on a page that is a scan."
     )
     return table

@@ -83,7 +83,8 @@ def page_growth(options, scratch):
     table = Table(
         "Ten times the pages",
         f"{DESCRIPTION} Indexing replays the vectors, and so leaves the models out. Memory is the "
-        "rise beyond the models and mapped files, workers included.",
+        "rise beyond the models and mapped files, workers included. Only the larger index is "
+        "large enough to be pruned, so only its time includes building for that.",
         "Memory",
     )
     for size in (round(_FULL_SIZE * options.size / 10), round(_FULL_SIZE * options.size)):
