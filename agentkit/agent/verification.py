@@ -117,8 +117,8 @@ def _read(
         raise SourceError(f"there is no file {path}")
     if not sources.is_corpus(path):
         return _Current(sources.read_file(path, **reading), sources.file_hash(path), path)
-    # A prefix may stand before the row's id, so several rows can fit the name.
     mailbox = name.rpartition("/")[0]
+    # A prefix may stand before the row's id, so several rows can fit the name.
     rows = [
         row
         for row in sources.read_many(path, mailbox, encoding=reading.get("encoding"))
@@ -151,6 +151,7 @@ def _recheck(citation: Citation, answer: Answer, current: dict[str, _Current | s
             return Finding(citation, citation.support, citation.remark)
         weak = "It was only the nearest thing found, and may not be the answer."
         return Finding(citation, "ok", weak if citation.weak else citation.remark)
+    # What a partial reading calls wrong is checked again on a whole one.
     if unchanged or (now.is_partial and not in_place):
         return Finding(citation, "wrong", "The source is unchanged, but has no such quote there.")
     if not present:

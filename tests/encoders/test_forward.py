@@ -32,7 +32,7 @@ def cache(tmp_path, monkeypatch):
 @pytest.fixture(params=[runtime.OpenVino, runtime.OnnxRuntime])
 def each_runtime(request, monkeypatch):
     """Both run on any processor, whichever is the faster there."""
-    monkeypatch.setattr(runtime, "best_runtime", lambda: request.param)
+    monkeypatch.setattr(runtime, "best_runtime", lambda _: request.param)
     return request.param
 
 
@@ -119,7 +119,8 @@ def test_token_states_agree_with_float32_alone_and_in_a_batch(each_runtime):
 def test_x86_without_vnni_gets_the_runtime_that_has_int8_for_it(monkeypatch, abilities, expected):
     has = {name: name in abilities for name in runtime.numkong.get_capabilities()}
     monkeypatch.setattr(runtime.numkong, "get_capabilities", lambda: has)
-    assert runtime.best_runtime() is expected
+    assert runtime.best_runtime(384) is expected
+    assert runtime.best_runtime(768) is runtime.OpenVino
 
 
 def test_a_model_is_converted_once_for_each_revision(tmp_path, cache, each_runtime, monkeypatch):

@@ -20,19 +20,22 @@ from agentkit.encoders.runtime.on_openvino import OpenVino
 # Raise it when the same weights would give another graph.
 _VERSION = 3
 _READ_BYTES = 1 << 18
+# Wider models have outliers in their states, beside which one scale a token flattens the rest.
+_WIDEST_ON_ONNX = 384
 
 
-def best_runtime() -> type[Runtime]:
+def best_runtime(width: int) -> type[Runtime]:
     """OpenVINO rounds more finely, but on x86 without VNNI it multiplies in float32."""
     has = numkong.get_capabilities()
-    return OnnxRuntime if has["haswell"] and not (has["alder"] or has["icelake"]) else OpenVino
+    lacks_vnni = has["haswell"] and not (has["alder"] or has["icelake"])
+    return OnnxRuntime if lacks_vnni and width <= _WIDEST_ON_ONNX else OpenVino
 
 
 def load_compiled(
     folder: Path, revision: str, config: dict[str, Any], output: Output
 ) -> Engine | None:
     """The model in `folder`, or None if it is not of a kind that converts."""
-    runtime = best_runtime()
+    runtime = best_runtime(config.get("hidden_size", 0))
     key = json.dumps([_VERSION, revision, output, config, runtime.identity()], sort_keys=True)
     place = cache_folder() / f"{hashlib.sha256(key.encode()).hexdigest()[:32]}.blob"
     with suppress(OSError, ValueError, RuntimeError):
