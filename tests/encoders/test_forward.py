@@ -29,13 +29,6 @@ def cache(tmp_path, monkeypatch):
     return tmp_path / "cache"
 
 
-@pytest.fixture(params=[runtime.OpenVino, runtime.OnnxRuntime])
-def each_runtime(request, monkeypatch):
-    """Both run on any processor, whichever is the faster there."""
-    monkeypatch.setattr(runtime, "best_runtime", lambda _: request.param)
-    return request.param
-
-
 def classifier(folder, kind="bert", seed=0):
     """A tiny classifier whose weights are large enough for every part of it to matter."""
     tiny_text.encoder(folder)

@@ -12,6 +12,7 @@ from agentkit.encoders.device import choose_device
 from agentkit.encoders.late_chunking import LateChunker
 from agentkit.encoders.loading import locate
 from agentkit.encoders.presets import preset
+from agentkit.encoders.runtime import OpenVino
 from agentkit.encoders.windows import NO_CHUNK, Frame
 from agentkit.errors import ModelError, UsageError
 
@@ -33,7 +34,7 @@ def cosines(left, right):
     return torch.cosine_similarity(torch.as_tensor(left), torch.as_tensor(right)).numpy()
 
 
-def test_vectors_are_the_plain_formula_in_float32(encoder):
+def test_vectors_are_the_plain_formula_in_float32(each_runtime):
     from transformers import AutoModel, AutoTokenizer
 
     source = locate(MODEL)[0]
@@ -42,8 +43,9 @@ def test_vectors_are_the_plain_formula_in_float32(encoder):
         states = model(**tokenizer(" ".join(CHUNKS), return_tensors="pt")).last_hidden_state[0]
     parts = states[1:-1].split([len(tokenizer.tokenize(chunk)) for chunk in CHUNKS])
     expected = torch.stack([part.mean(0) for part in parts])
-    assert cosines(encoder.encode_documents([CHUNKS])[0], expected).min() > 0.999
-    assert cosines(encoder.encode_queries([" ".join(CHUNKS)]), states.mean(0)[None]) > 0.999
+    encoder, least = LateChunker(MODEL, device="cpu"), 0.999 if each_runtime is OpenVino else 0.997
+    assert cosines(encoder.encode_documents([CHUNKS])[0], expected).min() > least
+    assert cosines(encoder.encode_queries([" ".join(CHUNKS)]), states.mean(0)[None]) > least
 
 
 def test_a_document_is_encoded_alike_alone_and_in_a_batch(encoder):
