@@ -2,7 +2,7 @@
 
 import re
 from collections import Counter
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any, Literal
@@ -56,10 +56,10 @@ def verify_answer(
     `root` is where the added folder or file is now, if it has moved. `index` supplies documents
     that came from no file. `reading` may hold `encoding`, `password` and `ocr_language`.
     """
+    current: dict[str, _Current | str] = {}
 
-    def findings_by(read: Callable[[str], _Current]) -> list[Finding]:
-        current: dict[str, _Current | str] = {}
-        for name in answer.sources:
+    def findings_after(read: Callable[[str], _Current], names: Iterable[str]) -> list[Finding]:
+        for name in names:
             try:
                 current[name] = read(name)
             except SourceError as error:
@@ -77,9 +77,9 @@ def verify_answer(
         """The documents may have been indexed with their hidden sheets and slides."""
         return _read(name, answer.sources[name], root, index, {"hidden": True} | reading)
 
-    findings = findings_by(quickly)
-    if any(finding.status == "wrong" for finding in findings):
-        both = zip(findings, findings_by(wholly), strict=True)
+    findings = findings_after(quickly, answer.sources)
+    if doubted := {each.citation.document for each in findings if each.status == "wrong"}:
+        both = zip(findings, findings_after(wholly, answer.sources.keys() & doubted), strict=True)
         findings = [new if old.status == "wrong" else old for old, new in both]
     listed = {citation.id for citation in answer.citations}
     quoted = " ".join(citation.quote for citation in answer.citations)

@@ -4,7 +4,7 @@ import pytest
 from langchain_core.documents import Document
 from lxml import html
 
-from agentkit import Agent, Answer, Index
+from agentkit import Agent, Answer, Index, sources
 from agentkit.agent import answer_html, verify_answer
 from agentkit.agent.scripted import ScriptedChatModel, call
 from agentkit.evaluation.datasets.corpus import Corpus
@@ -86,6 +86,23 @@ def test_of_a_scan_only_quoted_pages_are_read_unless_in_doubt(tmp_path, monkeypa
     assert outcome(page=1) == outcome(quote="The boiler is new.") == ("wrong", 3)
     write("The boiler is broken.", "The roof is new.")
     assert outcome() == ("changed", 3)
+
+
+def test_only_the_source_of_a_doubted_quote_is_read_again(tmp_path, monkeypatch):
+    (folder := tmp_path / "notes").mkdir()
+    (folder / "otters.md").write_text("Otters float.")
+    (folder / "herons.md").write_text("Herons wade.")
+    with Index(tmp_path / "index", preset="keyword") as index:
+        index.add(folder)
+        otters, herons = Agent(index).ask("otters"), Agent(index).ask("herons")
+    edited = herons.citations[0].model_copy(update={"quote": "Herons fly."})
+    both = {"citations": [otters.citations[0], edited], "sources": otters.sources | herons.sources}
+    read, read_file = [], sources.read_file
+    monkeypatch.setattr(
+        sources, "read_file", lambda path, **how: read.append(path.stem) or read_file(path, **how)
+    )
+    assert [f.status for f in verify_answer(otters.model_copy(update=both))] == ["ok", "wrong"]
+    assert sorted(read) == ["herons", "herons", "otters"]
 
 
 @pytest.mark.parametrize("content", ["", "[1]", '{"question": "?"}', '{"format": 99}'])
