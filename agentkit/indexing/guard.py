@@ -195,7 +195,7 @@ class _Survey:
         stored: Iterable[DocumentInfo],
         seen: set[tuple[str, str]],
     ) -> None:
-        self._holdings, self._is_gone, self._seen = holdings, holdings.is_gone, seen
+        self._holdings, self._seen = holdings, seen
         self._found_paths = {path for path, _ in seen}
         # By hash, the files that have a text now.
         self.found_texts: dict[str, list[str]] = defaultdict(list)
@@ -227,13 +227,13 @@ class _Survey:
     def has_left(self, info: DocumentInfo) -> bool:
         if (info.path, info.content_hash) in self._seen:
             return False
-        return info.path in self._found_paths or self._is_gone(info.path)
+        return info.path in self._found_paths or self._holdings.is_gone(info.path)
 
     def origins(self, text: str) -> list[_Labelled]:
         """The labelled paths that hold the text with that hash, or have lost it."""
         # A file that is still there, though edited, was copied rather than moved.
         stored = (info.path for info in self.twins.get(text, ()))
-        paths = {path for path in stored if path in self._found_paths or not self._is_gone(path)}
+        paths = {at for at in stored if at in self._found_paths or not self._holdings.is_gone(at)}
         paths.update(self.found_texts.get(text, ()))
         holders = [old for path in sorted(paths, key=str) for old in self._around(path)]
         return holders + self.losers.get(text, [])

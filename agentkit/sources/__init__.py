@@ -6,7 +6,7 @@ from agentkit.sources.formats import is_corpus, is_supported, read_file, read_ma
 from agentkit.sources.layout import Box
 from agentkit.sources.limits import MAX_PAGE_PIXELS
 from agentkit.sources.parsed import Kind, Parsed
-from agentkit.sources.records import Record, Rejected, read_corpus, read_documents
+from agentkit.sources.records import Record, Rejected, read_documents
 from agentkit.sources.rendering import has_page_images, render_pages, span_boxes
 from agentkit.sources.text import parse_text, split_into_pages
 
@@ -27,7 +27,6 @@ __all__ = [
     "is_corpus",
     "is_supported",
     "parse_text",
-    "read_corpus",
     "read_documents",
     "read_file",
     "read_many",

@@ -4,7 +4,8 @@ import pytest
 from langchain_core.documents import Document
 
 from agentkit.errors import UsageError
-from agentkit.sources import Record, Rejected, read_corpus, read_documents
+from agentkit.sources import Record, Rejected, read_documents
+from agentkit.sources.records import read_corpus
 from tests.support.parsing import find
 
 
