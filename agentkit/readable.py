@@ -22,7 +22,7 @@ from agentkit.results.hits import AnyHit, Hit, Hits, Mode, PageHit
 from agentkit.results.tabular import Rows, Tabular
 from agentkit.results.usage import Usage
 from agentkit.search.validation import WarnOnce, check_search, rereading, warn_if_incomplete
-from agentkit.sources.decoding import whole_characters
+from agentkit.sources.common.decoding import whole_characters
 from agentkit.store.protocol import FORMAT, PAGES, Store, StoredDocument, View, unfinished_roots
 
 if TYPE_CHECKING:

@@ -29,7 +29,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 from agentkit.search.validation import MAX_QUERY_CHARACTERS
-from agentkit.sources.limits import (
+from agentkit.sources.common.limits import (
     MAX_CHARACTERS,
     MAX_FILE_BYTES,
     MAX_IMAGE_PIXELS,

@@ -64,7 +64,7 @@ def letters(text: str) -> str:
 
 
 def tables(text: str) -> list[list[list[str]]]:
-    from agentkit.sources.cells import split_row
+    from agentkit.sources.common.cells import split_row
 
     runs = groupby(text.split("\n"), lambda line: line.startswith("|"))
     return [[list(map(letters, split_row(line))) for line in run] for barred, run in runs if barred]
@@ -84,7 +84,7 @@ def is_in_place(cell: dict, text: str) -> bool:
 
 def needs_ocr(file: Path) -> bool:
     from agentkit.sources import read_file
-    from agentkit.sources.ocr import postponed
+    from agentkit.sources.paged.ocr import postponed
 
     with postponed() as waiting:
         read_file(file)

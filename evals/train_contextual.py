@@ -24,7 +24,7 @@ from agentkit.cli.terminal import print_table
 from agentkit.evaluation.datasets import Dataset, load_dataset
 from agentkit.evaluation.metrics import answer_at, document_at, sufficient
 from agentkit.evaluation.statistics import paired_bootstrap
-from agentkit.sources.parsed import Parsed
+from agentkit.sources.common.parsed import Parsed
 from agentkit.training.contextual import train_contextual
 from agentkit.training.settings import DEFAULT_TEACHER, ContextualSettings
 from agentkit.training.teachers import Relevance

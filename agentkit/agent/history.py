@@ -13,7 +13,7 @@ from agentkit.errors import UsageError
 from agentkit.readable import ReadableIndex
 from agentkit.results.answer import Answer
 from agentkit.results.filter import Filter
-from agentkit.sources.decoding import whole_characters
+from agentkit.sources.common.decoding import whole_characters
 
 AgentInput: TypeAlias = str | Sequence[MessageLikeRepresentation] | PromptValue | Mapping[str, Any]
 

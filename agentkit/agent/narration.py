@@ -8,7 +8,7 @@ from langchain_core.messages import BaseMessage
 
 from agentkit.agent.replies import CALL_START, without_thoughts
 from agentkit.results.answer import Token
-from agentkit.sources.decoding import whole_characters
+from agentkit.sources.common.decoding import whole_characters
 
 # What may yet turn out to be a tag, or a call in bare JSON.
 _UNDECIDED = re.compile(r"\A(?:\[?\s*\{|\[\s*\Z|`{1,3}\Z|```j).*|</?[\w:｜]*\Z", re.DOTALL)

@@ -11,7 +11,7 @@ from agentkit.results.answer import Answer, AnswerUsage, Citation, Passage, Step
 from agentkit.results.filter import Filter
 from agentkit.results.hits import Mode
 from agentkit.search.validation import MAX_QUERY_CHARACTERS
-from agentkit.sources.decoding import whole_characters
+from agentkit.sources.common.decoding import whole_characters
 from agentkit.templates.excerpts import split_evidence
 
 QUOTING = "Quoting the best match. No language model was used."

@@ -8,7 +8,7 @@ from typing import Any, Literal
 
 from langchain_core.messages import AIMessage, ToolCall
 
-from agentkit.sources.decoding import whole_characters
+from agentkit.sources.common.decoding import whole_characters
 
 # Where OpenAI-compatible servers put a model's thoughts.
 REASONING_FIELDS = ("reasoning_content", "reasoning", "reasoning_details")

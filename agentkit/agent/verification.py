@@ -12,8 +12,8 @@ from agentkit.errors import SourceError
 from agentkit.readable import ReadableIndex
 from agentkit.results.answer import WHOLE_ID_PATTERN, Answer, Citation, Source
 from agentkit.sources.earlier import holds_earlier_quote
-from agentkit.sources.markdown import blank_unseen
-from agentkit.sources.ocr import postponed
+from agentkit.sources.paged.ocr import postponed
+from agentkit.sources.text.markdown import blank_unseen
 
 Status = Literal[
     "ok",

@@ -8,7 +8,7 @@ from agentkit.errors import SourceError, UsageError
 from agentkit.readable import ReadableIndex
 from agentkit.results.answer import Answer, Citation
 from agentkit.results.hits import Evidence, Hit, Span
-from agentkit.sources.markdown import blank_unseen
+from agentkit.sources.text.markdown import blank_unseen
 from agentkit.templates import render
 from agentkit.templates.excerpts import Part, is_row, lay_out
 

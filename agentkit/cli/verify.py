@@ -39,8 +39,8 @@ def verify(
     """
     from agentkit.agent.verification import verify_answer
     from agentkit.results.answer import Answer
-    from agentkit.sources.decoding import read_text
-    from agentkit.sources.files import reading
+    from agentkit.sources.common.decoding import read_text
+    from agentkit.sources.common.files import reading
 
     try:
         with reading(saved):

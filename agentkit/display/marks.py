@@ -6,7 +6,7 @@ import numpy as np
 from numpy.typing import NDArray
 from PIL import Image, ImageChops, ImageDraw
 
-from agentkit.sources.layout import Box
+from agentkit.sources.paged.layout import Box
 
 Colour = tuple[int, int, int]
 

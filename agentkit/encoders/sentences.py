@@ -26,7 +26,7 @@ from agentkit.encoders.protocol import SentenceEncoder
 from agentkit.errors import ModelError, UsageError
 from agentkit.scoring.maxsim import Vectors
 from agentkit.scoring.quantization import Quantized, quantize
-from agentkit.sources.parsed import Parsed
+from agentkit.sources.common.parsed import Parsed
 
 # Raise it when the same model would give the same document other vectors.
 VERSION = "1"

@@ -21,7 +21,7 @@ from agentkit.evaluation.datasets import Dataset
 from agentkit.evaluation.datasets.corpus import Indexed
 from agentkit.evaluation.labels import page_of
 from agentkit.scoring.maxsim import top
-from agentkit.sources.parsed import Parsed
+from agentkit.sources.common.parsed import Parsed
 
 if TYPE_CHECKING:
     from agentkit.readable import ReadableIndex

@@ -5,7 +5,7 @@ from collections.abc import Mapping
 from dataclasses import dataclass, field
 from typing import Any, NamedTuple, Protocol, TypeAlias
 
-from agentkit.sources.parsed import Parsed
+from agentkit.sources.common.parsed import Parsed
 
 # How the id of a question that a model wrote begins.
 MODEL_LABELLED = "model-labelled"

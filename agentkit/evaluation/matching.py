@@ -16,7 +16,7 @@ from rapidfuzz import fuzz
 
 from agentkit.evaluation.labels import Region, page_of
 from agentkit.results.hits import Evidence, Hit, Span
-from agentkit.sources.parsed import Parsed
+from agentkit.sources.common.parsed import Parsed
 from agentkit.sources.records import page_number
 
 UNSPACED = "\u0e00-\u0e7f\u3040-\u30ff\u3400-\u9fff"

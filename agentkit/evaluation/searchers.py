@@ -15,7 +15,7 @@ from agentkit.evaluation.labels import Located
 from agentkit.evaluation.matching import Placer, place_of
 from agentkit.readable import ReadableIndex
 from agentkit.results.hits import Hit, Mode, PageHit
-from agentkit.sources.parsed import Parsed
+from agentkit.sources.common.parsed import Parsed
 from agentkit.tools.retrievers import EvidenceRetriever, PageRetriever
 
 OURS, MAXSIM = "agentkit", "maxsim"

@@ -22,7 +22,7 @@ from agentkit.results.tabular import Rows, Tabular
 from agentkit.results.usage import Usage, usage_of
 from agentkit.scoring.maxsim import top
 from agentkit.scoring.quantization import quantize
-from agentkit.sources.parsed import Parsed
+from agentkit.sources.common.parsed import Parsed
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure

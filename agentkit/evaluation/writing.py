@@ -23,7 +23,7 @@ from agentkit.evaluation.datasets.tables import WRITABLE, table_bytes
 from agentkit.evaluation.files import replacing
 from agentkit.evaluation.labels import MODEL_LABELLED
 from agentkit.evaluation.matching import holds, is_yes_or_no, words
-from agentkit.sources.parsed import NONE, Kind, Parsed
+from agentkit.sources.common.parsed import NONE, Kind, Parsed
 
 Row = dict[str, Any]
 

@@ -49,7 +49,7 @@ Extracted: TypeAlias = Extraction | str
 
 
 def extract(source: Path | sources.Record, reading: Reading, on_page: OnPage) -> Extracted:
-    from agentkit.sources.ocr import postponed
+    from agentkit.sources.paged.ocr import postponed
 
     try:
         with ExitStack() as stack:

@@ -80,7 +80,7 @@ def check_choices(chosen: Mapping[str, Any]) -> None:
         if name in chosen and not (isinstance(chosen[name], kinds) and chosen[name] >= 1):
             raise UsageError(f"`{name}` is a number from 1 up, not {chosen[name]!r}.")
     if chosen.get("ocr_language"):
-        from agentkit.sources.ocr import check_language
+        from agentkit.sources.paged.ocr import check_language
 
         check_language(chosen["ocr_language"])
 

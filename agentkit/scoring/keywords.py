@@ -9,7 +9,7 @@ import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 from agentkit.scoring.words import FAMILY_MASK, is_unspaced, pair_id, split_words, word_id
-from agentkit.sources.parsed import Parsed
+from agentkit.sources.common.parsed import Parsed
 
 # Raise it when the same text would get other terms.
 VERSION = "2"

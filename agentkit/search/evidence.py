@@ -15,7 +15,7 @@ from agentkit.search.passages import excerpt, locate, span_of
 from agentkit.search.question import Flags
 from agentkit.search.references import Shortlist
 from agentkit.search.sentences import Sentences
-from agentkit.sources.parsed import NONE, Kind
+from agentkit.sources.common.parsed import NONE, Kind
 from agentkit.store.protocol import StoredDocument
 
 # Of a longer sentence, only the stretch that proves something is given. A header comes whole.

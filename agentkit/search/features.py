@@ -13,7 +13,7 @@ from agentkit.search.ranker import Features, log_softmax
 from agentkit.search.references import Shortlist
 from agentkit.search.sentences import LEAST_ODDS, Sentences
 from agentkit.search.structure import LINKS
-from agentkit.sources.parsed import NONE, Kind
+from agentkit.sources.common.parsed import NONE, Kind
 
 _DIGIT = re.compile(r"\d")
 _LIKELY, _NEAR = 32, 500

@@ -10,7 +10,7 @@ from agentkit.search import english
 from agentkit.search.documents import SHORT_DOCUMENT, Candidates, is_book
 from agentkit.search.question import QUOTED, Flags, Question, Rows
 from agentkit.search.structure import Structure
-from agentkit.sources.parsed import Kind
+from agentkit.sources.common.parsed import Kind
 
 PASSING_MENTIONS = 3
 _RIVALS = 10

@@ -27,7 +27,7 @@ from agentkit.search.stages import (
     rank_shortlist,
     rounds,
 )
-from agentkit.sources.marks import originals
+from agentkit.sources.common.marks import originals
 from agentkit.store.protocol import Match, StoredDocument, View
 
 

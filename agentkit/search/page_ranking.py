@@ -12,7 +12,7 @@ from agentkit.search.question import Flags, Rows, Scores
 from agentkit.search.ranker import Features, Network, log_softmax
 from agentkit.search.sentences import LEAST_ODDS
 from agentkit.search.stages import RankedSentences
-from agentkit.sources.parsed import Kind
+from agentkit.sources.common.parsed import Kind
 from agentkit.store.protocol import PAGES, Match, StoredDocument, View
 from agentkit.store.ranking import bm25_weights
 

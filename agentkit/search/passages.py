@@ -12,8 +12,8 @@ from agentkit.search import english
 from agentkit.search.question import Flags, Rows, Scores
 from agentkit.search.ranker import log_softmax
 from agentkit.search.sentences import Sentences
-from agentkit.sources.marks import time_at
-from agentkit.sources.parsed import NONE, Kind
+from agentkit.sources.common.marks import time_at
+from agentkit.sources.common.parsed import NONE, Kind
 from agentkit.store.protocol import StoredDocument
 
 # In characters: how much the hits of a search may hold, and the longest passage grown to that end.

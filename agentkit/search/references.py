@@ -15,7 +15,7 @@ from agentkit.search import english
 from agentkit.search.dates import Day, find_dates
 from agentkit.search.question import Rows, Scores
 from agentkit.search.sentences import Sentences
-from agentkit.sources.parsed import NONE, Kind
+from agentkit.sources.common.parsed import NONE, Kind
 
 _QUOTED = regex.compile(r'["“«‘]\s*(\w[^"“”«»‘’]{1,40}?)\s*["”»’]')
 _NAME = regex.compile(r"\b\p{Lu}[\w-]*(?: (?:\p{Lu}[\w-]*|\d{1,3}\b(?![.,]?\d)))*")

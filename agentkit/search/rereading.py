@@ -15,7 +15,7 @@ from agentkit.search.ranker import Features, log_softmax
 from agentkit.search.references import Shortlist
 from agentkit.search.sentences import Sentences
 from agentkit.search.structure import CHUNK_LENGTH
-from agentkit.sources.parsed import NONE, Kind
+from agentkit.sources.common.parsed import NONE, Kind
 
 # Tokens, questions included. The same on every device, so that results are too.
 CHUNK_TOKENS, SENTENCE_TOKENS = 2600, 500

@@ -13,7 +13,7 @@ from agentkit.search.focus import Focus
 from agentkit.search.mentions import Mentions, matching, merge, share, totals
 from agentkit.search.question import Question, Rows, Scores
 from agentkit.search.structure import COLUMNS, LINKS, Structure, sentence_text
-from agentkit.sources.parsed import NONE, Kind
+from agentkit.sources.common.parsed import NONE, Kind
 from agentkit.store.protocol import StoredDocument
 from agentkit.store.ranking import bm25_weights
 

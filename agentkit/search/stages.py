@@ -30,7 +30,7 @@ from agentkit.search.references import Shortlist, draw_shortlist
 from agentkit.search.rereading import reading_features, reread
 from agentkit.search.sentences import LEAST_ODDS, NEAREST, Sentences, Vector, read_sentences
 from agentkit.search.structure import Structure
-from agentkit.sources.marks import thread_of
+from agentkit.sources.common.marks import thread_of
 from agentkit.store.protocol import Match, StoredDocument, View
 
 # The likeliest documents are read until they are this many, or hold this many sentences.

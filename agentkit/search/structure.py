@@ -9,8 +9,8 @@ from numpy.typing import NDArray
 
 from agentkit.scoring.keywords import TermTable
 from agentkit.search import english
-from agentkit.sources.marks import is_reply
-from agentkit.sources.parsed import NONE, Kind
+from agentkit.sources.common.marks import is_reply
+from agentkit.sources.common.parsed import NONE, Kind
 from agentkit.store.protocol import StoredDocument
 
 # A sentence's links to others of its document, then plain facts about it.

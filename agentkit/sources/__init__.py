@@ -1,14 +1,14 @@
 """A file to text, structure, sentences and pages, with offsets."""
 
-from agentkit.sources.files import file_hash
+from agentkit.sources.common.files import file_hash
+from agentkit.sources.common.limits import MAX_PAGE_PIXELS
+from agentkit.sources.common.parsed import Kind, Parsed
 from agentkit.sources.folders import Walk, walk
 from agentkit.sources.formats import is_corpus, is_supported, read_file, read_many
-from agentkit.sources.layout import Box
-from agentkit.sources.limits import MAX_PAGE_PIXELS
-from agentkit.sources.parsed import Kind, Parsed
+from agentkit.sources.paged.layout import Box
 from agentkit.sources.records import Record, Rejected, read_documents
 from agentkit.sources.rendering import has_page_images, render_pages, span_boxes
-from agentkit.sources.text import parse_text, split_into_pages
+from agentkit.sources.text.plain import parse_text, split_into_pages
 
 # Raised whenever the same file would give other text or sentences, so that indexes read it again.
 VERSION = 2

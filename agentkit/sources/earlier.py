@@ -3,11 +3,11 @@
 import re
 from pathlib import Path
 
-from agentkit.sources.cells import split_row
-from agentkit.sources.files import reading
+from agentkit.sources.common.cells import split_row
+from agentkit.sources.common.files import reading
+from agentkit.sources.common.parsed import Parsed
+from agentkit.sources.common.symbols import plain_letters
 from agentkit.sources.formats import file_type
-from agentkit.sources.parsed import Parsed
-from agentkit.sources.symbols import plain_letters
 
 _WORD = re.compile(r"-?\d+(?:[.,]\d+)*|[^\W\d]+")
 
@@ -20,7 +20,7 @@ def holds_earlier_quote(quote: str, path: Path, parsed: Parsed) -> bool:
     """
     lines = parsed.text.split("\n")
     if file_type(path) in (".xlsx", ".xlsm"):
-        from agentkit.sources.sheets import xlsx_sheets
+        from agentkit.sources.office.sheets import xlsx_sheets
 
         with reading(path):
             lines += ["|".join(row) for _, rows in xlsx_sheets(path) for row in rows]

@@ -2,16 +2,17 @@
 
 import re
 from collections.abc import Callable, Iterator
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from importlib import import_module
 from pathlib import Path
 from types import ModuleType
 from typing import TYPE_CHECKING
 
 from agentkit.errors import SourceError
-from agentkit.sources.files import reading
-from agentkit.sources.libreoffice import find_libreoffice
-from agentkit.sources.parsed import Parsed
+from agentkit.sources.common.files import reading
+from agentkit.sources.common.options import Options
+from agentkit.sources.common.parsed import Parsed
+from agentkit.sources.office.libreoffice import find_libreoffice
 
 if TYPE_CHECKING:
     from agentkit.sources.records import Record, Rejected
@@ -22,21 +23,21 @@ OLD_OFFICE = {".doc": "docx", ".xls": "xlsx", ".ppt": "pptx"}
 # Each suffix's module, imported on first use, has `read(path, options) -> Parsed`.
 # Those with page images also have `render` and `glyphs`.
 _READERS = {
-    **dict.fromkeys((".txt", ".text", ".rst", ".md", ".markdown"), "text"),
-    **dict.fromkeys((".html", ".htm", ".xhtml"), "html"),
-    **dict.fromkeys((".csv", ".tsv", ".xlsx", ".xlsm"), "sheets"),
-    **dict.fromkeys((".odt", ".ods", ".odp"), "opendocument"),
-    **dict.fromkeys((".adoc", ".asciidoc"), "asciidoc"),
-    **dict.fromkeys((".vtt", ".srt"), "subtitles"),
-    **dict.fromkeys(IMAGES, "images"),
-    **dict.fromkeys(OLD_OFFICE, "old_office"),
-    ".docx": "word",
-    ".pptx": "slides",
-    ".pdf": "pdf",
-    ".rtf": "rtf",
-    ".epub": "epub",
-    ".mdx": "mdx",
-    ".ipynb": "jupyter",
+    **dict.fromkeys((".txt", ".text", ".rst", ".md", ".markdown"), "text.plain"),
+    **dict.fromkeys((".html", ".htm", ".xhtml"), "web.html"),
+    **dict.fromkeys((".csv", ".tsv", ".xlsx", ".xlsm"), "office.sheets"),
+    **dict.fromkeys((".odt", ".ods", ".odp"), "office.opendocument"),
+    **dict.fromkeys((".adoc", ".asciidoc"), "text.asciidoc"),
+    **dict.fromkeys((".vtt", ".srt"), "text.subtitles"),
+    **dict.fromkeys(IMAGES, "paged.images"),
+    **dict.fromkeys(OLD_OFFICE, "office.old_office"),
+    ".docx": "office.word",
+    ".pptx": "office.slides",
+    ".pdf": "paged.pdf",
+    ".rtf": "office.rtf",
+    ".epub": "web.epub",
+    ".mdx": "text.mdx",
+    ".ipynb": "text.jupyter",
     ".eml": "mail.mime",
     ".msg": "mail.outlook",
 }
@@ -48,22 +49,13 @@ _CODE = (
 )
 # These often hold secrets, so a folder gives them only when asked to.
 _OPTIONAL_READERS = {
-    **dict.fromkeys((*_CODE.split(), ".log"), "programs"),
-    **dict.fromkeys((".json", ".yaml", ".yml", ".toml", ".xml"), "keyed"),
+    **dict.fromkeys((*_CODE.split(), ".log"), "text.programs"),
+    **dict.fromkeys((".json", ".yaml", ".yml", ".toml", ".xml"), "text.keyed"),
 }
 _CORPORA = (".jsonl", ".ndjson", ".mbox")
 # Apple Mail exports a mailbox as a folder, with a file named "mbox" in it.
 _NAMES = {"readme": ".md", "mbox": ".mbox", "dockerfile": ".sh", "makefile": ".sh"}
 _ROTATED_LOG = re.compile(r"\.log[.-][\d-]+$")
-
-
-@dataclass(frozen=True, slots=True)
-class Options:
-    encoding: str | None = None
-    password: str | None = None
-    ocr_language: str | None = None
-    hidden: bool = False
-    on_page: Callable[[int, int], None] = lambda done, total: None
 
 
 def file_type(path: Path) -> str:

@@ -10,13 +10,13 @@ import xxhash
 
 from agentkit.errors import UsageError
 from agentkit.results.documents import Part
-from agentkit.sources.blocks import page_ranges
-from agentkit.sources.decoding import read_lines, whole_characters
-from agentkit.sources.files import reading
-from agentkit.sources.limits import MAX_PAGES, TOO_MUCH_TEXT
-from agentkit.sources.parsed import Parsed
-from agentkit.sources.sentences import Range
-from agentkit.sources.text import looks_like_markdown, parse_text
+from agentkit.sources.common.blocks import page_ranges
+from agentkit.sources.common.decoding import read_lines, whole_characters
+from agentkit.sources.common.files import reading
+from agentkit.sources.common.limits import MAX_PAGES, TOO_MUCH_TEXT
+from agentkit.sources.common.parsed import Parsed
+from agentkit.sources.common.sentences import Range
+from agentkit.sources.text.plain import looks_like_markdown, parse_text
 
 if TYPE_CHECKING:
     from langchain_core.documents import Document

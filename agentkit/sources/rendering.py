@@ -8,12 +8,13 @@ from types import ModuleType
 from typing import TYPE_CHECKING
 
 from agentkit.errors import SourceError, UsageError
-from agentkit.sources.files import reading
-from agentkit.sources.formats import IMAGES, Options, reader_for
-from agentkit.sources.layout import Box, Glyph
-from agentkit.sources.libreoffice import find_libreoffice
-from agentkit.sources.limits import MAX_PAGE_PIXELS
-from agentkit.sources.sentences import Range
+from agentkit.sources.common.files import reading
+from agentkit.sources.common.limits import MAX_PAGE_PIXELS
+from agentkit.sources.common.options import Options
+from agentkit.sources.common.sentences import Range
+from agentkit.sources.formats import IMAGES, reader_for
+from agentkit.sources.office.libreoffice import find_libreoffice
+from agentkit.sources.paged.layout import Box, Glyph
 
 if TYPE_CHECKING:
     from PIL import Image

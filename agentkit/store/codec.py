@@ -11,7 +11,7 @@ from numpy.typing import NDArray
 from agentkit.errors import IndexFormatError, ModelError
 from agentkit.results.documents import DocumentInfo
 from agentkit.scoring.keywords import TermTable
-from agentkit.sources.parsed import SENTENCE, Parsed
+from agentkit.sources.common.parsed import SENTENCE, Parsed
 from agentkit.store.protocol import FORMAT, PAGES
 
 _CHECKSUM_BYTES = 8

@@ -13,7 +13,7 @@ from agentkit.results.filter import Filter
 from agentkit.scoring.keywords import TermTable
 from agentkit.scoring.maxsim import PageVectors
 from agentkit.scoring.quantization import Quantized
-from agentkit.sources.parsed import Parsed
+from agentkit.sources.common.parsed import Parsed
 
 # Format 2 only adds fields to descriptions and settings, so format 1 is read as it is.
 FORMAT = 2

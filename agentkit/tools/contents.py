@@ -5,8 +5,8 @@ from dataclasses import dataclass
 from itertools import takewhile
 
 from agentkit.errors import UsageError
-from agentkit.sources.cells import split_row
-from agentkit.sources.parsed import NONE
+from agentkit.sources.common.cells import split_row
+from agentkit.sources.common.parsed import NONE
 from agentkit.tools.reading import Reader
 from agentkit.tools.rendering import CLOSING, brief, defuse, quoted, whole_tag
 

@@ -9,7 +9,7 @@ from numpy.typing import NDArray
 
 from agentkit.results.hits import Span
 from agentkit.scoring.keywords import terms
-from agentkit.sources.parsed import Kind
+from agentkit.sources.common.parsed import Kind
 from agentkit.tools.reading import Reader
 
 # A paragraph or list item of up to this many characters is shown whole or not at all.

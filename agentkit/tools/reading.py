@@ -12,8 +12,8 @@ import numpy as np
 
 from agentkit.errors import UsageError
 from agentkit.results.answer import Passage, id_prefix
-from agentkit.sources.marks import time_at
-from agentkit.sources.parsed import NONE, Kind
+from agentkit.sources.common.marks import time_at
+from agentkit.sources.common.parsed import NONE, Kind
 from agentkit.store.protocol import StoredDocument
 from agentkit.tools.rendering import Cut, Excerpt
 

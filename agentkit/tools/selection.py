@@ -7,7 +7,7 @@ import numpy as np
 
 from agentkit.results.answer import Passage
 from agentkit.results.hits import Hit, PageHit, Span
-from agentkit.sources.parsed import NONE
+from agentkit.sources.common.parsed import NONE
 from agentkit.store.protocol import StoredDocument
 from agentkit.tools.excerpting import pick
 from agentkit.tools.reading import Reader

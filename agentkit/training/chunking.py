@@ -10,7 +10,7 @@ from numpy.typing import NDArray
 from tokenizers import Tokenizer
 
 from agentkit.encoders.sentences import document_chunks
-from agentkit.sources.parsed import Parsed
+from agentkit.sources.common.parsed import Parsed
 from agentkit.training.data import TrainingQuestion, TrainingSet
 from agentkit.training.names import NameFilter
 from agentkit.training.settings import ContextualSettings

@@ -16,7 +16,7 @@ from agentkit.errors import SourceError, UsageError
 from agentkit.evaluation.datasets import Dataset, load_dataset
 from agentkit.evaluation.datasets.corpus import Corpus
 from agentkit.evaluation.datasets.tables import find_tables
-from agentkit.sources.parsed import Parsed
+from agentkit.sources.common.parsed import Parsed
 
 Source: TypeAlias = str | PathLike[str] | Dataset
 

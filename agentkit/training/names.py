@@ -10,7 +10,7 @@ from collections.abc import Mapping
 import regex
 
 from agentkit.scoring.words import split_words
-from agentkit.sources.parsed import Parsed
+from agentkit.sources.common.parsed import Parsed
 
 _CAPITALISED = r"[\p{Lu}\d][\w’'&.-]*"
 # The question's first word has a capital whatever it is.

@@ -10,7 +10,7 @@ from platformdirs import user_cache_path
 
 from agentkit.errors import ModelError
 from agentkit.evaluation.files import replacing
-from agentkit.sources.parsed import Parsed
+from agentkit.sources.common.parsed import Parsed
 from agentkit.training.teachers import Relevance, Teacher
 
 # Raise it when the files' layout changes, or a teacher of the same name would score otherwise.

@@ -14,7 +14,7 @@ from agentkit.encoders.forward import load_forward
 from agentkit.encoders.loading import load_transformer, locate, model_error
 from agentkit.errors import ModelError
 from agentkit.evaluation.chunks import by_sentence
-from agentkit.sources.parsed import NONE, Parsed
+from agentkit.sources.common.parsed import NONE, Parsed
 
 _PAIR_TOKENS = 256
 

@@ -8,7 +8,7 @@ from agentkit import Agent, Answer, Index, sources
 from agentkit.agent import answer_html, verify_answer
 from agentkit.agent.scripted import ScriptedChatModel, call
 from agentkit.evaluation.datasets.corpus import Corpus
-from agentkit.sources.ocr import pages as ocr
+from agentkit.sources.paged.ocr import pages as ocr
 from tests.support.customers import QUESTION, RENT, write_acme
 from tests.support.pdfs import scan
 

@@ -3,7 +3,8 @@ import os
 import pytest
 
 from agentkit.errors import SourceError
-from agentkit.sources import Kind, decoding, file_hash, read_file, walk
+from agentkit.sources import Kind, file_hash, read_file, walk
+from agentkit.sources.common import decoding
 from tests.support.parsing import find, sentences
 
 WESTERN = "The café charges £40 a month – “service” included.\nIt opens at nine.\n"
@@ -95,7 +96,7 @@ def test_missing_and_oversized_files_are_refused(tmp_path, monkeypatch):
 
 def test_a_file_past_the_limit_is_never_read(tmp_path, monkeypatch):
     (tmp_path / "big.pdf").write_bytes(bytes(1_000_001))
-    monkeypatch.setattr("agentkit.sources.files.MAX_FILE_BYTES", 1_000_000)
+    monkeypatch.setattr("agentkit.sources.common.files.MAX_FILE_BYTES", 1_000_000)
     monkeypatch.delattr("hashlib.file_digest")
     assert file_hash(tmp_path / "big.pdf")
     with pytest.raises(SourceError, match="over the limit of 1 MB"):
@@ -104,7 +105,9 @@ def test_a_file_past_the_limit_is_never_read(tmp_path, monkeypatch):
 
 def test_a_lack_of_memory_is_named(tmp_path, monkeypatch):
     (tmp_path / "a.txt").touch()
-    monkeypatch.setattr("agentkit.sources.text.read_with_notes", lambda *given: bytearray(2**62))
+    monkeypatch.setattr(
+        "agentkit.sources.text.plain.read_with_notes", lambda *given: bytearray(2**62)
+    )
     with pytest.raises(SourceError, match="not enough memory"):
         read_file(tmp_path / "a.txt")
 

@@ -9,7 +9,7 @@ from reportlab.pdfgen.canvas import Canvas
 from agentkit import Index
 from agentkit.errors import SourceError
 from agentkit.sources import read_file
-from agentkit.sources.marks import quoted_sentences
+from agentkit.sources.common.marks import quoted_sentences
 from tests.support.compound_file import compound_file, outlook_object
 from tests.support.indexing import write
 from tests.support.parsing import find, sentences, texts

@@ -15,8 +15,9 @@ from pptx.opc.constants import RELATIONSHIP_TYPE
 from pptx.util import Inches
 
 from agentkit.errors import SourceError
-from agentkit.sources import Kind, has_page_images, office, read_file, render_pages, span_boxes
-from agentkit.sources.libreoffice import find_libreoffice
+from agentkit.sources import Kind, has_page_images, read_file, render_pages, span_boxes
+from agentkit.sources.common import archives as office
+from agentkit.sources.office.libreoffice import find_libreoffice
 from tests.support.parsing import find, texts
 
 W = nsdecls("w")

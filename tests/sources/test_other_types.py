@@ -11,7 +11,7 @@ import pytest
 from agentkit.errors import SourceError
 from agentkit.sources import Kind, read_file
 from agentkit.sources.formats import is_optional, is_supported
-from agentkit.sources.libreoffice import CONVERTED, convert, find_libreoffice
+from agentkit.sources.office.libreoffice import CONVERTED, convert, find_libreoffice
 from tests.support.indexing import write
 from tests.support.parsing import find, sentences, texts
 
@@ -300,6 +300,6 @@ ALIASES = "a0: &a0 {k: v}\n" + "".join(
     ids=lambda value: value if isinstance(value, str) and len(value) < 12 else "",
 )
 def test_what_cannot_be_read_is_named(read, monkeypatch, name, content, message):
-    monkeypatch.setattr("agentkit.sources.keyed.MAX_VALUES", 2000)
+    monkeypatch.setattr("agentkit.sources.text.keyed.MAX_VALUES", 2000)
     with pytest.raises(SourceError, match=message):
         read(name, content)

@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 
 from agentkit.sources import Kind, Parsed, parse_text, split_into_pages
-from agentkit.sources.parsed import SENTENCE
+from agentkit.sources.common.parsed import SENTENCE
 from tests.support.parsing import texts
 
 REPORT = """\

@@ -12,9 +12,10 @@ from reportlab.pdfgen.canvas import Canvas
 from reportlab.platypus import Paragraph, SimpleDocTemplate
 
 from agentkit.errors import SourceError
-from agentkit.sources import Kind, limits, read_file, render_pages, span_boxes
-from agentkit.sources.ocr import pages as ocr_pages
-from agentkit.sources.ocr import postponed
+from agentkit.sources import Kind, read_file, render_pages, span_boxes
+from agentkit.sources.common import limits
+from agentkit.sources.paged.ocr import pages as ocr_pages
+from agentkit.sources.paged.ocr import postponed
 from tests.support.parsing import find, sentences, texts
 from tests.support.pdfs import assert_boxes_frame_the_red_text, scan, write_pdf
 
@@ -158,7 +159,7 @@ def test_drawing_keeps_to_the_limits(tmp_path, monkeypatch):
 @pytest.mark.parametrize("suffix", [".png", ".tiff"])
 def test_only_our_limit_on_pixels_is_mentioned(tmp_path, monkeypatch, suffix):
     monkeypatch.setattr(Image, "MAX_IMAGE_PIXELS", 1000)
-    monkeypatch.setattr("agentkit.sources.images.MAX_IMAGE_PIXELS", 1500)
+    monkeypatch.setattr("agentkit.sources.paged.images.MAX_IMAGE_PIXELS", 1500)
     path = tmp_path / f"a{suffix}"
     Image.new("L", (100, 15)).save(path)
     assert len(read_file(path).pages) == 1

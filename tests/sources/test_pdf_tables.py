@@ -7,10 +7,10 @@ from reportlab.pdfgen.canvas import Canvas
 from reportlab.platypus import Paragraph, SimpleDocTemplate, Spacer, Table
 
 from agentkit.sources import Kind, read_file, render_pages
-from agentkit.sources.cells import write_row
-from agentkit.sources.layout import Drawing, Line, Word
-from agentkit.sources.page_tables import find_tables
-from agentkit.sources.paged import parse_pages
+from agentkit.sources.common.cells import write_row
+from agentkit.sources.paged.assembly import parse_pages
+from agentkit.sources.paged.layout import Drawing, Line, Word
+from agentkit.sources.paged.tables import find_tables
 from tests.support.parsing import check_rules, find, texts
 from tests.support.pdfs import assert_boxes_frame_the_red_text, rows, write_pdf, write_raw_pdf
 

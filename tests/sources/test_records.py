@@ -29,7 +29,7 @@ def test_a_corpus_keeps_good_rows_and_explains_bad_ones(tmp_path):
 
 
 def test_a_row_past_the_limit_fails_alone(tmp_path, monkeypatch):
-    monkeypatch.setattr("agentkit.sources.decoding.MAX_TEXT_BYTES", 50)
+    monkeypatch.setattr("agentkit.sources.common.decoding.MAX_TEXT_BYTES", 50)
     rows = [{"id": "a", "text": "Long. " * 30}, {"id": "b", "text": "Short."}]
     (tmp_path / "rows.jsonl").write_text("\n".join(map(json.dumps, rows)))
     long, short = read_corpus(tmp_path / "rows.jsonl")

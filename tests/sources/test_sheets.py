@@ -10,7 +10,7 @@ from openpyxl.styles import Font
 from agentkit.errors import SourceError
 from agentkit.sources import Kind, read_file
 from agentkit.sources.earlier import holds_earlier_quote
-from agentkit.sources.number_formats import show_number
+from agentkit.sources.office.number_formats import show_number
 from tests.support.parsing import find, texts
 
 

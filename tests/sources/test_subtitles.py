@@ -4,7 +4,7 @@ import pytest
 
 from agentkit.errors import SourceError
 from agentkit.sources import Kind, read_file
-from agentkit.sources.marks import time_at
+from agentkit.sources.common.marks import time_at
 from tests.support.indexing import write
 from tests.support.parsing import sentences, texts
 

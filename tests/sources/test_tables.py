@@ -3,9 +3,9 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from agentkit.sources import Kind
-from agentkit.sources.builder import Builder
-from agentkit.sources.cells import Cell, split_row
-from agentkit.sources.tables import table_rows
+from agentkit.sources.common.builder import Builder
+from agentkit.sources.common.cells import Cell, split_row
+from agentkit.sources.common.tables import table_rows
 from tests.support.parsing import check_rules, sentences
 
 MARKS = {Kind.PROSE: "p", Kind.TABLE_HEADER: "h", Kind.TABLE_ROW: "r"}

@@ -6,8 +6,8 @@ from hypothesis import strategies as st
 from markdown_it import MarkdownIt
 
 from agentkit.sources import Kind, parse_text, read_file, split_into_pages
-from agentkit.sources.limits import MAX_SENTENCE
-from agentkit.sources.text import PAGE_CHARACTERS
+from agentkit.sources.common.limits import MAX_SENTENCE
+from agentkit.sources.text.plain import PAGE_CHARACTERS
 from tests.support.parsing import check_rules, find, sentences, texts
 
 MANUAL = """\

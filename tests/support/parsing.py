@@ -3,7 +3,7 @@
 from typing import NamedTuple
 
 from agentkit.sources import Kind
-from agentkit.sources.limits import MAX_ROW
+from agentkit.sources.common.limits import MAX_ROW
 
 
 class Sentence(NamedTuple):

@@ -9,7 +9,7 @@ from unicodedata import name as character_name
 
 from agentkit.scoring.keywords import is_stop_word
 from agentkit.scoring.words import FAMILY_MASK, split_words, word_id
-from agentkit.sources.sentences import split_sentences
+from agentkit.sources.common.sentences import split_sentences
 
 # The languages whose numbers can be read in words, each with words that give it away.
 _FUNCTION_WORDS = {

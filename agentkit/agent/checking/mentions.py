@@ -8,7 +8,7 @@ from itertools import groupby, takewhile
 from agentkit.agent.checking.figures import Figure, find_figures
 from agentkit.agent.checking.language import clause_spans, content_words, key, sentences
 from agentkit.agent.checking.units import CURRENCIES, PERIODS, SCALES, SHORT_SCALES
-from agentkit.sources.cells import split_row
+from agentkit.sources.common.cells import split_row
 from agentkit.templates.excerpts import is_row
 
 _DECLARED_SCALE = re.compile(

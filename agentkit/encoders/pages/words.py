@@ -17,8 +17,8 @@ from agentkit.errors import ModelError
 from agentkit.scoring.keywords import is_stop_word
 from agentkit.scoring.maxsim import Vectors
 from agentkit.scoring.quantization import Quantized, unit
-from agentkit.sources.decoding import whole_characters
-from agentkit.sources.parsed import Parsed
+from agentkit.sources.common.decoding import whole_characters
+from agentkit.sources.common.parsed import Parsed
 
 if TYPE_CHECKING:
     from PIL.Image import Image

@@ -11,7 +11,7 @@ from agentkit import sources
 from agentkit.errors import SourceError
 from agentkit.evaluation.matching import Names
 from agentkit.sources import Record, Rejected
-from agentkit.sources.parsed import Parsed
+from agentkit.sources.common.parsed import Parsed
 
 if TYPE_CHECKING:
     from agentkit.readable import ReadableIndex

@@ -13,7 +13,7 @@ from agentkit.errors import SourceError, UsageError
 from agentkit.evaluation.datasets.corpus import Corpus, Indexed, accepted
 from agentkit.evaluation.labels import LabelledQuestion, Region
 from agentkit.evaluation.matching import holds, is_yes_or_no
-from agentkit.sources.parsed import Parsed
+from agentkit.sources.common.parsed import Parsed
 
 if TYPE_CHECKING:
     from agentkit.index import Index

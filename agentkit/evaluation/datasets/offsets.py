@@ -14,7 +14,7 @@ from typing import NamedTuple
 
 from agentkit.evaluation.datasets.corpus import Corpus
 from agentkit.evaluation.labels import LabelledQuestion, Region
-from agentkit.sources.files import reading
+from agentkit.sources.common.files import reading
 
 PLAIN_TEXT = (".txt", ".text", ".rst", ".md", ".markdown")
 LINE_END = re.compile(rb"\r\0?\n|\r|\n")  # The zero byte is UTF-16's.

@@ -12,9 +12,9 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 from agentkit.errors import SourceError
-from agentkit.sources.decoding import read_lines, read_text
-from agentkit.sources.files import reading
-from agentkit.sources.sheets import xlsx_sheets
+from agentkit.sources.common.decoding import read_lines, read_text
+from agentkit.sources.common.files import reading
+from agentkit.sources.office.sheets import xlsx_sheets
 
 SPREADSHEETS = (".csv", ".tsv", ".xlsx")
 SUFFIXES = (".jsonl", ".ndjson", ".json", *SPREADSHEETS, ".parquet")

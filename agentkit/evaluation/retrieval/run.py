@@ -23,7 +23,7 @@ from agentkit.index import Index, default_index_path
 from agentkit.readable import ReadableIndex
 from agentkit.results.hits import Mode
 from agentkit.results.usage import Usage
-from agentkit.sources.parsed import Parsed
+from agentkit.sources.common.parsed import Parsed
 
 DEFAULT_KS = (1, 5, 10)
 MAX_K = 1000

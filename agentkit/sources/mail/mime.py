@@ -12,13 +12,13 @@ from pathlib import Path
 from typing import Any, cast
 
 from agentkit.errors import SourceError
-from agentkit.sources.decoding import read_text
-from agentkit.sources.formats import Options
-from agentkit.sources.limits import MAX_NESTING
+from agentkit.sources.common.decoding import read_text
+from agentkit.sources.common.limits import MAX_NESTING
+from agentkit.sources.common.options import Options
+from agentkit.sources.common.packages import read_whole
+from agentkit.sources.common.parsed import Parsed
 from agentkit.sources.mail.message import Attachment, Body, Message, Person
 from agentkit.sources.mail.writing import saved, written
-from agentkit.sources.packages import read_whole
-from agentkit.sources.parsed import Parsed
 
 # The package's own parsers of these headers raise on some that mail programs accept.
 _REGISTRY = HeaderRegistry()

@@ -7,12 +7,12 @@ from olefile import MAGIC, OleFileIO
 from oxmsg.properties import Properties
 from oxmsg.storage import Storage
 
-from agentkit.sources.formats import Options
+from agentkit.sources.common.options import Options
+from agentkit.sources.common.packages import read_whole
+from agentkit.sources.common.parsed import Parsed
 from agentkit.sources.mail import mime
 from agentkit.sources.mail.message import Attachment, Body, Message, Person
 from agentkit.sources.mail.writing import written
-from agentkit.sources.packages import read_whole
-from agentkit.sources.parsed import Parsed
 
 # The bytes before the properties of a message, an attached message, and any other object.
 _MESSAGE_START, _ATTACHED_START, _OBJECT_START = 32, 24, 8

@@ -7,12 +7,12 @@ from itertools import accumulate, groupby
 
 import quotequail
 
-from agentkit.sources import html
-from agentkit.sources.builder import Builder
-from agentkit.sources.joining import excerpt
+from agentkit.sources.common.builder import Builder
+from agentkit.sources.common.joining import excerpt
+from agentkit.sources.common.parsed import NONE, Kind, Parsed
 from agentkit.sources.mail.message import Body
-from agentkit.sources.parsed import NONE, Kind, Parsed
-from agentkit.sources.text import parse_text
+from agentkit.sources.text.plain import parse_text
+from agentkit.sources.web import html
 
 _MARKS = re.compile(r" {0,3}>(?: ?>)* ?")
 # Noncharacters, which stand around a quotation while the page is read.

@@ -9,16 +9,17 @@ from typing import Any
 
 from agentkit.errors import SourceError
 from agentkit.results import facts
-from agentkit.sources.builder import Builder
-from agentkit.sources.decoding import whole_characters
-from agentkit.sources.files import reading
-from agentkit.sources.formats import IMAGES, Options, file_type, is_corpus, is_supported, reader_for
-from agentkit.sources.joining import joined
-from agentkit.sources.limits import MAX_SENTENCE
+from agentkit.sources.common.builder import Builder
+from agentkit.sources.common.decoding import whole_characters
+from agentkit.sources.common.files import reading
+from agentkit.sources.common.joining import joined
+from agentkit.sources.common.limits import MAX_SENTENCE
+from agentkit.sources.common.marks import QUOTED
+from agentkit.sources.common.options import Options
+from agentkit.sources.common.parsed import Parsed
+from agentkit.sources.formats import IMAGES, file_type, is_corpus, is_supported, reader_for
 from agentkit.sources.mail.message import Attachment, Message, Person
 from agentkit.sources.mail.quoting import passages
-from agentkit.sources.marks import QUOTED
-from agentkit.sources.parsed import Parsed
 
 MAX_ATTACHMENTS = 200
 MAX_ATTACHED_DEPTH = 10

@@ -137,7 +137,7 @@ def test_a_column_that_may_be_misnamed_is_named(tmp_path, leases, caplog):
 
 def test_a_decrypted_file_past_the_size_limits_is_streamed(browsecomp_copy, tmp_path, monkeypatch):
     monkeypatch.setattr("agentkit.evaluation.datasets.tables.WHOLE_BYTES", 100)
-    monkeypatch.setattr("agentkit.sources.files.MAX_FILE_BYTES", 100)
+    monkeypatch.setattr("agentkit.sources.common.files.MAX_FILE_BYTES", 100)
     file, lines = tmp_path / "decrypted.jsonl", list(map(json.dumps, invented.browsecomp_rows(str)))
     file.write_text("\r\n\r\n".join(lines))
     assert len(load_benchmark(file, corpus=browsecomp_copy).dataset.questions) == 2

@@ -1,0 +1,130 @@
+"""Writes the text of a format that declares its own structure, such as HTML or DOCX."""
+
+import re
+from collections import Counter
+
+from agentkit.sources.common.blocks import Block, assemble
+from agentkit.sources.common.grids import Grid
+from agentkit.sources.common.limits import check_length
+from agentkit.sources.common.markers import BULLET, Marker, find_marker
+from agentkit.sources.common.parsed import Kind, Parsed
+from agentkit.sources.common.sentences import Range
+from agentkit.sources.common.structure import infer_headings, mark_turns
+from agentkit.sources.common.symbols import plain_letters
+from agentkit.sources.common.tables import table_rows
+from agentkit.sources.common.titles import find_title, is_boilerplate
+from agentkit.sources.common.unseen import left_out_notes
+
+_INDENT = 4
+_LEADER = re.compile(r" ?(?:\. ?){4,}")
+_BACKTICKS = re.compile("`{3,}")
+# A noncharacter, which a reader puts before a superscript. After a digit it becomes "^", so that a
+# power or a footnote's number does not lengthen the figure.
+RAISED = "\ufdd0"
+_RAISED_FIGURE = re.compile(rf"(?<=\d){RAISED}(?=[-−+]?\d)")
+
+
+class Builder:
+    """Each block but code becomes one line of the text. Empty ones are dropped."""
+
+    def __init__(self) -> None:
+        # What a reader would not see, counted under the names in `unseen`.
+        self.left_out: Counter[str] = Counter()
+        self.notes: list[str] = []
+        self._lines: list[str] = []
+        self._length = 0
+        self._blocks: list[Block] = []
+        self._page_starts: list[int] = []
+
+    def new_page(self) -> None:
+        if self._page_starts:
+            self._write("")
+        self._page_starts.append(self._length)
+
+    def heading(self, text: str, level: int) -> None:
+        if block := self._add(text, Kind.HEADING):
+            block.level = level
+
+    def paragraph(self, text: str, *, line: int = 0) -> None:
+        """Prose, or a list item if its author typed a mark such as "(a)"."""
+        if block := self._add(text, Kind.PROSE, line):
+            block.marker = find_marker(self._lines[-1], 0, block.end - block.start)
+            if block.marker:
+                block.kind = Kind.LIST_ITEM
+
+    def item(self, text: str, depth: int, label: str = "-") -> None:
+        """A list item at `depth`, from 0, under the mark that a reader would see."""
+        if text.strip() and (block := self._add(f"{label} {text}", Kind.LIST_ITEM)):
+            block.level = depth * _INDENT
+            marker = find_marker(self._lines[-1], 0, block.end - block.start)
+            block.marker = marker or Marker(len(label), ((BULLET, 0),))
+
+    def turn(self, text: str, *, line: int = 0) -> None:
+        """What one speaker says."""
+        self._add(text, Kind.TURN, line)
+
+    def code(self, text: str, language: str = "", *, line: int = 0) -> None:
+        """Code as it was written, between fences."""
+        lines = "\n".join(line.rstrip() for line in text.replace(RAISED, "").splitlines())
+        if lines := lines.strip("\n"):
+            fence = "`" * max([3, *(len(run) + 1 for run in _BACKTICKS.findall(lines))])
+            self._append(f"{fence}{language}\n{lines}\n{fence}", Kind.CODE, line)
+
+    def table(self, grid: Grid, *, header: int | None = None, numbered: bool = False) -> None:
+        """`header` is as for `table_rows`. A `numbered` grid is a sheet, whose rows are lines."""
+        after = sum(last.level for last in self._blocks[-1:] if last.kind == Kind.TABLE_ROW)
+        rows = table_rows(grid, header=header, sheet=numbered, after=after)
+        for kind, text, place, _, width in rows:
+            line = (place + 1) * numbered
+            if kind == Kind.PROSE:
+                self.paragraph(text, line=line)
+            else:
+                shown = _plain(text)
+                shown = text if shown == text else " ".join(shown.split())
+                self._append(shown, kind, line).level = width
+
+    def finish(self, *, title: str = "", infer: bool = True) -> Parsed:
+        """`title` serves where no heading opens the document. With `infer`, a document that
+        declares no headings has them guessed."""
+        text, blocks = "\n".join(self._lines), self._blocks
+        if infer and not any(block.kind == Kind.HEADING for block in blocks):
+            blocks = infer_headings(text, blocks)
+        mark_turns(text, blocks)
+        ends = [start - 1 for start in self._page_starts[1:]] + [self._length]
+        pages: list[Range] = [
+            (min(start, len(text)), min(max(start, end - 1), len(text)))
+            for start, end in zip(self._page_starts, ends, strict=False)
+        ]
+        given = " ".join(title.split())
+        title = find_title(text, blocks) or ("" if is_boilerplate(given) else given)
+        return Parsed(
+            text=text,
+            title=title,
+            sentences=assemble(text, blocks),
+            pages=tuple(pages),
+            notes=(*self.notes, *left_out_notes(self.left_out)),
+        )
+
+    def _add(self, text: str, kind: Kind, line: int = 0) -> Block | None:
+        text = " ".join(_plain(text).split())
+        return self._append(text, kind, line) if text else None
+
+    def _append(self, text: str, kind: Kind, line: int = 0) -> Block:
+        start, page = self._length, len(self._page_starts)
+        block = Block(start, start + len(text), kind, page=page, line=line)
+        self._blocks.append(block)
+        self._write(text)
+        return block
+
+    def _write(self, line: str) -> None:
+        self._lines.append(line)
+        self._length += len(line) + 1
+        check_length(self._length)
+
+
+def _plain(text: str) -> str:
+    if RAISED in text:
+        text = _RAISED_FIGURE.sub("^", text).replace(RAISED, "")
+    if "...." in text or ". . . ." in text:
+        text = _LEADER.sub(" ", text)
+    return plain_letters(text.replace("\xad", ""))

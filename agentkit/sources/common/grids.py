@@ -1,0 +1,214 @@
+"""A grid as a reader yields it, to the tidy tables that it holds."""
+
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import dataclass
+from itertools import chain, pairwise
+
+from agentkit.sources.common.cells import CURRENCY_SIGNS, Cell, Content, content, distinct, reworded
+from agentkit.sources.common.headers import (
+    figure_columns,
+    filled,
+    has_amount,
+    names_figures,
+    stands_out,
+)
+from agentkit.sources.common.limits import check_length
+
+# Rows from the top, each a cell for every column from the left. Rows may be short or empty.
+Grid = Iterable[Sequence[str]]
+
+_OPENING = frozenset([*CURRENCY_SIGNS, "US$", "("])
+_CLOSING = frozenset([")", "%", ")%", "%)"])
+_SIGNS = _OPENING | _CLOSING
+
+
+@dataclass(slots=True)
+class Region:
+    """Rows that are not empty, with the place of each in its grid."""
+
+    rows: list[list[str]]
+    places: list[int]
+
+    def between(self, first: int, stop: int) -> "Region":
+        return Region(self.rows[first:stop], self.places[first:stop])
+
+    def columns(self, kept: Sequence[int]) -> "Region":
+        rows = (_trimmed([row[at] for at in kept if at < len(row)]) for row in self.rows)
+        pairs = [(row, place) for row, place in zip(rows, self.places, strict=True) if row]
+        return Region([row for row, _ in pairs], [place for _, place in pairs])
+
+
+def gather(grid: Grid) -> Region:
+    """Trims the cells, and puts each merged one in every place that it covers."""
+    region, length = Region([], []), 0
+    hanging: list[tuple[int, Cell, int]] = []
+    for place, given in enumerate(grid):
+        merged = Cell in map(type, given)
+        if merged:
+            row = [reworded(cell, cell.strip()) for cell in given]
+        else:
+            row = list(map(str.strip, given))
+        own = any(row)
+        if hanging:
+            hanging = [entry for entry in hanging if entry[2] > place]
+        if merged:
+            hanging += [
+                (column, cell, place + cell.down)
+                for column, cell in enumerate(row)
+                if isinstance(cell, Cell) and cell and cell.across * cell.down > 1
+            ]
+        if not own:
+            continue
+        for column, cell, _ in hanging:
+            row += [""] * (column + cell.across - len(row))
+            for at in range(column, column + cell.across):
+                row[at] = row[at] or cell
+        region.rows.append(_trimmed(row))
+        region.places.append(place)
+        # Before they are joined, since every cell of a row may show one long, shared string.
+        length += len(row) + sum(map(len, row))
+        check_length(length)
+    return region
+
+
+def split_sheet(region: Region) -> Iterator[Region]:
+    """The tables of a sheet, which empty rows and columns keep apart."""
+    for part in _side_by_side(region):
+        for first, stop in pairwise([0, *_table_starts(part), len(part.rows)]):
+            yield from _side_by_side(part.between(first, stop))
+
+
+def _table_starts(region: Region) -> Iterator[int]:
+    rows = region.rows
+    steps = [below - above for above, below in pairwise(region.places)]
+    # Some programs write an empty line after every row.
+    usual = min(steps, default=1) if len(steps) > 3 else 1
+    start, passed = 0, 0
+    for index, step in enumerate(steps, 1):
+        if step <= usual or index <= passed:
+            continue
+        top = index
+        while top < len(rows) - 1 and len(distinct(rows[top])) == 1:
+            top += 1
+        passed = top
+        before = [row for row in rows[max(start, index - 8) : index] if len(distinct(row)) > 1]
+        if len(before) < 2 or top >= len(rows) - 1 or has_amount(rows[top]):
+            continue
+        titled = top > index and not _has_groups(rows[start : min(start + 12, index)])
+        if titled or _opens_table(rows, top, before):
+            yield (start := index)
+
+
+def _has_groups(rows: list[list[str]]) -> bool:
+    """Whether a lone cell stands below the header, so that the next one is no new title either."""
+    counts = [len(distinct(row)) for row in rows]
+    return any(above > 1 == below for above, below in pairwise(counts))
+
+
+def _opens_table(rows: list[list[str]], index: int, before: list[list[str]]) -> bool:
+    row, below = rows[index : index + 2]
+    if stands_out(rows, index) or names_figures(rows, index):
+        return True
+    # Words where the table above had figures.
+    figures = figure_columns(before, 0)
+    if any(at < len(row) and content(row[at]) == Content.WORDS for at in figures):
+        return True
+    # Or two rows of one shape, which no row above had.
+    shapes = [filled(one) for one in before]
+    wider = not {at for shape in shapes for at in shape}.issuperset(filled(row))
+    uniform = all(shape == shapes[0] != filled(row) for shape in shapes)
+    return filled(row) == filled(below) and (wider or uniform)
+
+
+def _side_by_side(region: Region) -> Iterator[Region]:
+    """Parts at each empty column that has a table with labels of its own on either side."""
+    used = _used_columns(region.rows)
+    groups: list[list[int]] = []
+    for column in used:
+        if groups and groups[-1][-1] == column - 1:
+            groups[-1].append(column)
+        else:
+            groups.append([column])
+    tables = groups[:1]
+    for group in groups[1:]:
+        if len(tables[-1]) > 1 and _stands_alone(region, tables[-1], group):
+            tables.append(group)
+        else:
+            tables[-1] += group
+    if len(tables) < 2:
+        yield region
+    else:
+        yield from map(region.columns, tables)
+
+
+def _stands_alone(region: Region, left: list[int], group: list[int]) -> bool:
+    top = region.between(0, 200)
+    part = top.columns(group)
+    body = [row for row in part.rows if len(distinct(row)) > 1][1:]
+    if not body or any(content(row[0]) == Content.AMOUNT for row in body):
+        return False
+    before = top.columns(left)
+    both_count = all(any(map(has_amount, rows)) for rows in (before.rows, body))
+    return both_count or not set(part.places) <= set(before.places)
+
+
+def tidy(region: Region) -> Region:
+    """Joins signs such as "$" to their figures, and drops columns that only serve the layout."""
+    for row in region.rows:
+        if not _SIGNS.isdisjoint(row) and has_amount(row):
+            _join_signs(row)
+    used = _used_columns(region.rows)
+    if Cell in map(type, chain.from_iterable(region.rows)):
+        used = _fold_columns(region.rows, used)
+    if not used or len(used) == max(map(len, region.rows)):
+        return region
+    return region.columns(used)
+
+
+def _join_signs(row: list[str]) -> None:
+    for left, right in pairwise(filled(row)):
+        before, after = row[left], row[right]
+        if getattr(before, "source", None) or getattr(after, "source", None):
+            continue
+        if before in _OPENING and right == left + 1 and content(after) != Content.WORDS:
+            row[left], row[right] = "", before + after
+        elif after in _CLOSING and right == left + 1 and content(before) == Content.AMOUNT:
+            joined = reworded(before, before + after)
+            for at in range(left, -1, -1):
+                if at == left or (isinstance(before, Cell) and row[at] is before):
+                    row[at] = joined
+            row[right] = ""
+    _trimmed(row)
+
+
+def _fold_columns(rows: list[list[str]], used: list[int]) -> list[int]:
+    """Makes one column of two that a cell spans, if no row tells them apart."""
+    kept = used[:1]
+    for column in used[1:]:
+        pairs = ((row[kept[-1]], row[column]) for row in rows if column < len(row))
+        spanned = (
+            isinstance(left, Cell) and left is right for left, right in pairs if left and right
+        )
+        if next(spanned, False) and all(spanned):
+            for row in rows:
+                if column < len(row):
+                    row[kept[-1]] = row[kept[-1]] or row[column]
+        else:
+            kept.append(column)
+    return kept
+
+
+def _used_columns(rows: list[list[str]]) -> list[int]:
+    width = max(map(len, rows), default=0)
+    used: set[int] = set()
+    for row in rows:
+        used.update(filled(row))
+        if len(used) == width:
+            break
+    return sorted(used)
+
+
+def _trimmed(row: list[str]) -> list[str]:
+    while row and not row[-1]:
+        row.pop()
+    return row

@@ -1,0 +1,193 @@
+"""PPTX: a slide is a page, with its title first and its speaker's notes last."""
+
+from collections.abc import Iterable, Iterator
+from dataclasses import replace
+from pathlib import Path
+from typing import Any
+
+from PIL import Image
+from pptx import Presentation
+from pptx.enum.shapes import PP_PLACEHOLDER
+from pptx.oxml.ns import qn
+from pptx.shapes.group import GroupShape
+
+from agentkit.sources.common.archives import check_archive, checked_package, is_on
+from agentkit.sources.common.builder import RAISED, Builder
+from agentkit.sources.common.cells import Cell
+from agentkit.sources.common.limits import check_page_count
+from agentkit.sources.common.options import Options
+from agentkit.sources.common.parsed import Parsed
+from agentkit.sources.common.symbols import from_symbol_font
+from agentkit.sources.common.unseen import HIDDEN, HIDDEN_SLIDE, STRUCK
+from agentkit.sources.office.libreoffice import find_libreoffice, slides_as_pdf
+from agentkit.sources.office.number_formats import show_number
+from agentkit.sources.paged import pdf
+from agentkit.sources.paged.assembly import page_notes
+from agentkit.sources.paged.layout import Glyph
+
+_BULLETED = (PP_PLACEHOLDER.BODY, PP_PLACEHOLDER.OBJECT)
+_MARGINS = (PP_PLACEHOLDER.SLIDE_NUMBER, PP_PLACEHOLDER.FOOTER, PP_PLACEHOLDER.DATE)
+
+
+def read(path: Path, options: Options) -> Parsed:
+    deck = Presentation(checked_package(path))
+    count = len(deck.slides)
+    check_page_count(count)
+    builder = Builder()
+    hidden = set() if options.hidden else _hidden_slides(deck)
+    builder.left_out[HIDDEN_SLIDE] = len(hidden)
+    footers: set[str] = set()
+    for number, slide in enumerate(deck.slides, 1):
+        builder.new_page()
+        if number not in hidden:
+            _drop_unseen_shapes(builder, slide, deck, footers)
+            _read_slide(builder, slide, 1 if number == 1 else 2)
+        options.on_page(number, count)
+    parsed = builder.finish(infer=False)
+    filled = [end > start or n in hidden for n, (start, end) in enumerate(parsed.pages, 1)]
+    remarks = page_notes(filled, {})
+    if not find_libreoffice():
+        remarks.append("text only: drawing slides needs LibreOffice")
+    return replace(parsed, notes=(*parsed.notes, *remarks))
+
+
+def _hidden_slides(deck: Any) -> set[int]:
+    slides = enumerate(deck.slides, 1)
+    return {number for number, slide in slides if not is_on(slide.element.get("show", "1"))}
+
+
+def _drop_unseen_shapes(builder: Builder, slide: Any, deck: Any, footers: set[str]) -> None:
+    """Takes out what is hidden or lies beside the slide, its number, and a footer seen before."""
+    unseen = slide.element.xpath(".//*[*/p:cNvPr[@hidden = '1' or @hidden = 'true']]")
+    unseen += [shape.element for shape in slide.shapes if _lies_beside(shape, deck)]
+    for element in dict.fromkeys(unseen):
+        builder.left_out[HIDDEN] += any(text.text for text in element.iter(qn("a:t")))
+        element.getparent().remove(element)
+    for shape in list(slide.placeholders):
+        kind = shape.placeholder_format.type
+        if kind in _MARGINS and shape.has_text_frame:
+            if kind == PP_PLACEHOLDER.SLIDE_NUMBER or shape.text in footers:
+                shape.element.getparent().remove(shape.element)
+            footers.add(shape.text)
+
+
+def _lies_beside(shape: Any, deck: Any) -> bool:
+    edges = (
+        (shape.left, shape.width, deck.slide_width),
+        (shape.top, shape.height, deck.slide_height),
+    )
+    return not getattr(shape, "rotation", 0) and any(
+        start and size and extent and not -size < start < extent for start, size, extent in edges
+    )
+
+
+def _read_slide(builder: Builder, slide: Any, level: int) -> None:
+    _apply_run_formats(builder, slide.element)
+    title = slide.shapes.title
+    if title is not None and title.has_text_frame:
+        builder.heading(title.text, level)
+    _read_shapes(builder, [shape for shape in slide.shapes if shape != title])
+    if slide.has_notes_slide and (notes := slide.notes_slide.notes_text_frame) is not None:
+        _apply_run_formats(builder, slide.notes_slide.element)
+        for paragraph in notes.paragraphs:
+            builder.paragraph(paragraph.text)
+
+
+def _apply_run_formats(builder: Builder, root: Any) -> None:
+    """Empties struck-out runs, spells out symbols, and marks where each superscript begins."""
+    for paragraph in root.iter(qn("a:p")):
+        was_struck = was_raised = False
+        for run in paragraph.iterchildren(qn("a:r")):
+            text, settings = run.find(qn("a:t")), run.find(qn("a:rPr"))
+            look = {} if settings is None else settings.attrib
+            struck = look.get("strike", "noStrike") != "noStrike"
+            raised = float(look.get("baseline", "0").rstrip("%")) > 0
+            if struck:
+                builder.left_out[STRUCK] += not was_struck
+                text.text = ""
+            elif settings is not None and text.text:
+                fonts = {font.tag: font.get("typeface", "") for font in settings}
+                # The symbol font serves only for characters of the private use area.
+                symbols = fonts.get(qn("a:sym"), "")
+                shown = "".join(
+                    from_symbol_font(letter, symbols) if letter >= "\uf000" else letter
+                    for letter in from_symbol_font(text.text, fonts.get(qn("a:latin"), ""))
+                )
+                text.text = RAISED * (raised and not was_raised) + shown
+            was_struck, was_raised = struck, raised
+
+
+def _read_shapes(builder: Builder, shapes: Iterable[Any]) -> None:
+    for shape in sorted(shapes, key=lambda shape: (shape.top or 0, shape.left or 0)):
+        if isinstance(shape, GroupShape):
+            _read_shapes(builder, shape.shapes)
+        elif shape.has_text_frame:
+            _read_text(builder, shape)
+        elif getattr(shape, "has_table", False):
+            builder.table(_grid(shape.table))
+        elif getattr(shape, "has_chart", False):
+            _read_chart(builder, shape.chart)
+
+
+def _grid(table: Any) -> Iterator[list[str]]:
+    for number, row in enumerate(table.rows):
+        marked = number == 0 and table.first_row
+        yield [
+            Cell(cell.text, across=cell.span_width, down=cell.span_height, marked=marked)
+            if not cell.is_spanned
+            else ""
+            for cell in row.cells
+        ]
+
+
+def _read_text(builder: Builder, shape: Any) -> None:
+    bulleted = shape.is_placeholder and shape.placeholder_format.type in _BULLETED
+    numbers: dict[int, int] = {}
+    for paragraph in shape.text_frame.paragraphs:
+        settings = {child.tag: child for child in paragraph._p.iterfind(f"{qn('a:pPr')}/*")}
+        depth = paragraph.level
+        numbers = {level: number for level, number in numbers.items() if level <= depth}
+        if (automatic := settings.get(qn("a:buAutoNum"))) is not None and paragraph.text:
+            numbers[depth] = numbers.get(depth, int(automatic.get("startAt", 1)) - 1) + 1
+            builder.item(paragraph.text, depth, f"{numbers[depth]}.")
+        elif qn("a:buChar") in settings or (bulleted and qn("a:buNone") not in settings):
+            builder.item(paragraph.text, depth)
+        else:
+            builder.paragraph(paragraph.text)
+
+
+def _read_chart(builder: Builder, chart: Any) -> None:
+    """A chart's figures as a table, a row for each series."""
+    if chart.has_title:
+        builder.paragraph(chart.chart_title.text_frame.text)
+    try:
+        tables = [
+            [["", *plot.categories]] + [[one.name, *_figures(one)] for one in plot.series]
+            for plot in chart.plots
+        ]
+    except (ValueError, NotImplementedError):  # python-pptx reads no 3-D or stock chart.
+        return
+    for table in tables:
+        builder.table(table, header=1)
+
+
+def _figures(series: Any) -> list[str]:
+    pattern = "".join(series._element.xpath("c:val//c:formatCode/text()")[:1])
+    return ["" if value is None else show_number(value, pattern) for value in series.values]
+
+
+def render(
+    path: Path, numbers: Iterable[int] | None, max_pixels: int, password: str | None
+) -> Iterator[Image.Image]:
+    """A hidden slide is drawn blank, so that no page search finds or shows it."""
+    deck = Presentation(checked_package(path))
+    hidden = _hidden_slides(deck)
+    numbers = list(range(1, len(deck.slides) + 1) if numbers is None else numbers)
+    images = pdf.render(slides_as_pdf(path), numbers, max_pixels, None)
+    for number, image in zip(numbers, images, strict=True):
+        yield Image.new("RGB", image.size, "white") if number in hidden else image
+
+
+def glyphs(path: Path, number: int, options: Options) -> list[list[Glyph]]:
+    check_archive(path)
+    return pdf.glyphs(slides_as_pdf(path), number, options)

@@ -1,0 +1,284 @@
+"""XLSX, read from its XML.
+
+openpyxl's streaming reader gives neither merged cells nor hidden rows, and either a formula or its
+result, so it cannot tell a result that is missing.
+"""
+
+import posixpath
+import re
+from collections import Counter
+from collections.abc import Iterator
+from functools import lru_cache
+from typing import NamedTuple
+from zipfile import ZipFile
+
+from lxml import etree
+
+from agentkit.errors import SourceError
+from agentkit.sources.common.archives import is_on
+from agentkit.sources.common.builder import RAISED
+from agentkit.sources.common.cells import Cell, is_marked
+from agentkit.sources.common.limits import check_length
+from agentkit.sources.common.symbols import from_symbol_font
+from agentkit.sources.common.unseen import HIDDEN_COLUMN, HIDDEN_ROW, HIDDEN_SHEET, STRUCK
+from agentkit.sources.office.number_formats import (
+    EPOCH_1900,
+    EPOCH_1904,
+    show_number,
+    show_text,
+    stored_number,
+)
+
+Element = etree._Element
+
+_LAST_ROW, _LAST_COLUMN = 1_048_576, 16_384
+_ESCAPE = re.compile("_x(00[0-9A-F]{2})_")
+_AREA = re.compile(r"([A-Z]+)(\d+):([A-Z]+)(\d+)")
+
+
+class _Font(NamedTuple):
+    name: str = ""
+    bold: bool = False
+    struck: bool = False
+    raised: bool = False
+
+
+# A string's runs, each in a font of its own or else in the cell's.
+_Runs = list[tuple[str, _Font | None]]
+
+
+class Workbook:
+    """With `hidden`, hidden sheets, rows and columns are read too. Unless `formatted`, numbers are
+    given in full, and struck-out text is kept."""
+
+    def __init__(self, archive: ZipFile, *, hidden: bool, formatted: bool) -> None:
+        self.left_out: Counter[str] = Counter()
+        self.unsaved_formulas = 0
+        self._archive, self._hidden = archive, hidden
+        self._formatted = formatted
+        self._write_number = show_number if formatted else stored_number
+        [main] = self._related("", "officeDocument").values()
+        self._book = self._root(main)
+        self._sheets = self._related(main, "worksheet")
+        self._epoch = EPOCH_1904 if self._flag("workbookPr", "date1904") else EPOCH_1900
+        # Programs that cannot calculate write 0 for each result, and ask Excel to do it.
+        self._uncalculated = self._flag("calcPr", "fullCalcOnLoad")
+        self._styles = {
+            str(number): style
+            for part in self._related(main, "styles").values()
+            for number, style in enumerate(_styles(self._root(part)))
+        }
+        self._strings = [
+            _runs(item)
+            for part in self._related(main, "sharedStrings").values()
+            for item in self._stream(part, "{*}si")
+        ]
+
+    def sheets(self) -> Iterator[tuple[str, list[list[str]]]]:
+        """Each sheet's name and its grid, from row 1 and column A."""
+        for sheet in self._book.iterfind("{*}sheets/{*}sheet"):
+            link = next(value for name, value in sheet.items() if name.endswith("}id"))
+            if sheet.get("state", "visible") != "visible" and not self._hidden:
+                self.left_out[HIDDEN_SHEET] += 1
+            elif link in self._sheets:
+                yield sheet.get("name", ""), self._grid(self._sheets[link])
+
+    def _grid(self, part: str) -> list[list[str]]:
+        rows: list[list[str]] = []
+        merged: list[tuple[range, range]] = []
+        hidden_rows: set[int] = set()
+        hidden_columns: set[int] = set()
+        filtered, size = range(0), 0
+        for element in self._stream(part, "{*}row", "{*}col", "{*}mergeCell", "{*}filterColumn"):
+            name = etree.QName(element).localname
+            # A reader opens a folded group, or clears a filter, with one click.
+            hides = is_on(element.get("hidden")) and element.get("outlineLevel", "0") == "0"
+            if name == "row":
+                number = int(element.get("r") or len(rows) + 1)
+                if number > _LAST_ROW:
+                    raise SourceError(f"a sheet is over the limit of {_LAST_ROW:,} rows")
+                rows.extend([] for _ in range(number - len(rows)))
+                rows[number - 1] = self._row(element)
+                check_length(size := size + len(rows[number - 1]))
+                if hides:
+                    hidden_rows.add(number - 1)
+            elif name == "col" and hides:
+                last = min(int(element.get("max", 0)), _LAST_COLUMN)
+                hidden_columns.update(range(int(element.get("min", 1)) - 1, last))
+            elif name == "mergeCell":
+                merged.append(_area(element))
+            elif name == "filterColumn":
+                filtered = _area(next(element.iterancestors()))[0]
+        if self._hidden:
+            hidden_rows, hidden_columns = set(), set()
+        hidden_rows = {row for row in hidden_rows if row not in filtered}
+        _merge(rows, merged, hidden_rows, hidden_columns)
+        self._hide(rows, hidden_rows, hidden_columns)
+        return rows
+
+    def _hide(self, rows: list[list[str]], hidden_rows: set[int], columns: set[int]) -> None:
+        for number in hidden_rows:
+            self.left_out[HIDDEN_ROW] += any(rows[number])
+            rows[number] = []
+        if columns:
+            used = {at for row in rows for at, cell in enumerate(row) if cell and at in columns}
+            self.left_out[HIDDEN_COLUMN] += len(used)
+            rows[:] = [[cell for at, cell in enumerate(row) if at not in columns] for row in rows]
+
+    def _row(self, row: Element) -> list[str]:
+        cells: list[str] = []
+        column = -1
+        for cell in row:
+            place = cell.get("r")
+            column = _column(place.rstrip("0123456789")) if place else column + 1
+            if len(cell) and (text := self._shown(cell)):
+                cells += [""] * (column + 1 - len(cells))
+                cells[column] = text
+        return cells
+
+    def _shown(self, cell: Element) -> str:
+        pattern, font = self._styles.get(cell.get("s", "0")) or ("General", _Font())
+        kind, value, formula, runs = cell.get("t", "n"), None, None, None
+        for child in cell:
+            tag = str(child.tag)
+            if tag.endswith("}v"):
+                value = child.text
+            elif tag.endswith("}f"):
+                formula = child.text or "formula"
+            elif tag.endswith("}is"):
+                runs = _runs(child)
+        unsaved = (not value and kind != "str") or (value == "0" and self._uncalculated)
+        if formula and unsaved and runs is None:
+            self.unsaved_formulas += 1
+            text = self._visible([(f"={formula}", None)], font)
+        elif runs is not None or (value and kind in ("s", "str")):
+            text = self._visible(runs or self._string(kind, value or ""), font)
+            text = text and show_text(text, pattern)
+        elif not value:
+            return ""
+        elif kind == "n":
+            number = int(value) if value.isdecimal() else float(value)
+            text = self._visible([(self._write_number(number, pattern, self._epoch), None)], font)
+        else:
+            text = ("FALSE", "TRUE")[is_on(value)] if kind == "b" else value
+            text = self._visible([(text.removesuffix("T00:00:00"), None)], font)
+        return Cell(text, marked=True) if font.bold and text else text
+
+    def _string(self, kind: str, value: str) -> _Runs:
+        return self._strings[int(value)] if kind == "s" else [(value, None)]
+
+    def _visible(self, runs: _Runs, cell_font: _Font) -> str:
+        parts = []
+        for text, own in runs:
+            font = own or cell_font
+            if font.struck and self._formatted:
+                self.left_out[STRUCK] += bool(text.strip())
+            else:
+                parts.append(RAISED * font.raised + from_symbol_font(text, font.name))
+        return "".join(parts)
+
+    def _flag(self, tag: str, name: str) -> bool:
+        return any(is_on(element.get(name)) for element in self._book.iterfind(f"{{*}}{tag}"))
+
+    def _related(self, part: str, kind: str) -> dict[str, str]:
+        """The parts of one kind to which a part links, by the id of the link."""
+        folder, name = posixpath.split(part)
+        return {
+            link.get("Id", ""): posixpath.normpath(
+                posixpath.join("/", folder, link.get("Target", ""))
+            ).lstrip("/")
+            for link in self._root(posixpath.join(folder, "_rels", f"{name}.rels"))
+            if link.get("Type", "").endswith(f"/{kind}")
+        }
+
+    def _root(self, part: str) -> Element:
+        return etree.fromstring(self._archive.read(part), etree.XMLParser(resolve_entities=False))
+
+    def _stream(self, part: str, *tags: str) -> Iterator[Element]:
+        with self._archive.open(part) as file:
+            for _, element in etree.iterparse(file, tag=tags, resolve_entities=False):
+                yield element
+                element.clear()
+
+
+def _styles(root: Element) -> list[tuple[str, _Font]]:
+    from openpyxl.styles.numbers import BUILTIN_FORMATS
+
+    patterns = {str(number): pattern for number, pattern in BUILTIN_FORMATS.items()}
+    # East Asian dates, whose patterns depend on the locale.
+    patterns |= {str(number): "y-m-d" for number in (*range(27, 32), 36, *range(50, 59))}
+    patterns["44"] = '"$"#,##0.00;"$"(#,##0.00)'  # openpyxl's has lost its semicolons.
+    for custom in root.iterfind("{*}numFmts/{*}numFmt"):
+        patterns[custom.get("numFmtId", "")] = custom.get("formatCode", "")
+    fonts = dict(enumerate(map(_font, root.iterfind("{*}fonts/{*}font"))))
+    return [
+        (
+            patterns.get(style.get("numFmtId", ""), ""),
+            fonts.get(int(style.get("fontId", 0)), _Font()),
+        )
+        for style in root.iterfind("{*}cellXfs/{*}xf")
+    ]
+
+
+def _font(element: Element) -> _Font:
+    values = {etree.QName(child).localname: child.get("val", "1") for child in element}
+    return _Font(
+        name=values.get("name") or values.get("rFont", ""),
+        bold=is_on(values.get("b")),
+        struck=is_on(values.get("strike")),
+        raised=values.get("vertAlign") == "superscript",
+    )
+
+
+def _runs(item: Element) -> _Runs:
+    runs: _Runs = []
+    for child in item.iterchildren("{*}t", "{*}r"):
+        text, settings = child.text or "", None
+        if len(child):
+            text, settings = child.findtext("{*}t") or "", child.find("{*}rPr")
+        if "_x" in text:
+            text = _ESCAPE.sub(lambda code: chr(int(code[1], 16)), text)
+        runs.append((text, None if settings is None else _font(settings)))
+    return runs
+
+
+def _merge(
+    rows: list[list[str]],
+    merged: list[tuple[range, range]],
+    hidden_rows: set[int],
+    hidden_columns: set[int],
+) -> None:
+    """Puts each merged cell in the first of its places that shows, and empties the others."""
+    width = max(map(len, rows), default=0)
+    for down, across in merged:
+        if down.start >= len(rows) or across.start >= len(rows[down.start]):
+            continue
+        text = rows[down.start][across.start]
+        down, across = down[: len(rows) - down.start], across[: width - across.start]
+        for row in down:
+            rows[row][across.start : across.stop] = [""] * len(
+                rows[row][across.start : across.stop]
+            )
+        top = next((row for row in down if row not in hidden_rows), down.start)
+        shown = [column for column in across if column not in hidden_columns] or [across.start]
+        rows[top] += [""] * (shown[0] + 1 - len(rows[top]))
+        rows[top][shown[0]] = Cell(
+            text, across=len(shown), down=down.stop - top, marked=is_marked(text)
+        )
+
+
+def _area(element: Element) -> tuple[range, range]:
+    """The rows and the columns, from 0, of a range such as A1:C3."""
+    if not (area := _AREA.fullmatch(element.get("ref", ""))):
+        return range(_LAST_ROW, _LAST_ROW), range(0)
+    return range(int(area[2]) - 1, int(area[4])), range(_column(area[1]), _column(area[3]) + 1)
+
+
+@lru_cache(maxsize=_LAST_COLUMN)
+def _column(letters: str) -> int:
+    number = 0
+    for letter in letters:
+        number = number * 26 + ord(letter) - ord("A") + 1
+    if not 0 < number <= _LAST_COLUMN:
+        raise SourceError(f"a sheet has a column {letters[:10]}, which no spreadsheet has")
+    return number - 1

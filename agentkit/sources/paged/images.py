@@ -1,0 +1,93 @@
+"""Photographs and scans. Each frame of a TIFF is a page."""
+
+import warnings
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
+from itertools import islice
+from pathlib import Path
+
+from PIL import Image, ImageOps, ImageSequence
+
+from agentkit.errors import SourceError
+from agentkit.sources.common.limits import MAX_IMAGE_PIXELS, MAX_PAGES, check_page, check_page_count
+from agentkit.sources.common.options import Options
+from agentkit.sources.common.parsed import Parsed
+from agentkit.sources.paged.assembly import page_notes, parse_pages, words_as_written
+from agentkit.sources.paged.layout import Glyph
+from agentkit.sources.paged.ocr import OCR_PIXELS, Scan, is_postponed, recognise
+from agentkit.sources.paged.tables import find_tables
+
+_FORMATS = ("PNG", "JPEG", "WEBP", "TIFF")
+_TOO_LARGE = f"it is over the limit of {MAX_IMAGE_PIXELS:,} pixels"
+
+
+def read(path: Path, options: Options) -> Parsed:
+    pages, remarks = [], {}
+    with _open(path) as (image, count):
+        for number in range(1, count + 1):
+            frame = _frame(image, number, OCR_PIXELS)
+            scan = Scan() if is_postponed(number) else recognise(frame, options.ocr_language)
+            pages.append(find_tables(scan.lines, scan.drawing))
+            remarks[number] = scan.remark
+            options.on_page(number, count)
+    return parse_pages(pages, notes=page_notes(pages, remarks))
+
+
+def render(
+    path: Path, numbers: Iterable[int] | None, max_pixels: int, password: str | None
+) -> Iterator[Image.Image]:
+    with _open(path) as (image, count):
+        for number in range(1, count + 1) if numbers is None else numbers:
+            check_page(number, count)
+            yield _frame(image, number, max_pixels)
+
+
+def glyphs(path: Path, number: int, options: Options) -> list[list[Glyph]]:
+    """A page's characters in the order of its text, and in that of its lines."""
+    [image] = render(path, [number], OCR_PIXELS, None)
+    scan = recognise(image, options.ocr_language)
+    words = words_as_written(find_tables(scan.lines, scan.drawing))
+    return [scan.glyphs(words), scan.stored_glyphs()]
+
+
+@contextmanager
+def _open(path: Path) -> Iterator[tuple[Image.Image, int]]:
+    with _under_our_limit():
+        image = Image.open(path, formats=_FORMATS)
+    with image:
+        # The further frames of other formats are animation or previews.
+        frames = ImageSequence.Iterator(image) if image.format == "TIFF" else [image]
+        # Not `n_frames`, whose time grows with the square of their number.
+        count = sum(1 for _ in islice(frames, MAX_PAGES + 1))
+        check_page_count(count)
+        yield image, count
+
+
+@contextmanager
+def _under_our_limit() -> Iterator[None]:
+    """Pillow has limits of its own: it warns below ours, and refuses a little above it."""
+    try:
+        with warnings.catch_warnings(action="ignore", category=Image.DecompressionBombWarning):
+            yield
+    except Image.DecompressionBombError as error:
+        raise SourceError(_TOO_LARGE) from error
+
+
+@_under_our_limit()
+def _frame(image: Image.Image, number: int, max_pixels: int) -> Image.Image:
+    """One page, upright, on white, in RGB and within `max_pixels`."""
+    image.seek(number - 1)
+    pixels = image.width * image.height
+    if pixels > MAX_IMAGE_PIXELS:
+        raise SourceError(_TOO_LARGE)
+    frame = ImageOps.exif_transpose(image)
+    if frame.mode.startswith("I"):  # 16 bits a sample, which `convert` would clip to white.
+        frame = frame.convert("I").point(lambda value: value / 257).convert("L")
+    if frame.has_transparency_data:
+        frame = Image.alpha_composite(Image.new("RGBA", frame.size, "white"), frame.convert("RGBA"))
+    frame = frame.convert("L" if frame.mode in ("1", "L") else "RGB")
+    scale = (max_pixels / pixels) ** 0.5
+    if scale < 1:
+        width, height = (max(int(side * scale), 1) for side in frame.size)
+        frame = frame.resize((width, height), reducing_gap=2.0)
+    return frame.convert("RGB")

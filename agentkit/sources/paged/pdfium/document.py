@@ -1,0 +1,159 @@
+"""An open PDF and its pages."""
+
+import math
+import threading
+from collections import Counter
+from collections.abc import Iterable, Iterator
+from contextlib import closing, contextmanager
+from itertools import islice
+from pathlib import Path
+from typing import Any
+
+import pypdfium2
+import pypdfium2.raw as raw
+from PIL import Image
+
+from agentkit.errors import SourceError
+from agentkit.sources.common.limits import check_page, check_page_count
+from agentkit.sources.paged.bookmarks import Bookmark
+from agentkit.sources.paged.layout import Box, Glyph, Line, Word
+from agentkit.sources.paged.pdfium.annotations import read_annotations
+from agentkit.sources.paged.pdfium.calls import Floats, string
+from agentkit.sources.paged.pdfium.letters import GONE, clean
+from agentkit.sources.paged.pdfium.shapes import read_shapes
+from agentkit.sources.paged.pdfium.text import TextLayer
+from agentkit.sources.paged.pdfium.unseen import find_unseen
+from agentkit.sources.paged.pdfium.words import Words
+
+_LOCK = threading.RLock()
+_MAX_SCALE = 300 / 72
+_MOST_BOOKMARKS = 20_000
+# As many shapes as might spell some words.
+_MANY_SHAPES = 300
+
+
+class Page:
+    """What a page holds. Its methods work only inside `Document.read`, which holds the lock."""
+
+    def __init__(self, page: Any, text: Any) -> None:
+        self._page = page
+        self._layer = layer = TextLayer(page, text)
+        self._shapes = read_shapes(page, layer.frame)
+        self.drawing = self._shapes.drawing
+        layer.read_symbols(self._shapes.objects, self._shapes.fonts)
+        self._stored = layer.characters
+        marks = read_annotations(page, layer.frame)
+        # Filled fields and text typed onto the page, each with its box as shown.
+        self.added: list[Glyph] = [
+            (text, _box(layer.shown(corners))) for text, corners in marks.texts
+        ]
+        words = Words(layer)
+        self.lines: list[Line] = words.lines(self.drawing.rules)
+        self._stored_words = [word for line in self.lines for word in line.words]
+        self.left_out: Counter[str] = Counter()
+        if unseen := self.lines and find_unseen(page, layer, words, self._shapes, marks):
+            self._leave_out(unseen)
+
+    def _leave_out(self, reasons: dict[int, str]) -> None:
+        last = -1
+        for index in sorted(reasons):
+            if reasons.get(last) != reasons[index] or self._stored[last + 1 : index].strip():
+                self.left_out[reasons[index]] += 1
+            last = index
+        self._layer.replace(dict.fromkeys(reasons, GONE))
+        self.lines = Words(self._layer).lines(self.drawing.rules)
+
+    def glyphs(self, words: Iterable[Word]) -> list[Glyph]:
+        return self._glyphs(words, self._layer.characters)
+
+    def stored_glyphs(self) -> list[Glyph]:
+        """Every character in the order of the file, with those that are left out."""
+        return self._glyphs(self._stored_words, self._stored)
+
+    def _glyphs(self, words: Iterable[Word], characters: str) -> list[Glyph]:
+        indices = [at for word in words for at in self._layer.reading_order(word.start, word.end)]
+        boxes = self._layer.shown(self._layer.corners(indices)).tolist()
+        # A surrogate pair is read at its first half.
+        ends = [at + 1 + ("\ud800" <= characters[at] < "\udc00") for at in indices]
+        letters = (clean(characters[at:end]) for at, end in zip(indices, ends, strict=True))
+        return [(letter, tuple(box)) for letter, box in zip(letters, boxes, strict=True) if letter]
+
+    def is_blank(self) -> bool:
+        return not (self._shapes.objects or raw.FPDFPage_GetAnnotCount(self._page))
+
+    def is_mostly_drawn(self) -> bool:
+        """Whether pictures cover half the page, or it has enough shapes to spell words."""
+        width, height = self._page.get_size()
+        covered = sum((x1 - x0) * (y1 - y0) for _, (x0, y0, x1, y1) in self._shapes.pictures)
+        return bool(covered > width * height / 2) or self._shapes.paths > _MANY_SHAPES
+
+
+class Document:
+    """An open PDF. Other threads may use PDFium between its pages."""
+
+    def __init__(self, path: Path, password: str | None) -> None:
+        with _LOCK:
+            self._pdf = _open(path, password)
+            try:
+                self._pdf.init_forms()
+                self.length = len(self._pdf)
+                check_page_count(self.length)
+                self.title = string(raw.FPDF_GetMetaText, self._pdf, b"Title")
+            except BaseException:
+                self._pdf.close()
+                raise
+
+    @contextmanager
+    def read(self, number: int) -> Iterator[Page]:
+        check_page(number, self.length)
+        with _LOCK, closing(self._pdf[number - 1]) as page, closing(page.get_textpage()) as text:
+            yield Page(page, text)
+
+    def render(self, number: int, max_pixels: int) -> Image.Image:
+        check_page(number, self.length)
+        with _LOCK, closing(self._pdf[number - 1]) as page:
+            return _render(page, max_pixels)
+
+    def bookmarks(self) -> list[Bookmark]:
+        """Those that lead to a page of this file."""
+        found = []
+        with _LOCK:
+            for entry in islice(self._pdf.get_toc(), _MOST_BOOKMARKS):
+                target = entry.get_dest()
+                index = target.get_index() if target else None
+                title = string(raw.FPDFBookmark_GetTitle, entry)
+                if title and index is not None and index < self.length:
+                    found.append(Bookmark(title, entry.level + 1, index + 1))
+        return found
+
+    def close(self) -> None:
+        with _LOCK:
+            self._pdf.close()
+
+
+def _open(path: Path, password: str | None) -> Any:
+    # A folder may mix locked files with open ones, which refuse a password that is not theirs.
+    for attempt in dict.fromkeys((None, password)):
+        try:
+            return pypdfium2.PdfDocument(path, password=attempt)
+        except pypdfium2.PdfiumError as error:
+            if error.err_code != raw.FPDF_ERR_PASSWORD:
+                raise
+    raise SourceError(
+        "it is locked, and the `password` is wrong" if password else "it needs a `password`"
+    )
+
+
+def _render(page: Any, max_pixels: int) -> Image.Image:
+    width, height = page.get_size()
+    # PDFium rounds each side up, so solve (width*s + 1)(height*s + 1) = max_pixels.
+    area, edge = width * height, width + height
+    scale = (math.sqrt(edge**2 + 4 * area * (max_pixels - 1)) - edge) / (2 * area)
+    with closing(page.render(scale=min(scale, _MAX_SCALE))) as bitmap:
+        image: Image.Image = bitmap.to_pil().convert("RGB")
+    return image
+
+
+def _box(boxes: Floats) -> Box:
+    [[left, top, right, bottom]] = boxes.tolist()
+    return left, top, right, bottom

@@ -1,5 +1,0 @@
-"""Every call into PDFium, which allows one thread at a time, closing included."""
-
-from agentkit.sources.pdfium.document import Document, Page
-
-__all__ = ["Document", "Page"]

@@ -1,0 +1,1 @@
+"""Plain text, Markdown and the other formats that people type."""

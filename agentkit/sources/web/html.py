@@ -1,0 +1,134 @@
+"""HTML: what a reader sees, without scripts, styles, navigation, or hidden or struck parts."""
+
+import re
+from itertools import islice
+from pathlib import Path
+
+from lxml import etree
+
+from agentkit.errors import SourceError
+from agentkit.sources.common.builder import Builder
+from agentkit.sources.common.decoding import read_with_notes
+from agentkit.sources.common.limits import MAX_NESTING
+from agentkit.sources.common.markers import format_number
+from agentkit.sources.common.options import Options
+from agentkit.sources.common.parsed import Parsed
+from agentkit.sources.web.elements import (
+    BLOCKS,
+    HEADINGS,
+    TOO_DEEP,
+    Element,
+    grid_of,
+    is_layout,
+    number_of,
+    text_of,
+)
+from agentkit.sources.web.visible import keep_visible
+
+_LISTS = ("ul", "ol", "menu")
+# The parser stops at these, where a browser reads on.
+_EARLY_END = re.compile(r"</(?:body|html)\s*>", re.IGNORECASE)
+_LANGUAGE = re.compile(r"\b(?:language-|lang-|brush: )([\w+#]+)")
+_NUMBER_FORMATS = {"a": "lowerLetter", "A": "upperLetter", "i": "lowerRoman", "I": "upperRoman"}
+
+
+def read(path: Path, options: Options) -> Parsed:
+    builder = Builder()
+    markup, notes = read_with_notes(path, options.encoding)
+    builder.notes += notes
+    title = write(builder, markup)
+    return builder.finish(title=title)
+
+
+def write(builder: Builder, markup: str) -> str:
+    """Adds a page's blocks to a document, and returns the page's `<title>`."""
+    parser = etree.HTMLParser(encoding="utf-8", huge_tree=True)
+    root = etree.fromstring(_EARLY_END.sub("", markup).encode() or b" ", parser)
+    if any("depth" in error.message for error in parser.error_log):
+        raise SourceError(TOO_DEEP)
+    if root is None:
+        return ""
+    title = root.findtext("head/title") or ""
+    keep_visible(root, builder.left_out)
+    reader = _Reader(builder)
+    reader.visit(root, 0)
+    reader.flush()
+    return title
+
+
+class _Reader:
+    def __init__(self, builder: Builder) -> None:
+        self.builder = builder
+        self._words: list[str] = []
+        # For each open list, its last item's number (None for bullets) and how it is written.
+        self._lists: list[tuple[int | None, str]] = []
+        # The mark of an item whose text has not yet been written.
+        self._label = ""
+
+    def flush(self) -> None:
+        text, self._words = "".join(self._words), []
+        if not text or text.isspace():
+            return
+        if self._label:
+            self.builder.item(text, max(len(self._lists) - 1, 0), self._label)
+            self._label = ""
+        else:
+            self.builder.paragraph(text)
+
+    def visit(self, element: Element, depth: int) -> None:
+        if depth > MAX_NESTING:
+            raise SourceError(TOO_DEEP)
+        tag = element.tag
+        if tag in BLOCKS:
+            self.flush()
+        if tag in HEADINGS:
+            self.builder.heading(text_of(element, depth).rstrip("¶ "), HEADINGS[tag])
+        elif tag == "pre":
+            classes = " ".join(inner.get("class", "") for inner in islice(element.iter(), 2))
+            language = _LANGUAGE.search(classes)
+            self.builder.code(text_of(element, depth), language[1] if language else "")
+        elif tag == "table" and not is_layout(element):
+            self._table(element, depth)
+        elif tag == "br":
+            self._line_break()
+        else:
+            self._descend(element, depth)
+
+    def _descend(self, element: Element, depth: int) -> None:
+        tag = element.tag
+        if tag in _LISTS:
+            last = number_of(element, "start", 1) - 1 if tag == "ol" else None
+            self._lists.append((last, _NUMBER_FORMATS.get(element.get("type", ""), "decimal")))
+        elif tag == "li":
+            self._label = self._next_label(element)
+        self._words.append(element.text or "")
+        for child in element:
+            self.visit(child, depth + 1)
+            self._words.append(child.tail or "")
+        if tag in BLOCKS:
+            self.flush()
+        if tag in _LISTS:
+            self._lists.pop()
+        elif tag == "li":
+            self._label = ""
+
+    def _line_break(self) -> None:
+        """Ends the paragraph, unless the break falls in the middle of a long sentence."""
+        before = "".join(self._words[-8:]).rsplit("\v", 1)[-1].strip()
+        if len(before) > 50 and (before[-1].isalpha() or before[-1] == ","):
+            self._words.append("\v")
+        else:
+            self.flush()
+
+    def _next_label(self, item: Element) -> str:
+        last, form = self._lists[-1] if self._lists else (None, "")
+        if last is None:
+            return "-"
+        number = number_of(item, "value", last + 1)
+        self._lists[-1] = (number, form)
+        return f"{format_number(number, form)}."
+
+    def _table(self, table: Element, depth: int) -> None:
+        for caption in table.iterfind("caption"):
+            self.builder.paragraph(text_of(caption, depth))
+        self.builder.table(grid_of(table, depth))
