@@ -1,15 +1,16 @@
 """A cross-encoder that reads as many passages as a number of tokens allows."""
 
 import threading
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from functools import cached_property
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 from numpy.typing import NDArray
 
 from agentkit.encoders.forward import Forward, load_forward
 from agentkit.encoders.loading import locate, read_settings
+from agentkit.errors import ModelError
 
 if TYPE_CHECKING:
     from tokenizers import Encoding
@@ -18,6 +19,26 @@ if TYPE_CHECKING:
 QUERY_TOKENS, PASSAGE_TOKENS = 64, 192
 # English vocabularies have 30,000 to 50,000 entries, and multilingual ones over 100,000.
 _MULTILINGUAL_VOCABULARY = 100_000
+_RELEVANT_LABELS = {"relevant", "positive", "yes", "true", "entailment"}
+
+
+def relevance(logits: NDArray[np.float32], labels: Mapping[Any, str] | None) -> NDArray[np.float32]:
+    """One score for each row of a classifier's logits: the log-odds of its "relevant" label.
+
+    Of two labels whose names say nothing, that is the second, as is the convention.
+    """
+    if logits.shape[1] == 1:
+        return logits[:, 0]
+    named = [int(at) for at, name in (labels or {}).items() if name.lower() in _RELEVANT_LABELS]
+    if not named and logits.shape[1] != 2:
+        raise ModelError(
+            f"The reranker has {logits.shape[1]} labels, and none is called 'relevant'. "
+            "Pass a function that turns them into one score."
+        )
+    [column, *_] = named or [1]
+    others = np.logaddexp.reduce(np.delete(logits, column, axis=1), axis=1)
+    scores: NDArray[np.float32] = logits[:, column] - others
+    return scores
 
 
 class Reranker:
@@ -54,7 +75,7 @@ class Reranker:
         return self.logits(pairs)
 
     def logits(self, pairs: Sequence["Encoding"]) -> NDArray[np.float32]:
-        return self._forward.logits(pairs)[:, 0]
+        return relevance(self._forward.logits(pairs), self._forward.config.get("id2label"))
 
     @cached_property
     def _forward(self) -> Forward:
