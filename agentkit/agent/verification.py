@@ -11,7 +11,7 @@ from agentkit import sources
 from agentkit.errors import SourceError
 from agentkit.readable import ReadableIndex
 from agentkit.results.answer import WHOLE_ID_PATTERN, Answer, Citation, Source
-from agentkit.sources.earlier import holds_earlier_quote
+from agentkit.sources.earlier import holds_earlier_quote, similar_passage
 from agentkit.sources.paged.ocr import postponed
 from agentkit.sources.text.markdown import blank_unseen
 
@@ -144,8 +144,12 @@ def _recheck(citation: Citation, answer: Answer, current: dict[str, _Current | s
         return Finding(citation, "changed", "The source has changed, and perhaps this image too.")
     in_place = _in_place(citation, now)
     present = in_place or _squeezed(citation.quote) in _squeezed(now.parsed.text)
-    if unchanged and not present and source.reader == 1 and now.path:
-        present = holds_earlier_quote(citation.quote, now.path, now.parsed)
+    if unchanged and not present and source.reader != sources.VERSION and now.path:
+        present = holds_earlier_quote(citation.quote, source.reader, now.path, now.parsed)
+        settled = present or now.is_partial
+        if not settled and (similar := similar_passage(citation.quote, now.parsed.text)):
+            detail = f"An earlier release read this source. The passage now reads: {similar}"
+            return Finding(citation, "wrong", detail)
     if unchanged and (in_place or (present and source.reader != sources.VERSION)):
         if citation.support == "unsupported" or citation.support == "contradicted":
             return Finding(citation, citation.support, citation.remark)

@@ -11,7 +11,7 @@ from agentkit.sources.rendering import has_page_images, render_pages, span_boxes
 from agentkit.sources.text.plain import parse_text, split_into_pages
 
 # Raised whenever the same file would give other text or sentences, so that indexes read it again.
-VERSION = 2
+VERSION = 3
 
 __all__ = [
     "MAX_PAGE_PIXELS",

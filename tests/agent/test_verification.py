@@ -65,6 +65,22 @@ def test_an_edited_citation_is_noticed(cli, saved, edit):
     assert statuses(cli, saved)[1][0] == "wrong"
 
 
+def test_a_quote_from_an_earlier_reader_holds_but_an_edit_of_it_does_not(tmp_path):
+    (tmp_path / "a.html").write_text("<p>Sales rose in 2017<sup>1</sup>.<p>Unread.<p>Costs fell.")
+    with Index(tmp_path / "index", preset="keyword") as index:
+        index.add(tmp_path / "a.html")
+        saved = json.loads(Agent(index).ask("When did sales rise?").to_json())
+    saved["sources"]["a.html"]["reader"] = 2
+
+    def finding(quote):
+        saved["citations"][0]["quote"] = quote
+        return verify_answer(Answer.from_json(json.dumps(saved)))[0]
+
+    assert finding("Sales rose in 20171.\nCosts fell.").status == "ok"
+    edited = finding("Sales rose in 2019.")
+    assert edited.status == "wrong" and "now reads: Sales rose in 2017" in edited.detail
+
+
 @pytest.mark.parametrize("suffix", ["pdf", "tiff"])
 def test_of_a_scan_only_quoted_pages_are_read_unless_in_doubt(tmp_path, monkeypatch, suffix):
     def write(*texts):

@@ -45,16 +45,20 @@ def _drawn(path: Path, modified: int, size: int) -> TemporaryDirectory[str]:
     return convert(path, _FILTER)
 
 
+def headless_command(profile: Path) -> list[str]:
+    """The command that starts LibreOffice with a new profile, which fetches no linked file."""
+    (profile / "user").mkdir(parents=True)
+    (profile / "user/registrymodifications.xcu").write_text(_SETTINGS, "utf-8")
+    return [str(find_libreoffice()), f"-env:UserInstallation={profile.as_uri()}", "--headless"]
+
+
 def convert(path: Path, target: str) -> TemporaryDirectory[str]:
     """A folder with the result, named `CONVERTED`. `target` is a suffix and maybe its options."""
     directory = TemporaryDirectory(prefix="agentkit-", ignore_cleanup_errors=True)
     folder = Path(directory.name)
     # LibreOffice writes a lock file beside what it opens, so it is given a copy.
     copy = shutil.copyfile(path, folder / f"{CONVERTED}{path.suffix.lower()}")
-    (folder / "profile/user").mkdir(parents=True)
-    (folder / "profile/user/registrymodifications.xcu").write_text(_SETTINGS, "utf-8")
-    profile = f"-env:UserInstallation={(folder / 'profile').as_uri()}"
-    command = [str(find_libreoffice()), profile, "--headless", "--convert-to", target, copy.name]
+    command = [*headless_command(folder / "profile"), "--convert-to", target, copy.name]
     suffix = target.partition(":")[0]
     try:
         subprocess.run(
