@@ -7,9 +7,11 @@ from functools import cache
 from os import PathLike
 from typing import TYPE_CHECKING, Any
 
+from agentkit.encoders.custom_reranker import DEFAULT_PASSAGES, CustomReranker
 from agentkit.encoders.late_chunking import LateChunker
 from agentkit.encoders.pages import PageEncoder, load_page_encoder
 from agentkit.encoders.pages.words import WORDS_PREFIX, WordPages
+from agentkit.encoders.presets import preset
 from agentkit.encoders.protocol import ModelIdentity, SentenceEncoder
 from agentkit.encoders.sentences import load_sentence_encoder
 from agentkit.errors import ModelError, UsageError
@@ -57,7 +59,6 @@ class Models:
         self._record: Any = None
         self._settled = False
         self._loaded: dict[tuple[Any, ...], Any] = {}
-        self._rerankers: dict[str, Reranker] = {}
         self._lock = threading.RLock()
 
     def follow(self, view: View, location: str) -> None:
@@ -75,6 +76,9 @@ class Models:
             self._rankers[settings.ranker] = Ranker.from_record(
                 view.record(ranker_record(settings.ranker)), f"The ranker of {location}"
             )
+        if self._models["reranker"] is not None and (custom := self._custom_reranker(settings)):
+            # Refused before it can be recorded.
+            custom.load()
         self.settings, self._record = settings, record
         # Choices that stand only because the index is empty must be weighed again later.
         self._settled = settings == recorded or holds_documents()
@@ -132,14 +136,37 @@ class Models:
 
     @property
     def reranker(self) -> "Reranker | None":
-        if (name := self.settings.reranker_name) is None:
+        """The preset's reranker, for whose scores the ranker was fitted, if it is in use."""
+        if (name := self.settings.reranker_name) is None or self.custom_reranker:
             return None
         from agentkit.encoders.reranker import Reranker
 
         with self._lock:
-            if name not in self._rerankers:
-                self._rerankers[name] = Reranker(name, device=self._device)
-            return self._rerankers[name]
+            if (key := ("reranker", name)) not in self._loaded:
+                self._loaded[key] = Reranker(name, device=self._device)
+            reranker: Reranker = self._loaded[key]
+        return reranker
+
+    @property
+    def custom_reranker(self) -> CustomReranker | None:
+        """The reranker that the user chose in place of the preset's."""
+        return self._custom_reranker(self.settings)
+
+    def _custom_reranker(self, settings: IndexSettings) -> CustomReranker | None:
+        model = self._models["reranker"]
+        if isinstance(model, str | PathLike | bool | None):
+            model = settings.reranker_name
+            if model in (None, preset(settings.preset).reranker):
+                return None
+        passages = settings.rerank_passages or DEFAULT_PASSAGES
+        key = ("custom", model if isinstance(model, str) else id(model), passages)
+        with self._lock:
+            if key not in self._loaded:
+                self._loaded[key] = CustomReranker(
+                    model, passages=passages, device=self._device, trust_remote_code=self._trusted
+                )
+            reranker: CustomReranker = self._loaded[key]
+        return reranker
 
     @property
     def ranker(self) -> Ranker:

@@ -31,6 +31,8 @@ class IndexSettings:
     ocr_language: str | None = None
     # A cross-encoder's name, False for none, or None for the preset's.
     reranker: str | Literal[False] | None = None
+    # How many passages a reranker other than the preset's reads, or None for the default.
+    rerank_passages: int | None = None
     # The digest of a fitted ranker that the index holds, or False for the shipped one.
     ranker: str | Literal[False] = False
     sentence_identity: ModelIdentity | None = None
@@ -69,14 +71,16 @@ def model_name(model: object) -> str | None:
 
 
 def reranker_choice(given: object) -> str | bool | None:
-    if not isinstance(given, str | PathLike | bool | None):
-        raise UsageError(f"`reranker` is a model's name or folder, True or False, not {given!r}.")
-    return given if isinstance(given, bool) else model_name(given)
+    """What is recorded of the `reranker` option. An object serves only the index it is given to."""
+    if isinstance(given, bool):
+        return given
+    return model_name(given) if isinstance(given, str | PathLike) else None
 
 
 def check_choices(chosen: Mapping[str, Any]) -> None:
     preset(chosen.get("preset", DEFAULT_PRESET))
-    for name, kinds in (("window", int), ("dimensions", int), ("pool_factor", int | float)):
+    counts = dict.fromkeys(("window", "dimensions", "rerank_passages"), int)
+    for name, kinds in {**counts, "pool_factor": float | int}.items():
         if name in chosen and not (isinstance(chosen[name], kinds) and chosen[name] >= 1):
             raise UsageError(f"`{name}` is a number from 1 up, not {chosen[name]!r}.")
     if chosen.get("ocr_language"):

@@ -6,11 +6,13 @@ from typing import NamedTuple
 
 import numpy as np
 
+from agentkit.encoders.custom_reranker import CustomReranker
 from agentkit.encoders.protocol import SentenceEncoder
 from agentkit.encoders.reranker import Reranker
 from agentkit.scoring.keywords import is_stop_word
 from agentkit.scoring.maxsim import top
 from agentkit.search.confidence import confidence_features
+from agentkit.search.custom_ranking import rerank_rows
 from agentkit.search.documents import (
     MATCHES,
     Candidates,
@@ -51,6 +53,7 @@ class SearchModels:
     ranker: Ranker
     encoder: SentenceEncoder | None = None
     reranker: Reranker | None = None
+    custom_reranker: CustomReranker | None = None
 
 
 @dataclass(frozen=True, eq=False, kw_only=True)
@@ -180,7 +183,7 @@ def rounds(
         [ranked] = rank_questions(
             view,
             [ranked.table.question.text],
-            replace(models, reranker=None),
+            replace(models, reranker=None, custom_reranker=None),
             keep=lambda document: keep(document) and text_of(document) not in texts,
             seen=seen,
         )
@@ -266,6 +269,12 @@ def rank_shortlist(
         stage, context = "reranked", reading_features(table, rows, scores, reading)
         confidence |= reading.confidence()
     features = first | context | {"first_look": log_softmax(scores).clip(min=-12)}
+    scores = shortlist.choose(models.ranker[stage](features) + named)
+    if models.custom_reranker:
+        # A row takes the score and confidence of its new rank, which no model's scale can sway.
+        places = rerank_rows(table, rows, scores, named, models.custom_reranker)
+        scores = shortlist.choose(scores[places])
+        confidence = {name: np.take(each, places, mode="clip") for name, each in confidence.items()}
     return RankedSentences(
         documents=ranked,
         copies=copies,
@@ -275,7 +284,7 @@ def rank_shortlist(
         first_features=first,
         features=features,
         confidence=confidence,
-        scores=shortlist.choose(models.ranker[stage](features) + named),
+        scores=scores,
     )
 
 
