@@ -92,6 +92,7 @@ class ContextualEncoder:
         self._is_v2 = hasattr(model, "encode_queries")
         longest = getattr(model.config, "document_length", V1_LONGEST)
         self.window = choose_window(name, window, MIN_WINDOW, longest, DEFAULT_WINDOW)
+        self.context_tokens = self.window
         self._query_window = min(
             getattr(model.config, "query_length", None) or longest, self.window
         )

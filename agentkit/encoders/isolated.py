@@ -41,6 +41,8 @@ def load_sentence_transformer(
 class TransformerEncoder:
     """A `SentenceTransformer` with its own prompts, pooling and projection."""
 
+    context_tokens = 0
+
     def __init__(self, model: Any, name: str, revision: str, *, dimensions: int | None) -> None:
         self.model = model
         # The model's tokenizer changes its own settings on each call, so threads take turns.
@@ -90,6 +92,8 @@ class EmbeddingsEncoder:
 
     The name defaults to the class and its `model` or like field; give one if it has none.
     """
+
+    context_tokens = 0
 
     def __init__(
         self, embeddings: "Embeddings", *, name: str | None = None, dimensions: int | None = None

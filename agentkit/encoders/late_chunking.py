@@ -72,6 +72,7 @@ class LateChunker:
             prompts.get("document") or prompts.get("passage") or "",
             min(_LONGEST_CHUNK, longest),
         )
+        self.context_tokens: int | None = self.document_frame.size
         self.query_frame = self._frame(min(longest, 512), prompts.get("query") or "")
         self.identity = ModelIdentity(
             name=name,

@@ -20,7 +20,11 @@ class ModelIdentity:
 
 @runtime_checkable
 class SentenceEncoder(Protocol):
-    """Vectors for chunks in their document's context. They are compared by cosine."""
+    """Vectors for chunks in their document's context. They are compared by cosine.
+
+    An encoder may have `context_tokens`: how many tokens it reads at once, or 0 if it reads each
+    chunk alone. It is then given a document in blocks, and after an edit only the changed ones.
+    """
 
     @property
     def identity(self) -> ModelIdentity: ...

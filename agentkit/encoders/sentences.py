@@ -1,7 +1,7 @@
 """Loads a sentence encoder, and runs it over parsed documents."""
 
 import json
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import replace
 from itertools import pairwise
 from os import PathLike, fspath
@@ -11,6 +11,8 @@ from typing import Any
 import numpy as np
 
 from agentkit.encoders import contextual, isolated
+from agentkit.encoders.blocks import Block, split_blocks
+from agentkit.encoders.blocks import document_chunks as document_chunks
 from agentkit.encoders.late_chunking import HEAD_FILE, LateChunker
 from agentkit.encoders.loading import (
     OBJECT_PREFIX,
@@ -29,7 +31,7 @@ from agentkit.scoring.quantization import Quantized, quantize
 from agentkit.sources.common.parsed import Parsed
 
 # Raise it when the same model would give the same document other vectors.
-VERSION = "1"
+VERSION = "2"
 
 ISOLATED_PREFIX = "isolated:"
 # About the longest window of any encoder, so that sections cost no context to speak of.
@@ -151,19 +153,31 @@ def _pools_by_mean(name: str, folder: Path) -> bool:
 def encode_sentences(
     encoder: SentenceEncoder,
     documents: Sequence[Parsed],
+    known: Mapping[Block, Quantized] | None = None,
     encode: Callable[[list[list[str]]], list[Vectors]] | None = None,
 ) -> list[Quantized]:
-    """A vector for each sentence of each document. `encode` stands in for the encoder's own."""
-    chunked = [document_chunks(document) for document in documents]
-    filled = [chunks for chunks in chunked if chunks]
-    identity = encoder.identity
-    found = (encode or encoder.encode_documents)(filled) if filled else []
-    encoded = iter(checked(found, list(map(len, filled)), identity))
-    blank = np.zeros((0, identity.width), np.float32)
-    return [
-        quantize(next(encoded)[-len(document.sentences) :] if chunks else blank)
-        for document, chunks in zip(documents, chunked, strict=True)
-    ]
+    """A vector for each sentence of each document.
+
+    Args:
+        encoder: The sentence model.
+        documents: Texts with their sentences.
+        known: The vectors of blocks that need not be encoded again.
+        encode: Stands in for the encoder's `encode_documents`.
+
+    Returns:
+        For each document, a row for each sentence.
+    """
+    known, identity = known or {}, encoder.identity
+    split = [split_blocks(encoder, document) for document in documents]
+    inputs = [list(block.chunks) for blocks in split for block in blocks if block not in known]
+    found = (encode or encoder.encode_documents)(inputs) if inputs else []
+    encoded = iter(checked(found, list(map(len, inputs)), identity))
+    vectors = []
+    for blocks in split:
+        # Quantizing whole numbers keeps them as they are, so known rows come out unchanged.
+        rows = [known[b].codes if b in known else next(encoded)[-b.sentences :] for b in blocks]
+        vectors.append(quantize(np.concatenate([np.zeros((0, identity.width), np.float32), *rows])))
+    return vectors
 
 
 def sections(document: Parsed) -> list[Parsed]:
@@ -181,12 +195,3 @@ def sections(document: Parsed) -> list[Parsed]:
         replace(document, sentences=part, pages=document.pages[first:stop])
         for part, (first, stop) in zip(parts, pages, strict=True)
     ]
-
-
-def document_chunks(document: Parsed) -> list[str]:
-    """What an encoder is given: the sentences, after the title where they do not open with it."""
-    spans = document.sentences[["start", "end"]].tolist()
-    sentences = [document.text[start:end] for start, end in spans]
-    if sentences and document.title.strip() and document.title not in sentences[0]:
-        return [document.title, *sentences]
-    return sentences

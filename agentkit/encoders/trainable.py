@@ -30,6 +30,8 @@ class TrainableChunker(LateChunker):
         """Join chunks by a trained head's separator, and pass their means through it."""
         self.head = head.to(self.model.device)
         self.document_frame = replace(self.document_frame, separator=[head.separator])
+        # A head adds a summary of the whole document to each chunk.
+        self.context_tokens = None
 
     def embed_documents(self, documents: Sequence[Sequence[Tokens]]) -> torch.Tensor:
         """A row for each chunk of tokenised documents."""

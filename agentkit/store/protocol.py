@@ -15,8 +15,8 @@ from agentkit.scoring.maxsim import PageVectors
 from agentkit.scoring.quantization import Quantized
 from agentkit.sources.common.parsed import Parsed
 
-# Format 2 only adds fields to descriptions and settings, so format 1 is read as it is.
-FORMAT = 2
+# Later formats only add fields and records, so earlier ones are read as they are.
+FORMAT = 3
 
 # The stages of indexing, as `DocumentInfo.stages` names them.
 TEXT, SENTENCES, PAGES = "text", "sentences", "pages"

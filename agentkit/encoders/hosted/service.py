@@ -65,6 +65,7 @@ class HostedEncoder(ABC):
         name, offer = f"{self.provider}:{model}", self.models[model]
         self.model = model
         self.window = choose_window(name, window, MIN_WINDOW, MAX_WINDOW, DEFAULT_WINDOW)
+        self.context_tokens = self.window
         self.identity = ModelIdentity(
             name=name,
             revision="",

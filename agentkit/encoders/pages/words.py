@@ -1,17 +1,19 @@
 """Page vectors from the token states that a sentence model makes anyway."""
 
 import re
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from functools import partial
+from itertools import islice
 from pathlib import PurePosixPath
 from typing import TYPE_CHECKING
 
 import numpy as np
 from numpy.typing import NDArray
 
+from agentkit.encoders.blocks import Block, split_blocks
 from agentkit.encoders.late_chunking import LateChunker, TokenStates
 from agentkit.encoders.protocol import ModelIdentity
-from agentkit.encoders.sentences import document_chunks, encode_sentences
+from agentkit.encoders.sentences import encode_sentences
 from agentkit.encoders.windows import NO_CHUNK
 from agentkit.errors import ModelError
 from agentkit.scoring.keywords import is_stop_word
@@ -54,24 +56,29 @@ class WordPages:
         self._kinds = np.full(chunker.tokenizer.get_vocab_size(), _UNSEEN, np.uint8)
 
     def encode_documents(
-        self, documents: Sequence[Parsed], names: Sequence[str]
+        self,
+        documents: Sequence[Parsed],
+        names: Sequence[str],
+        known: Mapping[Block, Quantized] | None = None,
     ) -> list[tuple[Quantized, list[Vectors]]]:
         """Each document's sentence vectors and its pages' vectors, from one pass of the model.
 
         A page also holds the words of its document's name and title, which it seldom repeats.
+        `known` blocks are not encoded, so the pages that they touch come out incomplete.
         """
         page_of_chunk: list[int] = []
         first = 0
         for document in documents:
-            starts = [start for start, _ in document.pages]
-            pages = np.searchsorted(starts, document.sentences["start"], side="right") - 1
-            titles = len(document_chunks(document)) - len(pages)
-            page_of_chunk += [NO_CHUNK] * titles
-            page_of_chunk += np.where(pages < 0, NO_CHUNK, pages + first).tolist()
-            first += len(starts)
+            pages = sentence_pages(document)
+            rest = iter(np.where(pages < 0, NO_CHUNK, pages + first).tolist())
+            for block in split_blocks(self.chunker, document):
+                own_pages = list(islice(rest, block.sentences))
+                if block not in (known or ()):
+                    page_of_chunk += [NO_CHUNK] * (len(block.chunks) - block.sentences) + own_pages
+            first += len(document.pages)
         words = _Words(self, np.array(page_of_chunk, np.int64))
         encode = partial(self.chunker.encode_documents, observe=words.add)
-        sentences = encode_sentences(self.chunker, documents, encode)
+        sentences = encode_sentences(self.chunker, documents, known, encode)
         paged = zip(documents, names, strict=True)
         labels = iter(self.encode_texts([_label(d, name) for d, name in paged if d.pages]))
         vectors = iter(words.means(first))
@@ -148,6 +155,12 @@ class _Words:
         means[:, -1] = 0
         ends = np.searchsorted(keys >> 32, np.arange(texts), side="right")
         return np.split(unit(means) if normalized else means, ends)[:-1]
+
+
+def sentence_pages(document: Parsed) -> NDArray[np.intp]:
+    """The index of the page on which each sentence starts, or -1 if it is on none."""
+    starts = [start for start, _ in document.pages]
+    return np.searchsorted(starts, document.sentences["start"], side="right") - 1
 
 
 def _weighted(means: Vectors) -> Vectors:
