@@ -1,8 +1,8 @@
 """Models that read each chunk alone: sentence-transformers' own pipeline, and LangChain's."""
 
 import threading
-from collections.abc import Sequence
-from functools import cached_property
+from collections.abc import Mapping, Sequence
+from functools import cached_property, partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -19,6 +19,8 @@ if TYPE_CHECKING:
 LANGCHAIN_PREFIX = "langchain:"
 # Where the common Embeddings classes keep what tells one model from another.
 _NAMING_FIELDS = ("model", "model_name", "model_id", "model_path", "deployment")
+# jina-embeddings-v3 picks its prompt and its adapter by these, and refuses "query" as a task.
+_TASKS = {"query": "retrieval.query", "document": "retrieval.passage"}
 
 
 def load_sentence_transformer(
@@ -43,8 +45,16 @@ class TransformerEncoder:
 
     context_tokens = 0
 
-    def __init__(self, model: Any, name: str, revision: str, *, dimensions: int | None) -> None:
-        self.model = model
+    def __init__(
+        self,
+        model: Any,
+        name: str,
+        revision: str,
+        *,
+        dimensions: int | None,
+        prompts: Mapping[str, str] | None = None,
+    ) -> None:
+        self.model, self._prompts = model, prompts
         # The model's tokenizer changes its own settings on each call, so threads take turns.
         self._lock = threading.Lock()
         full = model.get_embedding_dimension()
@@ -53,18 +63,25 @@ class TransformerEncoder:
         self.identity = ModelIdentity(name=name, revision=revision, space=space, width=width)
         # A model of static vectors has no limit, and a tokenizer of another kind.
         self._limited = np.isfinite(model.max_seq_length or np.inf)
-        prompts = ["", *filter(None, model.prompts.values())]
+        used = ["", *filter(None, (model.prompts if prompts is None else prompts).values())]
         self._room = 1
         if self._limited:
-            self._room = model.max_seq_length - max(len(model.tokenizer.encode(p)) for p in prompts)
+            self._room = model.max_seq_length - max(len(model.tokenizer.encode(p)) for p in used)
 
     def encode_documents(self, documents: Sequence[Sequence[str]]) -> list[Vectors]:
         """One row for each chunk, whatever its neighbours say."""
-        return self._encode(documents, self.model.encode_document)
+        return self._encode(documents, self._call("document"))
 
     def encode_queries(self, queries: Sequence[str]) -> Vectors:
         """One row for each query."""
-        return self._encode([queries], self.model.encode_query)[0]
+        return self._encode([queries], self._call("query"))[0]
+
+    def _call(self, side: str) -> Any:
+        """The model's method for a "query" or a "document"."""
+        prompt = {} if self._prompts is None else {"prompt": self._prompts.get(side, "")}
+        if (task := _TASKS[side]) in self.model.prompts:
+            return partial(self.model.encode, task=task, **prompt or {"prompt_name": task})
+        return partial(getattr(self.model, f"encode_{side}"), **prompt)
 
     def _encode(self, documents: Sequence[Sequence[str]], call: Any) -> list[Vectors]:
         def encode(windows: list[list[str]]) -> Any:

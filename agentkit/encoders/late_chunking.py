@@ -1,6 +1,6 @@
 """Late chunking: encode a window of the document once, then average each chunk's token states."""
 
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from itertools import accumulate, pairwise
 from typing import NamedTuple
 
@@ -49,6 +49,7 @@ class LateChunker:
         device: str | None = None,
         window: int | None = None,
         dimensions: int | None = None,
+        prompts: Mapping[str, str] | None = None,
         trust_remote_code: bool = False,
     ) -> None:
         self.forward = load_forward(
@@ -66,7 +67,7 @@ class LateChunker:
         longest = positions - 2
         full, usual = self._width_and_window(name)
         saved = read_settings(name, folder, "config_sentence_transformers.json")
-        prompts = saved.get("prompts") or {}
+        prompts = saved.get("prompts") or {} if prompts is None else prompts
         self.document_frame = self._frame(
             min(choose_window(name, window, MIN_WINDOW, positions, usual), longest),
             prompts.get("document") or prompts.get("passage") or "",
