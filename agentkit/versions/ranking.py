@@ -1,0 +1,122 @@
+"""Marks the hits from older versions, and has the version that a question means lead."""
+
+import re
+from collections.abc import Callable, Collection, Sequence
+from dataclasses import replace
+from datetime import date
+from heapq import merge
+
+from rapidfuzz.fuzz import ratio
+
+from agentkit.results.hits import AnyHit
+from agentkit.scoring.keywords import terms
+from agentkit.search.dates import find_dates
+from agentkit.search.hits import descending
+from agentkit.store.protocol import View
+from agentkit.versions.edition import NUMBER, Edition, version_number
+
+# The hits that decide whether to search again, whatever `k` is, so that `k` changes no order.
+DECIDING_HITS = 5
+# The documents with a like name that are compared with a hit's.
+_NAMESAKES = 12
+# Sentences this alike, out of 100, are one clause before and after an edit.
+_SAME_CLAUSE = 60
+_VERSION = r"(?: \w+){0,2}? (?:version|edition|revision|policy|handbook|guide|manual|terms|rules)\b"
+_FIRST = re.compile(rf"\b(?:original|oldest|earliest|first){_VERSION}|\boriginally\b", re.I)
+_PREVIOUS = re.compile(
+    rf"\b(?:previous|prior|old|older|earlier|former|archived|superseded){_VERSION}|\bpreviously\b",
+    re.IGNORECASE,
+)
+_DRAFT = re.compile(r"\b(?:draft|proposed)\b", re.IGNORECASE)
+_ALL = re.compile(r"\b(?:changed|versions|editions|revisions)\b", re.IGNORECASE)
+
+
+class Versions:
+    """The versions among the documents of one view, so none that a filter hides."""
+
+    def __init__(self, view: View) -> None:
+        self._view = view
+        self._namesakes: dict[str, list[Edition]] = {}
+
+    def marked(self, hits: Sequence[AnyHit]) -> list[AnyHit]:
+        """The hits, with `newer` set on those of which there is a later version."""
+        newer = {name: self.newer(name) for name in {hit.document for hit in hits}}
+        return [
+            replace(hit, newer=newer[hit.document]) if newer[hit.document] else hit for hit in hits
+        ]
+
+    def newer(self, document: str) -> str | None:
+        """The id of the document's latest version that is no draft, unless that is itself."""
+        own, *others = self._family(document) or [None]
+        later = [each for each in others if own and each.follows(own) and not each.is_draft]
+        latest = _latest(later)
+        return latest.id if latest else None
+
+    def ranked(
+        self,
+        query: str,
+        hits: Sequence[AnyHit],
+        search_without: Callable[[Collection[str]], Sequence[AnyHit]],
+    ) -> list[AnyHit]:
+        """The hits, marked, with the version that the query means ahead of the others."""
+        outdated: set[str] = set()
+        for document in dict.fromkeys(hit.document for hit in hits[:DECIDING_HITS]):
+            family = self._family(document)
+            if len(family) > 1 and (meant := _meant(query, family)):
+                outdated |= {e.id for e in family if e.follows(meant) or meant.follows(e)}
+        if not any(hit.document in outdated for hit in hits[:DECIDING_HITS]):
+            return self.marked(hits)
+        current = list(search_without(outdated))
+        old = [hit for hit in hits if hit.document in outdated]
+        if current and current[0].weak and not old[0].weak and hits[0] is old[0]:
+            if ratio(current[0].text, old[0].text) < _SAME_CLAUSE:
+                # Only the other version answers, as when a clause was repealed. `newer` warns.
+                return self.marked(hits)
+            current[0] = replace(current[0], weak=False)
+        rest = merge(current[1:], old, key=lambda hit: -hit.score)
+        return self.marked(list(descending([*current[:1], *rest])))
+
+    def _family(self, document: str) -> list[Edition]:
+        """The document, followed by its other versions."""
+        family = [Edition.of(stored) for stored in self._view.load([document])]
+        for own in family[:1]:
+            alike = {e.id: e for stem in own.stems if stem for e in self._named_like(stem)}
+            family += [e for e in alike.values() if e.follows(own) or own.follows(e)]
+        return family
+
+    def _named_like(self, stem: str) -> list[Edition]:
+        if stem not in self._namesakes:
+            ids = [match.document for match in self._view.by_keywords(terms(stem), 200)]
+            # A file's name shows in its id, so only titles need documents that may prove unlike.
+            words = stem.split()
+            named = [name for name in ids if all(word in name.casefold() for word in words)]
+            chosen = dict.fromkeys([*named[: 4 * _NAMESAKES], *ids[:_NAMESAKES]])
+            editions = map(Edition.of, self._view.load(list(chosen)))
+            self._namesakes[stem] = [each for each in editions if stem in each.stems]
+        return self._namesakes[stem]
+
+
+def _latest(editions: Sequence[Edition]) -> Edition | None:
+    """One that no other follows."""
+    ordered = sorted(editions, key=lambda e: (e.number or (), e.day or (), e.id), reverse=True)
+    return next((e for e in ordered if not any(other.follows(e) for other in ordered)), None)
+
+
+def _meant(query: str, family: Sequence[Edition]) -> Edition | None:
+    """The version that a query asks about: by default the one in force. None for several."""
+    numbers = {version_number(found) for found in NUMBER.finditer(query)}
+    days = {found.last_day for found in find_dates(query)}
+    if len(numbers) > 1 or len(days) > 1 or _ALL.search(query):
+        return None
+    if numbered := [each for each in family if each.number in numbers]:
+        return numbered[0]
+    if _DRAFT.search(query) and (drafts := [each for each in family if each.is_draft]):
+        return _latest(drafts)
+    family = [each for each in family if not each.is_draft]
+    if _FIRST.search(query):
+        return next((e for e in family if not any(e.follows(other) for other in family)), None)
+    day = days.pop() if days else date.today().timetuple()[:3]
+    in_force = _latest([each for each in family if not each.day or each.day <= day])
+    if in_force and _PREVIOUS.search(query):
+        return _latest([each for each in family if in_force.follows(each)])
+    return in_force
