@@ -27,6 +27,7 @@ if TYPE_CHECKING:
     from agentkit.results.hits import Evidence as Evidence
     from agentkit.results.hits import Hit as Hit
     from agentkit.results.hits import PageHit as PageHit
+    from agentkit.results.pictures import Picture as Picture
     from agentkit.tools import create_tools as create_tools
     from agentkit.tools.compressor import MaxSimCompressor as MaxSimCompressor
     from agentkit.tools.retrievers import EvidenceRetriever as EvidenceRetriever
@@ -52,6 +53,7 @@ _EXPORTS = {
     "ModelIdentity": "encoders.protocol",
     "PageHit": "results.hits",
     "PageRetriever": "tools.retrievers",
+    "Picture": "results.pictures",
     "ReadableIndex": "readable",
     "SentenceEncoder": "encoders.protocol",
     "check_citations": "agent",

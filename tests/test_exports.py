@@ -22,6 +22,7 @@ PUBLIC = [
     "ModelIdentity",
     "PageHit",
     "PageRetriever",
+    "Picture",
     "ReadableIndex",
     "SentenceEncoder",
     "check_citations",

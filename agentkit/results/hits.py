@@ -4,6 +4,7 @@ from collections.abc import Mapping
 from dataclasses import asdict, dataclass, field, fields
 from typing import Any, Literal, TypeVar
 
+from agentkit.results.pictures import Picture
 from agentkit.results.tabular import Rows, Tabular
 from agentkit.templates import render
 
@@ -83,7 +84,8 @@ class Hit(Span):
 
     `score` runs from 0 to 1, and `weak` says that the question is probably not answered here.
     `copies` names the other documents that have the same text. A hit that is given no passage is
-    its own.
+    its own. `pictures` are those on its page or beside its passage, and `picture` is the one in
+    which the answer was read.
     """
 
     title: str
@@ -92,6 +94,8 @@ class Hit(Span):
     weak: bool = False
     evidence: tuple[Evidence, ...] = ()
     copies: tuple[str, ...] = ()
+    picture: Picture | None = None
+    pictures: tuple[Picture, ...] = ()
     metadata: Mapping[str, Any] = field(default_factory=dict)
 
     def __post_init__(self) -> None:
@@ -107,14 +111,17 @@ class Hit(Span):
 class PageHit(Span):
     """A whole page, or a page-sized part of a text source.
 
-    `passages` are the parts of it that match the question best, best first.
+    `passages` are the parts of it that match the question best, best first. `pictures` are those on
+    the page, and `picture` is the one that matched, by its look or its words. In a document
+    without pages the hit is a picture with the text around it, and `page` is None.
     """
 
-    page: int
     title: str
     score: float
     passages: tuple[Span, ...] = ()
     copies: tuple[str, ...] = ()
+    picture: Picture | None = None
+    pictures: tuple[Picture, ...] = ()
     metadata: Mapping[str, Any] = field(default_factory=dict)
 
     def _repr_html_(self) -> str:

@@ -173,14 +173,18 @@ def _hit(
     evidence: tuple[Evidence, ...] = (),
     copies: tuple[str, ...] = (),
 ) -> Hit:
-    info = table.document(row).info
+    info, parsed = table.document(row).info, table.document(row).parsed
+    answer, around = span_of(table, row, row), span_of(table, *passage)
+    pictures = parsed.pictures_near(answer.page, around.start, around.end)
     return Hit(
-        **asdict(span_of(table, row, row)),
+        **asdict(answer),
         title=info.title,
         score=float(score),
-        passage=span_of(table, *passage),
+        passage=around,
         weak=bool(weak),
         evidence=evidence,
         copies=copies,
+        picture=next((each for each in pictures if each.start <= answer.start < each.end), None),
+        pictures=pictures,
         metadata=info.metadata,
     )

@@ -165,5 +165,6 @@ def _hit(document: StoredDocument, page: int, score: float) -> PageHit:
         text=document.parsed.text[start:end],
         title=document.info.title,
         score=score,
+        pictures=document.parsed.pictures_near(page, start, end),
         metadata=document.info.metadata,
     )

@@ -18,6 +18,7 @@ from agentkit.errors import UsageError
 from agentkit.readable import ReadableIndex
 from agentkit.results.filter import Filter, FilterLike
 from agentkit.results.hits import Evidence, Hit, Hits, Mode, PageHit, Span
+from agentkit.results.pictures import Picture
 from agentkit.results.tabular import Rows, Tabular
 from agentkit.templates.excerpts import split_evidence
 
@@ -123,6 +124,8 @@ def hit_in(metadata: Mapping[str, Any]) -> Hit | PageHit | None:
     rest = dict(metadata)
     own = {field.name: rest.pop(field.name) for field in fields(kind) if field.name != "metadata"}
     own["copies"] = tuple(own["copies"])
+    own["picture"] = own["picture"] and Picture.from_record(own["picture"])
+    own["pictures"] = tuple(map(Picture.from_record, own["pictures"]))
     if kind is Hit:
         own["passage"] = Span(**own["passage"])
         own["evidence"] = tuple(Evidence(**span) for span in own["evidence"])

@@ -4,10 +4,12 @@ from collections.abc import Mapping
 from dataclasses import dataclass, field
 from enum import IntEnum
 from functools import cached_property
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
+
+from agentkit.results.pictures import Picture
 
 if TYPE_CHECKING:
     from agentkit.sources.common.outline import Outline
@@ -46,6 +48,18 @@ SENTENCE = np.dtype(
 )
 
 
+# In characters: how far from a passage a picture is still beside it, where there are no pages.
+_BESIDE = 200
+
+
+class EmbeddedPicture(NamedTuple):
+    """The bytes of an image or a PDF within a file, and the part of them that a picture shows."""
+
+    data: bytes
+    page: int = 1
+    crop: tuple[float, float, float, float] | None = None
+
+
 @dataclass(frozen=True, kw_only=True)
 class Parsed:
     """One document. Sentences are in order, do not overlap, and never cross a page."""
@@ -58,6 +72,18 @@ class Parsed:
     notes: tuple[str, ...] = ()
     # What the source says of itself, for filters. They are not stored with the text.
     facts: Mapping[str, Any] = field(default_factory=dict)
+    pictures: tuple[Picture, ...] = ()
+    # A unit vector for each picture that the image model has encoded so far.
+    picture_vectors: NDArray[np.float16] | None = None
+    # By the digests of the pictures. It is not stored with the text.
+    embedded: Mapping[str, EmbeddedPicture] = field(default_factory=dict, repr=False)
+
+    def pictures_near(self, page: int | None, start: int, end: int) -> tuple[Picture, ...]:
+        """The pictures on a page or, if there is none, those beside a range of the text."""
+        if page:
+            return tuple(each for each in self.pictures if each.page == page)
+        start, end = start - _BESIDE, end + _BESIDE
+        return tuple(each for each in self.pictures if each.start <= end and start <= each.end)
 
     @cached_property
     def outline(self) -> "Outline":
