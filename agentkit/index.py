@@ -123,6 +123,7 @@ class Index(ReadableIndex):
         exclude: Iterable[str] | None = None,
         pages: bool | None = None,
         hidden: bool | None = None,
+        force_ocr: bool | None = None,
         encoding: str | None = None,
         password: str | None = None,
         prune: bool = False,
@@ -133,8 +134,8 @@ class Index(ReadableIndex):
         """Index what is new or changed in a source, and drop what has left it.
 
         A source is a file, a folder, a `.jsonl` corpus, a list of those, or LangChain Documents.
-        A path with its `prefix` remembers `metadata`, `include`, `exclude`, `hidden`, `encoding`
-        and `pages=True` until they are given anew.
+        A path with its `prefix` remembers `metadata`, `include`, `exclude`, `hidden`, `force_ocr`,
+        `encoding` and `pages=True` until they are given anew.
 
         Args:
             prefix: Goes in front of each id.
@@ -146,6 +147,7 @@ class Index(ReadableIndex):
             pages: By default, documents that have pages get page vectors. False makes none, and
                 True also cuts the other documents into pages.
             hidden: Read hidden sheets, rows, columns and slides too.
+            force_ocr: Read every page of a PDF by OCR, in place of its text layer.
             encoding: The encoding of text files, where it is not recognised.
             password: Opens locked PDFs. It is never stored.
             prune: Accept that a source is missing or has lost all of its documents, or that a
@@ -164,6 +166,7 @@ class Index(ReadableIndex):
             exclude=exclude,
             pages=pages,
             hidden=hidden,
+            force_ocr=force_ocr,
             encoding=encoding,
             password=password,
             prune=prune,

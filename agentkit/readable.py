@@ -267,7 +267,11 @@ class ReadableIndex(Tabular, ABC):
 
     def _rows(self) -> Rows:
         columns = "id", "title", "sentences", "pages"
-        return [{name: getattr(info, name) for name in columns} for info in self.documents()]
+        # Those that need a look come first, since a notebook shows only the first rows.
+        return [
+            {name: getattr(info, name) for name in columns} | {"notes": "; ".join(info.notes)}
+            for info in sorted(self.documents(), key=lambda info: not info.notes)
+        ]
 
     def _caption(self) -> tuple[str, str]:
         info = self.info()

@@ -50,6 +50,10 @@ PasswordOption = Annotated[
 OcrLanguageOption = Annotated[
     str | None, typer.Option(metavar="NAME", help="The language of scanned pages.")
 ]
+ForceOcrOption = Annotated[
+    bool | None,
+    typer.Option(help="Read every page of a PDF by OCR, not from its text.", show_default=False),
+]
 ModeOption = Annotated[Mode, typer.Option(help="Rank by both vectors and keywords, or by one.")]
 ModelOption = Annotated[
     str | None,

@@ -15,6 +15,7 @@ import typer
 from agentkit.cli.common import (
     DeviceOption,
     EncodingOption,
+    ForceOcrOption,
     IndexOption,
     OcrLanguageOption,
     PageModelOption,
@@ -37,7 +38,7 @@ if TYPE_CHECKING:
     from agentkit.indexing.request import SourceLike
 
 LISTED_FAULTS = 20
-_ADD_OPTIONS = ("include", "exclude", "hidden", "encoding", "password")
+_ADD_OPTIONS = ("include", "exclude", "hidden", "force_ocr", "encoding", "password")
 
 
 def path(given: str) -> Path:
@@ -93,6 +94,7 @@ class IndexOptions:
     ] = None
     encoding: EncodingOption = None
     password: PasswordOption = None
+    force_ocr: ForceOcrOption = None
     ocr_language: OcrLanguageOption = None
     qdrant_url: QdrantOption = None
     collection: CollectionOption = None
@@ -131,11 +133,19 @@ class IndexOptions:
         *,
         told: dict[str, int] | None = None,
         may_be_empty: bool = False,
+        all_notes: bool = False,
         **options: Any,
     ) -> AddReport:
-        """`told` is what was skipped last time, which is not worth saying again."""
+        """`told` is what was skipped last time, which is not worth saying again.
+
+        With `all_notes`, the notes of unchanged documents are shown too.
+        """
         given = {name: getattr(self, name) for name in _ADD_OPTIONS}
         report = index.add(source, **given | options)
+        if all_notes and (unchanged := set(report.unchanged)):
+            with index.read() as view:
+                noted = (info for info in view.documents() if info.notes and info.id in unchanged)
+                report.notes = {info.id: list(info.notes) for info in noted} | report.notes
         warn_of(report, skipped=report.skipped != told)
         if not (may_be_empty or report.added or report.unchanged or report.removed):
             named = source if isinstance(source, str | Path) else "the corpus"
@@ -247,7 +257,7 @@ def summarise(report: AddReport) -> str:
 
 def warn_of(report: AddReport, *, skipped: bool) -> None:
     """Name all that a search will miss."""
-    remarks = {document: " ".join(notes) for document, notes in report.notes.items()}
+    remarks = {document: "; ".join(notes) for document, notes in report.notes.items()}
     for label, faults in (("Not indexed", report.failed), ("Note", remarks)):
         for document, reason in islice(faults.items(), LISTED_FAULTS):
             note(one_line(f"{label}: {document}: {reason}"), style="yellow")

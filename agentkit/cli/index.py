@@ -93,6 +93,7 @@ def index(
                 opened,
                 source,
                 may_be_empty=watch or dry_run,
+                all_notes=True,
                 prefix=own_prefix,
                 metadata=labels or None,
                 pages=pages,

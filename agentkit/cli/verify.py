@@ -8,6 +8,7 @@ import typer
 
 from agentkit.cli.common import (
     EncodingOption,
+    ForceOcrOption,
     JsonOption,
     OcrLanguageOption,
     PasswordOption,
@@ -29,13 +30,14 @@ def verify(
     ] = None,
     encoding: EncodingOption = None,
     password: PasswordOption = None,
+    force_ocr: ForceOcrOption = None,
     ocr_language: OcrLanguageOption = None,
     as_json: JsonOption = False,
 ) -> None:
     """Recheck a saved answer's quotes against the files. Exits with 1 unless all of them hold.
 
     A citation whose claim was found unsupported or contradicted does not hold.
-    Give any --encoding, --password or --ocr-language with which the documents were indexed.
+    Give any --encoding, --password, --force-ocr or --ocr-language that indexing was given.
     """
     from agentkit.agent.verification import verify_answer
     from agentkit.results.answer import Answer
@@ -54,6 +56,7 @@ def verify(
             index=index,
             encoding=encoding,
             password=password,
+            force_ocr=bool(force_ocr),
             ocr_language=ocr_language,
         )
     sound = all(finding.holds for finding in findings) if findings else answer.abstained

@@ -32,6 +32,7 @@ class Reading:
     password: str | None = None
     ocr_language: str | None = None
     hidden: bool = False
+    force_ocr: bool = False
     split: bool = False
     # Without it, pages that need OCR are only counted.
     ocr: bool = False
@@ -73,6 +74,7 @@ def _parse(source: Path | sources.Record, reading: Reading, on_page: OnPage) -> 
         password=reading.password,
         ocr_language=reading.ocr_language,
         hidden=reading.hidden,
+        force_ocr=reading.force_ocr,
         on_page=on_page,
     )
 

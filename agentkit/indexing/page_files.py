@@ -8,8 +8,9 @@ from typing import TYPE_CHECKING
 from agentkit import sources
 from agentkit.errors import SourceError, UsageError
 from agentkit.indexing.stamps import unchanged_file
+from agentkit.indexing.tasks import FORCED_OCR
 from agentkit.results.documents import DocumentInfo
-from agentkit.store.protocol import StoredDocument
+from agentkit.store.protocol import TEXT, StoredDocument
 
 if TYPE_CHECKING:
     from PIL.Image import Image
@@ -56,8 +57,16 @@ class PageFiles:
         _check_page(document.info, page)
         password = password or self._password(document.info)
         text = document.parsed.text[slice(*document.parsed.pages[page - 1])]
+        forced = FORCED_OCR in document.info.stages.get(TEXT, "")
         return sources.span_boxes(
-            path, page, text, spans, size, password=password, ocr_language=ocr_language
+            path,
+            page,
+            text,
+            spans,
+            size,
+            password=password,
+            ocr_language=ocr_language,
+            force_ocr=forced,
         )
 
     def _password(self, info: DocumentInfo) -> str | None:

@@ -108,6 +108,9 @@ class Planner:
         reading = Reading(
             encoding=next((each.encoding for each in inside_out if each.encoding), None),
             hidden=next((each.hidden for each in inside_out if each.hidden is not None), False),
+            force_ocr=next(
+                (one.force_ocr for one in inside_out if one.force_ocr is not None), False
+            ),
             split=any(each.split for each in holders),
             password=self.request.password,
             ocr_language=self.ocr_language,

@@ -36,6 +36,7 @@ class Source:
     include: Sequence[str] = ()
     exclude: Sequence[str] = ()
     hidden: bool | None = None
+    force_ocr: bool | None = None
     encoding: str | None = None
     # Whether documents without pages are cut into page-sized parts.
     split: bool = False

@@ -40,6 +40,7 @@ class Request:
     exclude: list[str] | None = None
     pages: bool | None = None
     hidden: bool | None = None
+    force_ocr: bool | None = None
     encoding: str | None = None
     password: str | None = None
     prune: bool = False
@@ -70,7 +71,8 @@ class Request:
 
     def remembered(self, path: Path) -> dict[str, Any]:
         """The options that were given, of those that the source at one of the `paths` keeps."""
-        given = {name: getattr(self, name) for name in ("metadata", "hidden", "encoding")}
+        names = "metadata", "hidden", "force_ocr", "encoding"
+        given = {name: getattr(self, name) for name in names}
         given["split"] = self.pages or None
         for name, lines in (("include", self.include), ("exclude", self.exclude)):
             given[name] = lines and [as_meant(line, path, self.paths[path]) for line in lines]

@@ -14,6 +14,8 @@ from agentkit.scoring import keywords
 from agentkit.sources.formats import file_type
 from agentkit.store.protocol import SENTENCES, TEXT
 
+# In the version of the text stage of a PDF whose text layer was set aside.
+FORCED_OCR = "force_ocr"
 _MAY_HIDE = (".xlsx", ".xlsm", ".xls", ".ods", ".pptx", ".ppt", ".odp", ".eml", ".msg")
 
 
@@ -95,6 +97,8 @@ class Claim:
             )
         if path is not None and reading.hidden and file_type(path) in _MAY_HIDE:
             options.append("hidden")
+        if path is not None and reading.force_ocr and file_type(path) == ".pdf":
+            options.append(FORCED_OCR)
         stages = {TEXT: " ".join(str(option) for option in options if option)}
         if self.sentence_version is not None:
             stages[SENTENCES] = self.sentence_version

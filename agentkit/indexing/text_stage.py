@@ -183,6 +183,7 @@ def _document(task: Task, read: Extraction) -> StoredDocument:
         characters=len(parsed.text),
         sentences=len(parsed.sentences),
         pages=len(parsed.pages),
+        notes=parsed.notes,
         facts={**parsed.facts, **task.info.facts},
     )
     return StoredDocument(info, parsed, read.terms, None)

@@ -34,6 +34,8 @@ class DocumentInfo:
     facts: Mapping[str, Any] = field(default_factory=dict)
     # For joined LangChain Documents, each one's page, row, `start_index`, start and end.
     parts: tuple[Part, ...] = field(default=(), repr=False)
+    # Why it may need a look, such as pages that were read by OCR or text that was left out.
+    notes: tuple[str, ...] = ()
 
     def copy(self) -> "DocumentInfo":
         """One that shares nothing changeable with this."""

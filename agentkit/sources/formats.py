@@ -114,15 +114,17 @@ def read_file(
     password: str | None = None,
     ocr_language: str | None = None,
     hidden: bool = False,
+    force_ocr: bool = False,
     on_page: Callable[[int, int], None] | None = None,
 ) -> Parsed:
     """Reads one document. `on_page(done, total)` follows the pages of a PDF or an image.
 
-    With `hidden`, hidden sheets, rows, columns and slides are read too.
+    With `hidden`, hidden sheets, rows, columns and slides are read too. With `force_ocr`, every
+    page of a PDF is read by OCR, in place of its text layer.
     """
     path = Path(path)
     reader = reader_for(path)
-    options = Options(encoding, password, ocr_language, hidden)
+    options = Options(encoding, password, ocr_language, hidden, force_ocr)
     if on_page:
         options = replace(options, on_page=on_page)
     with reading(path):

@@ -50,11 +50,12 @@ def span_boxes(
     *,
     password: str | None = None,
     ocr_language: str | None = None,
+    force_ocr: bool = False,
 ) -> list[list[Box]]:
     """For each span of `page_text`, a box a line, in pixels of that page drawn at `size`."""
     path = Path(path)
     with reading(path):
-        options = Options(password=password, ocr_language=ocr_language)
+        options = Options(password=password, ocr_language=ocr_language, force_ocr=force_ocr)
         orders: list[list[Glyph]] = _renderer(path).glyphs(path, page, options)
     offsets = [offset for offset, letter in enumerate(page_text) if _is_drawn(letter)]
     written = "".join(page_text[offset] for offset in offsets)

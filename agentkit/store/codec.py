@@ -74,6 +74,7 @@ def pack_info(info: DocumentInfo) -> bytes:
 def unpack_info(sealed: object, where: object) -> DocumentInfo:
     values = unpack_json(sealed, where)
     values["parts"] = tuple(map(tuple, values.get("parts", ())))
+    values["notes"] = tuple(values.get("notes", ()))
     return DocumentInfo(**values)
 
 

@@ -10,4 +10,5 @@ class Options:
     password: str | None = None
     ocr_language: str | None = None
     hidden: bool = False
+    force_ocr: bool = False
     on_page: Callable[[int, int], None] = lambda done, total: None

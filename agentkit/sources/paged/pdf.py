@@ -52,6 +52,8 @@ def _read_page(document: Document, number: int, options: Options) -> tuple[Page,
         legible = len(text) if len(_PRIVATE_USE.findall(text)) < len(text) / 2 else 0
         # OCR would read again what is struck out.
         typed = legible or page.left_out
+        if options.force_ocr:
+            legible = typed = 0
         if (
             legible >= _STAMP_CHARACTERS
             or (typed and not page.is_mostly_drawn())
