@@ -11,8 +11,14 @@ from numpy.typing import NDArray
 
 from agentkit.encoders.device import choose_device, wants_accelerator
 from agentkit.encoders.loading import load_tokenizer, load_transformer, locate, read_settings
-from agentkit.encoders.runtime import load_compiled
+from agentkit.encoders.runtime import load_bert
 from agentkit.encoders.runtime.bert import Engine, Output, Table, is_supported
+from agentkit.encoders.runtime.converter import (
+    common_settings,
+    full_config,
+    is_convertible,
+    load_converted,
+)
 from agentkit.encoders.runtime.on_onnx import OnnxModel
 from agentkit.encoders.runtime.on_openvino import OpenVinoModel
 from agentkit.encoders.windows import batches
@@ -88,28 +94,46 @@ def load_forward(
 ) -> Forward:
     """An encoder's token "states", or the "logits" of a cross-encoder or other classifier.
 
-    On a CPU, BERT and RoBERTa models are converted and import no torch. All else runs on torch.
+    On a CPU the model is converted once, and later processes import no torch. It stays on torch
+    if it is `on_torch`, very large, brings its own code or does not convert faithfully.
     """
     folder, revision = locate(name, revision)
     config = read_settings(name, folder, "config.json")
+
+    def load(place: str | None, dtype: str | None = None) -> Any:
+        from transformers import AutoModel, AutoModelForSequenceClassification
+
+        kind = AutoModel if output == "states" else AutoModelForSequenceClassification
+        return load_transformer(
+            kind,
+            name,
+            folder,
+            choose_device(place),
+            trust_remote_code=trust_remote_code,
+            dtype=dtype,
+        )
+
     engine: Engine | None = None
     batch_tokens = _TOKENS_A_THREAD * max(thread_count(), 2)
-    if is_supported(folder, config) and not on_torch and not wants_accelerator(device):
-        engine = load_compiled(folder, revision, config, output)
+    if not on_torch and not wants_accelerator(device):
+        if is_supported(folder, config):
+            engine = load_bert(folder, revision, config, output)
+        if engine is None and is_convertible(folder, config):
+            config = full_config(name, folder, revision)
+            engine = load_converted(
+                [revision, output, config],
+                lambda: load("cpu", "float32"),
+                lambda model, *tables: _run(model, output, *tables),
+                lambda: [_example(config, 2, 16), _example(config, 3, 150)],
+            )
     if isinstance(engine, OnnxModel):
         # It reads a text at a time, and cores wait for each other only at the end of a batch.
         batch_tokens = max(batch_tokens, _UNPADDED_BATCH_TOKENS)
     if engine is None:
-        from transformers import AutoModel, AutoModelForSequenceClassification
-
-        kind = AutoModel if output == "states" else AutoModelForSequenceClassification
-        chosen = choose_device(device)
-        model = load_transformer(kind, name, folder, chosen, trust_remote_code=trust_remote_code)
+        model = load(device)
         engine = TorchEngine(model, output)
-        # Architectures have their own names for these, and defaults that the file leaves out.
-        common = ("hidden_size", "max_position_embeddings", "pad_token_id", "id2label")
-        config |= {key: getattr(model.config, key) for key in common if hasattr(model.config, key)}
-        if chosen.type != "cpu":
+        config |= common_settings(model.config)
+        if model.device.type != "cpu":
             batch_tokens = _ACCELERATOR_BATCH_TOKENS
     return Forward(
         engine=engine,
@@ -138,10 +162,22 @@ class TorchEngine:
         """The output in float32 on the model's device, with gradients if it is being trained."""
         import torch
 
-        tables = {"input_ids": tokens, "attention_mask": mask}
-        if getattr(self.model.config, "type_vocab_size", 0) > 1:
-            tables["token_type_ids"] = types
-        inputs = {key: torch.from_numpy(rows).to(self.model.device) for key, rows in tables.items()}
-        found = self.model(**inputs)
-        values: torch.Tensor = found.logits if self.output == "logits" else found.last_hidden_state
-        return values.float()
+        tables = (torch.from_numpy(rows).to(self.model.device) for rows in (tokens, mask, types))
+        return _run(self.model, self.output, *tables).float()
+
+
+def _run(model: Any, output: Output, tokens: Any, mask: Any, types: Any) -> "torch.Tensor":
+    typed = {"token_type_ids": types} if getattr(model.config, "type_vocab_size", 0) > 1 else {}
+    found = model(input_ids=tokens, attention_mask=mask, **typed)
+    values: torch.Tensor = found.logits if output == "logits" else found.last_hidden_state
+    return values
+
+
+def _example(config: dict[str, Any], texts: int, length: int) -> tuple[Table, Table, Table]:
+    """A batch to trace or check a model with. It is padded, or the trace would skip the mask."""
+    length = min(length, (config.get("max_position_embeddings") or length + 2) - 2)
+    mask = np.arange(length) < length - 3 * np.arange(texts)[:, None]
+    words = np.random.default_rng(0).integers(5, min(config["vocab_size"], 1000), mask.shape)
+    second = mask & (np.arange(length) > length // 3)
+    tokens = np.where(mask, words, config.get("pad_token_id") or 0)
+    return tokens, mask.astype(np.int64), second.astype(np.int64)

@@ -27,6 +27,9 @@ _SUPPORT_FILES = ["*.json", "*.txt", "*.model", "*.jinja", "*.py", "*.metadata"]
 # The weights of other runtimes, which many repositories also hold.
 _OTHER_RUNTIMES = ["onnx/*", "openvino/*"]
 _WEIGHTS = ("*.safetensors", "*pytorch_model*.bin")
+_ANNOUNCED_BYTES = 200_000_000
+
+logger = logging.getLogger("agentkit")
 
 
 def model_error(name: str, cause: object) -> ModelError:
@@ -79,14 +82,18 @@ def _download(name: str, revision: str | None) -> Path:
 
     for offline in (True, False):
         for weights in _WEIGHTS:
+            wanted: dict[str, Any] = {
+                "revision": revision,
+                "allow_patterns": [*_SUPPORT_FILES, weights],
+                "ignore_patterns": _OTHER_RUNTIMES,
+            }
             try:
-                snapshot = snapshot_download(
-                    name,
-                    revision=revision,
-                    allow_patterns=[*_SUPPORT_FILES, weights],
-                    ignore_patterns=_OTHER_RUNTIMES,
-                    local_files_only=offline,
-                )
+                if not offline:
+                    planned = snapshot_download(name, dry_run=True, **wanted)
+                    size = sum(file.file_size for file in planned if file.will_download)
+                    if size > _ANNOUNCED_BYTES:
+                        logger.warning("Downloading the model %s, once: %.0f MB.", name, size / 1e6)
+                snapshot = snapshot_download(name, local_files_only=offline, **wanted)
             except Exception as error:  # the hub's HTTP client has errors of its own
                 if offline and isinstance(error, FileNotFoundError):
                     continue
@@ -123,11 +130,19 @@ def weights_digest(model: "torch.nn.Module") -> str:
 def _fingerprint(folder: Path) -> str:
     """A revision for a folder of weights, so that retraining in place is noticed."""
     digest = hashlib.sha256()
-    for pattern in _WEIGHTS:
-        for path in sorted([*folder.glob(pattern), *folder.glob(f"[0-9]*/{pattern}")]):
-            with path.open("rb") as file:
-                digest.update(hashlib.file_digest(file, "sha256").digest())
+    for path in weight_files(folder):
+        with path.open("rb") as file:
+            digest.update(hashlib.file_digest(file, "sha256").digest())
     return digest.hexdigest()[:40]
+
+
+def weight_files(folder: Path) -> list[Path]:
+    """The weights of a model and of its sentence-transformers modules, in a fixed order."""
+    return [
+        path
+        for pattern in _WEIGHTS
+        for path in sorted([*folder.glob(pattern), *folder.glob(f"[0-9]*/{pattern}")])
+    ]
 
 
 @contextmanager
@@ -147,7 +162,8 @@ def quiet_transformers() -> Iterator[None]:
 
 
 @contextmanager
-def _loading(name: str) -> Iterator[None]:
+def loading_errors(name: str) -> Iterator[None]:
+    """Keeps transformers quiet, and turns what it raises into a `ModelError`."""
     from transformers import dynamic_module_utils
 
     # A model's code may load its parts without passing our trust on, as Perplexity's v1 does.
@@ -201,7 +217,7 @@ def load_pipeline(
     kind: Any, name: str, folder: Path, device: "torch.device", **options: Any
 ) -> Any:
     """A model of sentence-transformers, whose class is `kind`, with all of its weights."""
-    with _loading(name), _reported_missing() as missing:
+    with loading_errors(name), _reported_missing() as missing:
         model = kind(str(folder), device=str(device), local_files_only=True, **options)
     _refuse_missing(name, missing)
     return model
@@ -214,12 +230,12 @@ def load_transformer(
     device: "torch.device",
     *,
     trust_remote_code: bool = False,
-    dtype: "torch.dtype | None" = None,
+    dtype: "torch.dtype | str | None" = None,
 ) -> Any:
     """A model of transformers, with all of its weights and ready to run."""
     from agentkit.encoders.device import choose_dtype
 
-    with _loading(name):
+    with loading_errors(name):
         model, report = auto_class.from_pretrained(
             folder,
             dtype=dtype or choose_dtype(device),
@@ -242,7 +258,7 @@ def load_tokenizer(name: str, folder: Path, *, trust_remote_code: bool = False) 
     else:
         from transformers import AutoTokenizer
 
-        with _loading(name):
+        with loading_errors(name):
             loaded = AutoTokenizer.from_pretrained(folder, trust_remote_code=trust_remote_code)
             tokenizer = loaded.backend_tokenizer
     tokenizer.no_truncation()

@@ -12,6 +12,7 @@ from agentkit.encoders import runtime
 from agentkit.encoders.forward import TorchEngine, load_forward
 from agentkit.encoders.loading import locate, quiet_transformers
 from agentkit.encoders.presets import preset
+from agentkit.encoders.runtime import converter
 from agentkit.machine import thread_count
 from agentkit.scoring.quantization import unit
 from tests.support import tiny_text
@@ -25,14 +26,14 @@ PAIRS = [
 
 @pytest.fixture
 def cache(tmp_path, monkeypatch):
-    monkeypatch.setattr(runtime, "cache_folder", lambda: tmp_path / "cache")
+    monkeypatch.setattr(runtime.cache, "cache_folder", lambda: tmp_path / "cache")
     return tmp_path / "cache"
 
 
-def classifier(folder, kind="bert", seed=0):
+def classifier(folder, kind="bert", seed=0, **settings):
     """A tiny classifier whose weights are large enough for every part of it to matter."""
     tiny_text.encoder(folder)
-    sizes = {"hidden_size": 64, "intermediate_size": 128, "num_hidden_layers": 2}
+    sizes = {"hidden_size": 64, "intermediate_size": 128, "num_hidden_layers": 2, **settings}
     config = transformers.AutoConfig.for_model(
         kind, **sizes, vocab_size=200, num_attention_heads=2, num_labels=3, initializer_range=0.1
     )
@@ -54,18 +55,41 @@ def plain(model, pair):
         return model(input_ids=ids, token_type_ids=types).logits[0].numpy()
 
 
-@pytest.mark.parametrize(
-    ("kind", "converts"), [("bert", True), ("xlm-roberta", True), ("electra", False)]
-)
-def test_logits_are_those_of_transformers(tmp_path, cache, each_runtime, kind, converts):
+@pytest.mark.parametrize("kind", ["bert", "xlm-roberta"])
+def test_logits_are_those_of_transformers(tmp_path, cache, each_runtime, kind):
     model = classifier(tmp_path / "model", kind)
     forward = load_forward(str(tmp_path / "model"), "logits", device="cpu")
-    assert isinstance(forward.engine, TorchEngine) != converts
+    assert not isinstance(forward.engine, TorchEngine)
     # RoBERTa takes a token of id 1 for padding, and that is this vocabulary's unknown word.
     pairs = forward.tokenizer.encode_batch(PAIRS)
     assert all(1 not in pair.ids for pair in pairs)
     expected = [plain(model, pair) for pair in pairs]
     np.testing.assert_allclose(forward.logits(pairs), expected, atol=0.03)
+
+
+@pytest.mark.parametrize("precision", ["f32", converter.best_precision()])
+def test_another_architecture_is_converted_once(tmp_path, cache, monkeypatch, precision):
+    monkeypatch.setattr(converter, "best_precision", lambda: precision)
+    relative = {"relative_attention": True, "pos_att_type": ["p2c", "c2p"], "position_buckets": 16}
+    model = classifier(tmp_path / "model", "deberta-v2", pooler_hidden_size=64, **relative)
+    with ThreadPoolExecutor(2) as pool:
+        first, second = pool.map(logits, [tmp_path / "model"] * 2)
+    monkeypatch.delattr(converter, "_convert")
+    forward = load_forward(str(tmp_path / "model"), "logits", device="cpu")
+    assert not isinstance(forward.engine, TorchEngine)
+    assert np.array_equal(first, second)
+    expected = [plain(model, pair) for pair in forward.tokenizer.encode_batch(PAIRS)]
+    np.testing.assert_allclose(first, expected, atol=0.03)
+
+
+def test_a_trace_that_holds_only_for_its_example_is_refused(cache):
+    def run(model, rows):
+        return model(rows) if len(rows) == 2 else -model(rows)
+
+    examples = [(np.ones((count, 4), np.float32),) for count in (2, 3)]
+    assert (
+        converter.load_converted([], lambda: torch.nn.Linear(4, 4), run, lambda: examples) is None
+    )
 
 
 def test_the_reranker_agrees_with_float32_alone_and_in_a_batch(each_runtime):
@@ -121,7 +145,7 @@ def test_a_model_is_converted_once_for_each_revision(tmp_path, cache, each_runti
     with ThreadPoolExecutor(3) as pool:
         first, *others = pool.map(logits, [tmp_path / "model"] * 3)
     assert all(np.array_equal(first, other) for other in others)
-    assert len(list(cache.iterdir())) == 1
+    assert len(list(cache.glob("*.blob"))) == 1
     with monkeypatch.context() as patch:
         patch.delattr(runtime, "build")
         assert np.array_equal(logits(tmp_path / "model"), first)
@@ -132,7 +156,7 @@ def test_a_model_is_converted_once_for_each_revision(tmp_path, cache, each_runti
 def test_a_damaged_or_unwritable_cache_changes_nothing(tmp_path, cache, each_runtime):
     classifier(tmp_path / "model")
     expected = logits(tmp_path / "model")
-    [file] = cache.iterdir()
+    [file] = cache.glob("*.blob")
     whole = file.read_bytes()
     for damaged in (b"", whole[:-99], whole[:999] + bytes(9999) + whole[999 + 9999 :]):
         file.unlink()

@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from agentkit.encoders.runtime.bert import Node, Table, Weights
+from agentkit.encoders.runtime.bert import Node, Weights
 from agentkit.machine import openvino_core, thread_count
 
 # The numbers that share one int8 scale. With 128, vectors drift twice as far from float32's.
@@ -19,18 +19,19 @@ _KERNELS_KEPT = 500
 
 
 class OpenVinoModel:
-    def __init__(self, blob: NDArray[np.uint8]) -> None:
+    def __init__(self, blob: NDArray[np.uint8], precision: str = "f32") -> None:
         core = openvino_core()
         from openvino import Tensor
 
         # These bytes are the weights, and OpenVINO does not keep them alive itself.
         self._blob, self._tensor = blob, Tensor(blob, shared_memory=True)
-        self._request = core.import_model(self._tensor, "CPU", _options()).create_infer_request()
+        compiled = core.import_model(self._tensor, "CPU", options(precision))
+        self._request = compiled.create_infer_request()
         self._lock = threading.Lock()
 
-    def __call__(self, tokens: Table, mask: Table, types: Table) -> NDArray[np.float32]:
+    def __call__(self, *inputs: NDArray[Any]) -> NDArray[np.float32]:
         with self._lock:
-            output: NDArray[np.float32] = self._request.infer([tokens, mask, types])[0]
+            output: NDArray[np.float32] = self._request.infer(list(inputs))[0]
         return output
 
 
@@ -60,7 +61,7 @@ class OpenVino:
     def save(self, output: Node) -> memoryview:
         from openvino import Model
 
-        compiled = self._core.compile_model(Model([output], self._inputs), "CPU", _options())
+        compiled = self._core.compile_model(Model([output], self._inputs), "CPU", options())
         return memoryview(compiled.export_model().getbuffer())
 
     def look_up(self, table: NDArray[np.float16], rows: Node) -> Node:
@@ -74,12 +75,7 @@ class OpenVino:
         return self._ops.matmul(source, matrix, transpose_a=False, transpose_b=True)
 
     def multiply_in_int8(self, source: Node, matrix: Weights) -> Node:
-        ops = self._ops
-        groups = matrix.reshape(len(matrix), -1, gcd(_GROUP, matrix.shape[1]))
-        scales = np.maximum(np.abs(groups).max(axis=2, keepdims=True), 1e-12) / 127
-        codes = ops.constant(np.rint(groups / scales).astype(np.int8))
-        restored = ops.multiply(ops.convert(codes, np.float32), scales)
-        return self.multiply(source, ops.reshape(restored, list(matrix.shape), special_zero=False))
+        return self.multiply(source, int8_constant(matrix))
 
     def attend(self, query: Node, key: Node, value: Node, heads: int) -> Node:
         ops, width = self._ops, query.get_output_partial_shape(0)[2].get_length()
@@ -105,9 +101,21 @@ class OpenVino:
         return self._ops.squeeze(first, [1]) if squeezed else first
 
 
-def _options() -> dict[str, object]:
+def int8_constant(matrix: Weights) -> Node:
+    """Weights of [outputs, inputs], in the form for which OpenVINO multiplies in int8."""
+    from openvino import opset13 as ops
+
+    groups = np.ascontiguousarray(matrix).reshape(len(matrix), -1, gcd(_GROUP, matrix.shape[1]))
+    scales = np.maximum(np.abs(groups).max(axis=2, keepdims=True), 1e-12) / 127
+    codes = ops.constant(np.rint(groups / scales).astype(np.int8))
+    restored = ops.multiply(ops.convert(codes, np.float32), scales)
+    return ops.reshape(restored, list(matrix.shape), special_zero=False)
+
+
+def options(precision: str = "f32") -> dict[str, object]:
+    """How every model is compiled and run."""
     return {
-        "INFERENCE_PRECISION_HINT": "f32",
+        "INFERENCE_PRECISION_HINT": precision,
         # Each token has scales of its own, so no text depends on what else is in its batch.
         "DYNAMIC_QUANTIZATION_GROUP_SIZE": str(_GROUP),
         "INFERENCE_NUM_THREADS": thread_count(),
