@@ -45,14 +45,16 @@ def load_sentence_encoder(
     device: str | None = None,
     window: int | None = None,
     dimensions: int | None = None,
+    prompts: Mapping[str, str] | None = None,
     trust_remote_code: bool = False,
 ) -> SentenceEncoder:
     """The encoder for a name, a folder, a `SentenceTransformer` or a LangChain `Embeddings`.
 
-    A mean-pooling model is late-chunked, unless it is named as `isolated:NAME`.
+    A mean-pooling model is late-chunked, unless it is named as `isolated:NAME`. `prompts` go
+    before each "query" and "document", in place of any that the model saves.
     """
     if not isinstance(model, str | PathLike):
-        return _adopt(model, window, dimensions)
+        return _adopt(model, window, dimensions, prompts)
     name = fspath(model)
     if name.startswith((OBJECT_PREFIX, isolated.LANGCHAIN_PREFIX, PRECOMPUTED_PREFIX)):
         raise ModelError(f"{name} was a Python object. Pass it again as `sentence_model`.")
@@ -60,6 +62,7 @@ def load_sentence_encoder(
     if PROVIDER.match(source):
         from agentkit.encoders.hosted import load_hosted
 
+        _refuse_prompts(name, prompts)
         return load_hosted(name, window=window, dimensions=dimensions)
 
     # Refused before the download, where the name is enough to tell.
@@ -78,6 +81,7 @@ def load_sentence_encoder(
     if is_contextual:
         if source != name:
             raise UsageError(f"{source} is a contextual model. Name it without {ISOLATED_PREFIX}")
+        _refuse_prompts(name, prompts)
         return contextual.load_contextual(
             name,
             folder,
@@ -92,7 +96,9 @@ def load_sentence_encoder(
         loaded = isolated.load_sentence_transformer(
             name, folder, device=device, trust_remote_code=trust_remote_code
         )
-        return isolated.TransformerEncoder(loaded, name, found, dimensions=dimensions)
+        return isolated.TransformerEncoder(
+            loaded, name, found, dimensions=dimensions, prompts=prompts
+        )
     kind = LateChunker
     if (folder / HEAD_FILE).is_file():
         from agentkit.encoders.trainable import TrainableChunker
@@ -104,17 +110,22 @@ def load_sentence_encoder(
         device=device,
         window=window,
         dimensions=dimensions,
+        prompts=prompts,
         trust_remote_code=trust_remote_code,
     )
 
 
-def _adopt(model: Any, window: int | None, dimensions: int | None) -> SentenceEncoder:
+def _adopt(
+    model: Any, window: int | None, dimensions: int | None, prompts: Mapping[str, str] | None
+) -> SentenceEncoder:
     if isinstance(model, SentenceEncoder):
+        _refuse_prompts(model.identity.name, prompts)
         if window is not None or dimensions not in (None, model.identity.width):
             raise UsageError("An encoder object brings its own `window` and `dimensions`.")
         return model
     if hasattr(model, "embed_documents"):
         _refuse_window(type(model).__name__, window)
+        _refuse_prompts(type(model).__name__, prompts)
         return isolated.EmbeddingsEncoder(model, dimensions=dimensions)
     from sentence_transformers import SentenceTransformer
 
@@ -125,7 +136,14 @@ def _adopt(model: Any, window: int | None, dimensions: int | None) -> SentenceEn
         )
     name = OBJECT_PREFIX + type(model).__name__
     _refuse_window(name, window)
-    return isolated.TransformerEncoder(model, name, weights_digest(model), dimensions=dimensions)
+    return isolated.TransformerEncoder(
+        model, name, weights_digest(model), dimensions=dimensions, prompts=prompts
+    )
+
+
+def _refuse_prompts(name: str, prompts: Mapping[str, str] | None) -> None:
+    if prompts is not None:
+        raise UsageError(f"{name} marks queries and documents itself, so it takes no `prompts`.")
 
 
 def _refuse_window(name: str, window: int | None) -> None:
@@ -145,7 +163,7 @@ def _pools_by_mean(name: str, folder: Path) -> bool:
             is_mean = modes in (["mean"], [["mean"]], ["pooling_mode_mean_tokens"])
             if not (is_mean and config.get("include_prompt", True)):
                 return False
-        elif kind not in ("Transformer", "Normalize"):
+        elif kind not in ("Transformer", "Normalize") or "task" in module.get("kwargs", ()):
             return False
     return True
 

@@ -119,7 +119,7 @@ class Models:
         if settings.page_model != f"{WORDS_PREFIX}{settings.sentence_model}":
             return None
         # Those options change the states, and page vectors must not depend on them.
-        encoder = None if settings.window or settings.dimensions else self.sentence_encoder()
+        encoder = None if settings.tunes_sentence_model else self.sentence_encoder()
         if type(encoder) is not LateChunker:
             return None
         with self._lock:
@@ -205,8 +205,9 @@ class Models:
     def _load(self, side: str, model: Any, revision: str | None) -> Any:
         options: dict[str, Any] = {"device": self._device, "trust_remote_code": self._trusted}
         if side == "sentence":
-            options |= {"window": self.settings.window, "dimensions": self.settings.dimensions}
-        key = (side, model if isinstance(model, str) else id(model), *options.values())
+            names = "window", "dimensions", "prompts"
+            options |= {name: getattr(self.settings, name) for name in names}
+        key = (side, model if isinstance(model, str) else id(model), repr(options))
         with self._lock:
             if key not in self._loaded:
                 load = load_sentence_encoder if side == "sentence" else load_page_encoder

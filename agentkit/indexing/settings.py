@@ -14,7 +14,7 @@ SETTINGS_RECORD = "settings"
 # Stands in for a model given as an object, which has to be given again on each opening.
 OBJECT = "<object>"
 
-_SENTENCE_SIDE = ("preset", "sentence_model", "window", "dimensions")
+_SENTENCE_SIDE = ("preset", "sentence_model", "window", "dimensions", "prompts")
 _PAGE_SIDE = ("page_model", "pool_factor")
 
 
@@ -27,6 +27,8 @@ class IndexSettings:
     page_model: str | None
     window: int | None = None
     dimensions: int | None = None
+    # What goes before each "query" and "document", or None for the prompts that the model saves.
+    prompts: Mapping[str, str] | None = None
     pool_factor: float = 1
     ocr_language: str | None = None
     # A cross-encoder's name, False for none, or None for the preset's.
@@ -53,6 +55,11 @@ class IndexSettings:
     @property
     def reranker_name(self) -> str | None:
         return preset(self.preset).reranker if self.reranker is None else self.reranker or None
+
+    @property
+    def tunes_sentence_model(self) -> bool:
+        """Whether an option changes what the sentence model computes."""
+        return bool(self.window or self.dimensions or self.prompts is not None)
 
     def to_record(self) -> dict[str, Any]:
         return asdict(self)
@@ -83,6 +90,13 @@ def check_choices(chosen: Mapping[str, Any]) -> None:
     for name, kinds in {**counts, "pool_factor": float | int}.items():
         if name in chosen and not (isinstance(chosen[name], kinds) and chosen[name] >= 1):
             raise UsageError(f"`{name}` is a number from 1 up, not {chosen[name]!r}.")
+    prompts = chosen.get("prompts", {})
+    if not isinstance(prompts, dict) or not all(
+        side in ("query", "document") and isinstance(text, str) for side, text in prompts.items()
+    ):
+        raise UsageError(
+            f'`prompts` is like {{"query": "query: ", "document": "passage: "}}, not {prompts!r}.'
+        )
     if chosen.get("ocr_language"):
         from agentkit.sources.paged.ocr import check_language
 
@@ -131,8 +145,10 @@ def _may_be_same_model(name: str, value: Any, recorded: IndexSettings) -> bool:
 
 
 def _checked(settings: IndexSettings) -> IndexSettings:
-    if settings.sentence_model is None and (settings.window or settings.dimensions):
-        raise UsageError("`window` and `dimensions` do nothing without a sentence model.")
+    if settings.sentence_model is None and settings.tunes_sentence_model:
+        raise UsageError(
+            "`window`, `dimensions` and `prompts` do nothing without a sentence model."
+        )
     if settings.page_model is None and settings.pool_factor != 1:
         raise UsageError("`pool_factor` does nothing without a page model.")
     return settings

@@ -50,7 +50,7 @@ class Passage(_Record):
 
     `context` is what was shown with it but has no id: its heading, or a row's header, caption and
     unit. `focus` is the start and end in the document of its answering sentence. `copies` names
-    other documents with the same text.
+    other documents with the same text, and `newer` a later version of its document.
     """
 
     id: str
@@ -69,6 +69,7 @@ class Passage(_Record):
     context: str = ""
     focus: tuple[int, int] | None = None
     copies: tuple[str, ...] = ()
+    newer: str | None = None
     evidence: tuple["Passage", ...] = ()
 
     @classmethod
