@@ -67,9 +67,7 @@ def test_logits_are_those_of_transformers(tmp_path, cache, each_runtime, kind):
     np.testing.assert_allclose(forward.logits(pairs), expected, atol=0.03)
 
 
-@pytest.mark.parametrize("precision", ["f32", converter.best_precision()])
-def test_another_architecture_is_converted_once(tmp_path, cache, monkeypatch, precision):
-    monkeypatch.setattr(converter, "best_precision", lambda: precision)
+def test_another_architecture_is_converted_once(tmp_path, cache, monkeypatch):
     relative = {"relative_attention": True, "pos_att_type": ["p2c", "c2p"], "position_buckets": 16}
     model = classifier(tmp_path / "model", "deberta-v2", pooler_hidden_size=64, **relative)
     with ThreadPoolExecutor(2) as pool:

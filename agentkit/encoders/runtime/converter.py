@@ -18,7 +18,14 @@ from agentkit.encoders.loading import (
     weight_files,
 )
 from agentkit.encoders.runtime.cache import cached
-from agentkit.encoders.runtime.on_openvino import OpenVino, OpenVinoModel, int8_constant, options
+from agentkit.encoders.runtime.on_openvino import (
+    OpenVino,
+    OpenVinoModel,
+    compiled_bytes,
+    float16_constant,
+    int8_constant,
+    options,
+)
 from agentkit.machine import openvino_core
 
 Batch = Sequence[NDArray[Any]]
@@ -33,12 +40,6 @@ def is_convertible(folder: Path, config: dict[str, Any]) -> bool:
     """Whether to try: the model is of modest size, unquantized, and has no code of its own."""
     size = sum(path.stat().st_size for path in weight_files(folder))
     return size <= _LARGEST_WEIGHTS and not {"auto_map", "quantization_config"} & set(config)
-
-
-def best_precision() -> str:
-    """bfloat16 where the processor has it. Elsewhere float32, with products in int8."""
-    abilities = openvino_core().get_property("CPU", "OPTIMIZATION_CAPABILITIES")
-    return "bf16" if "BF16" in abilities else "f32"
 
 
 def common_settings(config: Any) -> dict[str, Any]:
@@ -79,26 +80,23 @@ def load_converted(
     Returns:
         A function of NumPy arrays, or None if the converted model does not agree with torch.
     """
-    precision = best_precision()
 
     def make() -> bytes | memoryview:
         with _converting, quiet_transformers(), warnings.catch_warnings(action="ignore"):
             model = load()
             try:
-                return _convert(model, run, examples(), precision)
+                return _convert(model, run, examples())
             except (MemoryError, OSError):
                 raise
             except Exception as error:  # tracing runs the model's code, which may raise anything
                 logging.getLogger("agentkit").info("The model stays on torch: %s", error)
                 return b""
 
-    blob = cached([*key, precision, OpenVino.identity()], make)
-    return OpenVinoModel(blob, precision) if len(blob) else None
+    blob = cached([*key, OpenVino.identity()], make)
+    return OpenVinoModel(blob) if len(blob) else None
 
 
-def _convert(
-    model: Any, run: Callable[..., Any], examples: Sequence[Batch], precision: str
-) -> memoryview:
+def _convert(model: Any, run: Callable[..., Any], examples: Sequence[Batch]) -> memoryview:
     core = openvino_core()
     import torch
 
@@ -128,20 +126,25 @@ def _convert(
     # A trace keeps only the branches that its example took.
     found = core.compile_model(graph, "CPU", options())(list(examples[1]))[0]
     np.testing.assert_allclose(found, expected, atol=0.01 * np.abs(expected).max())
-    if precision == "f32":
-        _quantize_weights(graph)
-    return memoryview(
-        core.compile_model(graph, "CPU", options(precision)).export_model().getbuffer()
-    )
+    _compress_weights(graph)
+    return compiled_bytes(graph)
 
 
-def _quantize_weights(graph: Any) -> None:
+def _compress_weights(graph: Any) -> None:
+    """Linear layers go to int8, which is faster than bfloat16 and half its size."""
     for node in graph.get_ordered_ops():
+        if node.get_type_name() == "Gather" and (table := _matrix(node, 0)) is not None:
+            node.input(0).replace_source_output(float16_constant(table).output(0))
         # A product of a fixed shape is one of constants, which is computed ahead.
-        if node.get_type_name() == "MatMul" and node.get_input_partial_shape(0).is_dynamic:
-            weights = node.input_value(1).get_node()
-            if weights.get_type_name() == "Constant" and weights.data.ndim == 2:
-                matrix = weights.data if node.get_transpose_b() else weights.data.T
-                node.input(1).replace_source_output(int8_constant(matrix).output(0))
-                node.set_transpose_b(True)
+        is_product = node.get_type_name() == "MatMul" and node.get_input_partial_shape(0).is_dynamic
+        if is_product and (matrix := _matrix(node, 1)) is not None:
+            weights = int8_constant(matrix if node.get_transpose_b() else matrix.T)
+            node.input(1).replace_source_output(weights.output(0))
+            node.set_transpose_b(True)
     graph.validate_nodes_and_infer_types()
+
+
+def _matrix(node: Any, position: int) -> NDArray[np.float32] | None:
+    source = node.input_value(position).get_node()
+    data = source.data if source.get_type_name() == "Constant" else None
+    return data if data is not None and (data.ndim, data.dtype) == (2, np.float32) else None

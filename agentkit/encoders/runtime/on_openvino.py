@@ -19,13 +19,13 @@ _KERNELS_KEPT = 500
 
 
 class OpenVinoModel:
-    def __init__(self, blob: NDArray[np.uint8], precision: str = "f32") -> None:
+    def __init__(self, blob: NDArray[np.uint8]) -> None:
         core = openvino_core()
         from openvino import Tensor
 
         # These bytes are the weights, and OpenVINO does not keep them alive itself.
         self._blob, self._tensor = blob, Tensor(blob, shared_memory=True)
-        compiled = core.import_model(self._tensor, "CPU", options(precision))
+        compiled = core.import_model(self._tensor, "CPU", options())
         self._request = compiled.create_infer_request()
         self._lock = threading.Lock()
 
@@ -47,7 +47,7 @@ class OpenVino:
         return OpenVinoModel(blob)
 
     def __init__(self) -> None:
-        self._core = openvino_core()
+        openvino_core()
         from openvino import opset13 as ops
 
         self._ops: Any = ops
@@ -61,12 +61,10 @@ class OpenVino:
     def save(self, output: Node) -> memoryview:
         from openvino import Model
 
-        compiled = self._core.compile_model(Model([output], self._inputs), "CPU", options())
-        return memoryview(compiled.export_model().getbuffer())
+        return compiled_bytes(Model([output], self._inputs))
 
     def look_up(self, table: NDArray[np.float16], rows: Node) -> Node:
-        constant = self._ops.constant(table, shared_memory=True)
-        return self._ops.gather(self._ops.convert(constant, np.float32), rows, 0)
+        return self._ops.gather(float16_constant(table), rows, 0)
 
     def add(self, source: Node, other: Node) -> Node:
         return self._ops.add(source, other)
@@ -101,6 +99,13 @@ class OpenVino:
         return self._ops.squeeze(first, [1]) if squeezed else first
 
 
+def float16_constant(table: NDArray[Any]) -> Node:
+    """A table of embeddings that is stored in float16 and read in float32."""
+    from openvino import opset13 as ops
+
+    return ops.convert(ops.constant(table.astype(np.float16, copy=False)), np.float32)
+
+
 def int8_constant(matrix: Weights) -> Node:
     """Weights of [outputs, inputs], in the form for which OpenVINO multiplies in int8."""
     from openvino import opset13 as ops
@@ -112,10 +117,16 @@ def int8_constant(matrix: Weights) -> Node:
     return ops.reshape(restored, list(matrix.shape), special_zero=False)
 
 
-def options(precision: str = "f32") -> dict[str, object]:
+def compiled_bytes(graph: Any) -> memoryview:
+    """What `OpenVinoModel` loads."""
+    compiled = openvino_core().compile_model(graph, "CPU", options())
+    return memoryview(compiled.export_model().getbuffer())
+
+
+def options() -> dict[str, object]:
     """How every model is compiled and run."""
     return {
-        "INFERENCE_PRECISION_HINT": precision,
+        "INFERENCE_PRECISION_HINT": "f32",
         # Each token has scales of its own, so no text depends on what else is in its batch.
         "DYNAMIC_QUANTIZATION_GROUP_SIZE": str(_GROUP),
         "INFERENCE_NUM_THREADS": thread_count(),
