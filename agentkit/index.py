@@ -48,11 +48,15 @@ class Index(ReadableIndex):
         sentence_model, page_model: A name, a folder or an encoder, in place of the preset's.
         query_sentence_model, query_page_model: Another model for queries, which must share the
             vector space of the index's.
-        reranker: A cross-encoder's name, False for none, or True for the preset's.
+        reranker: A cross-encoder's name, `function(query, passages)` that scores each passage, a
+            `CrossEncoder`, or a LangChain compressor or chat model. False for none, and True for
+            the preset's.
+        rerank_passages: How many passages a reranker of your own reads at once. 40 by default.
         ranker: A file from `agentkit train ranker`, or False for the shipped ranker.
         device: "cpu", "cuda", "cuda:1" or "mps". By default, the best that is present.
         window: The tokens that the sentence model reads at once.
         dimensions: The width to which sentence vectors are cut.
+        prompts: What goes before each "query" and "document" that the sentence model reads.
         pool_factor: Keep one page vector in this many.
         ocr_language: The language of scans.
         trust_remote_code: Let a model run its own code. This is never recorded.
@@ -70,11 +74,13 @@ class Index(ReadableIndex):
         page_model: Any = None,
         query_sentence_model: Any = None,
         query_page_model: Any = None,
-        reranker: str | bool | None = None,
+        reranker: Any = None,
+        rerank_passages: int | None = None,
         ranker: str | PathLike[str] | Literal[False] | None = None,
         device: str | None = None,
         window: int | None = None,
         dimensions: int | None = None,
+        prompts: Mapping[str, str] | None = None,
         pool_factor: float | None = None,
         ocr_language: str | None = None,
         trust_remote_code: bool = False,
@@ -96,6 +102,8 @@ class Index(ReadableIndex):
                 "preset": preset,
                 "window": window,
                 "dimensions": dimensions,
+                "prompts": dict(prompts) if isinstance(prompts, Mapping) else prompts,
+                "rerank_passages": rerank_passages,
                 "pool_factor": pool_factor,
                 "ocr_language": ocr_language,
             },

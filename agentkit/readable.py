@@ -1,7 +1,7 @@
 """All that can be asked of an index, or of a group of them, without changing it."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import AbstractContextManager, contextmanager
 from copy import deepcopy
 from dataclasses import replace
@@ -15,9 +15,10 @@ from agentkit.errors import UsageError
 from agentkit.indexing.models import Models
 from agentkit.indexing.page_files import PageFiles
 from agentkit.indexing.settings import IndexSettings
+from agentkit.results.changes import Changes
 from agentkit.results.documents import DocumentHit, DocumentInfo, IndexInfo, unknown_document
 from agentkit.results.explanation import Explanation
-from agentkit.results.filter import FilterLike
+from agentkit.results.filter import DOCUMENT_KEY, Filter, FilterLike
 from agentkit.results.hits import AnyHit, Hit, Hits, Mode, PageHit
 from agentkit.results.tabular import Rows, Tabular
 from agentkit.results.usage import Usage
@@ -90,11 +91,10 @@ class ReadableIndex(Tabular, ABC):
         """`search` for several queries, which share the encoding and the pass over the vectors."""
         from agentkit.search.hits import search_evidence
 
-        with self._searching(queries, k, mode, filter) as (view, queries):
-            if not queries or not view.document_count():
-                return [Hits() for _ in queries]
-            found = search_evidence(view, queries, k=k, mode=mode, models=self.search_models(mode))
-        return [_handed_out(hits) for hits in found]
+        def find(view: View, queries: Sequence[str], k: int) -> list[list[Hit]]:
+            return search_evidence(view, queries, k=k, mode=mode, models=self.search_models(mode))
+
+        return self._search(find, queries, k, mode, filter)
 
     @rereading
     def rank_sentences(
@@ -139,23 +139,26 @@ class ReadableIndex(Tabular, ABC):
         filter: FilterLike = None,
     ) -> list[Hits[PageHit]]:
         """`search_pages` for several queries."""
+        from agentkit.search.custom_ranking import rerank_pages
         from agentkit.search.page_hits import search_pages
 
-        with self._searching(queries, k, mode, filter) as (view, queries):
-            if not queries or not view.document_count():
-                return [Hits() for _ in queries]
+        def find(view: View, queries: Sequence[str], k: int) -> list[list[PageHit]]:
+            models = self.search_models(mode if mode == "hybrid" else "keyword")
+            custom = models.custom_reranker
             found = search_pages(
                 view,
                 queries,
-                k=k,
+                k=max(k, custom.passages) if custom else k,
                 mode=mode,
                 page_encoder=None if mode == "keyword" else self._page_query_encoder(),
-                models=replace(
-                    self.search_models(mode if mode == "hybrid" else "keyword"), reranker=None
-                ),
+                models=replace(models, reranker=None, custom_reranker=None),
                 warn=self._warn_once,
             )
-        return [_handed_out(hits) for hits in found]
+            if custom is None:
+                return found
+            return [rerank_pages(*each, custom)[:k] for each in zip(queries, found, strict=True)]
+
+        return self._search(find, queries, k, mode, filter)
 
     @rereading
     def search_documents(
@@ -172,6 +175,22 @@ class ReadableIndex(Tabular, ABC):
             )
             found = zip(matches, view.load([match.document for match in matches]), strict=True)
             return [DocumentHit.of(stored.info, match.score) for match, stored in found]
+
+    @rereading
+    def diff(self, old: str, new: str, *, filter: FilterLike = None) -> Changes:
+        """Compare two documents, sentence by sentence.
+
+        Args:
+            old, new: Their ids. They may be of different formats.
+            filter: Both must pass it.
+
+        Returns:
+            A `Change` for each passage that differs, with its span in each document.
+        """
+        from agentkit.versions.diff import diff
+
+        with self.read(filter) as view:
+            return diff(_load(view, old), _load(view, new))
 
     def source_file(self, document: str, *, filter: FilterLike = None) -> Path:
         """The file whose pages can be drawn, provided that it is still as it was indexed."""
@@ -257,7 +276,8 @@ class ReadableIndex(Tabular, ABC):
 
         encoder = None if mode == "keyword" else self.sentence_encoder
         reranker = self._models.reranker if mode == "hybrid" and encoder else None
-        return SearchModels(self._models.ranker, encoder, reranker)
+        custom = self._models.custom_reranker if mode == "hybrid" else None
+        return SearchModels(self._models.ranker, encoder, reranker, custom)
 
     def __enter__(self) -> Self:
         return self
@@ -277,6 +297,33 @@ class ReadableIndex(Tabular, ABC):
         info = self.info()
         counts = f"{info.documents:,} documents, {info.sentences:,} sentences, {info.pages:,} pages"
         return "Index", f"Preset {info.preset}: {counts}"
+
+    def _search(
+        self,
+        find: Callable[[View, Sequence[str], int], list[list[AnyHit]]],
+        queries: Sequence[str],
+        k: int,
+        mode: Mode,
+        filter: FilterLike,
+    ) -> list[Hits[AnyHit]]:
+        """What `find` gives for each query, with the version in force ahead of the others."""
+        from agentkit.versions.ranking import DECIDING_HITS, Versions
+
+        def without(query: str, documents: set[str]) -> list[AnyHit]:
+            rest = Filter.parse(filter) & Filter.parse({DOCUMENT_KEY: {"$nin": sorted(documents)}})
+            with self.read(rest) as view:
+                return find(view, [query], max(k, DECIDING_HITS))[0]
+
+        with self._searching(queries, k, mode, filter) as (view, queries):
+            if not queries or not view.document_count():
+                return [Hits() for _ in queries]
+            versions = Versions(view)
+            found = zip(queries, find(view, queries, max(k, DECIDING_HITS)), strict=True)
+            ranked = (
+                hits if mode == "dense" else versions.ranked(query, hits, without)
+                for query, hits in found
+            )
+            return [_handed_out(versions.marked(hits[:k])) for hits in ranked]
 
     @contextmanager
     def _searching(

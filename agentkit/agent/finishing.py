@@ -9,6 +9,7 @@ from agentkit import sources
 from agentkit.readable import ReadableIndex
 from agentkit.results.answer import Answer, Citation, Source
 from agentkit.results.filter import Filter, FilterLike
+from agentkit.versions.ranking import Versions
 
 NOT_IN_INDEX = "The index does not hold this quote at this place."
 
@@ -24,6 +25,12 @@ def finish_answer(
     """The answer, with a note for each citation that a reader should not rely on."""
     if index is not None and citations:
         citations, fields["sources"] = check_sources(citations, index, filter)
+        with index.read(filter) as view:
+            newer = {name: Versions(view).newer(name) for name in fields["sources"]}
+        notes = [
+            *notes,
+            *(f"{old} has a later version: {new}." for old, new in newer.items() if new),
+        ]
     flags = [
         f"Citation {number} is not verified. {citation.problem}"
         if not citation.verified

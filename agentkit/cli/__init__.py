@@ -18,6 +18,7 @@ from agentkit.errors import AgentkitError, UsageError
 COMMANDS = {
     "ask": ("ask:ask", "Answer a question from documents, with citations."),
     "search": ("search:search", "Find the answering sentences, or the best pages."),
+    "diff": ("diff:diff", "Show what changed between two documents."),
     "index": ("index:index", "Index files and folders, redoing only what changed."),
     "info": ("index:info", "Describe an index."),
     "verify": ("verify:verify", "Recheck a saved answer against the files."),

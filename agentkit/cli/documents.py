@@ -73,6 +73,12 @@ class IndexOptions:
     preset: PresetOption = None
     sentence_model: SentenceModelOption = None
     page_model: PageModelOption = None
+    reranker: Annotated[
+        str | None,
+        typer.Option(
+            metavar="NAME", help="A cross-encoder in place of the preset's. It is remembered."
+        ),
+    ] = None
     ranker: Annotated[
         Path | None, typer.Option(metavar="FILE", help="A ranker from `agentkit train ranker`.")
     ] = None

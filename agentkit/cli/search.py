@@ -125,6 +125,8 @@ def _print_hit(rank: int, hit: Hit | PageHit, header: str, image: Path | None) -
         text = " ".join(hit.text.split()) or "(no text)"
         cut = "…" if len(text) > PREVIEW_CHARACTERS else ""
         say("   ", one_line(text[:PREVIEW_CHARACTERS]), cut)
+    if hit.newer:
+        say("   ", (one_line(f"A later version exists: {hit.newer}"), "yellow"))
     if hit.copies:
         say("   ", (one_line(f"Also in {', '.join(hit.copies)}"), "dim"))
     if image:

@@ -97,6 +97,7 @@ class Passage(_Record):
                 "score": hit.score,
                 "weak": hit.weak,
                 "copies": hit.copies,
+                "newer": hit.newer,
                 "focus": (hit.start, hit.end),
                 "evidence": tuple(
                     cls.of(item, role=item.role)

@@ -85,7 +85,8 @@ class Hit(Span):
     `score` runs from 0 to 1, and `weak` says that the question is probably not answered here.
     `copies` names the other documents that have the same text. A hit that is given no passage is
     its own. `pictures` are those on its page or beside its passage, and `picture` is the one in
-    which the answer was read.
+    which the answer was read. `newer` is the id of a later version of its document, if the
+    search's filter lets one be seen.
     """
 
     title: str
@@ -94,6 +95,7 @@ class Hit(Span):
     weak: bool = False
     evidence: tuple[Evidence, ...] = ()
     copies: tuple[str, ...] = ()
+    newer: str | None = None
     picture: Picture | None = None
     pictures: tuple[Picture, ...] = ()
     metadata: Mapping[str, Any] = field(default_factory=dict)
@@ -119,7 +121,9 @@ class PageHit(Span):
     title: str
     score: float
     passages: tuple[Span, ...] = ()
+    weak: bool = False
     copies: tuple[str, ...] = ()
+    newer: str | None = None
     picture: Picture | None = None
     pictures: tuple[Picture, ...] = ()
     metadata: Mapping[str, Any] = field(default_factory=dict)

@@ -9,6 +9,7 @@ from agentkit.errors import SourceError, UsageError
 from agentkit.results.answer import Passage
 from agentkit.search.validation import MAX_QUERY_CHARACTERS
 from agentkit.tools import contents
+from agentkit.tools.changes import changes_output
 from agentkit.tools.library import Library
 from agentkit.tools.reading import Reader
 from agentkit.tools.rendering import Excerpt, Output, brief, whole_tag
@@ -145,7 +146,7 @@ class ViewPage(Operation):
 
 class ReadDocument(Operation):
     """Read a document: a section, around a passage, from a page or offset, or wherever a phrase
-    occurs."""
+    occurs. Or read only what changed since another version."""
 
     tool = "read_document"
 
@@ -153,6 +154,7 @@ class ReadDocument(Operation):
     section: str | None = Field(None, description="A heading, or a key from outline.")
     around: str | None = Field(None, description="A passage's id.")
     find: str | None = Field(None, max_length=500, description="An exact phrase.")
+    changed_from: str | None = Field(None, description="An earlier version's id.")
     page: int | None = Field(None, ge=1)
     start: int | None = Field(None, ge=0, description="A character offset.")
     length: int | None = Field(None, ge=1, description=f"Characters; {READ_CHARACTERS} by default.")
@@ -167,6 +169,14 @@ class ReadDocument(Operation):
         if self.section and self.section.strip():
             entry = contents.find_entry(contents.entries(reader), self.section)
             start, end, whole = max(start, entry.start), entry.end, "section"
+        if self.changed_from:
+            return changes_output(
+                library,
+                self.changed_from,
+                self.document,
+                range(start, end + 1),
+                self.length and length,
+            )
         if self.find and self.find.strip():
             return _found(reader, reader.holding(self.find, start, end), length)
         given = [reader.by_id(self.around)] if self.around else []

@@ -147,7 +147,7 @@ def render(excerpts: Iterable[Excerpt]) -> str:
         block = list(run)
         lines.append(tag(document, block[0].title * (document not in titled), page=page))
         titled.add(document)
-        context = None
+        context, warned = None, set[str]()
         for excerpt in block:
             repeats = excerpt.passages[0].context == context
             context = excerpt.passages[-1].context
@@ -162,6 +162,9 @@ def render(excerpts: Iterable[Excerpt]) -> str:
                     if evidence.id not in given:
                         lines.append(_evidence_line(evidence, passage))
                         given.add(evidence.id)
+                if passage.newer and passage.newer not in warned:
+                    lines.append(f"  a later version exists: {quoted(passage.newer)}")
+                    warned.add(passage.newer)
                 if passage.copies:
                     lines.append(_copies_line(passage.copies))
         lines.append(CLOSING)

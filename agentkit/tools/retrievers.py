@@ -111,6 +111,8 @@ def _to_document(hit: Hit | PageHit) -> Document:
     # The hit's own keys win over the user's, so that no document can misplace its citation.
     metadata = {**own.pop("metadata"), **own}
     content = _describe(hit) if isinstance(hit, Hit) else hit.text
+    if hit.newer:
+        content += f"\nA later version of this document exists: {hit.newer}"
     return Document(content, id=f"{hit.document}#{hit.start}-{hit.end}", metadata=metadata)
 
 

@@ -45,7 +45,7 @@ def evidence_output(
             and len(render(_hit_excerpts(hits[: count + 1], readers))) <= budget
         ):
             count += 1
-    named = [_runner_up(readers[hit.document], hit.passage, hit) for hit in hits[count:]]
+    named = [_runner_up(readers[hit.document], hit, hit.passage, hit) for hit in hits[count:]]
     output = _result(_hit_excerpts(hits[:count], readers), named, weak=bool(hits) and hits[0].weak)
     ranks = {(hit.document, hit.passage.start): rank for rank, hit in enumerate(hits)}
     best_first = sorted(output.passages, key=lambda each: ranks[each.document, each.start or 0])
@@ -77,7 +77,7 @@ def pages_output(
     named = []
     for hit in hits[len(shown) :]:
         reader = readers[hit.document]
-        named.append(_runner_up(reader, hit, hit.passages[0] if hit.passages else hit))
+        named.append(_runner_up(reader, hit, hit, hit.passages[0] if hit.passages else hit))
     return _result(shown, named)
 
 
@@ -132,10 +132,10 @@ def _page_excerpt(reader: Reader, hit: PageHit, query: str, room: float) -> Exce
         blank = replace(hit, end=hit.start, text="", line=None)
         return Excerpt.of(Passage.of(blank, title=hit.title, score=hit.score))
     chosen = pick(reader, on_page, query, room, hit.passages)
-    return reader.arrange(chosen, within=on_page, score=hit.score)
+    return reader.arrange(chosen, within=on_page, score=hit.score, newer=hit.newer)
 
 
-def _runner_up(reader: Reader, place: Span, best: Span) -> str:
+def _runner_up(reader: Reader, hit: Hit | PageHit, place: Span, best: Span) -> str:
     """Where a hit is, and a hint of what it is about."""
     hint = ""
     if inside := reader.overlapping(best.start, best.end):
@@ -145,4 +145,6 @@ def _runner_up(reader: Reader, place: Span, best: Span) -> str:
             hint = f"{brief(reader.quote(heading).strip('#* '), HINT_CHARACTERS * 2 // 3)}: {hint}"
     start = None if place.page else place.start
     about = brief(hint, HINT_CHARACTERS)
-    return tag(place.document, empty=True, page=place.page, start=start, about=about)
+    return tag(
+        place.document, empty=True, page=place.page, start=start, about=about, newer=hit.newer
+    )

@@ -146,13 +146,15 @@ class Edition:
         in_names = all(NUMBER.search(each._file) or _DOTTED.search(each._file) for each in pair)
         if same_file and numbered and in_names and _stem(self._folder) == _stem(other._folder):
             return True
-        # A year's report or a month's invoice is archived too, and is no less true for that.
-        dated_apart = _sign(self.day, other.day) and not (self._stated_day and other._stated_day)
+        # A year's report is archived too, and is no less true for that.
+        revised = self._stated_day and other._stated_day
         marked = self.is_retired != other.is_retired or self.is_draft != other.is_draft
-        declared = numbered or (not dated_apart and (marked or same_file))
+        declared = (
+            numbered or (same_file and revised) or (marked and not _sign(self.day, other.day))
+        )
         return (
             bool(declared or _STANDING.search(kind))
-            and (bool(same_file) or not _differ(*(set(each.stems[0].split()) for each in pair)))
+            and (numbered or not _are_siblings(self.stems[0], other.stems[0]))
             and not (self._names_unknown_to(other) and other._names_unknown_to(self))
             and self._overlap(other) >= _LEAST_OVERLAP / (4 if same_file and declared else 1)
         )
@@ -207,9 +209,10 @@ def _sign(first: Number | None, second: Number | None) -> int:
     return (first > second) - (first < second) if first and second else 0
 
 
-def _differ(first: set[str], second: set[str]) -> bool:
-    """Whether each of two file names has a word of its own, as "lease-smith" and "lease-jones"."""
-    return bool(first - second and second - first)
+def _are_siblings(*names: str) -> bool:
+    """Whether two file names share a word and each has its own, as "leave uk" and "leave us"."""
+    first, second = (set(re.findall(r"[^\W\d]{2,}", name)) for name in names)
+    return bool(first & second and first - second and second - first)
 
 
 def _undated(text: str) -> str:

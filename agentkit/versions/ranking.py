@@ -1,7 +1,7 @@
 """Marks the hits from older versions, and has the version that a question means lead."""
 
 import re
-from collections.abc import Callable, Collection, Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import replace
 from datetime import date
 from heapq import merge
@@ -46,35 +46,37 @@ class Versions:
         ]
 
     def newer(self, document: str) -> str | None:
-        """The id of the document's latest version that is no draft, unless that is itself."""
+        """The id of a later version, other than a draft: if possible, of the one in force."""
         own, *others = self._family(document) or [None]
         later = [each for each in others if own and each.follows(own) and not each.is_draft]
-        latest = _latest(later)
+        latest = _meant("", later) or _latest(later)
         return latest.id if latest else None
 
     def ranked(
         self,
         query: str,
         hits: Sequence[AnyHit],
-        search_without: Callable[[Collection[str]], Sequence[AnyHit]],
+        search_without: Callable[[str, set[str]], Sequence[AnyHit]],
     ) -> list[AnyHit]:
-        """The hits, marked, with the version that the query means ahead of the others."""
+        """The hits, with the version that the query means ahead of the others."""
         outdated: set[str] = set()
         for document in dict.fromkeys(hit.document for hit in hits[:DECIDING_HITS]):
             family = self._family(document)
             if len(family) > 1 and (meant := _meant(query, family)):
                 outdated |= {e.id for e in family if e.follows(meant) or meant.follows(e)}
-        if not any(hit.document in outdated for hit in hits[:DECIDING_HITS]):
-            return self.marked(hits)
-        current = list(search_without(outdated))
+        # "In version 2" has chosen the document, and within it would only match the cover.
+        asked = NUMBER.sub("", query) if outdated and terms(NUMBER.sub("", query)) else query
+        if asked == query and not any(hit.document in outdated for hit in hits[:DECIDING_HITS]):
+            return list(hits)
+        current = list(search_without(asked, outdated))
         old = [hit for hit in hits if hit.document in outdated]
-        if current and current[0].weak and not old[0].weak and hits[0] is old[0]:
-            if ratio(current[0].text, old[0].text) < _SAME_CLAUSE:
+        if current and current[0].weak and not hits[0].weak and hits[0].document in outdated:
+            if ratio(current[0].text, hits[0].text) < _SAME_CLAUSE:
                 # Only the other version answers, as when a clause was repealed. `newer` warns.
-                return self.marked(hits)
+                return list(hits)
             current[0] = replace(current[0], weak=False)
         rest = merge(current[1:], old, key=lambda hit: -hit.score)
-        return self.marked(list(descending([*current[:1], *rest])))
+        return list(descending([*current[:1], *rest]))
 
     def _family(self, document: str) -> list[Edition]:
         """The document, followed by its other versions."""

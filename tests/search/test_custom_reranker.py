@@ -1,0 +1,142 @@
+import json
+import math
+
+import pytest
+from langchain_core.documents import BaseDocumentCompressor
+from langchain_core.language_models import FakeListChatModel
+
+from agentkit import Index
+from agentkit.encoders.custom_reranker import CustomReranker
+from agentkit.encoders.presets import preset
+from agentkit.encoders.reranker import Reranker
+from agentkit.errors import ModelError, UsageError
+
+QUESTION = "What is the late fee?"
+PASSAGES = ["Cats sleep all day.", "The late fee is $40."]
+MODEL = preset("cpu").reranker
+
+
+@pytest.fixture(scope="module")
+def path(tmp_path_factory):
+    folder = tmp_path_factory.mktemp("notes")
+    for number in range(12):
+        (folder / f"{number}.md").write_text(f"# Note\n\nThe late fee is under review ({number}).")
+    (folder / "answer.md").write_text("# Note\n\nTenants like it here. Paying late costs $40.")
+    with Index(folder.parent / "reranked.index", preset="keyword") as index:
+        index.add(folder, pages=True)
+        assert "$40" not in index.search(QUESTION)[0].text
+    return folder.parent / "reranked.index"
+
+
+def knows(query, passages):
+    assert query == QUESTION
+    return [("$40" in passage) + len(passage) / 1000 for passage in passages]
+
+
+def test_a_function_decides_the_order_of_sentences_and_of_pages(path):
+    index = Index(path, reranker=knows)
+    assert index.search(QUESTION)[0].text == "Paying late costs $40."
+    pages = index.search_pages(QUESTION, k=3)
+    assert pages[0].document == "answer.md"
+    assert pages[:1] == index.search_pages(QUESTION, k=1)
+    assert Index(path).settings.reranker is None
+
+
+@pytest.mark.parametrize("scale", [lambda x: x / 1e6 - 3, lambda x: math.exp(40 * x)])
+def test_its_scale_changes_neither_the_hits_nor_weak(path, scale):
+    scaled = Index(path, reranker=lambda *given: map(scale, knows(*given)))
+    assert scaled.search(QUESTION) == Index(path, reranker=knows).search(QUESTION)
+
+
+def test_it_reads_no_more_passages_at_once_than_stated(path):
+    counts = []
+    index = Index(
+        path, reranker=lambda q, p: counts.append(len(p)) or knows(q, p), rerank_passages=6
+    )
+    index.search(QUESTION, k=20)
+    assert counts == [6, 3]
+
+
+class Keeper(BaseDocumentCompressor):
+    top_n: int = 1
+
+    def compress_documents(self, documents, query, callbacks=None):
+        return sorted(documents, key=lambda each: "$40" not in each.page_content)[: self.top_n]
+
+
+def test_a_compressor_ranks_every_passage_and_is_left_as_it_was(path):
+    compressor = Keeper()
+    assert CustomReranker(compressor).scores(QUESTION, PASSAGES).tolist() == [-1, 0]
+    assert "$40" in Index(path, reranker=compressor).search(QUESTION)[0].text
+    assert compressor.top_n == 1
+
+
+def test_a_chat_model_grades_and_an_unclear_reply_is_an_error():
+    replies = [f"Here:\n```json\n{json.dumps({'2': 9})}\n```", "I like the second."]
+    reranker = CustomReranker(FakeListChatModel(responses=replies))
+    assert reranker.scores(QUESTION, PASSAGES).tolist() == [-math.inf, 9]
+    with pytest.raises(ModelError, match="gave no grades"):
+        reranker.scores(QUESTION, PASSAGES)
+    assert reranker.usage.requests == 2
+
+
+@pytest.mark.parametrize(
+    "bad", [lambda q, p: [1], lambda q, p: [math.nan] * len(p), lambda q, p: 1 / 0]
+)
+def test_bad_scores_are_an_error(path, bad):
+    with pytest.raises(ModelError, match="reranker"):
+        Index(path, reranker=bad).search(QUESTION)
+
+
+def test_a_bad_reranker_is_refused_on_opening_and_is_not_recorded(path, tmp_path):
+    with pytest.raises(UsageError, match="`reranker` is a model's name"):
+        Index(path, reranker=3)
+    with pytest.raises(ModelError, match="Cannot load"):
+        Index(tmp_path / "new", preset="keyword", reranker=tmp_path)
+    assert Index(tmp_path / "new").settings.reranker is None
+
+
+def test_a_model_with_two_labels_ranks_by_the_second(path, tmp_path):
+    import torch
+    from transformers import AutoModelForSequenceClassification, AutoTokenizer
+
+    model = AutoModelForSequenceClassification.from_pretrained(MODEL)
+    one, model.classifier, model.config.num_labels = model.classifier, torch.nn.Linear(384, 2), 2
+    model.classifier.weight.data = torch.cat([-one.weight, one.weight]).data / 2
+    model.classifier.bias.data = torch.cat([-one.bias, one.bias]).data / 2
+    model.save_pretrained(tmp_path)
+    AutoTokenizer.from_pretrained(MODEL).save_pretrained(tmp_path)
+    expected = Reranker(MODEL).score(QUESTION, PASSAGES, 500)
+    assert expected[1] > expected[0]
+    assert CustomReranker(str(tmp_path)).scores(QUESTION, PASSAGES) == pytest.approx(
+        expected, abs=0.5
+    )
+    assert "$40" in Index(path, reranker=tmp_path).search(QUESTION)[0].text
+
+
+def test_a_language_model_scores_by_its_odds_of_yes(tmp_path):
+    import torch
+    from transformers import AutoTokenizer, Qwen3Config, Qwen3ForCausalLM
+
+    tokenizer = AutoTokenizer.from_pretrained(
+        MODEL, model_input_names=["input_ids", "attention_mask"]
+    )
+    tokenizer.chat_template = "{% for m in messages %}{{ m.content }} ? {% endfor %}"
+    torch.manual_seed(0)
+    sizes = {"hidden_size": 16, "intermediate_size": 16, "num_hidden_layers": 1, "head_dim": 8}
+    config = Qwen3Config(
+        vocab_size=len(tokenizer), num_attention_heads=2, num_key_value_heads=2, **sizes
+    )
+    model = Qwen3ForCausalLM(config).eval()
+    model.save_pretrained(tmp_path)
+    tokenizer.save_pretrained(tmp_path)
+    yes, no = tokenizer.convert_tokens_to_ids(["yes", "no"])
+    texts = [f"{QUESTION} ? {passage} ? " for passage in PASSAGES]
+    last = [
+        model(**tokenizer(text, add_special_tokens=False, return_tensors="pt")).logits[0, -1]
+        for text in texts
+    ]
+    expected = [(logits[yes] - logits[no]).item() for logits in last]
+    assert CustomReranker(str(tmp_path)).scores(QUESTION, PASSAGES) == pytest.approx(
+        expected, abs=1e-4
+    )

@@ -1,0 +1,179 @@
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+from langchain_core.documents import Document
+
+from agentkit import Agent, EvidenceRetriever, Index, create_tools
+
+BODY = (
+    "## Meals\n\nThe daily meal allowance is ${}. Receipts must be kept for every purchase.\n\n"
+    "## Hotels\n\nHotels are booked through the travel desk. Staff may keep their loyalty points.\n"
+)
+QUESTION = "What is the daily meal allowance?"
+
+
+def policy(amount, cover="", title="Travel Policy"):
+    return f"# {title}\n\n{cover}\n\n{BODY.format(amount)}"
+
+
+def indexed(folder, files):
+    for name, text in files.items():
+        (folder / "docs" / name).parent.mkdir(parents=True, exist_ok=True)
+        (folder / "docs" / name).write_text(text)
+    index = Index(folder / "index", preset="keyword")
+    index.add(folder / "docs", pages=True)
+    return index
+
+
+def newer(index):
+    return {hit.document: hit.newer for hit in index.search(QUESTION, k=20) if hit.newer}
+
+
+@pytest.mark.parametrize(
+    ("old", "old_text", "new", "new_text"),
+    [
+        ("travel_v9.md", policy(40), "travel_v10.md", policy(55)),
+        ("guide-1.0.md", "Meal allowance: $40 daily.", "guide-3.0.md", policy(55, "Version 3.0")),
+        ("a/travel.md", policy(40, "Revision B"), "b/travel.md", policy(55, "Revision C")),
+        ("Archive/travel.md", policy(40), "travel.md", policy(55)),
+        ("travel (old).md", policy(40), "travel.md", policy(55)),
+        ("travel-2021.md", policy(40), "travel-2023.md", policy(55)),
+        ("2021/travel.md", policy(40), "2023/travel.md", policy(55)),
+        ("travel.md", policy(40, "Status: superseded"), "travel-final.md", policy(55)),
+        ("travel DRAFT.md", policy(40), "travel.md", policy(55)),
+        (
+            "scan0042.md",
+            policy(40, "Effective 1 May 2021. Approved by Finance Office."),
+            "export.md",
+            policy(55, "Effective 1 May 2023. Approved by Audit Board."),
+        ),
+        (
+            "a.md",
+            "---\nversion: 1\n---\n" + policy(40),
+            "b.md",
+            "---\nversion: 2\n---\n" + policy(55),
+        ),
+    ],
+)
+def test_the_later_version_leads_and_the_earlier_names_it(tmp_path, old, old_text, new, new_text):
+    index = indexed(tmp_path, {old: old_text, new: new_text})
+    assert index.search(QUESTION, k=1)[0].document == new
+    assert index.search_pages(QUESTION, k=1)[0].document == new
+    assert newer(index) == {old: new}
+
+
+def lease(tenant, year, form):
+    cover = f"Version {form}. Effective 1 May {year}. The tenant is {tenant}."
+    return policy(year % 100, cover, "Lease")
+
+
+@pytest.mark.parametrize(
+    "files",
+    [
+        {"lease-3.md": lease("Acme Ltd", 2021, 1), "lease-4.md": lease("Globex Ltd", 2023, 2)},
+        {"a/lease-v1.md": lease("Acme", 2021, 1), "b/lease-v2.md": lease("Globex", 2023, 2)},
+        {"a/lease.md": lease("in Unit 4", 2021, 1), "b/lease.md": lease("in Unit 7", 2023, 1)},
+        {f"report-{year}.md": policy(year, title="Annual Report") for year in (2021, 2022)},
+        {"archive/report-2021.md": policy(1, title="R"), "report-2022.md": policy(2, title="R")},
+        {f"notes-v{n}.md": policy(n, title="Release notes") for n in (1, 2)},
+        {f"exhibit-10.{n}.md": policy(n, title="Exhibit") for n in (1, 2)},
+        {"travel-uk.md": policy(1, "Effective 2021"), "travel-us.md": policy(2, "Effective 2023")},
+        {"travel.md": policy(40), "travel-v2.md": policy(55)},
+        {
+            "travel-v1.md": policy(1, "Effective May 2024"),
+            "travel-v2.md": policy(2, "Effective May 2020"),
+        },
+        {"archive/travel.md": policy(40), "travel.md": policy(40)},
+    ],
+)
+def test_nothing_is_said_of_look_alikes_or_of_an_unclear_order(tmp_path, files):
+    assert newer(indexed(tmp_path, files)) == {}
+
+
+@pytest.fixture(scope="module")
+def policies(tmp_path_factory):
+    years = {1: 2021, 2: 2023, 3: 2025, 4: 2099}
+    files = {
+        f"travel-v{n}.md": policy(10 * n, f"Version {n}. Effective 1 March {year}.")
+        for n, year in years.items()
+    }
+    files["travel-v1.md"] += "\n## Taxis\n\nTaxis are refunded after midnight.\n"
+    files["travel-v5-draft.md"] = policy(50)
+    return indexed(tmp_path_factory.mktemp("policies"), files)
+
+
+@pytest.mark.parametrize(
+    ("question", "amount"),
+    [
+        (QUESTION, 30),
+        ("What was the meal allowance in 2024?", 20),
+        ("What was the meal allowance on 1 February 2023?", 10),
+        ("What is the meal allowance in version 1?", 10),
+        ("What was the meal allowance in the previous version?", 20),
+        ("What was the meal allowance in the original travel policy?", 10),
+        ("What is the meal allowance in the draft?", 50),
+    ],
+)
+def test_the_version_that_is_asked_for_leads(policies, question, amount):
+    hits = policies.search(question, k=8)
+    assert f"${amount}" in hits[0].passage.text
+    assert policies.search(question, k=2) == hits[:2]
+
+
+def test_a_hidden_version_is_never_named(policies):
+    visible = {"document": ["travel-v1.md", "travel-v2.md"]}
+    hits = policies.search(QUESTION, k=9, filter=visible)
+    assert hits[0].document == "travel-v2.md"
+    assert {hit.newer for hit in hits} == {None, "travel-v2.md"}
+
+
+def test_every_view_warns_of_a_repealed_clause(policies, cli):
+    question = "When are taxis refunded?"
+    [hit] = policies.search(question, k=1)
+    assert (hit.document, hit.newer) == ("travel-v1.md", "travel-v3.md")
+    tools = {tool.name: tool for tool in create_tools(policies)}
+    views = [
+        hit._repr_html_(),
+        EvidenceRetriever(index=policies, k=1).invoke(question)[0].page_content,
+        tools["search_evidence"].invoke({"query": question, "k": 1}),
+        tools["search_pages"].invoke({"query": question, "k": 1}),
+        " ".join(Agent(policies).ask(question).notes),
+        cli("search", question, "--index", policies.path, "-k", 1).out,
+        cli("ask", question, "--index", policies.path).out,
+    ]
+    assert [view for view in views if hit.newer not in view] == []
+
+
+def test_changes_are_shown_by_python_the_tool_and_the_shell(policies, cli, tmp_path):
+    changes = policies.diff("travel-v1.md", "travel-v2.md")
+    assert [change.kind for change in changes] == ["changed", "changed", "removed"]
+    assert changes[1].old.text.endswith("$10.") and changes[1].new.text.endswith("$20.")
+    [read] = create_tools(policies, names=["read_document"])
+    arguments = {"document": "travel-v2.md", "changed_from": "travel-v1.md"}
+    message = read.invoke({"type": "tool_call", "id": "1", "name": read.name, "args": arguments})
+    cited = {(each.metadata["document"], each.page_content) for each in message.artifact}
+    assert {(span.document, span.text) for span in (changes[1].old, changes[1].new)} <= cited
+    assert "Hotels are booked" not in message.content
+    [scoped] = create_tools(policies, names=["read_document"], filter={"document": "travel-v2.md"})
+    assert "has no document" in scoped.invoke(arguments)
+
+    (tmp_path / "a.txt").write_text("One  stays here.\nRent is $5.")
+    (tmp_path / "b.html").write_text("<p>One stays here. Rent is $6.</p>")
+    shown = cli("diff", tmp_path / "a.txt", tmp_path / "b.html").out
+    assert "- Rent is $5." in shown and "+ Rent is $6." in shown and "stays" not in shown
+
+
+SENTENCES = st.lists(
+    st.sampled_from(["Rent is due.", "Pets stay.", "Keys return.", "No noise."]), min_size=1
+)
+
+
+@given(SENTENCES, SENTENCES)
+def test_applying_the_changes_gives_the_new_text(tmp_path_factory, before, after):
+    with Index(tmp_path_factory.mktemp("diff") / "index", preset="keyword") as index:
+        index.add([Document("\n\n".join(before), id="a"), Document("\n\n".join(after), id="b")])
+        text = index.text("a")
+        for change in reversed(index.diff("a", "b")):
+            assert index.text("b")[change.new.start : change.new.end] == change.new.text
+            text = f"{text[: change.old.start]} {change.new.text} {text[change.old.end :]}"
+        assert text.split() == index.text("b").split()
