@@ -3,7 +3,9 @@
 import io
 from email.message import EmailMessage
 
+import compressed_rtf
 import pytest
+from asn1crypto.cms import ContentInfo
 from reportlab.pdfgen.canvas import Canvas
 
 from agentkit import Index
@@ -168,3 +170,59 @@ def test_each_message_of_a_mailbox_is_a_document(tmp_path):
         report = index.add(write(folder, {"a/in.mbox": mailbox(second)}))
         assert (report.added, len(report.unchanged), len(report.removed)) == ([], 1, 1)
         assert found({"mail:date": {"$lt": "2025-01-01"}}) == ["Rent falls."]
+
+
+def outlook(tmp_path, own, *attached, without=""):
+    attach = [outlook_object(each, 8) for each in attached]
+    tree = outlook_object({0x0037: "Prices", 0x1000: "Plain."} | own, 32, attach=attach)
+    tree.pop(without, None)
+    return read(tmp_path, compound_file(tree), "mail.msg")
+
+
+WRAPPED = (
+    rb"{\rtf1\ansi\ansicpg1252\fromhtml1 {\fonttbl{\f0\fcharset0 Arial;}{\f1\fcharset134 Hei;}}"
+    rb"{\*\htmltag1 <table><tr><td>}Item{\*\htmltag1 <td>}Price\htmlrtf \cell RTF only\htmlrtf0 "
+    rb"{\*\htmltag1 <tr><td>}\htmlrtf{\f1\htmlrtf0 \'b2\'e8\htmlrtf}\htmlrtf0  caf\'e9"
+    rb"{\*\htmltag1 <td>}\u8364?9 \{net\}{\*\htmltag1 </table>}}"
+)
+NATIVE = (
+    rb"{\rtf1\ansi\trowd\cellx1\cellx2\intbl Item\cell Price\cell\row"
+    rb"\trowd\cellx1\cellx2\intbl \u33590? caf\'e9\cell \u8364?9 \{net\}\cell\row}"
+)
+
+
+@pytest.mark.parametrize("rtf", [WRAPPED, NATIVE], ids=["html", "rtf"])
+def test_outlook_keeps_its_tables_in_compressed_rtf(tmp_path, rtf):
+    parsed = outlook(tmp_path, {0x1009: compressed_rtf.compress(rtf)})
+    assert texts(parsed)[1:] == ["| Item | Price |", "| 茶 café | €9 {net} |"]
+
+
+def test_a_damaged_or_missing_stream_costs_only_itself(tmp_path):
+    damaged = outlook(tmp_path, {0x1009: compressed_rtf.compress(WRAPPED)[:-9]})
+    assert "Plain." in damaged.text and "damaged" in damaged.notes[0]
+    assert "Plain." in outlook(tmp_path, {0x0065: "a@b.c"}, without="__substg1.0_0065001F").text
+
+
+def test_a_signed_message_keeps_its_attachments(tmp_path):
+    inner = EmailMessage()
+    inner.set_content("Signed words.")
+    inner.add_attachment("Keys are at the desk.", filename="notes.txt")
+    head = b"Content-Type: multipart/signed; boundary=s\n\n--s\n"
+    clear = head + bytes(inner) + b"\n--s\nContent-Type: application/pkcs7-signature\n\nx\n--s--"
+    content = {"content_type": "data", "content": bytes(inner)}
+    signed = {
+        "version": 1,
+        "digest_algorithms": [],
+        "signer_infos": [],
+        "encap_content_info": content,
+    }
+    sealed = ContentInfo({"content_type": "signed_data", "content": signed}).dump()
+    outer = EmailMessage()
+    outer.set_content(sealed, "application", "pkcs7-mime", filename="smime.p7m")
+    for parsed in (
+        outlook(tmp_path, {}, {0x370E: "multipart/signed", 0x3701: clear}),
+        outlook(tmp_path, {}, {0x3707: "smime.p7m", 0x3701: sealed}),
+        read(tmp_path, bytes(outer)),
+    ):
+        assert find(parsed, "Keys").heading == "Attachment: notes.txt"
+        assert "Signed words." in parsed.text and not parsed.notes

@@ -5,6 +5,7 @@ import stat
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
+from tempfile import TemporaryDirectory
 
 import xxhash
 
@@ -35,6 +36,14 @@ def reading(path: Path, *, any_size: bool = False) -> Iterator[None]:
             raise SourceError(f"it cannot be read: {error.strerror}") from error
         detail = str(error) or type(error).__name__
         raise SourceError(f"it cannot be read as {path.suffix.lower()}: {detail}") from error
+
+
+@contextmanager
+def saved(data: bytes, name: str) -> Iterator[Path]:
+    """The bytes as a temporary file, for a reader that takes a path."""
+    with TemporaryDirectory(prefix="agentkit-", ignore_cleanup_errors=True) as folder:
+        Path(folder, name).write_bytes(data)
+        yield Path(folder, name)
 
 
 def file_hash(path: Path) -> str:

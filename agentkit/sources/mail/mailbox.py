@@ -8,11 +8,10 @@ from pathlib import Path
 import xxhash
 
 from agentkit.errors import SourceError
-from agentkit.sources.common.files import reading
+from agentkit.sources.common.files import reading, saved
 from agentkit.sources.common.limits import MAX_TEXT_BYTES, TOO_MUCH_TEXT
 from agentkit.sources.common.parsed import Parsed
 from agentkit.sources.formats import read_file
-from agentkit.sources.mail.writing import saved
 from agentkit.sources.records import Record, Rejected
 
 # Python's `mailbox` opens the file for writing, and splits at any line that begins with "From".

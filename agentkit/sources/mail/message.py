@@ -20,6 +20,8 @@ class Body(NamedTuple):
     # Whether a line that ends with a space goes on in the next, and whether that space is dropped.
     flowed: bool = False
     drops_space: bool = False
+    # RTF is held a byte to a character.
+    is_rtf: bool = False
 
 
 class Attachment(NamedTuple):
@@ -39,4 +41,5 @@ class Message:
     to: list[Person]
     cc: list[Person]
     bodies: list[Body] = field(default_factory=list)
+    notes: list[str] = field(default_factory=list)
     attachments: list[Attachment] = field(default_factory=list)

@@ -13,12 +13,13 @@ from typing import Any, cast
 
 from agentkit.errors import SourceError
 from agentkit.sources.common.decoding import read_text
+from agentkit.sources.common.files import saved
 from agentkit.sources.common.limits import MAX_NESTING
 from agentkit.sources.common.options import Options
 from agentkit.sources.common.packages import read_whole
 from agentkit.sources.common.parsed import Parsed
 from agentkit.sources.mail.message import Attachment, Body, Message, Person
-from agentkit.sources.mail.writing import saved, written
+from agentkit.sources.mail.writing import written
 
 # The package's own parsers of these headers raise on some that mail programs accept.
 _REGISTRY = HeaderRegistry()
@@ -85,11 +86,24 @@ def _gather(message: Message, part: Part, encoding: str | None, depth: int) -> N
         text = decoded(_content(part), part.get_content_charset(), encoding)
         flowed, drops = (str(part.get_param(key)).lower() for key in ("format", "delsp"))
         message.bodies.append(Body(text, kind == "text/html", flowed == "flowed", drops == "yes"))
+    elif kind.endswith("pkcs7-mime") and (signed := signed_content(_content(part))):
+        _gather(message, message_from_bytes(signed, policy=_POLICY), encoding, depth + 1)
     elif kind.replace("/x-", "/") not in _SIGNATURES:
         name = name or "unnamed"
         name += "" if Path(name).suffix else mimetypes.guess_extension(kind) or ""
         content_id = str(part.get("content-id", "")).strip("<> ")
         message.attachments.append(Attachment(name, lambda: _content(part), content_id))
+
+
+def signed_content(data: bytes) -> bytes | None:
+    """The MIME part inside an S/MIME signature, which is not checked. None if it is encrypted."""
+    from asn1crypto.cms import ContentInfo
+
+    with suppress(ValueError, TypeError):
+        envelope = ContentInfo.load(data)
+        if envelope["content_type"].native == "signed_data":
+            return cast(bytes | None, envelope["content"]["encap_content_info"]["content"].native)
+    return None
 
 
 def _has_text(part: Part) -> bool:

@@ -11,6 +11,7 @@ from agentkit.sources.common.builder import Builder
 from agentkit.sources.common.joining import excerpt
 from agentkit.sources.common.parsed import NONE, Kind, Parsed
 from agentkit.sources.mail.message import Body
+from agentkit.sources.office import rtf
 from agentkit.sources.text.plain import parse_text
 from agentkit.sources.web import html
 
@@ -32,7 +33,7 @@ _LONGEST_INTRODUCTION = 300
 
 def passages(body: Body, notes: list[str]) -> Iterator[tuple[bool, Parsed]]:
     """Each run of the body, and whether it is quoted."""
-    return _of_page(body.text, notes) if body.is_html else _of_text(body)
+    return _of_page(body, notes) if body.is_html or body.is_rtf else _of_text(body)
 
 
 def _of_text(body: Body) -> Iterator[tuple[bool, Parsed]]:
@@ -50,9 +51,12 @@ def _of_text(body: Body) -> Iterator[tuple[bool, Parsed]]:
         yield quoted, parsed
 
 
-def _of_page(markup: str, notes: list[str]) -> Iterator[tuple[bool, Parsed]]:
+def _of_page(body: Body, notes: list[str]) -> Iterator[tuple[bool, Parsed]]:
     builder = Builder()
-    html.write(builder, _with_marks(markup))
+    if body.is_rtf:
+        rtf.write(builder, body.text.encode("latin-1"))
+    else:
+        html.write(builder, _with_marks(body.text))
     page = builder.finish(infer=False)
     notes += page.notes
     lines, depth = page.text.split("\n"), 0

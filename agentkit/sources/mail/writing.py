@@ -1,17 +1,15 @@
 """A message to one document: its headers, its body, and then each attachment under a heading."""
 
 from collections.abc import Iterator
-from contextlib import contextmanager
 from dataclasses import replace
 from pathlib import Path
-from tempfile import TemporaryDirectory
 from typing import Any
 
 from agentkit.errors import SourceError
 from agentkit.results import facts
 from agentkit.sources.common.builder import Builder
 from agentkit.sources.common.decoding import whole_characters
-from agentkit.sources.common.files import reading
+from agentkit.sources.common.files import reading, saved
 from agentkit.sources.common.joining import joined
 from agentkit.sources.common.limits import MAX_SENTENCE
 from agentkit.sources.common.marks import QUOTED
@@ -24,14 +22,6 @@ from agentkit.sources.mail.quoting import passages
 MAX_ATTACHMENTS = 200
 MAX_ATTACHED_DEPTH = 10
 _ENCRYPTED = (".p7m", ".pgp", ".gpg")
-
-
-@contextmanager
-def saved(data: bytes, name: str) -> Iterator[Path]:
-    """The bytes as a temporary file, for a reader that takes a path."""
-    with TemporaryDirectory(prefix="agentkit-", ignore_cleanup_errors=True) as folder:
-        Path(folder, name).write_bytes(data)
-        yield Path(folder, name)
 
 
 def written(message: Message, options: Options) -> Parsed:
@@ -54,6 +44,7 @@ class _Writer:
 
     def document(self, message: Message, heading: str, depth: int) -> Parsed:
         parts = []
+        self.notes += message.notes
         for body in message.bodies:
             runs: list[tuple[bool, list[Parsed]]] = []
             for quoted, passage in passages(body, self.notes):
@@ -97,7 +88,7 @@ class _Writer:
         if isinstance(content := attachment.load(), Message):
             return content
         if kind in _ENCRYPTED or name.name == "encrypted.asc":
-            raise SourceError("it is encrypted or sealed; save the message as text")
+            raise SourceError("it is encrypted; save the message as text")
         if is_corpus(name) or not is_supported(name):
             raise SourceError("its type is not read from mail")
         # Never under its own name, which the sender chose.

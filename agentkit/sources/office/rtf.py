@@ -25,12 +25,18 @@ def read(path: Path, options: Options) -> Parsed:
     data = read_whole(path).removeprefix(b"\xef\xbb\xbf").lstrip()
     if not data.startswith(rb"{\rtf"):
         raise SourceError(r"it is not RTF, which begins with {\rtf; give it its own suffix")
+    builder = Builder()
+    write(builder, data)
+    return builder.finish()
+
+
+def write(builder: Builder, data: bytes) -> None:
+    """Adds the blocks of an RTF file to a document."""
     document = anydoc.to_document(_CONTROL.sub(_respelled, data), "rtf")
-    reader = _Reader({note.id: number for number, note in enumerate(document.notes, 1)})
+    reader = _Reader(builder, {note.id: number for number, note in enumerate(document.notes, 1)})
     reader.write(document.blocks)
     for number, note in enumerate(document.notes, 1):
-        reader.builder.paragraph(f"[{number}] {reader.flat(note.blocks)}")
-    return reader.builder.finish()
+        builder.paragraph(f"[{number}] {reader.flat(note.blocks)}")
 
 
 def _respelled(control: re.Match[bytes]) -> bytes:
@@ -40,8 +46,8 @@ def _respelled(control: re.Match[bytes]) -> bytes:
 
 
 class _Reader:
-    def __init__(self, note_numbers: dict[str, int]) -> None:
-        self.builder = Builder()
+    def __init__(self, builder: Builder, note_numbers: dict[str, int]) -> None:
+        self.builder = builder
         self._note_numbers = note_numbers
 
     def write(self, blocks: Iterable[anydoc.Block], depth: int = 0) -> None:
