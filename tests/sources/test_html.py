@@ -156,3 +156,42 @@ def test_usual_class_names_stand_in_for_a_linked_style_sheet(tmp_path):
     markup = '<p class="hidden">Old.<p class="hidden md:block">Wide.<p><img alt="✅"> Done.'
     assert texts(read(tmp_path, markup)) == ["Old.", "Wide.", "✅ Done."]
     assert texts(read(tmp_path, f"<link rel=stylesheet href=a.css>{markup}"))[0] == "Wide."
+
+
+@pytest.mark.parametrize(
+    "markup",
+    [
+        '<nav><a href="#a">Open</a></nav><div id="a" hidden>{}</div>',
+        '<button onclick="show(\'a\')">Open</button><hr><p id="a" style="display:none">{}',
+        '<button aria-expanded="false">Open</button><div hidden>{}</div>',
+        '<style>.collapse:not(.show){{display:none}}</style><div class="collapse">{}</div>',
+        '<style>.x{{display:none}}</style><button class="accordion">Open</button><p class=x>{}',
+        "<style>.x{{display:none}} .i.open .x{{display:block}}</style><p class=i><b class=x>{}",
+        "<style>div{{display:none}} :checked + div{{display:block}}</style><input><div>{}</div>",
+        '<div hidden="until-found">{}</div>',
+        "<nav><a>Home</a><p>" + "This prose stands in a menu that was never closed. " * 5 + "{}",
+    ],
+)
+def test_what_a_click_opens_is_read_but_not_what_hides_within_it(tmp_path, markup):
+    parsed = read(tmp_path, markup.format("Refunds take 14 days.<span hidden>Or 90.</span>"))
+    assert "14 days" in parsed.text and "90" not in parsed.text
+    assert parsed.notes == ("left out: 1 hidden passage",)
+
+
+def test_a_tab_is_read_under_its_name(tmp_path):
+    tabs = "<button aria-controls=a>Europe</button><button id=b>Asia</button>"
+    panels = "<p role=tabpanel id=a>$5<p role=tabpanel aria-labelledby=b hidden>$9"
+    assert texts(read(tmp_path, tabs + panels)) == ["Europe Asia", "Europe", "$5", "Asia", "$9"]
+
+
+def test_equations_drawings_and_inline_code_stay_whole(tmp_path):
+    half = "<mfrac><mrow><mi>a</mi><mo>+</mo><mn>1</mn></mrow><mn>2</mn></mfrac>"
+    equation = f"<math><msup><mn>10</mn><mn>6</mn></msup><mo>=</mo>{half}<annotation>TeX</math>"
+    markup = f"<p>So {equation}.<p><svg><text>Pump</text><text>Tank</text></svg>"
+    markup += "<p>Run <code>cp -r . <b>Backup</b>/</code> now. Then rest."
+    assert texts(read(tmp_path, markup)) == [
+        "So 10^6=(a+1)/2.",
+        "Pump Tank",
+        "Run cp -r . Backup/ now.",
+        "Then rest.",
+    ]

@@ -303,3 +303,21 @@ def test_what_cannot_be_read_is_named(read, monkeypatch, name, content, message)
     monkeypatch.setattr("agentkit.sources.text.keyed.MAX_VALUES", 2000)
     with pytest.raises(SourceError, match=message):
         read(name, content)
+
+
+def test_no_line_of_asciidoc_is_lost_without_a_note(read):
+    kept = [
+        "[1] Returns are free, see https://example.com[the policy]",
+        "[see the appendix]",
+        "Take care\n:warning: it is hot",
+        "[quote, Ana Roe]\nKeep it short.",
+        "Old heading\n-----------\n\nIts prose.",
+        "[separator=;]\n|===\nLoose words\n;Plan ;Seats\n;Team ;5\n|===",
+        '[cols="1,2",options="header"]\n[[anchor]]\nifdef::draft[]\nDraft only.\nendif::[]',
+    ]
+    parsed = read("a.adoc", "\n\n".join(["= Notes", *kept]))
+    for words in ("free, see the policy", "appendix", "it is hot", "Ana Roe", "Loose", "| Team |"):
+        assert words in parsed.text
+    assert find(parsed, "Its prose").heading == "Old heading"
+    assert "cols" not in parsed.text and "anchor" not in parsed.text
+    assert parsed.notes == ("left out: 1 switched-off line",)

@@ -217,4 +217,4 @@ def test_a_row_quoted_by_the_first_readers_is_still_found(tmp_path, quote, holds
     sheet["C2"].number_format, sheet["D2"].number_format = '$0.0,,"M"', "0%"
     parsed = read_book(tmp_path, book)
     assert "| Bolt | $4.3M | 7% |" in parsed.text
-    assert holds_earlier_quote(quote, tmp_path / "a.xlsx", parsed) == holds
+    assert holds_earlier_quote(quote, 1, tmp_path / "a.xlsx", parsed) == holds

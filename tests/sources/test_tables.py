@@ -112,3 +112,18 @@ def test_any_grid_keeps_every_cell_and_the_rules(grid, sheet):
     assert all(parsed.text.replace("\\", "").count(cell) >= cells.count(cell) for cell in cells)
     assert all(label < row for row, label in enumerate(parsed.outline.labels))
     assert sum(len(block.sentences) for block in parsed.outline.blocks) == len(parsed.sentences)
+
+
+@pytest.mark.parametrize(
+    ("below", "headers"),
+    [
+        ("City,Country/Lyon,France", 2),
+        ("Name,Desk/Ann,North", 2),
+        ("Cy,Sales/Di,Audit", 1),
+        ("Cy,Audit/Di,Legal", 1),
+        ("Cy,cy@example.com/Di,di@example.com", 1),
+    ],
+)
+def test_a_second_table_of_words_has_its_own_header(below, headers):
+    rows = laid_out(f"Name,Team/Ann,Sales/Bo,Legal//{below}").split(" / ")
+    assert sum(row.startswith("h ") for row in rows) == headers

@@ -295,3 +295,11 @@ def test_front_matter_gives_facts_if_it_is_valid():
 def test_page_numbers_and_lines_of_dots_are_no_sentences():
     parsed = parse_text("We agree.\n\nPage 2 of 9\n\n- 3 -\n........\nSo do they.")
     assert texts(parsed) == ["We agree.", "So do they."]
+
+
+def test_no_cut_falls_inside_inline_code():
+    long = "Once the many checks have passed, " * 16 + "run `cd app; make; make install` and " * 3
+    pieces = texts(parse_text(f"Type `git add . Docs/` first. {long}rest.", markdown=True))
+    assert pieces[0] == "Type `git add . Docs/` first." and len(pieces) > 2
+    assert not any(piece.count("`") % 2 for piece in pieces)
+    assert len(texts(parse_text("He said `no'. She said `yes'. We said ``so''."))) == 3

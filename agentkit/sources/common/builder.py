@@ -8,7 +8,7 @@ from agentkit.sources.common.grids import Grid
 from agentkit.sources.common.limits import check_length
 from agentkit.sources.common.markers import BULLET, Marker, find_marker
 from agentkit.sources.common.parsed import Kind, Parsed
-from agentkit.sources.common.sentences import Range
+from agentkit.sources.common.sentences import Range, restored
 from agentkit.sources.common.structure import infer_headings, mark_turns
 from agentkit.sources.common.symbols import plain_letters
 from agentkit.sources.common.tables import table_rows
@@ -86,7 +86,8 @@ class Builder:
     def finish(self, *, title: str = "", infer: bool = True) -> Parsed:
         """`title` serves where no heading opens the document. With `infer`, a document that
         declares no headings has them guessed."""
-        text, blocks = "\n".join(self._lines), self._blocks
+        uncut, blocks = "\n".join(self._lines), self._blocks
+        text = restored(uncut)
         if infer and not any(block.kind == Kind.HEADING for block in blocks):
             blocks = infer_headings(text, blocks)
         mark_turns(text, blocks)
@@ -100,7 +101,7 @@ class Builder:
         return Parsed(
             text=text,
             title=title,
-            sentences=assemble(text, blocks),
+            sentences=assemble(uncut, blocks),
             pages=tuple(pages),
             notes=(*self.notes, *left_out_notes(self.left_out)),
         )

@@ -1,5 +1,6 @@
 """A grid as a reader yields it, to the tidy tables that it holds."""
 
+import re
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from itertools import chain, pairwise
@@ -20,6 +21,8 @@ Grid = Iterable[Sequence[str]]
 _OPENING = frozenset([*CURRENCY_SIGNS, "US$", "("])
 _CLOSING = frozenset([")", "%", ")%", "%)"])
 _SIGNS = _OPENING | _CLOSING
+_NOT_IN_A_NAME = re.compile(r"[\d@]|\.\w")
+_COMPARED_ROWS = 30
 
 
 @dataclass(slots=True)
@@ -95,7 +98,11 @@ def _table_starts(region: Region) -> Iterator[int]:
         if len(before) < 2 or top >= len(rows) - 1 or has_amount(rows[top]):
             continue
         titled = top > index and not _has_groups(rows[start : min(start + 12, index)])
-        if titled or _opens_table(rows, top, before):
+        if (
+            titled
+            or _opens_table(rows, top, before)
+            or (top == index and _names_words(rows, start, top))
+        ):
             yield (start := index)
 
 
@@ -118,6 +125,24 @@ def _opens_table(rows: list[list[str]], index: int, before: list[list[str]]) -> 
     wider = not {at for shape in shapes for at in shape}.issuperset(filled(row))
     uniform = all(shape == shapes[0] != filled(row) for shape in shapes)
     return filled(row) == filled(below) and (wider or uniform)
+
+
+def _names_words(rows: list[list[str]], start: int, index: int) -> bool:
+    """Whether a row of short names opens rows that share no value with the table above."""
+    row, above = rows[index], rows[max(start + 1, index - _COMPARED_ROWS) : index]
+    named = all(0 < len(cell.split()) <= 3 and not _NOT_IN_A_NAME.search(cell) for cell in row)
+    if not named or len(set(row)) < len(row) or len(row) != len(rows[index + 1]):
+        return False
+    # A table whose header is set apart would set the next one's apart too.
+    if stands_out(rows, start):
+        return False
+    known = {pair for one in above for pair in enumerate(one) if pair[1]}
+    below = {
+        pair for one in rows[index + 1 : index + 1 + _COMPARED_ROWS] for pair in enumerate(one)
+    }
+    shared = {column for column, _ in known & below}
+    # Two tables may well list the same things in their first columns.
+    return known.isdisjoint(enumerate(row)) and shared <= {0}
 
 
 def _side_by_side(region: Region) -> Iterator[Region]:

@@ -37,6 +37,32 @@ _CUTS = tuple(
     for pattern in (r";\s|；", r":\s|：|\s[—–|]\s", r",\s|[，、،]", r"\n", r"\s")
 )
 _CODE_CUTS = tuple(map(re.compile, (r"\n\n(?=\S)", r"\n(?=\w)", r"\n", r"\s")))
+# Closed as well as opened by backticks, so not a quotation such as `this' or ``this''.
+_INLINE_CODE = re.compile(r"(?<![`\w])(``?)(?!`)((?:(?!\1).){1,300})(?<![\s`])\1(?!`)", re.DOTALL)
+_LONGEST_INLINE_CODE = 300
+# Noncharacters stand in for the marks at which a sentence may be cut.
+_MARKS = " .!?;:,|…。"
+_STAND_INS = "".join(chr(0xFDE0 + number) for number in range(len(_MARKS)))
+_PROTECT, _RESTORE = str.maketrans(_MARKS, _STAND_INS), str.maketrans(_STAND_INS, _MARKS)
+_PROTECTED = re.compile(f"[{_STAND_INS}]")
+
+
+def protected(code: str) -> str:
+    """Inline code, as long as it was, with nothing in it at which a sentence would be cut."""
+    inner = code.strip()
+    fits = 0 < len(inner) <= _LONGEST_INLINE_CODE
+    return code.replace(inner, inner.translate(_PROTECT)) if fits else code
+
+
+def restored(text: str) -> str:
+    """Undoes `protected`."""
+    return _PROTECTED.sub(lambda mark: mark[0].translate(_RESTORE), text)
+
+
+def _with_code_protected(text: str) -> str:
+    if "`" not in text:
+        return text
+    return _INLINE_CODE.sub(lambda code: code[0].replace("\n", " ").translate(_PROTECT), text)
 
 
 def split_sentences(text: str, start: int, end: int, *, marker: int = 0) -> list[Range]:
@@ -44,7 +70,7 @@ def split_sentences(text: str, start: int, end: int, *, marker: int = 0) -> list
     body = start + marker
     if not _MAY_END.search(text, body, end - 1):
         return [(start, end)]
-    paragraph = text[body:end].replace("\n", " ").replace("\r", " ")
+    paragraph = _with_code_protected(text[body:end]).replace("\n", " ").replace("\r", " ")
     ranges: list[Range] = []
     opened = 0
     for cut in _candidate_ends(paragraph):
@@ -133,10 +159,11 @@ def cut_to_length(
     """Pieces of at most `limit` characters, cut at the strongest mark that leaves no scrap."""
     while end - start > limit:
         earliest, latest = start + limit // 4, min(start + limit, end - limit // 8)
-        cut = latest
+        cut, window = latest, text[start : min(latest + _LONGEST_INLINE_CODE, end)]
+        window = _with_code_protected(window) if cuts is _CUTS else window
         for pattern in cuts:
-            if marks := list(pattern.finditer(text, earliest, latest)):
-                cut = marks[-1].end()
+            if marks := list(pattern.finditer(window, earliest - start, latest - start)):
+                cut = start + marks[-1].end()
                 break
         yield trim(text, start, cut)
         start = trim(text, cut, end)[0]

@@ -2,6 +2,7 @@
 
 import csv
 import re
+from collections import Counter
 from collections.abc import Iterator
 from dataclasses import replace
 from itertools import takewhile
@@ -17,6 +18,7 @@ from agentkit.sources.common.limits import check_length
 from agentkit.sources.common.options import Options
 from agentkit.sources.common.parsed import Kind, Parsed
 from agentkit.sources.common.tables import table_rows
+from agentkit.sources.common.unseen import HIDDEN, left_out_notes
 from agentkit.sources.text.plain import parse_text
 
 Line = tuple[int, str]
@@ -26,7 +28,12 @@ _TABLE = re.compile(r"[|,]={3,}")
 _ATTRIBUTE = re.compile(r":(\w[\w-]*):(?: +(.*))?")
 _CONDITION = re.compile(r"if(n?)def::([^\[\]]+)\[(.*)\]")
 # Settings of a block, the borders of a box, a list's continuation, a page break, a picture.
-_LAYOUT = re.compile(r"\[.*\]|={4,}|\*{4,}|_{4,}|--|\+|<<<|'''|:!?[\w-]+!?:|(?:image|toc)::.*\]")
+_LAYOUT = re.compile(
+    r"""\[\[[^\[\]]*\]\]|\[[\w.#%{}+-]*(?: ?[,=](?:"[^"]*"|[^\[\]"])*+)?\]|\["[^\[\]]*\]"""
+    r"|={4,}|\*{4,}|_{4,}|--|\+|<<<|'''|:!?[\w-]+!?:|(?:image|toc)::[^\[\]]*\[[^\[\]]*\]"
+)
+# The settings that a reader sees: the kind of a notice, and the source of a quotation.
+_SHOWN_SETTING = re.compile(r"\[(NOTE|TIP|IMPORTANT|WARNING|CAUTION)\]|\[(?:quote|verse), ?(.+)\]")
 _CELL = re.compile(
     r"(?:(?<!\S)(?:(\d{0,3})(?:\.(\d{1,3}))?([+*]))?[<^>]?(?:\.[<^>])?[a-z]?)?(?<!\\)\|"
 )
@@ -46,8 +53,7 @@ def read(path: Path, options: Options) -> Parsed:
     parsed.sentences["line"] = np.array([0, *(number for number, _ in lines)])[
         parsed.sentences["line"]
     ]
-    if translator.includes:
-        notes += (f"left out: {translator.includes:,} included files, which are read on their own",)
+    notes += left_out_notes(translator.left_out)
     return replace(parsed, notes=(*notes, *parsed.notes), facts=front_facts(translator.attributes))
 
 
@@ -55,33 +61,44 @@ class _Translator:
     def __init__(self, text: str) -> None:
         self._lines = enumerate((line.rstrip() for line in text.split("\n")), 1)
         self.attributes: dict[str, str] = {}
-        self.includes = self._inserted = 0
+        self.left_out: Counter[str] = Counter()
+        self._inserted = 0
         # For each open `ifdef`, whether it holds.
         self._conditions: list[bool] = []
         self._numbers: list[int] = []
 
     def markdown(self) -> Iterator[Line]:
-        settings, after_gap = "", False
+        # Within a paragraph, ":name: value" is text. In the document's header it is a setting.
+        settings, after_gap, in_header, in_paragraph, above = "", False, True, False, ""
         for number, written in self._lines:
             line = self._conditional(written)
             if line is None or (line.startswith("//") and not line.startswith("////")):
                 continue
-            if fence := _VERBATIM.fullmatch(line[:3] if line.startswith("```") else line):
+            shown = ""
+            if in_paragraph and _underlines(line, above):
+                yield number, line[0].replace("~", "-").replace("^", "-") * len(line)
+            elif fence := _VERBATIM.fullmatch(line[:3] if line.startswith("```") else line):
                 body = self._until(fence[0])
+                self.left_out[HIDDEN] += line[0] == "/"
                 if line[0] != "/":
                     language = re.match(r"\[(?:source)?, ?([\w+#-]+)|", settings)
                     yield number, f"````{(language and language[1]) or line[3:].strip('-.+')}"
                     yield from [*body, (number, "````")]
             elif _TABLE.fullmatch(line):
                 yield from [(number, ""), *self._table(self._until(line), line, settings)]
-            elif attribute := _ATTRIBUTE.fullmatch(line):
+            elif (in_header or not in_paragraph) and (attribute := _ATTRIBUTE.fullmatch(line)):
                 self.attributes[attribute[1]] = self._inline(attribute[2] or "")[:_LONGEST_VALUE]
             elif line.startswith("include::"):
-                self.includes += 1
+                self.left_out["included file"] += 1
+            elif setting := _SHOWN_SETTING.fullmatch(line):
+                yield from [(number, ""), (number, f"{setting[1] or self._inline(setting[2])}:")]
             else:
                 if after_gap and line and not re.match(r" *[.*]+ ", line):
                     self._numbers = []
-                yield number, "" if _LAYOUT.fullmatch(line) else self._block(self._inline(line))
+                shown = "" if _LAYOUT.fullmatch(line) else self._block(self._inline(line))
+                yield number, shown
+            in_header = in_header and (bool(line) or not above)
+            in_paragraph, above = bool(shown) and not shown.startswith("#"), line
             settings = line if line.startswith("[") else settings if line[:1] == "." else ""
             after_gap = not line
 
@@ -103,6 +120,8 @@ class _Translator:
             self._conditions.append(holds)
         elif all(self._conditions[-1:]):
             return line
+        else:
+            self.left_out["switched-off line"] += bool(line)
         return None
 
     def _block(self, line: str) -> str:
@@ -134,7 +153,12 @@ class _Translator:
         if border[0] == "," or "format=csv" in settings:
             rows = [(number, next(csv.reader([line]))) for number, line in body if line]
         else:
-            rows = _rows(body, _width(settings))
+            if separator := re.search(r'separator="?([^"\],])', settings):
+                body = [(number, line.replace(separator[1], "|")) for number, line in body]
+            # Text before the first cell belongs to none.
+            loose = list(takewhile(lambda numbered: "|" not in numbered[1], body))
+            yield from loose
+            rows = _rows(body[len(loose) :], _width(settings))
         was_header = False
         for row in table_rows([cells for _, cells in rows]):
             if was_header and row.kind == Kind.TABLE_ROW:
@@ -142,6 +166,12 @@ class _Translator:
             yield rows[row.place][0], row.text
             was_header = row.kind == Kind.TABLE_HEADER
         yield 0, ""
+
+
+def _underlines(line: str, above: str) -> bool:
+    """Whether a line makes a heading of the one above, as AsciiDoc's older syntax does."""
+    is_rule = len(line) > 2 and line[0] in "=-~^" and not line.strip(line[0])
+    return is_rule and abs(len(line) - len(above)) < 2 and above[0].isalnum() and above[-1] != ":"
 
 
 def _width(settings: str) -> int:
@@ -161,6 +191,8 @@ def _rows(body: list[Line], width: int) -> list[tuple[int, list[str]]]:
         before, *rest = _CELL.split(line)
         if cells:
             cells[-1][3].append(before)
+        elif before.strip():
+            cells.append((number, 1, 1, [before]))
         for across, down, sign, text in zip(*[iter(rest)] * 4, strict=True):
             repeats = int(across or 1) if sign == "*" else 1
             if len(cells) > _MAX_CELLS:

@@ -13,6 +13,7 @@ from agentkit.sources.common.limits import MAX_NESTING
 from agentkit.sources.common.markers import format_number
 from agentkit.sources.common.options import Options
 from agentkit.sources.common.parsed import Parsed
+from agentkit.sources.common.sentences import protected
 from agentkit.sources.web.elements import (
     BLOCKS,
     HEADINGS,
@@ -25,6 +26,9 @@ from agentkit.sources.web.elements import (
 )
 from agentkit.sources.web.visible import keep_visible
 
+_INLINE_CODE = ("code", "kbd", "samp", "tt")
+_IN_CODE = (*_INLINE_CODE, "span", "a", "b", "i", "em", "strong", "var")
+_IN_HEAD = ("title", "meta", "link", "base", "style", "script", "noscript", "xml", "object")
 _LISTS = ("ul", "ol", "menu")
 # The parser stops at these, where a browser reads on.
 _EARLY_END = re.compile(r"</(?:body|html)\s*>", re.IGNORECASE)
@@ -49,11 +53,21 @@ def write(builder: Builder, markup: str) -> str:
     if root is None:
         return ""
     title = root.findtext("head/title") or ""
+    _move_out_of_head(root)
     keep_visible(root, builder.left_out)
     reader = _Reader(builder)
     reader.visit(root, 0)
     reader.flush()
     return title
+
+
+def _move_out_of_head(root: Element) -> None:
+    """Where `<body>` is omitted, the parser leaves elements such as `<main>` in the head."""
+    if strays := [child for child in root.iterfind("head/*") if child.tag not in _IN_HEAD]:
+        body = root.find("body")
+        body = etree.SubElement(root, "body") if body is None else body
+        strays[-1].tail, body.text = (strays[-1].tail or "") + (body.text or ""), None
+        body[:0] = strays
 
 
 class _Reader:
@@ -89,6 +103,8 @@ class _Reader:
             self.builder.code(text_of(element, depth), language[1] if language else "")
         elif tag == "table" and not is_layout(element):
             self._table(element, depth)
+        elif tag in _INLINE_CODE and all(inner.tag in _IN_CODE for inner in element.iter()):
+            self._words.append(protected(re.sub(r"\s+", " ", text_of(element, depth))))
         elif tag == "br":
             self._line_break()
         else:

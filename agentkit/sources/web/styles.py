@@ -24,10 +24,17 @@ _PROPERTIES = frozenset(
 _TELLING = re.compile(
     r"display|visibility|opacity|size\s*:\s*0|decoration|super|symbol|[gb]dings", re.IGNORECASE
 )
+_UNSEEN = ("none", "hidden", "collapse")
 _ZERO = re.compile(r"0(?:\.0*)?[a-z%]*")
 _NAMED = re.compile(r"[.#]([\w-]+)(?![\w\\-])")
 _HIDING = frozenset(("hidden", "hide", "is-hidden", "d-none"))
 _RESPONSIVE = re.compile(r"\b(?:sm|md|lg|xl)[:-]")
+# A selector's part that holds once a reader has clicked, and the style of what it then shows.
+_OPENED = re.compile(
+    r"\.(?:is-)?(?:active|open(?:ed)?|expanded|selected|current)(?![\w-])|:checked|:target"
+    r"|\[(?:open|aria-(?:expanded|selected)=.?true.?)\]"
+)
+OPENS = "opens"
 _OTHER_MEDIA = re.compile(r"print|speech|max-(?:device-)?width|prefers-")
 
 
@@ -54,7 +61,7 @@ def computed_styles(root: Element) -> dict[Element, Style]:
 def is_hidden(element: Element, style: Style) -> bool:
     if element.tag in ("html", "body"):  # A script shows these once the page has loaded.
         return False
-    if style.get("display") == "none" or style.get("visibility") in ("hidden", "collapse"):
+    if style.get("display") in _UNSEEN or style.get("visibility") in _UNSEEN:
         return True
     # On an element that has others inside, these serve a layout or an animation.
     faint = any(_ZERO.fullmatch(style.get(name, "")) for name in ("opacity", "font-size"))
@@ -94,7 +101,16 @@ def _from_sheet(root: Element, css: str) -> Iterator[tuple[tuple[int, ...], Elem
     for rule in _rules(tinycss2.parse_stylesheet(css)):
         declarations = list(_declarations(rule.content))
         selectors = tinycss2.serialize(rule.prelude).split(",") if declarations else []
-        for selector in selectors:
+        rules = [(selector, declarations) for selector in selectors]
+        if any(
+            name in ("display", "visibility") and value not in _UNSEEN
+            for _, name, value in declarations
+        ):
+            closed = [_OPENED.sub("", each) for each in selectors if _OPENED.search(each)]
+            # What is left must still name a class or an id, or it would open every hidden part.
+            closed = [each for each in closed if _NAMED.search(each) or "+" in each or "~" in each]
+            rules += [(selector, [(False, OPENS, "")]) for selector in closed]
+        for selector, declared in rules:
             # Each search passes over the whole page, and most rules are for other pages.
             if not names.issuperset(_NAMED.findall(selector.partition(":not(")[0])):
                 continue
@@ -105,7 +121,7 @@ def _from_sheet(root: Element, css: str) -> Iterator[tuple[tuple[int, ...], Elem
             except (cssselect.SelectorError, etree.XPathError):
                 continue
             for element in elements:
-                for important, name, value in declarations:
+                for important, name, value in declared:
                     yield (important, 0, *parsed.specificity()), element, name, value
 
 

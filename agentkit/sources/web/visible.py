@@ -7,12 +7,22 @@ from functools import cache
 from lxml import etree
 
 from agentkit.sources.common.builder import RAISED
+from agentkit.sources.common.equations import linear
 from agentkit.sources.common.symbols import TICKED, UNTICKED, from_symbol_font, is_symbol_font
 from agentkit.sources.common.unseen import HIDDEN, STRUCK
 from agentkit.sources.web.elements import Element, is_layout
-from agentkit.sources.web.styles import computed_styles, font_of, is_hidden, is_raised, is_struck
+from agentkit.sources.web.folds import folded, name_tabs
+from agentkit.sources.web.styles import (
+    OPENS,
+    computed_styles,
+    font_of,
+    is_hidden,
+    is_raised,
+    is_struck,
+)
 
-_NO_CONTENT = ("head", "script", "style", "template", "nav", "noscript", "datalist")
+_NO_CONTENT = ("head", "script", "style", "template", "noscript", "datalist")
+_LONGEST_MENU = 200
 _GONE = "agentkit-gone"
 # The classes with which wikis and editors mark tasks.
 _DONE = frozenset(("checked", "checkbox-on", "done", "on"))
@@ -27,16 +37,20 @@ _TYPED_INTO = ("text", "number", "date", "time", "email", "tel", "url")
 def keep_visible(root: Element, left_out: Counter[str]) -> None:
     styles = computed_styles(root)
     etree.strip_elements(root, *_NO_CONTENT, etree.Comment, etree.PI, with_tail=False)
+    hidden = {*root.iterfind(".//*[@hidden]"), *root.xpath("//dialog[not(@open)]")}
+    hidden |= {element for element, style in styles.items() if is_hidden(element, style)}
+    # The controls that open a part often stand in the navigation.
+    hidden -= folded(root, hidden) | {one for one, style in styles.items() if OPENS in style}
+    name_tabs(root)
+    for menu in filter(_is_menu, list(root.iter("nav"))):
+        menu.tag = _GONE
+    etree.strip_elements(root, _GONE, with_tail=False)
     ticked = _write_tasks(root)
-    unseen = dict.fromkeys(root.iterfind(".//*[@hidden]"), HIDDEN)
-    unseen |= {element: HIDDEN for element in root.iter("dialog") if element.get("open") is None}
-    unseen |= dict.fromkeys(root.iter("del", "s", "strike"), STRUCK)
+    unseen = dict.fromkeys(root.iter("del", "s", "strike"), STRUCK) | dict.fromkeys(hidden, HIDDEN)
     fonts = {element: element.get("face", "") for element in root.iter("font")}
     for element, style in styles.items():
-        if is_hidden(element, style):
-            unseen[element] = HIDDEN
-        elif is_struck(style):
-            unseen[element] = STRUCK
+        if is_struck(style):
+            unseen.setdefault(element, STRUCK)
         fonts[element] = font_of(style) or fonts.get(element, "")
     for element, font in fonts.items():
         if is_symbol_font(font):
@@ -58,12 +72,20 @@ def keep_visible(root: Element, left_out: Counter[str]) -> None:
     etree.strip_elements(root, _GONE, with_tail=False)
     _write_fields(root)
     _write_icons(root)
+    for equation in list(root.iter("math")):
+        equation.text, equation[:] = linear(equation), []
     raised = {*root.iter("sup"), *(one for one, style in styles.items() if is_raised(style))}
     for superscript in raised:
         before = superscript.getprevious()
         goes_on = before is not None and before in raised and not before.tail
         if not goes_on and raised.isdisjoint(superscript.iterancestors()):
             superscript.text = RAISED + (superscript.text or "")
+
+
+def _is_menu(nav: Element) -> bool:
+    """A `<nav>` that was never closed holds the page's own prose."""
+    prose = nav.xpath(".//text()[not(ancestor::a or ancestor::button)]")
+    return sum(len(text.strip()) for text in prose if len(text.split()) > 5) < _LONGEST_MENU
 
 
 def _write_tasks(root: Element) -> set[Element]:
@@ -104,13 +126,16 @@ def _write_fields(root: Element) -> None:
     for field in root.iter("input"):
         if field.get("type", "text").lower() in _TYPED_INTO:
             field.text = f" {field.get('value', '')} "
+    for button in root.iter("button"):
+        if (before := button.getprevious()) is not None and before.tag == "button":
+            before.tail = before.tail or " "
     for menu in list(root.iter("select")):
         chosen = menu.findall(".//option[@selected]") or menu.findall(".//option")[:1]
         menu[:], menu.text = [], f" {', '.join(option.text or '' for option in chosen)} "
 
 
 def _write_icons(root: Element) -> None:
-    """Gives its name to an icon, and to a picture that is all that a table's cell shows."""
+    """Writes a drawing's labels, and the name of an icon or of a picture that fills a cell."""
     arranges = cache(is_layout)
     for element in list(root.iter("img", "svg", "i", "span")):
         drawn = element.tag in ("img", "svg")
@@ -119,10 +144,11 @@ def _write_icons(root: Element) -> None:
         classes = element.get("class", "")
         name = element.get("alt") or element.get("aria-label") or element.get("title")
         name = name or element.findtext("title") or ""
-        element[:], element.text = [], ""
+        labels = ["".join(label.itertext()) for label in element.iter("text", "foreignobject")]
+        element[:], element.text = [], f" {' '.join(labels)} " if labels else ""
         cell = next(element.iterancestors("td", "th"), None)
         alone = cell is not None and not any(map(str.strip, cell.itertext()))
         alone = alone and not arranges(next(element.iterancestors("table"), root))
-        if alone or (drawn and (_ICON.search(classes) or _SIGN.fullmatch(name))):
+        if not labels and (alone or (drawn and (_ICON.search(classes) or _SIGN.fullmatch(name)))):
             sign = "✓" if _TICK.search(classes) else "✗" if _CROSS.search(classes) else name
             element.text = f" {sign} " if sign else ""
