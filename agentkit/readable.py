@@ -19,7 +19,7 @@ from agentkit.results.changes import Changes
 from agentkit.results.documents import DocumentHit, DocumentInfo, IndexInfo, unknown_document
 from agentkit.results.explanation import Explanation
 from agentkit.results.filter import DOCUMENT_KEY, Filter, FilterLike
-from agentkit.results.hits import AnyHit, Hit, Hits, Mode, PageHit
+from agentkit.results.hits import AnyHit, Hit, Hits, Mode, PageHit, Span
 from agentkit.results.tabular import Rows, Tabular
 from agentkit.results.usage import Usage
 from agentkit.search.validation import WarnOnce, check_search, rereading, warn_if_incomplete
@@ -111,17 +111,33 @@ class ReadableIndex(Tabular, ABC):
 
     @rereading
     def explain(
-        self, query: str, *, k: int = 5, mode: Mode = "hybrid", filter: FilterLike = None
+        self,
+        query: str,
+        *,
+        k: int = 5,
+        mode: Mode = "hybrid",
+        filter: FilterLike = None,
+        expected: str | Span | None = None,
     ) -> Explanation:
-        """The hits of `search`, each with what every feature added to its rank."""
+        """Say why a search gives the hits that it does.
+
+        Args:
+            query, k, mode, filter: As for `search`.
+            expected: Some words of a passage that should have been found, or a hit.
+
+        Returns:
+            The hits, each with what every feature added to its rank, and the step at which the
+            expected passage was lost.
+        """
         from agentkit.search.explaining import explain
 
         if mode == "dense":
             raise UsageError(
                 'mode="dense" ranks by the cosine alone, which is the score of each hit.'
             )
-        with self._searching([query], k, mode, filter) as (view, [query]):
-            return deepcopy(explain(view, query, k=k, models=self.search_models(mode)))
+        hits = self.search(query, k=k, mode=mode, filter=filter)
+        with self.read(filter) as view:
+            return explain(view, whole_characters(query), hits, self.search_models(mode), expected)
 
     def search_pages(
         self, query: str, *, k: int = 5, mode: Mode = "hybrid", filter: FilterLike = None

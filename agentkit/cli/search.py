@@ -41,6 +41,10 @@ def search(
     explain: Annotated[
         bool, typer.Option("--explain", help="Show why each hit ranks where it does.")
     ] = False,
+    expect: Annotated[
+        str | None,
+        typer.Option(metavar="WORDS", help="Explain what became of the passage with these words."),
+    ] = None,
     as_json: JsonOption = False,
 ) -> None:
     """Find the answering passages with their evidence, or with --pages the best pages."""
@@ -48,12 +52,16 @@ def search(
 
     # Whatever is wrong with the command comes out before the documents are indexed.
     check_search([query], k, mode)
-    if explain and pages:
-        raise UsageError("--explain is for passages. Leave out --pages.")
+    if (explain := explain or expect is not None) and pages:
+        raise UsageError("--explain and --expect are for passages. Leave out --pages.")
     wanted = parse_filter(filters)
     with options.current(source, wanted, pages=None if pages else False) as (index, allowed):
         find = index.search_pages if pages else index.search
-        why = index.explain(query, k=k, mode=mode, filter=allowed) if explain else None
+        why = (
+            index.explain(query, k=k, mode=mode, filter=allowed, expected=expect)
+            if explain
+            else None
+        )
         hits: Sequence[Hit | PageHit] = (
             [each.hit for each in why.hits] if why else find(query, k=k, mode=mode, filter=allowed)
         )
@@ -67,6 +75,8 @@ def search(
             if why:
                 record |= asdict(why.hits[rank - 1])
                 del record["hit"]
+        if why and why.expected:
+            note(one_line(why.expected))
         print_json(records)
         return
     for remark in why.remarks if why else ():
@@ -105,7 +115,7 @@ def _print_reasons(explained: ExplainedHit, scale: float) -> None:
 def _print_hit(rank: int, hit: Hit | PageHit, header: str, image: Path | None) -> None:
     if rank > 1:
         say()
-    weak = "  weak match" if isinstance(hit, Hit) and hit.weak else ""
+    weak = "  weak match" if hit.weak else ""
     say(
         f"{rank}. ",
         (one_line(hit.citation), "cyan"),

@@ -20,7 +20,17 @@ LABEL_CHARACTERS = 200
 def explore(
     index: ReadableIndex, query: str = "", *, k: int = 5, filter: FilterLike = None
 ) -> "VBox":
-    """A widget in which to type questions, pick a hit and see it in its source."""
+    """A widget in which to type questions, pick a hit and see it in its source.
+
+    Args:
+        index: What to search.
+        query: The first question.
+        k, filter: As for `index.search`.
+
+    Returns:
+        An ipywidgets box. Its second field takes words of a passage that was expected, and says
+        at which step that was lost.
+    """
     try:
         import ipywidgets as widgets
     except ImportError as error:
@@ -29,6 +39,12 @@ def explore(
     box = widgets.Text(
         query, placeholder="Type a question", continuous_update=False, layout={"flex": "1"}
     )
+    expected = widgets.Text(
+        placeholder="Why not this passage? Type some of its words",
+        continuous_update=False,
+        layout={"width": "auto"},
+    )
+    diagnosis = widgets.HTML()
     unit = widgets.Dropdown(options=["evidence", "pages"], layout={"width": "8em"})
     mode = widgets.Dropdown(options=get_args(Mode), layout={"width": "8em"})
     choice = widgets.Select(rows=max(k, 2), layout={"width": "auto"})
@@ -65,8 +81,19 @@ def explore(
             views = Hits([hit]), show_source(index, hit, box.value)
             shown.value = "".join(view._repr_html_() for view in views)
 
+    @showing_errors()
+    def diagnose(_: object) -> None:
+        diagnosis.value = ""
+        if box.value.strip() and expected.value.strip():
+            why = index.explain(
+                box.value, k=k, mode=mode.value, filter=filter, expected=expected.value
+            )
+            diagnosis.value = render("message.html", message=why.expected)
+
     for control in (box, unit, mode):
         control.observe(search, "value")
+    for control in (box, mode, expected):
+        control.observe(diagnose, "value")
     choice.observe(show, "index")
     search()
-    return widgets.VBox([widgets.HBox([box, unit, mode]), choice, shown])
+    return widgets.VBox([widgets.HBox([box, unit, mode]), choice, shown, expected, diagnosis])

@@ -1,8 +1,9 @@
 """Why the hits of a search rank where they do."""
 
 from dataclasses import dataclass
+from typing import Literal
 
-from agentkit.results.hits import Hit
+from agentkit.results.hits import Hit, Span
 from agentkit.results.tabular import Rows, Tabular
 from agentkit.templates import render
 
@@ -38,20 +39,39 @@ class ExplainedHit:
         return {caption: reasons for caption, reasons in groups.items() if reasons}
 
 
+@dataclass(frozen=True, slots=True)
+class Diagnosis:
+    """The `step` that lost an expected passage, or "found". `span` is where the passage stands."""
+
+    step: Literal["text", "documents", "reading", "shortlist", "ranking", "found"]
+    span: Span | None
+    advice: str
+
+    def __str__(self) -> str:
+        where = f" ({self.span.citation})" if self.span else ""
+        return f"The expected passage{where}: {self.advice}"
+
+
 @dataclass(frozen=True, slots=True, kw_only=True)
 class Explanation(Tabular):
-    """`focus` is the query less the words that name a document. `unknown` words are in none."""
+    """The hits of a search, with their reasons.
+
+    `focus` is what the query asks within a document, and `unknown` words are in no document.
+    `expected` says what became of the passage that the caller expected.
+    """
 
     query: str
     focus: str
     unknown: tuple[str, ...]
     hits: tuple[ExplainedHit, ...]
+    expected: Diagnosis | None = None
 
     @property
     def remarks(self) -> list[str]:
-        """How the query was read, where that is not plain."""
+        """How the query was read, where that is not plain, and what became of `expected`."""
         remarks = [f"Within a document it asks: {self.focus}"] * (self.focus != self.query)
-        return remarks + [f"In no document: {', '.join(self.unknown)}"] * bool(self.unknown)
+        remarks += [f"In no document: {', '.join(self.unknown)}"] * bool(self.unknown)
+        return remarks + [str(self.expected)] * bool(self.expected)
 
     @property
     def scale(self) -> float:

@@ -1,12 +1,14 @@
 """Shows what each feature added to each hit's rank."""
 
-from itertools import islice
+from collections.abc import Sequence
+from dataclasses import replace
 
 import numpy as np
 
 from agentkit.results.explanation import ExplainedHit, Explanation, Reason
+from agentkit.results.hits import Hit, Span
+from agentkit.search.diagnosis import diagnose, row_of
 from agentkit.search.glossary import OF_DOCUMENTS, OF_SENTENCES
-from agentkit.search.hits import hits_of
 from agentkit.search.ranker import Features, Network, Ranker, Scores
 from agentkit.search.stages import RankedSentences, SearchModels, rank_questions
 from agentkit.store.protocol import View
@@ -15,26 +17,33 @@ from agentkit.store.protocol import View
 _CLEAR_LOOK = 1.0
 
 
-def explain(view: View, query: str, *, k: int, models: SearchModels) -> Explanation:
-    [ranked] = rank_questions(view, [query], models)
+def explain(
+    view: View, query: str, hits: Sequence[Hit], models: SearchModels, expected: str | Span | None
+) -> Explanation:
+    """The reasons are our ranker's, so a user's own reranker is not called again."""
+    [ranked] = rank_questions(view, [query], replace(models, custom_reranker=None))
+    diagnosis = None if expected is None else diagnose(view, ranked, hits, expected)
     if ranked is None:
-        return Explanation(query=query, focus=query, unknown=(), hits=())
-    table, question, ranker = ranked.table, ranked.table.question, models.ranker
+        return Explanation(query=query, focus=query, unknown=(), hits=(), expected=diagnosis)
+    question = ranked.table.question
     unknown = question.words_of((question.frequencies == 0) & ~question.is_pair)
     return Explanation(
         query=query,
-        focus=table.focus.text,
+        focus=ranked.table.focus.text,
         unknown=tuple(dict.fromkeys(np.array(question.words)[unknown].tolist())),
-        hits=tuple(
-            ExplainedHit(
-                hit=hit,
-                reasons=_sentence_reasons(ranked, ranker, row),
-                document_chance=float(np.exp(table.odds[table.owner[row]])),
-                document_reasons=_document_reasons(ranked, ranker, row),
-            )
-            for row, hit in islice(hits_of(ranked, ranker), k)
-            if row in ranked.shortlist.texts
-        ),
+        hits=tuple(_explained(ranked, models.ranker, hit) for hit in hits),
+        expected=diagnosis,
+    )
+
+
+def _explained(ranked: RankedSentences, ranker: Ranker, hit: Hit) -> ExplainedHit:
+    if (row := row_of(ranked, hit)) is None:
+        return ExplainedHit(hit=hit, reasons=(), document_chance=0.0, document_reasons=())
+    return ExplainedHit(
+        hit=hit,
+        reasons=_sentence_reasons(ranked, ranker, row) if row in ranked.shortlist.rows else (),
+        document_chance=float(np.exp(ranked.table.odds[ranked.table.owner[row]])),
+        document_reasons=_document_reasons(ranked, ranker, row),
     )
 
 
