@@ -202,8 +202,9 @@ def test_the_choice_of_reranker_is_recorded_and_true_means_the_presets(tmp_path)
     assert Index(path).settings.reranker_name is None
     assert Index(path, reranker=True).settings.reranker_name == PRESETS["cpu"].reranker
     assert Index(path).settings.reranker_name is None
-    Index(path, reranker="some/other").add([])
-    assert Index(path).settings.reranker_name == "some/other"
+    other = PRESETS["cpu"].reranker
+    Index(tmp_path / "named", preset="keyword", reranker=other)
+    assert Index(tmp_path / "named").settings.reranker_name == other
     with pytest.raises(UsageError, match="keyword preset has no reranker"):
         Index(tmp_path / "other", preset="keyword", reranker=True)
     with pytest.raises(UsageError, match="`reranker` is a model's name"):

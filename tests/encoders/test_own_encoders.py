@@ -134,3 +134,30 @@ def test_windows_fit_and_hold_all_text_in_order(documents, size):
     assert "".join(map("".join, sent)).replace(" ", "") == letters
     for chunks, rows in zip(documents, encoded, strict=True):
         assert rows[:, 0].tolist() == [3.0 * bool(chunk.strip()) for chunk in chunks]
+
+
+@pytest.mark.parametrize("prefix", ["", "isolated:"])
+def test_prompts_are_used_and_recorded(tmp_path, prefix):
+    prompts = {"query": "query: ", "document": "passage: "}
+    Index(tmp_path / "index", sentence_model=prefix + MINILM, prompts=prompts)
+    prompted = Index(tmp_path / "index").sentence_encoder
+    plain = load_sentence_encoder(prefix + MINILM)
+    query, [document] = prompted.encode_queries(["rent"]), prompted.encode_documents([["rent"]])
+    assert not np.allclose(query, document, atol=1e-2)
+    assert not np.allclose(query, plain.encode_queries(["rent"]), atol=1e-2)
+    if prefix:
+        assert np.allclose(query, plain.encode_queries(["query: rent"]), atol=1e-5)
+    with pytest.raises(UsageError, match="`prompts` is like"):
+        Index(tmp_path / "other", prompts={"passage": "passage: "})
+
+
+def test_a_model_with_named_tasks_is_called_with_them(cls_model, monkeypatch):
+    model, seen = cls_model[0], []
+    tasks = {"retrieval.query": "asked: ", "retrieval.passage": "told: "}
+    monkeypatch.setattr(model, "prompts", tasks)
+    encode = model.encode
+    monkeypatch.setattr(model, "encode", lambda *a, **k: seen.append(k["task"]) or encode(*a, **k))
+    encoder = load_sentence_encoder(model)
+    assert np.allclose(encoder.encode_queries(["rent"]), encode(["asked: rent"]), atol=1e-5)
+    encoder.encode_documents([["rent"]])
+    assert seen == list(tasks)

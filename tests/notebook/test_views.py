@@ -158,7 +158,7 @@ def test_an_explanation_draws_each_reason_to_scale_and_on_its_side(lease_index):
 
 def test_the_explorer_follows_the_query_the_choice_and_the_filter(lease_index):
     only = {"document": ["lease-03.md", "lease-12.pdf"]}
-    controls, choice, shown = explore(lease_index, filter=only).children
+    controls, choice, shown, expected, diagnosis = explore(lease_index, filter=only).children
     box, unit, mode = controls.children
     assert (choice.options, shown.value) == ((), "")
 
@@ -167,6 +167,10 @@ def test_the_explorer_follows_the_query_the_choice_and_the_filter(lease_index):
     assert marks(shown.value)[0] == hits[0].text
     choice.index = 2
     assert hits[2].text in marks(shown.value) and hits[0].citation not in shown.value
+
+    expected.value = "roof terrace"
+    assert "The expected passage (lease-03.md" in parse(diagnosis.value).text_content()
+    expected.value = ""
 
     unit.value = "pages"
     box.value = "60 Quarry Hill"
