@@ -61,6 +61,7 @@ class Passage(_Record):
     page: int | None = None
     line: int | None = None
     time: str | None = None
+    locator: str | None = None
     title: str = ""
     score: float | None = None
     role: str | None = None
@@ -107,7 +108,7 @@ class Passage(_Record):
                 ),
             } | fields
         place = {name: getattr(span, name) for name in ("document", "start", "end", "page", "line")}
-        return cls.at(**place, time=span.time, text=span.text, **fields)
+        return cls.at(**place, time=span.time, locator=span.locator, text=span.text, **fields)
 
 
 def id_prefix(document: str, start: int | None) -> str:
@@ -142,6 +143,7 @@ class Citation(_Record):
     page: int | None = None
     line: int | None = None
     time: str | None = None
+    locator: str | None = None
     start: int | None = None
     end: int | None = None
     quote: str = ""
@@ -162,7 +164,7 @@ class Citation(_Record):
     @classmethod
     def of(cls, passage: Passage, **fields: Any) -> Self:
         place = passage.model_dump(
-            include={"id", "document", "page", "line", "time", "start", "end"}
+            include={"id", "document", "page", "line", "time", "locator", "start", "end"}
         )
         if passage.image:
             fields |= {"problem": "It rests on a page image alone, so no text was checked."}
@@ -184,7 +186,7 @@ class Citation(_Record):
         """Where a reader finds it, as in "lease.pdf, page 3"."""
         if self.document is None:
             return f"[{self.id}]"
-        within = describe_place(self.page, self.line, self.start, self.time)
+        within = describe_place(self.page, self.line, self.time, self.locator)
         return f"{self.document}, {within}" if within else self.document
 
     @property

@@ -27,23 +27,24 @@ Role = Literal[
 
 
 def describe_place(
-    page: int | None, line: int | None, start: int | None, time: str | None = None
+    page: int | None, line: int | None, time: str | None = None, locator: str | None = None
 ) -> str:
-    """Where a reader finds a quote in its document: "page 3", "line 40" or "character 812".
+    """Where a reader finds a quote in its document, such as "page 3", "line 40" or "slide 7".
 
     A text source that was cut into pages gets both, since only its lines can be seen in the file.
     """
     if time:
         return f"at {time}"
     known = [f"{unit} {number}" for unit, number in (("page", page), ("line", line)) if number]
-    return ", ".join(known) or ("" if start is None else f"character {start}")
+    return locator or ", ".join(known)
 
 
 @dataclass(frozen=True, slots=True, kw_only=True)
 class Span:
     """A quote and where it stands. `page` and `line` are 1-based, or None if there is none.
 
-    `time` is when it is said in a recording, as in "00:12:03".
+    `time` is when it is said in a recording, as in "00:12:03". `locator` names the place in a file
+    that is not opened at a page or a line: "sheet “Repairs”, row 3", "slide 7" or "section “Pets”".
     """
 
     document: str
@@ -53,19 +54,20 @@ class Span:
     line: int | None
     text: str
     time: str | None = None
+    locator: str | None = None
 
     @property
     def place(self) -> str:
-        return describe_place(self.page, self.line, self.start, self.time)
+        return describe_place(self.page, self.line, self.time, self.locator)
 
     @property
     def citation(self) -> str:
         """The document and the place, as in "lease.md, line 40"."""
-        return f"{self.document}, {self.place}"
+        return f"{self.document}, {self.place}" if self.place else self.document
 
     def cited_from(self, other: "Span") -> str:
         """The citation, less the document if the other span's has just named it."""
-        return self.place if self.document == other.document else self.citation
+        return self.place if self.place and self.document == other.document else self.citation
 
 
 _NOWHERE = Span(document="", start=0, end=0, page=None, line=None, text="")

@@ -15,6 +15,7 @@ from agentkit.search.hits import descending
 from agentkit.search.page_ranking import RankedPages, rank_pages
 from agentkit.search.passages import Worth, passage_rows, span_of
 from agentkit.search.stages import RankedSentences, SearchModels, rank_questions, rounds
+from agentkit.sources.locators import page_locator
 from agentkit.store.protocol import PAGES, Match, StoredDocument, View
 
 Warn = Callable[[str], None]
@@ -162,6 +163,7 @@ def _hit(document: StoredDocument, page: int, score: float) -> PageHit:
         end=end,
         page=page,
         line=None,
+        locator=page_locator(document.info, document.parsed, page),
         text=document.parsed.text[start:end],
         title=document.info.title,
         score=score,

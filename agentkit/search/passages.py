@@ -14,6 +14,7 @@ from agentkit.search.ranker import log_softmax
 from agentkit.search.sentences import Sentences
 from agentkit.sources.common.marks import time_at
 from agentkit.sources.common.parsed import NONE, Kind
+from agentkit.sources.locators import locator_at
 from agentkit.store.protocol import StoredDocument
 
 # In characters: how much the hits of a search may hold, and the longest passage grown to that end.
@@ -134,6 +135,7 @@ def locate(document: StoredDocument, first: int, last: int) -> Span:
         line=int(head["line"]) or None,
         text=document.parsed.text[start:end],
         time=time_at(document.parsed, first),
+        locator=locator_at(document.info, document.parsed, first),
     )
 
 

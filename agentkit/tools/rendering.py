@@ -143,9 +143,11 @@ def render(excerpts: Iterable[Excerpt]) -> str:
     lines: list[str] = []
     titled: set[str] = set()
     given: set[str] = set()
-    for (document, page), run in groupby(excerpts, lambda each: (each.document, each.page)):
+    for (document, page, place), run in groupby(excerpts, _block_key):
         block = list(run)
-        lines.append(tag(document, block[0].title * (document not in titled), page=page))
+        lines.append(
+            tag(document, block[0].title * (document not in titled), page=page, place=place)
+        )
         titled.add(document)
         context, warned = None, set[str]()
         for excerpt in block:
@@ -169,6 +171,12 @@ def render(excerpts: Iterable[Excerpt]) -> str:
                     lines.append(_copies_line(passage.copies))
         lines.append(CLOSING)
     return "\n".join(lines)
+
+
+def _block_key(excerpt: Excerpt) -> tuple[str, int | None, str | None]:
+    """A slide's number is its page, and needs no more words."""
+    place = None if excerpt.page else excerpt.passages[0].locator
+    return excerpt.document, excerpt.page, place
 
 
 def _evidence_line(evidence: Passage, hit: Passage) -> str:

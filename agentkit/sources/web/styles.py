@@ -106,7 +106,7 @@ def _from_sheet(root: Element, css: str) -> Iterator[tuple[tuple[int, ...], Elem
             name in ("display", "visibility") and value not in _UNSEEN
             for _, name, value in declarations
         ):
-            closed = [_OPENED.sub("", each) for each in selectors if _OPENED.search(each)]
+            closed = [_OPENED.sub(_at_rest, each) for each in selectors if _OPENED.search(each)]
             # What is left must still name a class or an id, or it would open every hidden part.
             closed = [each for each in closed if _NAMED.search(each) or "+" in each or "~" in each]
             rules += [(selector, [(False, OPENS, "")]) for selector in closed]
@@ -123,6 +123,12 @@ def _from_sheet(root: Element, css: str) -> Iterator[tuple[tuple[int, ...], Elem
             for element in elements:
                 for important, name, value in declared:
                     yield (important, 0, *parsed.specificity()), element, name, value
+
+
+def _at_rest(state: re.Match[str]) -> str:
+    """What stands for a state in a selector, so that it matches before the click too."""
+    stands_alone = state.string[: state.start()][-1:] in " >+~\n"
+    return ("input" if state[0] == ":checked" else "*") * stands_alone
 
 
 def _rules(rules: list[Any]) -> Iterator[Any]:
