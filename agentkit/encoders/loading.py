@@ -26,7 +26,7 @@ PROVIDER = re.compile(r"[a-z]{2,}:")
 _SUPPORT_FILES = ["*.json", "*.txt", "*.model", "*.jinja", "*.py", "*.metadata"]
 # The weights of other runtimes, which many repositories also hold.
 _OTHER_RUNTIMES = ["onnx/*", "openvino/*"]
-_WEIGHTS = ("*.safetensors", "*pytorch_model*.bin")
+_WEIGHTS = ("*.safetensors", "*pytorch_model*.bin", "adapter_model.bin")
 _ANNOUNCED_BYTES = 200_000_000
 
 logger = logging.getLogger("agentkit")
@@ -46,30 +46,20 @@ def locate(name: str, revision: str | None = None) -> tuple[Path, str]:
     if Path(name).expanduser().is_dir():
         folder = Path(name).expanduser()
         return folder, _fingerprint(folder)
-    folder = _seen_whole(name, revision) or _download(name, revision)
-    return folder, folder.name
-
-
-def _seen_whole(name: str, revision: str | None) -> Path | None:
-    """The snapshot in the hub's cache, if it still has all that an earlier download found.
-
-    Importing the hub's client to ask would add a sixth to the time of a search.
-    """
     from huggingface_hub.constants import HF_HUB_CACHE
 
-    repository = Path(HF_HUB_CACHE) / f"models--{name.replace('/', '--')}"
-    try:
-        reference = repository / "refs" / (revision or "main")
-        commit = reference.read_text() if reference.exists() else revision or ""
-        folder = repository / "snapshots" / commit
-        files = json.loads(_listing(folder).read_bytes())
-    except (OSError, ValueError):
-        return None
-    return folder if all((folder / file).exists() for file in files) else None
-
-
-def _listing(snapshot: Path) -> Path:
-    return cache_folder() / f"{snapshot.name}.json"
+    # The client's last answer is kept, since importing it would add a third to a search's time.
+    key = hashlib.sha256(ascii([HF_HUB_CACHE, name, revision]).encode()).hexdigest()
+    record = cache_folder() / f"{key[:32]}.json"
+    with suppress(OSError, ValueError):
+        folder, *files = map(Path, json.loads(record.read_bytes()))
+        if all(map(Path.exists, files)):
+            return folder, folder.name
+    folder = _download(name, revision)
+    with suppress(OSError):
+        record.parent.mkdir(parents=True, exist_ok=True)
+        record.write_text(json.dumps([str(path) for path in (folder, *folder.rglob("*"))]))
+    return folder, folder.name
 
 
 def cache_folder() -> Path:
@@ -99,10 +89,6 @@ def _download(name: str, revision: str | None) -> Path:
                     continue
                 raise model_error(name, error) from error
             if any((folder := Path(snapshot)).glob(weights)):
-                files = [path.relative_to(folder).as_posix() for path in folder.rglob("*")]
-                with suppress(OSError):
-                    cache_folder().mkdir(parents=True, exist_ok=True)
-                    _listing(folder).write_text(json.dumps(files))
                 return folder
     raise model_error(name, "it holds no PyTorch weights")
 
@@ -170,6 +156,10 @@ def loading_errors(name: str) -> Iterator[None]:
     # transformers would then ask on standard input, which under `serve` carries the protocol.
     patience = dynamic_module_utils.TIME_OUT_REMOTE_CODE
     dynamic_module_utils.TIME_OUT_REMOTE_CODE = 0
+    # It announces conversions that are intended here.
+    pipelines = logging.getLogger("sentence_transformers")
+    level = pipelines.level
+    pipelines.setLevel(logging.ERROR)
     try:
         with quiet_transformers():
             yield
@@ -177,6 +167,7 @@ def loading_errors(name: str) -> Iterator[None]:
         raise model_error(name, error) from error
     finally:
         dynamic_module_utils.TIME_OUT_REMOTE_CODE = patience
+        pipelines.setLevel(level)
 
 
 def _refuse_missing(name: str, keys: Iterable[str]) -> None:
@@ -186,41 +177,35 @@ def _refuse_missing(name: str, keys: Iterable[str]) -> None:
         raise model_error(name, f"weights are missing, such as {missing[0]}")
 
 
-@contextmanager
-def _reported_missing() -> Iterator[list[str]]:
-    """Collects them from transformers' load report, which sentence-transformers only logs."""
-    missing: list[str] = []
+def _unread_weights(pipeline: Any) -> list[str]:
+    """sentence-transformers drops the load report, but transformers marks each weight it reads."""
+    backbone = pipeline.transformers_model
+    weights = backbone.named_parameters() if backbone is not None else ()
+    marks = {key: hasattr(each, "_is_hf_initialized") for key, each in weights}
+    return [key for key, is_read in marks.items() if not is_read] if any(marks.values()) else []
 
-    def read(record: logging.LogRecord) -> bool:
-        missing.extend(re.findall(r"^(\S+.*?) +\|[^|\n]*MISSING", record.getMessage(), re.M))
-        return False
 
-    loggers = [
-        logging.getLogger("transformers.modeling_utils"),
-        # These announce conversions that are intended here.
-        logging.getLogger("sentence_transformers.base.model"),
-        logging.getLogger("sentence_transformers.multi_vector_encoder.model"),
-    ]
-    levels = [logger.level for logger in loggers]
-    for logger in loggers:
-        logger.setLevel(logging.WARNING)
-        logger.addFilter(read)
-    try:
-        yield missing
-    finally:
-        for logger, level in zip(loggers, levels, strict=True):
-            logger.setLevel(level)
-            logger.removeFilter(read)
+def locate_base(name: str, folder: Path) -> tuple[Path, str] | None:
+    """The folder and revision of the model that a LoRA adapter changes. None for other models."""
+    adapter = read_settings(name, folder, "adapter_config.json")
+    base = adapter.get("base_model_name_or_path")
+    return locate(base, adapter.get("revision")) if base else None
 
 
 def load_pipeline(
     kind: Any, name: str, folder: Path, device: "torch.device", **options: Any
 ) -> Any:
     """A model of sentence-transformers, whose class is `kind`, with all of its weights."""
-    with loading_errors(name), _reported_missing() as missing:
-        model = kind(str(folder), device=str(device), local_files_only=True, **options)
-    _refuse_missing(name, missing)
-    return model
+    base = locate_base(name, folder)
+    # An adapter as peft saves it has no pooling or projection, which must come from its base.
+    is_bare = base and not (folder / "modules.json").exists()
+    with loading_errors(name):
+        source = base[0] if base and is_bare else folder
+        model = kind(str(source), device="cpu", local_files_only=True, **options)
+        if is_bare:
+            model.load_adapter(str(folder))
+    _refuse_missing(name, _unread_weights(model))
+    return model.to(device)
 
 
 def load_transformer(

@@ -2,13 +2,26 @@
 
 import re
 from collections.abc import Callable, Iterable, Sequence
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
 from agentkit.encoders.protocol import ModelIdentity
 from agentkit.errors import ModelError, UsageError
 from agentkit.scoring.maxsim import Vectors
+
+if TYPE_CHECKING:
+    from PIL.Image import Image
+
+# The most that the Perplexity models read of a page.
+MAX_PIXELS = 1_800_000
+
+
+def page_sized(image: "Image") -> "Image":
+    """A copy of `image` in RGB, and no larger than pages are rendered."""
+    copy, shrink = image.convert("RGB"), (MAX_PIXELS / (image.width * image.height)) ** 0.5
+    copy.thumbnail((max(image.width * shrink, 1), max(image.height * shrink, 1)))
+    return copy
 
 
 def encode_in_windows(

@@ -8,7 +8,7 @@ from typing import Any
 
 from agentkit import sources
 from agentkit.encoders.pages.multi_vector import MultiVectorPages
-from agentkit.encoders.pages.streaming import MAX_PIXELS
+from agentkit.encoders.parts import MAX_PIXELS, page_sized
 from agentkit.scoring.words import word_spans
 from agentkit.training.data import TrainingSet
 from agentkit.training.settings import StudentSettings
@@ -91,7 +91,7 @@ class Sampler:
     def _images(self, room: float, rng: random.Random) -> list[Any]:
         pages = rng.choices(self._pages, k=max(round(room / _IMAGE_TOKENS), 1))
         return [
-            self._teacher.image_input(image)
+            page_sized(image)
             for file, page in pages
             for image in sources.render_pages(file, [page], max_pixels=MAX_PIXELS)
         ]

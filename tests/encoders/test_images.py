@@ -7,6 +7,7 @@ import torch
 import transformers
 from PIL import Image
 
+from agentkit import Index, highlight
 from agentkit.encoders import images
 from agentkit.encoders.images import ImageTextEncoder
 from agentkit.errors import ModelError
@@ -62,6 +63,22 @@ print({{"torch", "transformers", "openvino_telemetry"}} & set(sys.modules))
     done = subprocess.run([sys.executable, "-c", program], capture_output=True, text=True)
     assert done.stdout == "set()\n", done.stderr
     assert "openvino_telemetry" not in sys.modules
+
+
+def test_a_page_is_found_by_one_of_its_tiles_and_the_heat_map_shows_which(siglip, tmp_path):
+    pages = [Image.new("RGB", (400, 600), "white") for _ in range(3)]
+    for page, colour in zip(pages, ("red", "blue", "green"), strict=True):
+        page.paste(colour, (200, 400, 400, 600))
+    (docs := tmp_path / "docs").mkdir()
+    pages[0].save(docs / "album.pdf", save_all=True, append_images=pages[1:])
+    (docs / "notes.txt").write_text("a blue picture")
+    index = Index(tmp_path / "index", preset="keyword", page_model=str(siglip))
+    index.add(docs, pages=True)
+    best = index.search_pages("a blue picture", mode="dense")[0]
+    assert (best.document, best.page) == ("album.pdf", 2)
+    shown = highlight(index, best, "a blue picture").resize((2, 3), Image.Resampling.NEAREST)
+    assert shown.getpixel((0, 0))[2] > 230
+    assert shown.getpixel((1, 2))[0] > 120
 
 
 def test_another_kind_of_model_is_refused(tmp_path):

@@ -119,6 +119,41 @@ def test_missing_weights_are_an_error(folder, tmp_path):
         load_page_encoder(damaged)
 
 
+@pytest.mark.parametrize("bare", [True, False])
+def test_an_adapter_is_applied_to_its_base_which_is_downloaded(
+    folder, tiny, tmp_path, monkeypatch, bare
+):
+    from peft import LoraConfig
+
+    snapshot = tmp_path / "hub" / "models--made--base" / "snapshots" / ("c" * 40)
+
+    def download(name, **options):
+        (snapshot.parents[1] / "refs").mkdir(parents=True)
+        (snapshot.parents[1] / "refs" / "main").write_text(snapshot.name)
+        return shutil.copytree(folder, snapshot)
+
+    monkeypatch.setattr("huggingface_hub.constants.HF_HUB_CACHE", str(tmp_path / "hub"))
+    monkeypatch.setattr("huggingface_hub.snapshot_download", download)
+    tuned, adapter = load_page_encoder(folder), tmp_path / "adapter"
+    tuned.model.add_adapter(LoraConfig(r=2, target_modules=["up_proj"], init_lora_weights=False))
+    if bare:
+        tuned.model.transformers_model.save_pretrained(adapter)
+    else:
+        tuned.model.save(str(adapter), create_model_card=False)
+    settings = json.loads((file := adapter / "adapter_config.json").read_text())
+    file.write_text(json.dumps(settings | {"base_model_name_or_path": "made/base"}))
+    [found], [expected], [unchanged] = (
+        each.encode_texts([RENT]) for each in (load_page_encoder(adapter), tuned, tiny)
+    )
+    np.testing.assert_allclose(found, expected, atol=0.01)
+    assert not np.allclose(found, unchanged, atol=0.02)
+    weights = load_file(adapter / "adapter_model.safetensors")
+    save_file(dict(list(weights.items())[1:]), tmp_path / "fewer")
+    (tmp_path / "fewer").replace(adapter / "adapter_model.safetensors")
+    with pytest.raises(ModelError, match=r"missing.*lora"):
+        load_page_encoder(adapter)
+
+
 def test_spaces_follow_the_weights_the_family_or_the_teacher(folder, tiny, tmp_path):
     def space(name, seed):
         return load_page_encoder(tiny_visual.build(tmp_path / name, seed)).identity.space

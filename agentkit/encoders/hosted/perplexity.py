@@ -7,8 +7,7 @@ from typing import TYPE_CHECKING, Any, ClassVar
 
 from agentkit.encoders.contextual import BANDS
 from agentkit.encoders.hosted.service import HostedEncoder, Limits, Model, Task, batched
-from agentkit.encoders.pages.streaming import MAX_PIXELS
-from agentkit.encoders.parts import checked
+from agentkit.encoders.parts import checked, page_sized
 from agentkit.errors import ServiceError
 from agentkit.scoring.maxsim import Vectors
 
@@ -78,9 +77,6 @@ class PerplexityBandEncoder(PerplexityEncoder):
 
 
 def _data_uri(image: "Image") -> str:
-    picture = image.convert("RGB")
-    shrink = (MAX_PIXELS / (image.width * image.height)) ** 0.5
-    picture.thumbnail((max(image.width * shrink, 1), max(image.height * shrink, 1)))
     data = io.BytesIO()
-    picture.save(data, "JPEG", quality=90)
+    page_sized(image).save(data, "JPEG", quality=90)
     return "data:image/jpeg;base64," + base64.b64encode(data.getvalue()).decode()

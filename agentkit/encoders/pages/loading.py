@@ -6,17 +6,20 @@ from pathlib import Path
 from typing import Any
 
 from agentkit.encoders.contextual import PINNED, is_contextual
+from agentkit.encoders.images import MODEL_TYPES, ImageTextEncoder
 from agentkit.encoders.late_chunking import LateChunker
 from agentkit.encoders.loading import (
     OBJECT_PREFIX,
     PROVIDER,
     load_pipeline,
     locate,
+    locate_base,
     read_settings,
     weights_digest,
 )
 from agentkit.encoders.pages.bands import BandEncoder, BandPages
 from agentkit.encoders.pages.protocol import PageEncoder
+from agentkit.encoders.pages.tiles import TilePages
 from agentkit.encoders.pages.words import WORDS_PREFIX, WordPages
 from agentkit.encoders.protocol import ModelIdentity, SentenceEncoder
 from agentkit.encoders.sentences import load_sentence_encoder
@@ -64,10 +67,14 @@ def load_page_encoder(
         folder, found = locate(source, revision)
         if source != name or _is_late_interaction(name, folder):
             return _load(name, folder, found, device, trust_remote_code, trainable)
-        if not is_contextual(read_settings(name, folder, "config.json")):
+        config = read_settings(name, folder, "config.json")
+        if config.get("model_type") in MODEL_TYPES:
+            return TilePages(ImageTextEncoder(name, revision, device))
+        if not is_contextual(config):
             raise ModelError(
                 f"{name} is not a late-interaction model: it would be given a random projection. "
-                f"Name a ColBERT-style model, or use its token states with {WORDS_PREFIX}{name}."
+                f"Name a ColBERT-style, SigLIP or CLIP model, or use its token states with "
+                f"{WORDS_PREFIX}{name}."
             )
     return _bands(
         load_sentence_encoder(
@@ -120,10 +127,11 @@ def _load(
     else:
         family = _PERPLEXITY_LATE.search(name)
         space = read_settings(name, folder, SPACE_FILE).get("space") or (family and family[1])
+    base = locate_base(name, folder)
     identity = ModelIdentity(
         name=name,
         revision=revision,
-        space=space or f"{kind}:{revision}",
+        space=space or f"{kind}:{revision}" + (f"+{base[1]}" if base else ""),
         width=model.get_embedding_dimension(),
     )
     return MultiVectorPages(model, identity)
@@ -147,6 +155,8 @@ def _adopt(model: Any) -> PageEncoder:
 
 
 def _is_late_interaction(name: str, folder: Path) -> bool:
+    if (base := locate_base(name, folder)) and not (folder / "modules.json").exists():
+        folder = base[0]
     saved = read_settings(name, folder, "config_sentence_transformers.json")
     architectures = read_settings(name, folder, "config.json").get("architectures") or []
     return (

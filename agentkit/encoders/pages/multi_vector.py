@@ -10,8 +10,7 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 from tokenizers import Tokenizer
 
-from agentkit.encoders.pages.streaming import MAX_PIXELS
-from agentkit.encoders.parts import defuser
+from agentkit.encoders.parts import defuser, page_sized
 from agentkit.encoders.protocol import ModelIdentity
 from agentkit.encoders.windows import batches
 from agentkit.errors import ModelError
@@ -63,7 +62,7 @@ class MultiVectorPages:
             raise ModelError(f"{self.identity.name} reads text, not images.")
         with self._lock:
             encoded = self.model.encode_document(
-                [self.image_input(image) for image in images],
+                [page_sized(image) for image in images],
                 batch_size=1 if self.model.device.type == "cpu" else len(images) or 1,
                 show_progress_bar=False,
             )
@@ -72,7 +71,7 @@ class MultiVectorPages:
     def encode_patches(self, image: "Image") -> Vectors | None:
         from sentence_transformers.multi_vector_encoder.interpretability import get_n_patches
 
-        image = self.image_input(image)
+        image = page_sized(image)
         with self._lock:
             try:
                 columns, rows = get_n_patches(self.model, image.size)
@@ -101,13 +100,6 @@ class MultiVectorPages:
             starts += [done + own.offsets[first + token][0] for token in scored]
             done += len(window)
         return np.concatenate(vectors), starts
-
-    def image_input(self, image: "Image") -> "Image":
-        """`image` in RGB, and no larger than pages are rendered."""
-        shrink = (MAX_PIXELS / (image.width * image.height)) ** 0.5
-        if shrink < 1:
-            image = image.resize(tuple(max(int(side * shrink), 1) for side in image.size))  # type: ignore[arg-type]
-        return image.convert("RGB")
 
     def windows(self, text: str, task: str = "document") -> list[tuple[str, int]]:
         """`text` in even parts that each fit the model, with their lengths in tokens."""

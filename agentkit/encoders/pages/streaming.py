@@ -9,6 +9,7 @@ import numpy as np
 
 from agentkit.encoders.pages.protocol import PageEncoder
 from agentkit.encoders.pages.words import WordPages
+from agentkit.encoders.parts import MAX_PIXELS
 from agentkit.encoders.sentences import sections
 from agentkit.errors import ModelError
 from agentkit.scoring.maxsim import PageVectors, Vectors
@@ -17,8 +18,6 @@ from agentkit.sources import Parsed, render_pages
 # Raise it when the same model would give the same page other vectors.
 VERSION = "1"
 
-# The most that the Perplexity models read of a page.
-MAX_PIXELS = 1_800_000
 _TEXTS_AT_ONCE = 16
 _IMAGES_AT_ONCE = 4
 
