@@ -129,4 +129,8 @@ def read_file(
         options = replace(options, on_page=on_page)
     with reading(path):
         parsed: Parsed = reader.read(path, options)
+        if parsed.pictures:
+            from agentkit.sources.pictures.placing import place_pictures
+
+            parsed = place_pictures(parsed)
     return parsed if parsed.title else replace(parsed, title=path.stem)

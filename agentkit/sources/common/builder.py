@@ -2,18 +2,23 @@
 
 import re
 from collections import Counter
+from dataclasses import replace
 
+import xxhash
+
+from agentkit.results.pictures import Picture
 from agentkit.sources.common.blocks import Block, assemble
 from agentkit.sources.common.grids import Grid
 from agentkit.sources.common.limits import check_length
 from agentkit.sources.common.markers import BULLET, Marker, find_marker
-from agentkit.sources.common.parsed import Kind, Parsed
+from agentkit.sources.common.parsed import EmbeddedPicture, Kind, Parsed
 from agentkit.sources.common.sentences import Range, restored
 from agentkit.sources.common.structure import infer_headings, mark_turns
 from agentkit.sources.common.symbols import plain_letters
 from agentkit.sources.common.tables import table_rows
 from agentkit.sources.common.titles import find_title, is_boilerplate
 from agentkit.sources.common.unseen import left_out_notes
+from agentkit.sources.paged.layout import Box
 
 _INDENT = 4
 _LEADER = re.compile(r" ?(?:\. ?){4,}")
@@ -35,6 +40,8 @@ class Builder:
         self._length = 0
         self._blocks: list[Block] = []
         self._page_starts: list[int] = []
+        self._pictures: list[Picture] = []
+        self._embedded: dict[str, EmbeddedPicture] = {}
 
     def new_page(self) -> None:
         if self._page_starts:
@@ -83,6 +90,22 @@ class Builder:
                 shown = text if shown == text else " ".join(shown.split())
                 self._append(shown, kind, line).level = width
 
+    def picture(
+        self,
+        data: bytes,
+        *,
+        alt_text: str = "",
+        caption: str = "",
+        crop: Box | None = None,
+        box: Box | None = None,
+    ) -> None:
+        """An image, or its `crop`, after what has been written. `box` is its place on its page."""
+        digest = f"{xxhash.xxh3_64_hexdigest(data)}{xxhash.xxh32_hexdigest(str(crop).encode())}"
+        self._embedded[digest] = EmbeddedPicture(data, 1, crop)
+        at, page = max([self._length - 1, 0, *self._page_starts[-1:]]), len(self._page_starts)
+        place = Picture(page=page or None, box=box, start=at, end=at, digest=digest, needs_ocr=True)
+        self._pictures.append(replace(place, alt_text=alt_text, caption=caption))
+
     def finish(self, *, title: str = "", infer: bool = True) -> Parsed:
         """`title` serves where no heading opens the document. With `infer`, a document that
         declares no headings has them guessed."""
@@ -103,6 +126,11 @@ class Builder:
             title=title,
             sentences=assemble(uncut, blocks),
             pages=tuple(pages),
+            pictures=tuple(
+                replace(each, start=len(text), end=len(text)) if each.end > len(text) else each
+                for each in self._pictures
+            ),
+            embedded=self._embedded,
             notes=(*self.notes, *left_out_notes(self.left_out)),
         )
 

@@ -1,6 +1,7 @@
 """One document made of parts that different readers have parsed."""
 
 from collections.abc import Sequence
+from dataclasses import replace
 
 import numpy as np
 
@@ -24,9 +25,10 @@ def excerpt(parsed: Parsed, start: int, end: int) -> Parsed:
 
 def joined(head: Parsed, parts: Sequence[Parsed]) -> Parsed:
     """The parts in order, under the heading that `head` opens with. Pages and lines are dropped."""
-    parts = [head, *(part for part in parts if len(part.sentences))]
+    parts = [head, *(part for part in parts if len(part.sentences) or part.pictures)]
     check_length(sum(len(part.text) + 2 for part in parts))
     tables, characters, rows, blocks = [], 0, 0, 0
+    pictures = []
     for part in parts:
         sentences = part.sentences.copy()
         sentences["start"] += characters
@@ -38,8 +40,17 @@ def joined(head: Parsed, parts: Sequence[Parsed]) -> Parsed:
         if rows and Kind.HEADING in head.sentences["kind"][:1]:
             sentences["heading"][sentences["heading"] == NONE] = 0
         tables.append(sentences)
+        for each in part.pictures:
+            start, end = each.start + characters, each.end + characters
+            pictures.append(replace(each, page=None, box=None, start=start, end=end))
         characters += len(part.text) + 2
         rows += len(sentences)
-        blocks = int(sentences["block"].max(initial=-1)) + 1
+        blocks = int(sentences["block"].max(initial=blocks - 1)) + 1
     text = "\n\n".join(part.text for part in parts)
-    return Parsed(text=text, title=head.title, sentences=np.concatenate(tables))
+    return Parsed(
+        text=text,
+        title=head.title,
+        sentences=np.concatenate(tables),
+        pictures=tuple(pictures),
+        embedded={key: data for part in parts for key, data in part.embedded.items()},
+    )

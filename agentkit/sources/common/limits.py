@@ -13,6 +13,7 @@ MAX_CHARACTERS = 200_000_000
 MAX_UNPACKED_BYTES = 500 * MEGABYTE
 MAX_PAGES = 20_000
 MAX_IMAGE_PIXELS = 150_000_000
+MAX_PICTURES = 5_000
 MAX_NESTING = 250
 
 # Not refusals: longer sentences are cut, and larger pages are drawn smaller.

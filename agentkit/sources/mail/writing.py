@@ -18,6 +18,7 @@ from agentkit.sources.common.parsed import Parsed
 from agentkit.sources.formats import IMAGES, file_type, is_corpus, is_supported, reader_for
 from agentkit.sources.mail.message import Attachment, Message, Person
 from agentkit.sources.mail.quoting import passages
+from agentkit.sources.pictures.markup import mail_picture, within_attachment
 
 MAX_ATTACHMENTS = 200
 MAX_ATTACHED_DEPTH = 10
@@ -58,8 +59,13 @@ class _Writer:
         pages = "".join(body.text for body in message.bodies if body.is_html)
         for attachment in message.attachments:
             shown = attachment.content_id and f"cid:{attachment.content_id}" in pages
-            # A picture within the page is most often a logo.
-            if not (shown and file_type(Path(attachment.name)) in IMAGES):
+            if (
+                shown
+                and isinstance(data := attachment.load(), bytes)
+                and file_type(Path(attachment.name)) in (*IMAGES, ".gif")
+            ):
+                parts.append(mail_picture(data, attachment.content_id, pages))
+            else:
                 parts.append(self._attached(attachment, depth))
         return joined(_opening(heading, *_header_lines(message)), parts)
 
@@ -96,7 +102,7 @@ class _Writer:
             if kind in (".eml", ".msg"):
                 return outlook.load(content, self.options.encoding)
             parsed: Parsed = reader_for(path).read(path, self.options)
-        return parsed
+        return within_attachment(parsed, content)
 
 
 def _opening(heading: str, *lines: str) -> Parsed:

@@ -19,6 +19,7 @@ from agentkit.sources.common.options import Options
 from agentkit.sources.common.parsed import Parsed
 from agentkit.sources.formats import file_type
 from agentkit.sources.office.workbooks import Workbook
+from agentkit.sources.pictures.markup import add_office_picture
 
 # In order of preference: a comma may be a decimal mark, which the others never are.
 _SEPARATORS = "\t;|,"
@@ -39,6 +40,8 @@ def read(path: Path, options: Options) -> Parsed:
             for name, rows in book.sheets():
                 builder.heading(name, 1)
                 builder.table(rows, numbered=True)
+                for element, load in book.pictures(name):
+                    add_office_picture(builder, element, load)
         builder.left_out = book.left_out
         if count := book.unsaved_formulas:
             builder.notes.append(

@@ -24,6 +24,8 @@ from agentkit.sources.office.number_formats import show_number
 from agentkit.sources.paged import pdf
 from agentkit.sources.paged.assembly import page_notes
 from agentkit.sources.paged.layout import Glyph
+from agentkit.sources.pictures.markup import add_office_picture
+from agentkit.sources.pictures.placing import BACKGROUND_CHARACTERS
 
 _BULLETED = (PP_PLACEHOLDER.BODY, PP_PLACEHOLDER.OBJECT)
 _MARGINS = (PP_PLACEHOLDER.SLIDE_NUMBER, PP_PLACEHOLDER.FOOTER, PP_PLACEHOLDER.DATE)
@@ -121,12 +123,33 @@ def _read_shapes(builder: Builder, shapes: Iterable[Any]) -> None:
     for shape in sorted(shapes, key=lambda shape: (shape.top or 0, shape.left or 0)):
         if isinstance(shape, GroupShape):
             _read_shapes(builder, shape.shapes)
+        elif shape.element.tag == qn("p:pic"):
+            _read_picture(builder, shape)
         elif shape.has_text_frame:
             _read_text(builder, shape)
         elif getattr(shape, "has_table", False):
             builder.table(_grid(shape.table))
         elif getattr(shape, "has_chart", False):
             _read_chart(builder, shape.chart)
+
+
+def _read_picture(builder: Builder, shape: Any) -> None:
+    part, box = shape.part, None
+    deck = part.package.presentation_part.presentation
+    # Within a group, positions are on the group's own scale.
+    if shape.width and deck.slide_width and shape.element.getparent().tag == qn("p:spTree"):
+        left, top = (shape.left or 0) / deck.slide_width, (shape.top or 0) / deck.slide_height
+        width, height = shape.width / deck.slide_width, shape.height / deck.slide_height
+        box = max(left, 0), max(top, 0), min(left + width, 1), min(top + height, 1)
+        text = "".join(part.slide.element.xpath(".//a:t/text()"))
+        if width * height > 0.9 and len(text) >= BACKGROUND_CHARACTERS:
+            return
+    images = {
+        key: link.target_part.blob
+        for key, link in part.rels.items()
+        if "/image" in link.reltype and not link.is_external
+    }
+    add_office_picture(builder, shape.element, images.get, box)
 
 
 def _grid(table: Any) -> Iterator[list[str]]:

@@ -1,6 +1,7 @@
 """DOCX, read from its XML, since python-docx's paragraphs omit insertions, fields and numbers."""
 
 import re
+from collections.abc import Iterable
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -25,10 +26,12 @@ from agentkit.sources.office.word_runs import (
     qn,
     value,
 )
+from agentkit.sources.pictures.markup import add_office_picture
 
 _TABLE, _ROW, _CELL, _TEXT_BOX = map(qn, ("w:tbl", "w:tr", "w:tc", "w:txbxContent"))
 _ACROSS, _DOWN, _ALONG = map(qn, ("w:gridSpan", "w:vMerge", "w:hMerge"))
 _CHARACTERS = {qn("w:tab"): "\t", qn("w:br"): "\n", qn("w:cr"): "\n", qn("w:noBreakHyphen"): "-"}
+_PICTURES = (qn("pic:pic"), "{urn:schemas-microsoft-com:vml}imagedata")
 _TAB_STOPS = qn("w:tabs")
 _HEADING_STYLE = re.compile(r"heading (\d)|title", re.IGNORECASE)
 _CODE_STYLE = re.compile(r"(?:source )?code(?: ?block)?|.*preformatted.*|verbatim", re.IGNORECASE)
@@ -49,7 +52,10 @@ def read(path: Path, options: Options) -> Parsed:
         return [parse_xml(part.blob) for kind in kinds for part in parts.get(kind, [])]
 
     reader = _Reader(Styles(document.styles.element), _Numbering(roots("numbering")))
-    for root in [document.element, *roots("footnotes", "endnotes")]:
+    links = document.part.rels.items()
+    images = {key: one.target_part.blob for key, one in links if not one.is_external}
+    reader.read_part(document.element, images)
+    for root in roots("footnotes", "endnotes"):
         reader.read_part(root)
     reader.read_margins(roots("header", "footer"))
     return reader.builder.finish(title=document.core_properties.title or "")
@@ -119,7 +125,8 @@ class _Reader:
         self._styles = styles
         self._bold: set[Element] = set()
 
-    def read_part(self, root: Element) -> None:
+    def read_part(self, root: Element, images: dict[str, bytes] | None = None) -> None:
+        self._images = images or {}
         self._bold = keep_visible(root, self._styles, self.builder.left_out)
         self._read_blocks(root)
 
@@ -144,13 +151,21 @@ class _Reader:
                 code = []
             if paragraph:
                 self._write(paragraph)
+                self._add_pictures(outermost(element, _TEXT_BOX, *_PICTURES))
                 for box in outermost(element, _TEXT_BOX):
                     self._read_blocks(box)
             elif len(rows := list(outermost(element, _ROW))) > 1 and _has_columns(rows):
                 self.builder.table(self._grid(rows))
+                self._add_pictures(element.iter(*_PICTURES))
             else:
                 self._read_blocks(element)
         self.builder.code("\n".join(code))
+
+    def _add_pictures(self, elements: Iterable[Element]) -> None:
+        for element in (each for each in elements if each.tag in _PICTURES):
+            runs = element.iterancestors(qn("w:r"))
+            if not any(run.find(f"{qn('w:rPr')}/{qn('w:vanish')}") is not None for run in runs):
+                add_office_picture(self.builder, element, self._images.get)
 
     def _paragraph(self, paragraph: Element) -> _Paragraph:
         own = next(paragraph.iterchildren(qn("w:pPr")), None)

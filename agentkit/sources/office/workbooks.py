@@ -7,7 +7,7 @@ result, so it cannot tell a result that is missing.
 import posixpath
 import re
 from collections import Counter
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from functools import lru_cache
 from typing import NamedTuple
 from zipfile import ZipFile
@@ -82,6 +82,21 @@ class Workbook:
                 self.left_out[HIDDEN_SHEET] += 1
             elif link in self._sheets:
                 yield sheet.get("name", ""), self._grid(self._sheets[link])
+
+    def pictures(self, sheet: str) -> Iterator[tuple[Element, Callable[[str], bytes | None]]]:
+        """The pictures over a sheet, each with what loads a related image by its id."""
+        [link] = (
+            one for one in self._book.iterfind("{*}sheets/{*}sheet") if one.get("name") == sheet
+        )
+        part = self._sheets[next(value for name, value in link.items() if name.endswith("}id"))]
+        for drawing in filter(
+            self._archive.NameToInfo.get, self._related(part, "drawing").values()
+        ):
+            links = self._related(drawing, "image").items()
+            images = {
+                key: self._archive.read(at) for key, at in links if at in self._archive.NameToInfo
+            }
+            yield from ((each, images.get) for each in self._root(drawing).iter("{*}pic"))
 
     def _grid(self, part: str) -> list[list[str]]:
         rows: list[list[str]] = []
@@ -183,11 +198,15 @@ class Workbook:
     def _related(self, part: str, kind: str) -> dict[str, str]:
         """The parts of one kind to which a part links, by the id of the link."""
         folder, name = posixpath.split(part)
+        if (
+            links := posixpath.join(folder, "_rels", f"{name}.rels")
+        ) not in self._archive.NameToInfo:
+            return {}
         return {
             link.get("Id", ""): posixpath.normpath(
                 posixpath.join("/", folder, link.get("Target", ""))
             ).lstrip("/")
-            for link in self._root(posixpath.join(folder, "_rels", f"{name}.rels"))
+            for link in self._root(links)
             if link.get("Type", "").endswith(f"/{kind}")
         }
 

@@ -109,4 +109,9 @@ def split_into_pages(parsed: Parsed) -> Parsed:
         pages.append((int(starts[first]), int(ends[stop - 1])))
         sentences["page"][first:stop] = len(pages)
         first = stop
-    return replace(parsed, sentences=sentences, pages=tuple(pages))
+    opens = np.array([start for start, _ in pages])
+    pictures = tuple(
+        replace(each, page=max(int(opens.searchsorted(each.start, "right")), 1))
+        for each in parsed.pictures
+    )
+    return replace(parsed, sentences=sentences, pages=tuple(pages), pictures=pictures)

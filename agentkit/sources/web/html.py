@@ -14,6 +14,7 @@ from agentkit.sources.common.markers import format_number
 from agentkit.sources.common.options import Options
 from agentkit.sources.common.parsed import Parsed
 from agentkit.sources.common.sentences import protected
+from agentkit.sources.pictures.markup import add_web_picture
 from agentkit.sources.web.elements import (
     BLOCKS,
     HEADINGS,
@@ -40,12 +41,12 @@ def read(path: Path, options: Options) -> Parsed:
     builder = Builder()
     markup, notes = read_with_notes(path, options.encoding)
     builder.notes += notes
-    title = write(builder, markup)
+    title = write(builder, markup, path.parent)
     return builder.finish(title=title)
 
 
-def write(builder: Builder, markup: str) -> str:
-    """Adds a page's blocks to a document, and returns the page's `<title>`."""
+def write(builder: Builder, markup: str, folder: Path | None = None) -> str:
+    """Adds a page to a document, and returns its `<title>`. Its pictures may be in `folder`."""
     parser = etree.HTMLParser(encoding="utf-8", huge_tree=True)
     root = etree.fromstring(_EARLY_END.sub("", markup).encode() or b" ", parser)
     if any("depth" in error.message for error in parser.error_log):
@@ -55,7 +56,7 @@ def write(builder: Builder, markup: str) -> str:
     title = root.findtext("head/title") or ""
     _move_out_of_head(root)
     keep_visible(root, builder.left_out)
-    reader = _Reader(builder)
+    reader = _Reader(builder, folder)
     reader.visit(root, 0)
     reader.flush()
     return title
@@ -71,8 +72,10 @@ def _move_out_of_head(root: Element) -> None:
 
 
 class _Reader:
-    def __init__(self, builder: Builder) -> None:
-        self.builder = builder
+    def __init__(self, builder: Builder, folder: Path | None) -> None:
+        self.builder, self._folder = builder, folder
+        # Those met in the paragraph that has not yet been written.
+        self._images: list[Element] = []
         self._words: list[str] = []
         # For each open list, its last item's number (None for bullets) and how it is written.
         self._lists: list[tuple[int | None, str]] = []
@@ -81,13 +84,13 @@ class _Reader:
 
     def flush(self) -> None:
         text, self._words = "".join(self._words), []
-        if not text or text.isspace():
-            return
-        if self._label:
+        if self._label and text.strip():
             self.builder.item(text, max(len(self._lists) - 1, 0), self._label)
             self._label = ""
-        else:
+        elif text:
             self.builder.paragraph(text)
+        while self._images:
+            add_web_picture(self.builder, self._images.pop(0), self._folder)
 
     def visit(self, element: Element, depth: int) -> None:
         if depth > MAX_NESTING:
@@ -103,6 +106,8 @@ class _Reader:
             self.builder.code(text_of(element, depth), language[1] if language else "")
         elif tag == "table" and not is_layout(element):
             self._table(element, depth)
+            self._images += element.iter("img")
+            self.flush()
         elif tag in _INLINE_CODE and all(inner.tag in _IN_CODE for inner in element.iter()):
             self._words.append(protected(re.sub(r"\s+", " ", text_of(element, depth))))
         elif tag == "br":
@@ -112,7 +117,9 @@ class _Reader:
 
     def _descend(self, element: Element, depth: int) -> None:
         tag = element.tag
-        if tag in _LISTS:
+        if tag == "img":
+            self._images.append(element)
+        elif tag in _LISTS:
             last = number_of(element, "start", 1) - 1 if tag == "ol" else None
             self._lists.append((last, _NUMBER_FORMATS.get(element.get("type", ""), "decimal")))
         elif tag == "li":

@@ -9,6 +9,7 @@ from typing import Any
 
 import numpy as np
 import pypdfium2.raw as raw
+import xxhash
 from numpy.typing import NDArray
 
 from agentkit.sources.paged.layout import Box, Drawing
@@ -34,6 +35,8 @@ class Shapes:
     # Each filled path with its bounds, and each picture or gradient with its own.
     painted: list[tuple[int, Box]] = field(default_factory=list)
     pictures: list[tuple[int, Box]] = field(default_factory=list)
+    # The colour of each filled shape, which ties a chart's bars to its legend.
+    colours: dict[Box, int] = field(default_factory=dict)
     paths: int = 0
     points: int = 0
 
@@ -56,6 +59,10 @@ def read_shapes(page: Any, frame: Frame) -> Shapes:
     objects = list(map(function("FPDFPage_GetObject"), repeat(handle), range(count)))
     to_frame = np.array([[frame.cos, frame.sin], [frame.sin, -frame.cos], [0.0, 0.0]])
     _read(shapes, objects, to_frame, 0)
+    if len(shapes.painted) > 2:
+        paths, boxes = zip(*shapes.painted, strict=True)
+        codes = (fill_colours(list(paths)) @ 256.0 ** np.arange(4)).astype(int)
+        shapes.colours = dict(zip(boxes, codes.tolist(), strict=True))
     return shapes
 
 
@@ -84,6 +91,17 @@ def _read(shapes: Shapes, objects: list[int], matrix: Floats, depth: int) -> Non
     if paths:
         shapes.paths += len(paths)
         _read_paths(shapes, paths, matrix)
+
+
+def image_digests(shapes: Shapes) -> dict[Box, str]:
+    """A digest of each image's stored bytes, by its bounds. A gradient has none."""
+    found = {}
+    for item, box in shapes.pictures:
+        if size := function("FPDFImageObj_GetImageDataRaw")(item, 0, 0):
+            data = ctypes.create_string_buffer(size)
+            function("FPDFImageObj_GetImageDataRaw")(item, ctypes.addressof(data), size)
+            found[box] = xxhash.xxh3_64_hexdigest(data.raw)
+    return found
 
 
 def fill_colours(objects: list[int]) -> Floats:

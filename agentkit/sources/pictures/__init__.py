@@ -1,0 +1,1 @@
+"""The pictures within documents: finding them, drawing them, and reading their words."""

@@ -1,0 +1,221 @@
+"""Keeps a chart's printed values with their categories, and leaves out the ticks of its axes."""
+
+import re
+from collections.abc import Iterator
+from dataclasses import replace
+from itertools import pairwise
+from typing import NamedTuple
+
+import numpy as np
+
+from agentkit.sources.paged.layout import Box, Line, Word
+from agentkit.sources.paged.ocr import Scan
+from agentkit.sources.paged.pdfium import Page
+from agentkit.sources.paged.tables import PageTable, find_tables
+from agentkit.sources.pictures.shapes import distance, drawn_figures
+
+_NUMBER = re.compile(r"[$€£¥]?([-−+]?)[$€£¥]?(\d[\d,]*(?:\.\d+)?) ?(?:%|[kKmMB]|bn)?")
+_YEAR = re.compile(r"(?:19|20)\d\d")
+# In points: how far a chart's labels may stand to the left, above, right and below its shapes.
+_LABEL_MARGINS = (-130, -16, 50, 45)
+# More labels than this are a table or a page of prose.
+_MAX_LABELS = 160
+
+
+class _Label(NamedTuple):
+    """A number, or a run of words. `y` is its middle."""
+
+    text: str
+    left: float
+    right: float
+    y: float
+    size: float
+    words: tuple[Word, ...]
+
+    @property
+    def x(self) -> float:
+        return (self.left + self.right) / 2
+
+    @property
+    def value(self) -> float | None:
+        found = _NUMBER.fullmatch(self.text)
+        return found and float(found[1].replace("−", "-") + found[2].replace(",", ""))
+
+
+def page_parts(page: Page | Scan) -> list[Line | PageTable]:
+    """A page's lines and tables, and then a line for each category of its charts.
+
+    Args:
+        page: A page of a PDF, or what OCR read in an image, all of which may be one chart.
+
+    Returns:
+        The parts, in which a chart's line reads as "Carrow: 58 (2023), 51 (2024)".
+    """
+    lines, drawing = page.lines, page.drawing
+    if isinstance(page, Scan):
+        regions, colours = [[-np.inf, -np.inf, np.inf, np.inf]], {}
+    else:
+        regions = [np.add(box, _LABEL_MARGINS).tolist() for box, _ in drawn_figures(drawing)]
+        colours = page.colours
+    written: list[Line] = []
+    for left, top, right, bottom in regions:
+        labels = [
+            each for each in _labels(lines) if left < each.x < right and top < each.y < bottom
+        ]
+        if len(labels) <= _MAX_LABELS:
+            rows, used = _read_chart(labels, colours)
+            lines, written = _without(lines, used), written + rows
+    return [*find_tables(lines, drawing), *written]
+
+
+def _labels(lines: list[Line]) -> Iterator[_Label]:
+    for line in (line for line in lines if line.is_placed and line.words):
+        runs = [[line.words[0]]]
+        for before, word in pairwise(line.words):
+            numbers = _NUMBER.fullmatch(before.text) and _NUMBER.fullmatch(word.text)
+            if numbers or not -word.size < word.left - before.right < 0.7 * word.size:
+                runs.append([])
+            runs[-1].append(word)
+        for run in runs:
+            text, first = " ".join(word.text for word in run), run[0]
+            middle = first.baseline - 0.3 * first.size
+            yield _Label(text, first.left, run[-1].right, middle, first.size, tuple(run))
+
+
+def _read_chart(labels: list[_Label], colours: dict[Box, int]) -> tuple[list[Line], list[_Label]]:
+    """A line for each category, and the labels that those lines replace or that are ticks."""
+    series = _legend(labels, colours)
+    labels = [each for each in labels if each not in series.values()]
+    numbers = [each for each in labels if each.value is not None]
+    upright = [run for edge in ("right", "left") for run in _scales(numbers, edge, "y")]
+    ticks = [each for run in upright + _scales(numbers, "y", "x") for each in run]
+    values = [each for each in numbers if each not in ticks]
+    if not any((v.value or 0) > 999 and not _YEAR.fullmatch(v.text) for v in values):
+        values = [each for each in values if not _YEAR.fullmatch(each.text)]
+    names = [each for each in labels if each not in values]
+    for edge, along in (("y", "x"), ("right", "y"), ("left", "y")):
+        for run in _aligned(names, edge, along):
+            if along == "y" and all(each in ticks for each in run) and not _is_years(run):
+                continue
+            if paired := _pair(run, values, along):
+                lines = [_line(name, found, series, colours) for name, found in paired.items()]
+                used = [*paired, *(value for found in paired.values() for value in found)]
+                return lines, used + [each for each in ticks if each not in run]
+    others = [each for each in labels if each not in ticks]
+    return [], [
+        tick
+        for run in upright
+        # Otherwise it may be a table's column.
+        if sum(any(abs(tick.y - o.y) < tick.size / 2 for o in others) for tick in run)
+        < len(run) / 2
+        and not _is_years(run)
+        for tick in run
+    ]
+
+
+def _aligned(labels: list[_Label], edge: str, along: str) -> list[list[_Label]]:
+    """The rows or columns of labels that share an edge, each in the order of `along`."""
+    runs: list[list[_Label]] = []
+    for label in sorted(labels, key=lambda each: getattr(each, edge)):
+        if not runs or getattr(label, edge) - getattr(runs[-1][0], edge) > label.size / 2:
+            runs.append([])
+        runs[-1].append(label)
+    return [sorted(run, key=lambda each: getattr(each, along)) for run in runs if len(run) > 1]
+
+
+def _scales(numbers: list[_Label], edge: str, along: str) -> list[list[_Label]]:
+    """The runs whose values grow upwards or to the right, evenly and as far as they stand apart."""
+    found = []
+    for run in _aligned(numbers, edge, along):
+        steps = np.diff([each.value for each in run]) * (-1 if along == "y" else 1)
+        gaps = np.diff([getattr(each, along) for each in run])
+        if len(run) > 2 and min(steps.min(), gaps.min()) > 0:
+            # OCR may miss a tick, so a step may be a multiple of the smallest.
+            multiples = steps / steps.min()
+            if np.allclose(multiples, multiples.round()) and np.allclose(
+                gaps / multiples, np.median(gaps / multiples), rtol=0.2
+            ):
+                found.append(run)
+    return found
+
+
+def _is_years(run: list[_Label]) -> bool:
+    return all(_YEAR.fullmatch(each.text) for each in run)
+
+
+def _pair(names: list[_Label], values: list[_Label], along: str) -> dict[_Label, list[_Label]]:
+    """Each category's values, if they all line up with a row or column of names."""
+    if along == "x":
+        values = [each for each in values if each.y < names[0].y - each.size / 2]
+    else:
+        values = [each for each in values if each.left > max(name.right for name in names)]
+    places = np.array([getattr(name, along) for name in names])
+    reach = np.diff(places).min() / 2
+    paired: dict[_Label, list[_Label]] = {}
+    offsets: dict[_Label, float] = {}
+    for value in values:
+        nearest = int(np.abs(places - getattr(value, along)).argmin())
+        if abs(offset := getattr(value, along) - places[nearest]) < reach:
+            paired.setdefault(names[nearest], []).append(value)
+            offsets[value] = offset
+    if len(paired) < max(2, 0.6 * len(names)) or len(offsets) < max(3, 0.9 * len(values)):
+        return {}
+    # Every category repeats one pattern, which is centred on its name.
+    pattern, size = [offsets[v] for v in max(paired.values(), key=len)], values[0].size
+    strays = [min(abs(offset - slot) for slot in pattern) for offset in offsets.values()]
+    # A table's cells share their edges, where a chart's values follow its bars.
+    edges = ("y",) if along == "x" else ("left", "right", "x")
+    positions = min(len(values) - sum(len(r) - 1 for r in _aligned(values, e, e)) for e in edges)
+    if max(*strays, abs(np.mean(pattern))) > 0.6 * size or positions <= len(pattern):
+        return {}
+    return {
+        name: sorted(paired[name], key=lambda v: (round(offsets[v] / size), -v.y * (along == "x")))
+        for name in names
+        if name in paired
+    }
+
+
+def _legend(labels: list[_Label], colours: dict[Box, int]) -> dict[int, _Label]:
+    """The name beside each colour's swatch, if there are several."""
+    found: dict[int, list[_Label]] = {}
+    for (left, top, right, bottom), colour in colours.items():
+        for label in labels:
+            beside = 0 < label.left - right < 1.5 * label.size and top < label.y < bottom
+            if beside and right - left < 3 * label.size and bottom - top < 1.3 * label.size:
+                found.setdefault(colour, []).append(label)
+    # Short bars have their values beside them too.
+    return {
+        colour: names[0]
+        for colour, names in found.items()
+        if len(names) == 1 and (names[0].value is None or _is_years(names))
+    }
+
+
+def _line(
+    name: _Label, values: list[_Label], series: dict[int, _Label], colours: dict[Box, int]
+) -> Line:
+    cells = []
+    for value in values:
+        point = (value.x, value.y, value.x, value.y)
+        bars = [
+            (distance(box, point), colour)
+            for box, colour in colours.items()
+            if colour in series and (box[0] < value.x < box[2] or box[1] < value.y < box[3])
+        ]
+        gap, colour = min(bars, default=(np.inf, 0))
+        near = gap < value.right - value.left + value.size
+        cells.append(f"{value.text} ({series[colour].text})" if near else value.text)
+    words = [word for label in (name, *values) for word in label.words]
+    return Line(f"{name.text}: {', '.join(cells)}", words=words, apart=True, label=True)
+
+
+def _without(lines: list[Line], labels: list[_Label]) -> list[Line]:
+    gone, kept = {word.start for label in labels for word in label.words}, []
+    for line in lines:
+        words = [word for word in line.words if word.start not in gone]
+        if len(words) == len(line.words):
+            kept.append(line)
+        elif words:
+            text = " ".join(word.text for word in words)
+            kept.append(replace(line, text=text, left=words[0].left, words=words))
+    return kept

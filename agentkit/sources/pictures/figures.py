@@ -1,0 +1,91 @@
+"""The pictures on a page of a PDF: its images, and the figures that it draws as shapes."""
+
+from dataclasses import replace
+
+from xxhash import xxh3_64_hexdigest
+
+from agentkit.results.pictures import Picture
+from agentkit.sources.common.parsed import Parsed
+from agentkit.sources.paged.layout import Box, Line
+from agentkit.sources.paged.ocr import Scan
+from agentkit.sources.paged.pdfium import Page
+from agentkit.sources.pictures.placing import BACKGROUND_CHARACTERS, CAPTION, is_icon, is_text_scan
+from agentkit.sources.pictures.shapes import area, bounds, clusters, distance, drawn_figures
+
+# In points: how far from a figure its labels and its caption stand.
+_LABEL_GAP, _CAPTION_GAP = 16, 45
+_LONGEST_LABEL = 40
+# Square points for each character. Prose, on a panel or in a frame, has under half of this.
+_SPARSE = 170
+# A figure with this much text of its own needs no OCR.
+_LABELLED = 20
+
+# A picture, and the line that opens its caption. That line grows when paragraphs are joined.
+Figure = tuple[Picture, Line | None]
+
+
+def find_figures(page: Page, scan: Scan | None, number: int) -> list[Figure]:
+    """Find a page's pictures, less its icons and backgrounds.
+
+    Args:
+        page: The page, whose lines have not yet been joined.
+        scan: What OCR read on it, if that stands in for its text.
+        number: The page's number.
+
+    Returns:
+        The pictures from the top down. Equal ones have the same digest.
+    """
+    # An image is often stored as strips or tiles.
+    found = [
+        (box, [page.images[member] for member in members])
+        for box, members in clusters(list(page.images), 0.5)
+    ]
+    drawn = [(box, [*map(str, members)]) for box, members in drawn_figures(page.drawing)]
+    if not (found or drawn):
+        return []
+    lines = [(_box(line), line) for line in page.lines if line.is_placed]
+
+    def characters(box: Box) -> int:
+        return sum(len(line.text) for place, line in lines if distance(place, box) == 0)
+
+    kept = {box: marks for box, marks in found if characters(box) < BACKGROUND_CHARACTERS}
+    for box, marks in drawn:
+        if characters(box) * _SPARSE < area(box) and not is_icon(box[2] - box[0], box[3] - box[1]):
+            labels = [
+                place
+                for place, line in lines
+                if len(line.text) < _LONGEST_LABEL and distance(place, box) < _LABEL_GAP
+            ]
+            kept[bounds([box, *labels])] = marks
+    large = [box for box in kept if not is_icon(box[2] - box[0], box[3] - box[1])]
+    captions = [(place, line) for place, line in lines if CAPTION.match(line.text)]
+    figures = []
+    for box, members in sorted(clusters(large, 0), key=lambda group: (group[0][1], group[0][0])):
+        shown = page.shown(box)
+        if area(shown) < 0.005 or (scan and area(shown) > 0.5 and is_text_scan(scan.lines)):
+            continue
+        near = [pair for pair in captions if distance(pair[0], box) < _CAPTION_GAP]
+        _, caption = min(near, key=lambda pair: distance(pair[0], box), default=(box, None))
+        picture = Picture(
+            page=number,
+            box=shown,
+            digest=xxh3_64_hexdigest(str([kept[member] for member in members]).encode()),
+            needs_ocr=scan is None and characters(box) < _LABELLED,
+        )
+        figures.append((picture, caption))
+    return figures
+
+
+def with_figures(parsed: Parsed, figures: list[Figure], scanned: set[int]) -> Parsed:
+    """Place each figure at the end of its page. On a `scanned` page, the text is the picture's."""
+    pictures = []
+    for picture, caption in figures:
+        start, end = parsed.pages[(picture.page or 1) - 1]
+        text = caption.text.replace("\xad", "") if caption else ""
+        start = start if picture.page in scanned else end
+        pictures.append(replace(picture, start=start, end=end, caption=text))
+    return replace(parsed, pictures=tuple(pictures))
+
+
+def _box(line: Line) -> Box:
+    return line.left, line.baseline - 0.7 * line.size, line.right, line.baseline
