@@ -1,5 +1,6 @@
 """The facade: keeps a store in step with sources, and searches it."""
 
+import asyncio
 import hashlib
 from collections.abc import Iterable, Iterator, Mapping
 from contextlib import contextmanager, suppress
@@ -13,10 +14,12 @@ from agentkit.encoders.presets import DEFAULT_PRESET
 from agentkit.errors import IndexBusyError, UsageError
 from agentkit.indexing.copying import copy
 from agentkit.indexing.models import Models
+from agentkit.indexing.moves import move
 from agentkit.indexing.opening import open_store
 from agentkit.indexing.page_files import PageFiles
 from agentkit.indexing.progress import Listener, listening
-from agentkit.indexing.request import Request, SourceLike, absolute
+from agentkit.indexing.registry import Registry
+from agentkit.indexing.request import PathName, Request, SourceLike, absolute
 from agentkit.indexing.settings import SETTINGS_RECORD
 from agentkit.indexing.sync import synchronise
 from agentkit.readable import ReadableIndex
@@ -159,7 +162,7 @@ class Index(ReadableIndex):
             encoding: The encoding of text files, where it is not recognised.
             password: Opens locked PDFs. It is never stored.
             prune: Accept that a source is missing or has lost all of its documents, or that a
-                labelled path in it is gone and is none of the new files.
+                labelled path in it is gone for good.
             replace: Let LangChain Documents replace whichever Documents have their ids, whatever
                 the labels of those, and with no chunk of an earlier call kept.
             dry_run: Report what would be done, and change nothing.
@@ -200,16 +203,63 @@ class Index(ReadableIndex):
         with self.store.write() as writer:
             if documents is None:
                 with self.store.read(wanted) as view:
-                    ids = [info.id for info in view.documents()]
+                    stored = {info.id: info for info in view.documents()}
+                ids = list(stored)
             else:
                 ids = [documents] if isinstance(documents, str) else list(documents)
                 stored = writer.lookup(ids)
                 for document in ids:
                     if document not in stored or not wanted.matches(stored[document]):
                         raise unknown_document(document)
+            if files := [info for info in stored.values() if info.path]:
+                with self.store.read(Filter()) as view:
+                    (registry := Registry(view)).note_departures(files)
+                registry.save(writer)
             writer.delete(ids)
             writer.tidy()
         return ids
+
+    async def aadd(self, source: SourceLike, **options: Any) -> AddReport:
+        """`add` on another thread, so that the event loop goes on. Cancelling does not stop it.
+
+        Args:
+            source: As for `add`.
+            options: Those of `add`.
+
+        Returns:
+            Its report.
+        """
+        return await asyncio.to_thread(self.add, source, **options)
+
+    async def aremove(
+        self, documents: str | Iterable[str] | None = None, *, filter: FilterLike = None
+    ) -> list[str]:
+        """`remove` on another thread, so that the event loop goes on.
+
+        Args:
+            documents: Ids.
+            filter: Removes all that pass it, or limits `documents` to those.
+
+        Returns:
+            The ids that were removed.
+        """
+        return await asyncio.to_thread(self.remove, documents, filter=filter)
+
+    def move(self, old: PathName, new: PathName) -> dict[str, str]:
+        """Say that an added path has been renamed. Nothing is encoded.
+
+        Its labels, options and documents go to the new name, as do those of the added paths in it.
+        If something still has the old name, that keeps the labels too. A destination that has
+        labels or indexed files of its own is refused, so that labels never spread to those.
+
+        Args:
+            old: An added file or folder, or a folder that had added paths in it.
+            new: Where it is now.
+
+        Returns:
+            The new id of each document that was carried over, by its old id.
+        """
+        return move(self.store, old, new)
 
     def copy_to(self, target: "Index", *, progress: bool | Listener | None = None) -> None:
         """Fill an empty index, here or on a server, with all of this one. Nothing is encoded."""

@@ -20,6 +20,7 @@ COMMANDS = {
     "search": ("search:search", "Find the answering sentences, or the best pages."),
     "diff": ("diff:diff", "Show what changed between two documents."),
     "index": ("index:index", "Index files and folders, redoing only what changed."),
+    "move": ("index:move", "Say that an indexed path was renamed, so that it keeps its labels."),
     "info": ("index:info", "Describe an index."),
     "verify": ("verify:verify", "Recheck a saved answer against the files."),
     "serve": ("serve:serve", "Offer the tools to an MCP client."),

@@ -232,8 +232,8 @@ class IndexOptions:
 
         for update in outer:
             apply(update)
-        # The folder around them may just have found that they moved. If they are gone, it would
-        # drop them, so they do not need to be pruned by hand.
+        # The folder around them has just dropped those that are gone, and would drop the
+        # documents of one that is empty, so that does not need to be pruned by hand.
         for update in self._updates(index, source) if outer != updates else ():
             if update.relation == "within":
                 empty = not list_files(update.source, AddReport()).files

@@ -1,4 +1,4 @@
-"""`agentkit index` and `agentkit info`."""
+"""`agentkit index`, `agentkit move` and `agentkit info`."""
 
 import sys
 from collections import ChainMap, Counter
@@ -28,7 +28,7 @@ from agentkit.cli.documents import (
     with_index_options,
 )
 from agentkit.cli.filters import parse_pairs
-from agentkit.cli.terminal import note, one_line, print_json, print_table, say
+from agentkit.cli.terminal import counted, note, one_line, print_json, print_table, say
 from agentkit.errors import UsageError
 from agentkit.results.documents import AddReport
 
@@ -59,8 +59,8 @@ def index(
         bool,
         typer.Option(
             "--prune",
-            help="Drop the documents of a PATH that is gone or empty, and take in files that "
-            "are held back, except exact copies of labelled ones.",
+            help="Drop the documents of a PATH that is gone or empty, and accept that a missing "
+            "path with labels is gone for good.",
         ),
     ] = False,
     dry_run: Annotated[
@@ -92,7 +92,7 @@ def index(
             report = options.add(
                 opened,
                 source,
-                may_be_empty=watch or dry_run,
+                may_be_empty=watch or dry_run or prune,
                 all_notes=True,
                 prefix=own_prefix,
                 metadata=labels or None,
@@ -158,6 +158,34 @@ def _merged(reports: Sequence[AddReport]) -> dict[str, object]:
         "skipped": sum((Counter(report.skipped) for report in reports), Counter()),
         "expected_seconds": sum(expected) if expected else None,
     }
+
+
+def move(
+    old: Annotated[
+        Path, typer.Argument(metavar="OLD", parser=path, help="The path as it was added.")
+    ],
+    new: Annotated[Path, typer.Argument(metavar="NEW", parser=path, help="Where it is now.")],
+    location: IndexOption = None,
+    preset: PresetOption = None,
+    qdrant_url: QdrantOption = None,
+    collection: CollectionOption = None,
+    as_json: JsonOption = False,
+) -> None:
+    """Say that an indexed path was renamed. Its labels, options and documents go with it."""
+    from agentkit.index import default_index_path
+
+    cached = None if location or qdrant_url else default_index_path(new, preset)
+    if cached and cached.exists():
+        raise UsageError(f"{new} already has an index of its own, at {cached}.")
+    options: dict[str, Any] = {"qdrant_url": qdrant_url, "collection": collection}
+    with open_index(old, location, preset, may_be_gone=True, create=False, **options) as opened:
+        moved = opened.move(old, new)
+    if cached and opened.path:
+        opened.path.rename(cached)
+    if as_json:
+        print_json(moved)
+    else:
+        say(one_line(f"Moved {old} to {new}, with {counted(len(moved), 'document')}."))
 
 
 def info(

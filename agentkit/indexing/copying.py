@@ -1,5 +1,6 @@
 """Copies an index to another store, vectors included, so that nothing is encoded again."""
 
+from collections.abc import Mapping
 from dataclasses import replace
 
 from agentkit.errors import StoreError, UsageError
@@ -10,12 +11,12 @@ from agentkit.results.documents import DocumentInfo
 from agentkit.results.filter import Filter
 from agentkit.store.batching import batches
 from agentkit.store.codec import with_page_stage
-from agentkit.store.protocol import PAGES, UNFINISHED_RECORD, Store, View, Writer
+from agentkit.store.protocol import PAGES, UNFINISHED_RECORD, Store, StoredDocument, View, Writer
 
 # Where a copy comes from, for as long as it is unfinished.
 _COPYING_RECORD = "copying"
-_BATCH_CHARACTERS = 1_000_000
-_BATCH_DOCUMENTS = 256
+BATCH_CHARACTERS = 1_000_000
+BATCH_DOCUMENTS = 256
 
 
 def awaits_copy(target: Store, source: Store) -> bool:
@@ -43,7 +44,7 @@ def copy(source: Store, target: Store, listener: Listener | None) -> None:
         writer.delete(sorted(copied.keys() - {info.id for info in documents}))
         meter = Meter(listener, "copying", "documents", len(documents))
         for batch in batches(
-            documents, lambda info: info.characters, _BATCH_CHARACTERS, _BATCH_DOCUMENTS
+            documents, lambda info: info.characters, BATCH_CHARACTERS, BATCH_DOCUMENTS
         ):
             _copy_batch(view, writer, batch, copied)
             meter.advance(len(batch))
@@ -56,12 +57,23 @@ def _copy_batch(
     view: View, writer: Writer, batch: list[DocumentInfo], copied: dict[str, DocumentInfo]
 ) -> None:
     lacking = [info for info in batch if copied.get(info.id) != info]
-    if not lacking:
-        return
-    documents = view.load([info.id for info in lacking])
-    refused = writer.put([replace(d, info=with_page_stage(d.info, None)) for d in documents])
-    for document, reason in refused.items():
-        raise StoreError(f"Cannot copy {document}: {reason}.")
-    for info in lacking:
-        if (vectors := view.page_vectors(info.id)) is not None:
+    if lacking:
+        put_copies(view, writer, {d.info.id: d for d in view.load([i.id for i in lacking])})
+
+
+def put_copies(view: View, writer: Writer, documents: Mapping[str, StoredDocument]) -> None:
+    """Store documents along with the page vectors that they have in the view.
+
+    Args:
+        view: Where they come from.
+        writer: Where they go.
+        documents: Each as it is to be stored, by its id in the view.
+    """
+    pages = {name: view.page_vectors(name) for name in documents}
+    bare = [replace(each, info=with_page_stage(each.info, None)) for each in documents.values()]
+    for document, reason in writer.put(bare).items():
+        raise StoreError(f"Cannot store {document}: {reason}.")
+    for name, vectors in pages.items():
+        if vectors is not None:
+            info = documents[name].info
             writer.append_pages(info.id, info.stages[PAGES], 0, vectors)

@@ -1,181 +1,165 @@
-"""Recognises files and folders that have moved, so that their documents and labels follow them."""
+"""Gives an added path another name, along with its labels, its options and its documents."""
 
-import os
-from collections import defaultdict
-from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import replace
-from functools import cache
 from pathlib import Path
-from typing import NamedTuple
 
-from agentkit import sources
-from agentkit.indexing.candidates import Candidate
+from agentkit.errors import SourceError, UsageError
+from agentkit.indexing.candidates import file_candidate
+from agentkit.indexing.copying import BATCH_CHARACTERS, BATCH_DOCUMENTS, put_copies
+from agentkit.indexing.inventory import Inventory
 from agentkit.indexing.registry import Registry, Source, related
-from agentkit.indexing.spelling import as_on_disk
-from agentkit.indexing.stamps import is_same_file
+from agentkit.indexing.request import PathName, absolute
 from agentkit.results.documents import DocumentInfo
-from agentkit.store.protocol import Writer
+from agentkit.results.filter import Filter
+from agentkit.scoring.keywords import TermTable
+from agentkit.sources import is_corpus
+from agentkit.store.batching import batches
+from agentkit.store.protocol import TEXT, Store, View, Writer
 
 
-class Sighting(NamedTuple):
-    """A document as it was found, without its text, and the stored one that has its id."""
+def move(store: Store, old_name: PathName, new_name: PathName) -> dict[str, str]:
+    """Record that a path was renamed. Cut off at any point, the same call finishes the work.
 
-    id: str
-    path: Path
-    content_hash: str
-    stamp: str
-    stored: DocumentInfo | None
-    clashes: bool
-    # Its file and its hash, as a stored document's `path` and `content_hash` would have them.
-    version: tuple[str, str]
+    Args:
+        store: The index's store.
+        old_name: An added path, or a folder that had added paths in it.
+        new_name: Where that is now.
 
-    @classmethod
-    def of(cls, found: Candidate, stored: DocumentInfo | None, *, clashes: bool) -> "Sighting":
-        # Empty files are all alike, which shows nothing.
-        content_hash = found.content_hash if found.size else ""
-        path = found.path or Path()
-        version = str(path), found.content_hash
-        return cls(found.id, path, content_hash, found.stamp, stored, clashes, version)
-
-    def is_file_of(self, info: DocumentInfo) -> bool:
-        return self.content_hash == info.content_hash and is_same_file(self.stamp, info.stamp)
-
-
-class Holdings:
-    """The stored documents, as they will be once the moves that were found are recorded."""
-
-    def __init__(self, registry: Registry, writer: Writer) -> None:
-        self.registry, self._writer = registry, writer
-        self.moved: dict[str, DocumentInfo] = {}
-        self.followed: set[Path] = set()
-        self._listing = cache(lambda folder: set(os.listdir(folder)))  # noqa: PTH208
-
-    def is_gone(self, path: Path | str | None) -> bool:
-        """A change of letter case is a move too, even where the old name still opens the file."""
-        path = Path(path or "")
-        return not os.path.lexists(path) or as_on_disk(path, self._listing) != path
-
-    def lookup(self, documents: Sequence[str]) -> dict[str, DocumentInfo]:
-        found = self._writer.lookup(documents) if documents else {}
-        return {document: self.moved.get(document, info) for document, info in found.items()}
-
-    def near(self, source: Source) -> dict[str, DocumentInfo]:
-        """The documents made of the files in a source, by itself or by a source related to it."""
-        root = source.root
-        nested = [*self.registry.around(root), *self.registry.below(root)]
-        nested = [each for each in nested if related(each.prefix, source.prefix)]
-        if root.is_file() and not sources.is_corpus(root):
-            found = self.lookup([each.id_start(root) for each in nested])
-        else:
-            found = {}
-            for each in nested:
-                found |= self._writer.from_source(str(each.root), each.prefix)
-        found |= self.moved
-        return {document: info for document, info in found.items() if source.contains(info.path)}
-
-    def move(self, old: Path, new: Path, prefix: str, *, documents: bool = True) -> None:
-        """Without `documents`, the new place gets only the old one's labels and options."""
-        self.followed.add(old)
-        for info in self.near(Source(root=old, prefix=prefix)).values() if documents else ():
-            # What a folder around the old place has made of it is still that folder's.
-            if Path(info.root).is_relative_to(old):
-                root, path = (
-                    str(new / Path(p or "").relative_to(old)) for p in (info.root, info.path)
-                )
-                self.moved[info.id] = replace(info, root=root, path=path)
-        self.registry.copy(old, new, prefix)
-
-
-def find_moves(
-    source: Source,
-    near: Mapping[str, DocumentInfo],
-    sightings: Sequence[Sighting],
-    holdings: Holdings,
-) -> list[tuple[Path, Path]]:
-    """Each is an old place and the new one."""
-    found = [*_moved_here(source, sightings, holdings)][:1]
-    return found or [*_moved_within(source, near, sightings, holdings)]
-
-
-def _moved_here(
-    source: Source, sightings: Sequence[Sighting], holdings: Holdings
-) -> Iterator[tuple[Path, Path]]:
-    """The source itself, if it has the ids of one whose files are gone, and is much like it."""
-    clashes: dict[Path, list[tuple[Sighting, DocumentInfo]]] = defaultdict(list)
-    for each in sightings:
-        if each.clashes and each.stored and each.stored.path:
-            if not holdings.is_gone(each.stored.path):
-                continue
-            within = each.path.relative_to(source.root)
-            if old := _less(Path(each.stored.path), within):
-                clashes[old].append((each, each.stored))
-    for old, pairs in clashes.items():
-        before = Source(root=old, prefix=source.prefix)
-        held = [info for info in holdings.near(before).values() if before.would_give(info)]
-        if not all(holdings.is_gone(info.path) for info in held):
-            continue
-        seen = {each.id for each in sightings} | {each.content_hash for each in sightings}
-        alike = sum(info.id in seen or info.content_hash in seen for info in held)
-        copied = any(each.content_hash == info.content_hash for each, info in pairs)
-        # Two customers' folders can be alike too, so other labels call for the very same file.
-        agreed = holdings.registry.labels_at(before) == holdings.registry.labels_at(source)
-        if 2 * alike >= min(len(held), len(sightings)) and (
-            (agreed and (copied or alike > 1)) or any(each.is_file_of(info) for each, info in pairs)
-        ):
-            # A source around it may have moved with it.
-            for outer in [*holdings.registry.around(old), before]:
-                new = _less(source.root, old.relative_to(outer.root))
-                left = outer.root == old or holdings.is_gone(outer.root)
-                if new and left and outer.root not in holdings.followed:
-                    yield outer.root, new
-
-
-def _moved_within(
-    source: Source,
-    near: Mapping[str, DocumentInfo],
-    sightings: Sequence[Sighting],
-    holdings: Holdings,
-) -> Iterator[tuple[Path, Path]]:
-    """Files and subfolders with labels of their own, which a new name must not strip.
-
-    Something else may have the old name by now, as when last year's file is put aside.
+    Returns:
+        The new id of each document that was carried over, by its old id.
     """
-    arrived: dict[str, list[Sighting]] = defaultdict(list)
-    for each in sightings:
-        stored = each.stored
-        if each.content_hash and not (
-            stored and (stored.path, stored.content_hash) == each.version
-        ):
-            arrived[each.content_hash].append(each)
-    alike = (Path(info.path or "") for info in near.values() if info.content_hash in arrived)
-    origins = {
-        old.root: old
-        for path in alike
-        for old in holdings.registry.around(path)
-        if old.is_labelled_inside(source) and old.root not in holdings.followed
-    }
-    seen = {(str(each.path), each.content_hash) for each in sightings} if origins else set()
-    for old in origins.values():
-        held = [info for info in near.values() if old.contains(info.path)]
-        if any((info.path, info.content_hash) in seen for info in held):
-            continue
-        places: dict[Path, list[tuple[Sighting, DocumentInfo]]] = defaultdict(list)
-        for info in held:
-            for each in arrived.get(info.content_hash, ()):
-                new = _less(each.path, Path(info.path or "").relative_to(old.root))
-                if new and source.root in new.parents:
-                    places[new].append((each, info))
-        for new, pairs in places.items():
-            # A subfolder that was only emptied into another has not become that one.
-            used = (Path(info.path or "").is_relative_to(new) for info in near.values())
-            if not holdings.is_gone(old.root) and any(used):
-                continue
-            whole = new.is_file() or len({info.id for _, info in pairs}) == len(held)
-            if whole or any(each.is_file_of(info) for each, info in pairs):
-                yield old.root, new
+    with store.write() as writer, store.read(Filter()) as view:
+        registry = Registry(view)
+        inventory = Inventory(registry, writer)
+        # The old name may by now be a link to the new one, or differ from it only in case.
+        typed, new = Path(old_name).expanduser(), absolute(new_name)
+        names = typed.parent.resolve() / typed.name, absolute(old_name)
+        if (old := next(filter(registry.within, names), None)) is None:
+            raise UsageError(f"{names[1]} was not added to this index, nor was any path in it.")
+        if not new.exists():
+            raise SourceError(f"There is no file or folder at {new}. Rename it first.")
+        if old == new:
+            return {}
+        before = registry.within(old)
+        places = {(s.root, s.prefix): _new_place(registry, s, old, new) for s in before}
+        documents = inventory.within(Source(root=old, prefix=""))
+        for source in before:
+            _refuse_merge(inventory, source, *places[source.root, source.prefix], old)
+        for source in before:
+            registry.carry(source, *places[source.root, source.prefix])
+        # A successor under the old name must not fall to the outer labels.
+        leaving = [s for s in before if (s.root, s.prefix) not in places.values()]
+        leaving = [source for source in leaving if inventory.is_missing(source.root)]
+        registry.save(writer)
+        for source in leaving:
+            registry.forget(source)
+        moved = {
+            document: now
+            for document, info in documents.items()
+            if (now := _moved(registry, info, places, old, new))
+        }
+        taken = writer.lookup([now.id for now in moved.values()])
+        # One whose new id is another file's is left to the next update, which reports the clash.
+        moved = {
+            document: now
+            for document, now in moved.items()
+            if now.id == document or taken.get(now.id, now).path == now.path
+        }
+        _store_moved(view, writer, moved)
+        kept = {now.id for now in moved.values()}
+        writer.delete([document for document in documents if document not in kept])
+        registry.save(writer)
+        writer.tidy()
+    return {document: now.id for document, now in moved.items()}
 
 
-def _less(path: Path, tail: Path) -> Path | None:
-    """The path without its last parts, if they are those of `tail`."""
-    kept = len(path.parts) - len(tail.parts)
-    return Path(*path.parts[:kept]) if kept > 0 and path.parts[kept:] == tail.parts else None
+def carry_source(inventory: Inventory, old: Path, new: Path, prefix: str) -> None:
+    """Within an update, let a source go on in another place, where its files keep their ids."""
+    for info in inventory.within(Source(root=old, prefix=prefix)).values():
+        # What a folder around the old place has made of it is still that folder's.
+        if Path(info.root).is_relative_to(old):
+            root, path = (str(new / Path(p or "").relative_to(old)) for p in (info.root, info.path))
+            inventory.moved[info.id] = replace(info, root=root, path=path)
+    registry = inventory.registry
+    for source in registry.within(old):
+        if related(source.prefix, prefix):
+            registry.carry(source, new / source.root.relative_to(old), source.prefix)
+            registry.update(source.root, source.prefix, {"superseded": True})
+
+
+def _new_place(registry: Registry, source: Source, old: Path, new: Path) -> tuple[Path, str]:
+    """A prefix that gave the ids of the folder around it, such as "hr/", goes on doing so."""
+    root = new / source.root.relative_to(old)
+    # A file's id starts with its name, and a folder's ids with the names of the files in it.
+    inside = "" if (root.is_file() or (not root.exists() and root.suffix)) else "file"
+    path, new_path = source.root / inside, root / inside
+    aligned = [s for s in registry.around(old.parent) if s.id_start(path) == source.id_start(path)]
+    around = registry.around(new.parent) if aligned else []
+    outer = next(iter([each for each in around if each in aligned] or around), None)
+    return root, outer.id_start(new_path).removesuffix(new_path.name) if outer else source.prefix
+
+
+def _refuse_merge(inventory: Inventory, source: Source, root: Path, prefix: str, old: Path) -> None:
+    """Labels must not spread to files that were at the destination already."""
+    labels, there = source.metadata or {}, inventory.registry.get(root, prefix)
+    if not labels or there.metadata == labels:
+        return
+    others = (
+        info
+        for info in inventory.within(there).values()
+        if not (
+            labels.items() <= info.metadata.items() or Path(info.path or "").is_relative_to(old)
+        )
+    )
+    if (there.metadata and not there.superseded) or any(map(_is_still_there, others)):
+        raise UsageError(
+            f"{root} already has labels or indexed files of its own, so it cannot take over the "
+            f"labels of {source.root}. Add the moved files by their own paths with the labels that "
+            "they should have, or add the whole destination with `metadata`."
+        )
+
+
+def _is_still_there(info: DocumentInfo) -> bool:
+    path = Path(info.path or "")
+    return path.is_file() and (
+        is_corpus(path) or file_candidate(info.id, path, info).content_hash == info.content_hash
+    )
+
+
+def _moved(
+    registry: Registry,
+    info: DocumentInfo,
+    places: dict[tuple[Path, str], tuple[Path, str]],
+    old: Path,
+    new: Path,
+) -> DocumentInfo | None:
+    """A document at its new path, or None if no source takes it there."""
+    path = Path(info.path or "")
+    new_path, start = new / path.relative_to(old), registry.owner(info).id_start(path)
+    owners = [registry.owner(info)] * (not Path(info.root).is_relative_to(old))
+    owners += [
+        registry.get(*place)
+        for (root, prefix), place in places.items()
+        if path.is_relative_to(root) and Source(root=root, prefix=prefix).id_start(path) == start
+    ]
+    owner = next((each for each in owners if each.contains(str(new_path))), None)
+    if owner is None or not (holders := registry.holders(new_path, owner)):
+        return None
+    now = registry.relabelled(info, holders, new_path)
+    now = replace(now, id=owner.id_start(new_path) + info.id.removeprefix(start))
+    # A file's name can be its title and decides its type, so the next update reads it again.
+    return now if path.name == new_path.name else replace(now, stages={**now.stages, TEXT: ""})
+
+
+def _store_moved(view: View, writer: Writer, moved: dict[str, DocumentInfo]) -> None:
+    writer.describe([now for document, now in moved.items() if now.id == document])
+    renamed = [document for document, now in moved.items() if now.id != document]
+    for batch in batches(renamed, lambda d: moved[d].characters, BATCH_CHARACTERS, BATCH_DOCUMENTS):
+        copies = {}
+        for stored in view.load(batch):
+            now = moved[stored.info.id]
+            # The words of a file's id are searched along with its title.
+            name = "" if is_corpus(Path(now.path or "")) else now.id.removeprefix(now.prefix)
+            terms = TermTable.build(stored.parsed, name)
+            copies[stored.info.id] = replace(stored, info=now, terms=terms)
+        put_copies(view, writer, copies)

@@ -11,9 +11,10 @@ from agentkit.errors import SourceError
 from agentkit.indexing.candidates import Candidate, file_candidate, list_files, record_candidates
 from agentkit.indexing.continuing import continued
 from agentkit.indexing.extraction import Reading
-from agentkit.indexing.guard import Guard
-from agentkit.indexing.moves import Holdings, Sighting, find_moves
-from agentkit.indexing.registry import Registry, Source
+from agentkit.indexing.guard import Guard, missing_reason
+from agentkit.indexing.inventory import Found, Inventory
+from agentkit.indexing.moves import carry_source
+from agentkit.indexing.registry import Registry, Source, related
 from agentkit.indexing.request import Request
 from agentkit.indexing.tasks import Claim, Task
 from agentkit.results.documents import AddReport, DocumentInfo
@@ -38,14 +39,13 @@ class Corpus:
         return record_candidates(records, self.source.prefix, self.path, report)
 
 
-_Found: TypeAlias = tuple[Candidate, Claim, Corpus | None]
+_Listed: TypeAlias = tuple[Candidate, Claim, Corpus | None]
 
 
 @dataclass(slots=True)
 class Plan:
     """Holds no corpus text: changed rows are read again when their turn comes."""
 
-    guard: Guard
     report: AddReport = field(default_factory=AddReport)
     tasks: list[Task] = field(default_factory=list)
     corpora: list[Corpus] = field(default_factory=list)
@@ -93,14 +93,17 @@ class Planner:
     sentence_version: str | None
 
     def plan(self) -> Plan:
-        holdings = Holdings(self.registry, self.writer)
+        inventory, prefix = Inventory(self.registry, self.writer), self.request.prefix
         for given, root in self.request.paths.items():
-            if earlier := self.registry.relink(given, root, self.request.prefix):
-                holdings.move(earlier, root, self.request.prefix)
-        while True:
-            comparison = _Comparison(self, holdings, self._sources())
-            if comparison.run():
-                return comparison.plan
+            if earlier := self.registry.relink(given, root, prefix):
+                carry_source(inventory, earlier, root, prefix)
+        comparison = _Comparison(self, inventory, self._sources())
+        if moves := comparison.find_moves():
+            # The options that come along may choose other files, so the sources are listed again.
+            for old, new in moves.items():
+                carry_source(inventory, old, new, prefix)
+            comparison = _Comparison(self, inventory, self._sources())
+        return comparison.finish()
 
     def claim(self, path: Path, holders: list[Source]) -> Claim:
         """Options are inherited as labels are: the innermost source that has one decides."""
@@ -128,40 +131,86 @@ class Planner:
         return [self.registry.update(root, self.request.prefix, options[root]) for root in options]
 
 
-class _Comparison:
-    """One look at the sources. If it finds that something has moved, it has to be made again."""
+@dataclass(slots=True)
+class _Listing:
+    """What one source holds on the disk, beside the stored documents within it."""
 
-    def __init__(self, planner: Planner, holdings: Holdings, added: list[Source]) -> None:
+    source: Source
+    stored: dict[str, DocumentInfo]
+    found: list[Found] = field(default_factory=list)
+    # What could not be read, whose documents are unknown and not gone.
+    unreadable: set[Path] = field(default_factory=set)
+    # By root and prefix, other sources that have lost a file whose id one here has: with its path.
+    rivals: dict[tuple[str, str], tuple[DocumentInfo, Path]] = field(default_factory=dict)
+
+
+class _Comparison:
+    """One look at the sources, which fills a plan."""
+
+    def __init__(self, planner: Planner, inventory: Inventory, added: list[Source]) -> None:
         self._planner, self._request = planner, planner.request
-        self._registry, self._holdings, self._added = planner.registry, holdings, added
-        self.plan = Plan(Guard(holdings, planner.view, prune=planner.request.prune))
+        self._registry, self._inventory = planner.registry, inventory
+        self.plan = Plan()
         self._report = self.plan.report
         # Where each id was found, and its file.
         self._found: dict[str, tuple[str, Path | None]] = {}
-
-    def run(self) -> bool:
-        """Fill the plan. It is of no use, and False is given, if a move came to light."""
         self._compare_documents()
-        looks = []
-        for source in self._added:
-            near = self._holdings.near(source)
-            sightings: list[Sighting] = []
-            unreadable = self._compare_files(source, near, sightings)
-            moves = find_moves(source, near, sightings, self._holdings)
-            for old, new in moves:
-                reused = source.contains(str(old)) and not self._holdings.is_gone(old)
-                self._holdings.move(old, new, self._request.prefix, documents=not reused)
-            if moves:
-                return False
-            looks.append((source, near, sightings, unreadable))
-        for source, near, sightings, unreadable in looks:
-            self.plan.withhold(self.plan.guard.inspect(source, near, sightings), near)
-            any_left = any(not each.clashes for each in sightings)
-            self._settle_rest(source, near, unreadable, any_left)
-        for info in self._holdings.moved.values():
-            if info.id not in self._found and info.id not in self.plan.gone:
-                self.plan.redescribed.setdefault(info.id, info)
-        return True
+        self._listings = [self._compare_files(source) for source in added]
+
+    def find_moves(self) -> dict[Path, Path]:
+        """The new places of sources whose files are gone, where no label has to follow them."""
+        return {
+            old.root: new
+            for listing in self._listings
+            for old, new in self._predecessors(listing)
+            if not self._needs_move(old, new)
+        }
+
+    def finish(self) -> Plan:
+        plan, named = self.plan, set(self._request.paths.values())
+        for listing in self._listings:
+            source, stored, found = listing.source, listing.stored, listing.found
+            guard = Guard(self._inventory, source, stored)
+            reasons = guard.kept_out(found, named, prune=self._request.prune)
+            for old, place in self._predecessors(listing):
+                if self._needs_move(old, place):
+                    paths = {info.path for info in stored.values()}
+                    new = (each for each in found if str(each.path) not in paths)
+                    reasons |= {each.id: missing_reason(old.root) for each in new}
+            plan.withhold(reasons, stored)
+            self._settle_rest(listing)
+            seen = {(str(each.path), each.content_hash) for each in found}
+            self._registry.note_departures(
+                info
+                for info in stored.values()
+                if (info.path, info.content_hash) not in seen or info.id in plan.gone
+            )
+        for info in self._inventory.moved.values():
+            if info.id not in self._found and info.id not in plan.gone:
+                plan.redescribed.setdefault(info.id, info)
+        return plan
+
+    def _predecessors(self, listing: _Listing) -> Iterator[tuple[Source, Path]]:
+        """Sources with the ids of this one and no file left, each with where it would be now."""
+        for key, (info, path) in listing.rivals.items():
+            old = self._registry.get(*key)
+            documents = self._inventory.within(old).values()
+            if all(self._inventory.is_missing(each.path) for each in documents):
+                inside = Path(info.path or "").relative_to(old.root).parts
+                outside = path.parts[: len(path.parts) - len(inside)]
+                yield old, Path(*outside) if outside + inside == path.parts else listing.source.root
+
+    def _needs_move(self, old: Source, new: Path) -> bool:
+        """Whether the old source has a label that was not also given to the new place."""
+        registry = self._registry
+        return any(
+            not registry.labels_at(each).items()
+            <= registry.labels_at(
+                registry.get(new / each.root.relative_to(old.root), each.prefix)
+            ).items()
+            for each in registry.within(old.root)
+            if related(each.prefix, old.prefix)
+        )
 
     def _compare_documents(self) -> None:
         request, planner = self._request, self._planner
@@ -188,21 +237,20 @@ class _Comparison:
             else:
                 self._decide(claim, candidate, stored, None)
 
-    def _compare_files(
-        self, source: Source, near: dict[str, DocumentInfo], sightings: list[Sighting]
-    ) -> set[Path]:
-        """Gives what could not be read, whose documents are unknown and not gone."""
+    def _compare_files(self, source: Source) -> _Listing:
+        listing = _Listing(source, self._inventory.within(source))
+        near, unreadable = listing.stored, listing.unreadable
         walk = list_files(source, self._report)
         self._registry.note_skipped(source, walk.skipped)
         if self._request.dry_run:
             self._report.skipped_paths |= {source.prefix + n: why for n, why in walk.passed.items()}
         # Another machine, which has LibreOffice, may have read the old Office files.
-        unreadable = {source.root / name for name, why in walk.passed.items() if why in OLD_OFFICE}
+        unreadable |= {source.root / name for name, why in walk.passed.items() if why in OLD_OFFICE}
         unreadable.update(walk.unreadable)
         planner, registry = self._planner, self._registry
         shared = planner.claim(source.root, [source]) if registry.is_alone(source) else None
 
-        def candidates() -> Iterator[_Found]:
+        def candidates() -> Iterator[_Listed]:
             for path in walk.files:
                 document = source.prefix + source.name_of(path)
                 claim = shared or planner.claim(path, registry.holders(path, source, taken=True))
@@ -220,22 +268,27 @@ class _Comparison:
             origin, path = self._found.get(candidate.id, ("", None))
             stranger = stored is not None and not source.would_give(stored)
             clashes = stranger or (path is not None and path != candidate.path)
-            sightings.append(Sighting.of(candidate, stored, clashes=clashes))
+            file = candidate.path or Path()
+            listing.found.append(
+                Found(candidate.id, file, candidate.content_hash, candidate.size, clashes)
+            )
             if stored and stranger:
+                if stored.path and self._inventory.is_missing(stored.path):
+                    listing.rivals.setdefault((stored.root, stored.prefix), (stored, file))
                 self._clash(candidate, stored.path or "a LangChain Document")
             elif clashes:
                 self._clash(candidate, origin)
             elif path is None:
                 self._found[candidate.id] = candidate.origin, candidate.path
                 self._decide(claim, candidate, stored, corpus)
-        return unreadable
+        return listing
 
     def _with_stored(
-        self, found: Iterator[_Found], near: dict[str, DocumentInfo]
-    ) -> Iterable[tuple[_Found, DocumentInfo | None]]:
+        self, found: Iterator[_Listed], near: dict[str, DocumentInfo]
+    ) -> Iterable[tuple[_Listed, DocumentInfo | None]]:
         while batch := list(islice(found, _LOOKUP_BATCH)):
             ids = [candidate.id for candidate, _, _ in batch]
-            others = self._holdings.lookup([each for each in ids if each not in near])
+            others = self._inventory.lookup([each for each in ids if each not in near])
             yield from zip(batch, [near.get(each) or others.get(each) for each in ids], strict=True)
 
     def _decide(
@@ -263,34 +316,38 @@ class _Comparison:
         else:
             plan.tasks.append(claim.task(candidate, kept))
 
-    def _settle_rest(
-        self, source: Source, near: dict[str, DocumentInfo], unreadable: set[Path], any_left: bool
-    ) -> None:
+    def _settle_rest(self, listing: _Listing) -> None:
         """Of the documents that were not found, remove what is gone, and relabel all others."""
-        gone = []
-        for info in (info for info in near.values() if info.id not in self._found):
+        source, unreadable, gone = listing.source, listing.unreadable, []
+        for info in (info for info in listing.stored.values() if info.id not in self._found):
             path = Path(info.path or "")
             own = source.would_give(info)
             holders = self._registry.holders(path, source if own else self._registry.owner(info))
             listed = own and unreadable.isdisjoint([path, *path.parents])
+            labelled = (each.root for each in self._registry.around(path) if each.metadata)
             if listed and (source in holders or not holders or not path.exists()):
+                gone.append(info.id)
+            elif any(map(self._inventory.is_missing, labelled)):
+                # Also a second copy, which the missing path had added under ids of its own.
                 gone.append(info.id)
             else:
                 holders = holders or [self._registry.owner(info)]
                 self._describe(info, self._registry.relabelled(info, holders))
         self.plan.gone.update(gone)
         exists = source.root.exists()
-        if not exists and not gone:
+        pruned = (each.pruned for each in self._registry.within(source.root))
+        if not (exists or gone or (self._request.prune and any(pruned))):
             raise SourceError(f"There is no file or folder at {source.root}.")
-        if gone and not any_left and not self._request.prune:
+        if gone and all(each.clashes for each in listing.found) and not self._request.prune:
             raise SourceError(
                 f"{source.root} {'has no documents left' if exists else 'is missing'}, but the "
-                f"index holds {len(gone):,} from it. If they are really gone, add it with `prune`."
+                f"index holds {len(gone):,} from it. If they are really gone, add it with `prune`. "
+                "If it was renamed, use `move`."
             )
 
     def _describe(self, stored: DocumentInfo, now: DocumentInfo) -> DocumentInfo:
         changed = now is not stored and (now != stored or now.stamp != stored.stamp)
-        if changed or now.id in self._holdings.moved:
+        if changed or now.id in self._inventory.moved:
             self.plan.redescribed[now.id] = now
         if now.metadata != stored.metadata:
             self._report.relabelled.append(now.id)

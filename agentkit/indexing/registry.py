@@ -6,14 +6,13 @@ path under another prefix has its own labels, and so have "acme/" and "zenith/" 
 """
 
 import os
-import time
-from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import dataclass, fields, replace
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from dataclasses import dataclass, field, fields, replace
 from functools import cached_property
 from pathlib import Path
 from typing import Any
 
-from agentkit.indexing.shelves import Shelves
+from agentkit.indexing.source_list import SourceList
 from agentkit.indexing.spelling import as_on_disk
 from agentkit.results.documents import DocumentInfo
 from agentkit.sources.folders import FileChoice
@@ -22,8 +21,8 @@ from agentkit.store.codec import source_key
 from agentkit.store.protocol import View, Writer
 
 _LINKS_RECORD = "links"
-# Earlier releases list every source here. Where it is empty, they work the list out afresh.
-_OLD_LIST_RECORD = "sources"
+# For each labelled path. It keeps the path's record within what a server takes in one request.
+MAX_FORMER_HASHES = 100_000
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -40,10 +39,14 @@ class Source:
     encoding: str | None = None
     # Whether documents without pages are cut into page-sized parts.
     split: bool = False
-    # When its labels were given, which settles whose hold when one place moves to another.
-    labelled_at: float = 0
-    # None until it has lost a text. Then, whether new files are held back since one may be it.
-    missed: bool | None = None
+    # Whether it lives on in another place, so that its labels here yield to any that move in.
+    superseded: bool = field(default=False, compare=False)
+    # Whether it is missing, and `prune` has said that it is gone for good.
+    pruned: bool = field(default=False, compare=False)
+    # The content hashes of the files that the index held under its labels, and no longer does.
+    former_hashes: Sequence[str] = field(default=(), compare=False, repr=False)
+    # Those of the files that format 2 may have held back for it. None until they are listed.
+    suspects: Sequence[str] | None = field(default=(), compare=False, repr=False)
 
     @cached_property
     def choice(self) -> FileChoice:
@@ -91,23 +94,18 @@ class Registry:
         self._view = view
         self._sources: dict[tuple[str, str], Source] = {}
         self._above: dict[str, list[Source]] = {}
-        self._earlier: Registry | None = None
         self._changes: dict[str, Any] = {}
-        self._lost: dict[str, Mapping[str, Any]] = {}
-        self._shelves = Shelves(view)
-        self._old_list: dict[str, list[str]] | None = view.record(_OLD_LIST_RECORD)
-        if self._old_list is not None:
-            for root, prefixes in self._old_list.items():
-                for prefix in prefixes:
-                    self._shelves.add(root, prefix)
-        elif not self._shelves.are_recorded():
+        self._list = SourceList(view)
+        if not self._list.is_recorded():
             for root, prefix in _unlisted_sources(view):
-                self._shelves.add(root, prefix)
+                self._list.add(root, prefix)
 
     def get(self, root: Path | str, prefix: str) -> Source:
         key = str(root), prefix
         if key not in self._sources:
             options = self._view.record(_source_record(*key)) or {}
+            if "missed" in options:
+                options = _from_format_2(options, self._view, source_key(*key))
             self._sources[key] = Source(root=Path(root), prefix=prefix, **options)
         return self._sources[key]
 
@@ -118,26 +116,38 @@ class Registry:
         """List a source, with those options in place of the ones that it remembers."""
         earlier = self.get(root, prefix)
         source = replace(earlier, **options)
-        if source.metadata != earlier.metadata and "labelled_at" not in options:
-            source = replace(source, labelled_at=time.time())
-        if source != earlier:
+        if source.options() != earlier.options():
             self._changes[_source_record(str(root), prefix)] = source.options()
             self._sources[str(root), prefix] = source
-        self._shelves.add(str(root), prefix)
+        self._list.add(str(root), prefix)
         self._above.clear()
         return self.get(root, prefix)
 
-    def copy(self, old: Path, new: Path, prefix: str) -> None:
-        """Give a place all that is remembered of another, and of the sources in it."""
-        for source in self.within(old):
-            root = new / source.root.relative_to(old)
-            if related(source.prefix, prefix):
-                last = max(source, self.get(root, source.prefix), key=lambda each: each.labelled_at)
-                labels = {"metadata": last.metadata, "labelled_at": last.labelled_at}
-                lost = self.lost(source)
-                moved = self.update(root, source.prefix, source.options() | labels)
-                if lost:
-                    self.note_lost(moved, lost, missed=bool(source.missed))
+    def carry(self, source: Source, root: Path, prefix: str) -> None:
+        """Give another place a source's options, except for those that it has been given itself."""
+        there, unset = self.get(root, prefix), Source(root=root, prefix=prefix).options()
+        own = {name: value for name, value in there.options().items() if value != unset[name]}
+        own = {} if there.superseded else {k: v for k, v in own.items() if v not in ([], {})}
+        hashes = [*dict.fromkeys([*there.former_hashes, *source.former_hashes])]
+        state = {"superseded": False, "former_hashes": hashes[-MAX_FORMER_HASHES:]}
+        state["pruned"] = source.pruned and not root.exists()
+        self.update(root, prefix, source.options() | own | state)
+
+    def forget(self, source: Source) -> None:
+        self._changes[_source_record(str(source.root), source.prefix)] = None
+        self._list.remove(str(source.root), source.prefix)
+        self._above.clear()
+
+    def note_departures(self, documents: Iterable[DocumentInfo]) -> None:
+        """Remember the bytes of files that leave the index, for each labelled path around them."""
+        departed: dict[tuple[Path, str], list[str]] = {}
+        for info in documents:
+            for each in self.around(info.path) if info.path else ():
+                if each.metadata and related(each.prefix, info.prefix):
+                    departed.setdefault((each.root, each.prefix), []).append(info.content_hash)
+        for key, hashes in departed.items():
+            hashes = [*dict.fromkeys([*self.get(*key).former_hashes, *hashes])]
+            self.update(*key, {"former_hashes": hashes[-MAX_FORMER_HASHES:]})
 
     def relink(self, link: Path, root: Path, prefix: str) -> Path | None:
         """Note where a link leads, and give where it led before, if that was somewhere else."""
@@ -146,7 +156,7 @@ class Registry:
         if (earlier := targets.get(prefix, str(link))) == str(root):
             return None
         self._changes[_LINKS_RECORD] = {**links, str(link): {**targets, prefix: str(root)}}
-        return Path(earlier) if prefix in self._shelves.prefixes(earlier) else None
+        return Path(earlier) if prefix in self._list.prefixes(earlier) else None
 
     def named(self, link: Path, root: Path) -> list[Source]:
         """The sources that a path stands for, even if it is a link that now leads elsewhere."""
@@ -164,21 +174,8 @@ class Registry:
         if skipped != self.skipped(source):
             self._changes[_skipped_record(source)] = dict(skipped)
 
-    def lost(self, source: Source) -> Mapping[str, Any]:
-        """What is remembered of the texts that have left a labelled path."""
-        if (name := _lost_record(source)) not in self._lost:
-            self._lost[name] = (source.missed is not None and self._view.record(name)) or {}
-        return self._lost[name]
-
-    def note_lost(self, source: Source, lost: Mapping[str, Any], *, missed: bool) -> None:
-        if lost != self.lost(source):
-            self._changes[_lost_record(source)] = self._lost[_lost_record(source)] = lost
-        self.update(source.root, source.prefix, {"missed": missed})
-
     def save(self, writer: Writer) -> None:
-        changes, self._changes = self._changes | self._shelves.take_changes(), {}
-        if self._old_list is not None:
-            changes[_OLD_LIST_RECORD] = self._old_list = None
+        changes, self._changes = self._changes | self._list.take_changes(), {}
         for name, value in changes.items():
             writer.save_record(name, value)
 
@@ -191,7 +188,7 @@ class Registry:
         return self._above[parent] + self._at(name)
 
     def below(self, folder: Path) -> list[Source]:
-        inside = self._shelves.below(folder)
+        inside = self._list.below(folder)
         return [self.get(root, prefix) for root, prefixes in inside for prefix in prefixes]
 
     def within(self, path: Path) -> list[Source]:
@@ -210,7 +207,7 @@ class Registry:
         return [
             each
             for each in self.around(path)
-            if (taken and each is source)
+            if (taken and each == source)
             or (each.id_start(path) == source.id_start(path) and each.takes(path))
         ]
 
@@ -235,27 +232,33 @@ class Registry:
     def labels_at(self, source: Source) -> dict[str, Any]:
         return self.labels(source.root, [self.get(source.root, source.prefix)])
 
-    def relabelled(self, info: DocumentInfo, holders: Sequence[Source]) -> DocumentInfo:
+    def relabelled(
+        self, info: DocumentInfo, holders: Sequence[Source], new_path: Path | None = None
+    ) -> DocumentInfo:
         """A document that is not read now. A row keeps what it said of itself."""
         path, own = Path(info.path or ""), {}
         if is_corpus(path):
-            self._earlier = self._earlier or Registry(self._view)
             given = self._earlier.labels(path, [self._earlier.owner(info)])
             own = {key: value for key, value in info.metadata.items() if key not in given}
+        path, (owner, *_) = new_path or path, holders
         metadata = own | self.labels(path, holders)
-        return replace(info, root=str(holders[0].root), prefix=holders[0].prefix, metadata=metadata)
+        return replace(
+            info, root=str(owner.root), prefix=owner.prefix, path=str(path), metadata=metadata
+        )
 
     def records(self) -> dict[str, Any]:
         """All that a copy of the index needs."""
-        names = [_LINKS_RECORD]
-        for root, prefixes in self._shelves:
-            for source in (self.get(root, prefix) for prefix in prefixes):
-                names += [_source_record(root, source.prefix)]
-                names += [_lost_record(source)] if self.lost(source) else []
-        return {name: self._view.record(name) for name in names} | self._shelves.records()
+        records = {_LINKS_RECORD: self._view.record(_LINKS_RECORD)}
+        for root, prefixes in self._list:
+            records |= {_source_record(root, p): self.get(root, p).options() for p in prefixes}
+        return records | self._list.records()
+
+    @cached_property
+    def _earlier(self) -> "Registry":
+        return Registry(self._view)
 
     def _at(self, path: Path | str) -> list[Source]:
-        return [self.get(path, prefix) for prefix in self._shelves.prefixes(str(path))]
+        return [self.get(path, prefix) for prefix in self._list.prefixes(str(path))]
 
 
 def related(prefix: str, other: str) -> bool:
@@ -270,8 +273,18 @@ def _skipped_record(source: Source) -> str:
     return f"skipped {source_key(str(source.root), source.prefix)}"
 
 
-def _lost_record(source: Source) -> str:
-    return f"lost {source_key(str(source.root), source.prefix)}"
+def _from_format_2(options: Mapping[str, Any], view: View, key: str) -> dict[str, Any]:
+    """Format 2 kept a word sample of each lost file for as long as it held look-alikes back."""
+    kept = {name: value for name, value in options.items() if name not in ("missed", "labelled_at")}
+    if options["missed"] is None:
+        return kept
+    samples = (view.record(f"lost {key}") or {}).get("texts", {})
+    holding = options["missed"] or any(samples.values())
+    return kept | {
+        "former_hashes": [*samples],
+        "pruned": not holding,
+        "suspects": None if holding else (),
+    }
 
 
 def _unlisted_sources(view: View) -> Iterator[tuple[str, str]]:

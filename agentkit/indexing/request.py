@@ -3,7 +3,7 @@
 import json
 import os
 from collections.abc import Iterable, Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, fields
 from itertools import chain, islice
 from os import PathLike
 from pathlib import Path
@@ -13,6 +13,7 @@ from agentkit.errors import UsageError
 from agentkit.indexing.patterns import as_meant, checked_patterns
 from agentkit.indexing.spelling import as_on_disk
 from agentkit.results.facts import is_fact
+from agentkit.results.hits import Hit, PageHit
 from agentkit.sources.folders import FileChoice
 
 if TYPE_CHECKING:
@@ -21,9 +22,7 @@ if TYPE_CHECKING:
 PathName: TypeAlias = str | PathLike[str]
 SourceLike: TypeAlias = "PathName | Iterable[PathName] | Document | Iterable[Document]"
 
-HIT_FIELDS = frozenset(
-    {"document", "title", "start", "end", "page", "line", "text", "score", "evidence", "weak"}
-)
+HIT_FIELDS = frozenset(each.name for kind in (Hit, PageHit) for each in fields(kind)) - {"metadata"}
 MAX_METADATA_BYTES = 1_000_000
 
 
@@ -74,6 +73,7 @@ class Request:
         names = "metadata", "hidden", "force_ocr", "encoding"
         given = {name: getattr(self, name) for name in names}
         given["split"] = self.pages or None
+        given["superseded"] = False
         for name, lines in (("include", self.include), ("exclude", self.exclude)):
             given[name] = lines and [as_meant(line, path, self.paths[path]) for line in lines]
         return {name: value for name, value in given.items() if value is not None}

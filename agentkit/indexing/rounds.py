@@ -8,7 +8,6 @@ from pathlib import Path
 from agentkit.errors import SourceError
 from agentkit.indexing.candidates import file_candidate
 from agentkit.indexing.extraction import Extracted, Extraction
-from agentkit.indexing.guard import Guard
 from agentkit.indexing.plan import Plan
 from agentkit.indexing.progress import Listener, PagesRead
 from agentkit.indexing.stamps import was_touched
@@ -30,7 +29,6 @@ class Round:
     count: int
     size: int
     listener: Listener | None
-    guard: Guard
     # Each with the number of its pages that need OCR.
     later: list[tuple[int, Task]] = field(default_factory=list)
 
@@ -51,8 +49,6 @@ class Round:
             return task, None
         if not isinstance(result, Extraction):
             return task, result
-        if reason := self.guard.objection(task.info.id, result.terms):
-            return _withdrawn(task), reason
         if not result.scanned_pages:
             return task, result
         self.later.append((result.scanned_pages, task))
@@ -72,7 +68,7 @@ class Round:
 def rounds(plan: Plan, listener: Listener | None) -> Iterator[Round]:
     """Each round's results must be stored before the next is asked for."""
     size = sum(plan.sizes.values())
-    current = Round(1, plan.stream(), len(plan.sizes), size, listener, plan.guard)
+    current = Round(1, plan.stream(), len(plan.sizes), size, listener)
     while current.count:
         yield current
         tasks = [
@@ -84,7 +80,7 @@ def rounds(plan: Plan, listener: Listener | None) -> Iterator[Round]:
             for _, task in sorted(current.later, key=lambda pair: pair[0])
         ]
         size = sum(task.size for task in tasks)
-        current = Round(current.number + 1, tasks, len(tasks), size, listener, plan.guard)
+        current = Round(current.number + 1, tasks, len(tasks), size, listener)
 
 
 def _withdrawn(task: Task) -> Task:

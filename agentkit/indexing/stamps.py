@@ -36,17 +36,6 @@ def was_touched(stamp: str, earlier: str) -> bool:
     return stamp.removesuffix(_FRESH) != earlier.removesuffix(_FRESH)
 
 
-def is_same_file(stamp: str, other: str) -> bool:
-    """Whether both are of one file, which may have been moved, but was not copied or edited."""
-    first, second = stamp.split(), other.split()
-    return bool(first) and first[:2] + first[3:4] == second[:2] + second[3:4]
-
-
-def file_number(stamp: str) -> int:
-    """The disk's number for the file, or 0. A deleted file's may be given to the next."""
-    return int(stamp.split()[3]) if stamp else 0
-
-
 def unchanged_file(info: DocumentInfo, path: Path) -> Path:
     """The path, once it is sure to hold the bytes that were indexed."""
     if content_hash(path, stamp_of(file_status(path)), info) != info.content_hash:

@@ -43,8 +43,6 @@ def synchronise(
             if not announced and (announced := each.count > 1 or each.number > 1):
                 writer.save_record(UNFINISHED_RECORD, [*others, names[0]])
             text.run(each)
-        plan.guard.settle(report.failed)
-        registry.save(writer)
         if announced or others != unfinished:
             writer.save_record(UNFINISHED_RECORD, others)
 

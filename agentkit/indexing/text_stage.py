@@ -8,13 +8,7 @@ from collections.abc import Iterable, Iterator
 from contextlib import closing
 from dataclasses import dataclass, replace
 
-import numpy as np
-
-from agentkit.encoders.pages import VERSION as PAGE_VERSION
-from agentkit.encoders.pages.streaming import stored_form
-from agentkit.encoders.pages.words import WordPages
-from agentkit.encoders.protocol import SentenceEncoder
-from agentkit.encoders.sentences import encode_sentences, sections
+from agentkit.indexing.encoding import Encoding
 from agentkit.indexing.extraction import Extracted, Extraction
 from agentkit.indexing.models import Models
 from agentkit.indexing.progress import Listener, Meter
@@ -23,10 +17,7 @@ from agentkit.indexing.rounds import Round
 from agentkit.indexing.tasks import Task
 from agentkit.results.documents import AddReport, DocumentInfo
 from agentkit.results.filter import Filter
-from agentkit.scoring.maxsim import PageVectors
-from agentkit.scoring.quantization import Quantized
-from agentkit.sources import Parsed
-from agentkit.store.protocol import PAGES, SENTENCES, Store, StoredDocument, Writer
+from agentkit.store.protocol import PAGES, Store, StoredDocument, Writer
 
 # Characters to a commit: enough to fill an encoder's batches, and a few seconds of work at most.
 ENCODED_BATCH = 400_000
@@ -36,8 +27,6 @@ _BATCH_SECONDS = 2.0
 _STORED_BYTES_A_CHARACTER = 4
 
 Batch = list[tuple[Task, Extracted | None]]
-# A document's sentence vectors, and its page vectors if they were made too.
-Encoded = tuple[Quantized, PageVectors | None]
 
 
 @dataclass(slots=True)
@@ -62,20 +51,20 @@ class TextStage:
                 meter.advance(len(batch), size=size, stored=sum(map(_stored_bytes, stored)))
 
     def _commit(self, batch: Batch) -> list[StoredDocument]:
-        documents, tasks, pages = [], {}, {}
+        documents, tasks = [], {}
         for task, result in batch:
             if isinstance(result, str):
                 self._fail(task, result)
             elif result is not None:
-                document, kept = self._reusing(task, _document(task, result))
-                documents.append(document)
-                tasks[document.info.id] = task
-                if kept:
-                    pages[document.info.id] = kept
+                documents.append(_document(task, result))
+                tasks[task.info.id] = task
         if not documents:
             return []
-        documents, made = self._encoded(documents)
-        pages = {name: (PAGE_VERSION, vectors) for name, vectors in made.items()} | pages
+        replaced = [name for name, task in tasks.items() if task.stored]
+        encoding = Encoding(self.models, self.writer, self.request.pages, self.listener)
+        with self.store.read(Filter()) as view:
+            encoding.remember(view, replaced)
+        documents, pages = encoding.run(documents)
         refused = self.writer.put(documents)
         for document in documents:
             info = document.info
@@ -99,80 +88,6 @@ class TextStage:
             self.writer.delete([task.stored.id])
             self.current.pop(task.stored.id, None)
             self.report.removed.append(task.stored.id)
-
-    def _reusing(
-        self, task: Task, new: StoredDocument
-    ) -> tuple[StoredDocument, tuple[str, PageVectors] | None]:
-        """Keep the vectors that still hold when the same bytes are read again in a new way."""
-        if task.stored is None or task.stored.content_hash != new.info.content_hash:
-            return new, None
-        with self.store.read(Filter()) as view:
-            [old] = view.load([new.info.id])
-            if (old.parsed.text, old.parsed.title) != (new.parsed.text, new.parsed.title):
-                return new, None
-            pages = view.page_vectors(old.info.id) if old.parsed.pages == new.parsed.pages else None
-        same_sentences = np.array_equal(
-            old.parsed.sentences[["start", "end"]], new.parsed.sentences[["start", "end"]]
-        )
-        if same_sentences and old.info.stages.get(SENTENCES) == new.info.stages.get(SENTENCES):
-            new = replace(new, vectors=old.vectors)
-        return new, None if pages is None else (old.info.stages[PAGES], pages)
-
-    def _encoded(
-        self, documents: list[StoredDocument]
-    ) -> tuple[list[StoredDocument], dict[str, PageVectors]]:
-        """The documents with their sentence vectors, and by id the page vectors made on the way."""
-        lacking = {each.info.id: each.parsed for each in documents if each.vectors is None}
-        encoder = self.models.sentence_encoder() if lacking else None
-        if encoder is None:
-            return documents, {}
-        paged = self.request.pages is not False and any(each.pages for each in lacking.values())
-        words = self.models.shared_page_encoder() if paged else None
-        parts = {name: sections(parsed) for name, parsed in lacking.items()}
-        short = {name: only for name, (only, *others) in parts.items() if not others}
-        encoded = self._encode(encoder, words, short)
-        for name in (name for name in parts if name not in short):
-            encoded[name] = self._long(encoder, words, name, parts[name])
-        identities = {"page_identity": words.identity} if words else {}
-        self.models.save(self.writer, sentence_identity=encoder.identity, **identities)
-        return (
-            [
-                replace(each, vectors=encoded[each.info.id][0]) if each.vectors is None else each
-                for each in documents
-            ],
-            {name: pages for name, (_, pages) in encoded.items() if pages is not None},
-        )
-
-    def _encode(
-        self, encoder: SentenceEncoder, words: WordPages | None, documents: dict[str, Parsed]
-    ) -> dict[str, Encoded]:
-        names, parsed = list(documents), list(documents.values())
-        if words is None or not documents:
-            found = zip(names, encode_sentences(encoder, parsed), strict=True)
-            return {name: (sentences, None) for name, sentences in found}
-        factor = self.models.settings.pool_factor
-        both = zip(names, words.encode_documents(parsed, names), strict=True)
-        return {
-            name: (sentences, stored_form(pages, factor) if pages else None)
-            for name, (sentences, pages) in both
-        }
-
-    def _long(
-        self, encoder: SentenceEncoder, words: WordPages | None, name: str, parts: list[Parsed]
-    ) -> Encoded:
-        total = sum(len(part.sentences) for part in parts)
-        meter = Meter(self.listener, "encoding a long document", "sentences", total)
-        sentences, pages = [], []
-        for part in parts:
-            vectors, page_vectors = self._encode(encoder, words, {name: part})[name]
-            sentences.append(vectors)
-            pages += [] if page_vectors is None else [page_vectors]
-            meter.advance(len(vectors), stored=vectors.codes.nbytes)
-        joined = Quantized(
-            np.concatenate([each.codes for each in sentences]),
-            np.concatenate([each.scales for each in sentences]),
-        )
-        return joined, PageVectors.concatenate(pages) if pages else None
 
 
 def _document(task: Task, read: Extraction) -> StoredDocument:

@@ -1,172 +1,16 @@
 """Labels belong to the path that they were given to, and the inner path wins."""
 
-import json
 import shutil
-import tempfile
-from itertools import count
-from pathlib import Path, PurePosixPath
+from pathlib import Path
 
 import pytest
-from hypothesis import settings
-from hypothesis import strategies as st
-from hypothesis.stateful import RuleBasedStateMachine, invariant, precondition, rule
-from langchain_core.documents import Document
 
 from agentkit import Index
-from agentkit.errors import ServiceError, UsageError
-from agentkit.indexing.shelves import SHELVES_RECORD
+from agentkit.errors import ServiceError, SourceError, UsageError
 from agentkit.store import codec
-from tests.support.indexing import WordSums, word_index, write
+from tests.support.indexing import WordSums, contents, word_index, write
 
 ALL, HR = {"audience": "all"}, {"audience": "hr"}
-NEVER = -1, None
-ROWS = "hr/rows.jsonl"
-FILES = st.sampled_from(["a.txt", "hr/pay.txt", "hr/b.txt", "hr/deep/c.txt"])
-# The last two give ids of their own, and so make second documents of the same files.
-SOURCES = st.sampled_from(
-    [
-        (".", ""),
-        ("hr", "hr/"),
-        ("hr/deep", "hr/deep/"),
-        ("a.txt", ""),
-        ("hr/pay.txt", "hr/"),
-        (ROWS, ""),
-        ("hr/pay.txt", ""),
-        ("hr/deep", ""),
-    ]
-)
-LABELS = st.dictionaries(st.sampled_from(["audience", "team"]), st.sampled_from("xy"))
-
-
-def within(path, root):
-    return PurePosixPath(path).is_relative_to(root)
-
-
-def id_of(path, row, root, prefix):
-    name = PurePosixPath(path).name if path == root else PurePosixPath(path).relative_to(root)
-    return f"{prefix}{row or name}"
-
-
-class Labelling(RuleBasedStateMachine):
-    """The reference is three dictionaries: what is on disk, what was labelled, what is indexed."""
-
-    def __init__(self):
-        super().__init__()
-        self.home, self.numbers = Path(tempfile.mkdtemp()), count()
-        self.folder = self.home / "files"
-        self.index = Index(self.home / "index", preset="keyword")
-        self.disk = {}  # (path, row): (text, own labels)
-        self.labels = {}  # (root, prefix): (when, labels)
-        self.indexed = {}  # id: (path, row, text, own labels)
-        for name in ("a.txt", "hr/pay.txt", "hr/deep/kept.txt"):
-            self.edit(name)
-        self.edit_row("r", {})
-
-    @rule(name=FILES)
-    def edit(self, name):
-        self.disk[name, None] = f"Text {next(self.numbers)}.", {}
-        write(self.folder, {name: self.disk[name, None][0]})
-
-    @rule(
-        row=st.sampled_from("rs"), own=st.none() | st.dictionaries(st.just("reader"), st.booleans())
-    )
-    def edit_row(self, row, own):
-        self.disk[ROWS, row] = f"Row {next(self.numbers)}.", own
-        if own is None:
-            del self.disk[ROWS, row]
-        rows = [{"id": r, "text": t, **o} for (p, r), (t, o) in self.disk.items() if p == ROWS]
-        write(self.folder, {ROWS: "\n".join(map(json.dumps, rows))})
-
-    @rule(name=FILES)
-    def delete(self, name):
-        if self.disk.pop((name, None), None):
-            (self.folder / name).unlink()
-
-    @rule(old=FILES, new=FILES)
-    def move_file(self, old, new):
-        if (old, None) in self.disk and (new, None) not in self.disk:
-            self.add((".", ""), None)
-            self.disk[new, None] = self.disk.pop((old, None))
-            (self.folder / old).rename(self.folder / new)
-            self.follow(old, new)
-            self.add((".", ""), None)
-
-    def follow(self, old, new):
-        """A file with labels of its own takes them along, unless its new place has later ones."""
-        own = [source for source in self.labels if source[0] == old]
-        if not any(self.labels[source][1] for source in own):
-            return
-        for source in own:
-            there = self.labels.get((new, source[1]), NEVER)
-            self.labels[new, source[1]] = max(self.labels[source], there, key=lambda each: each[0])
-        for document, (path, *rest) in self.indexed.items():
-            if path == old and document != old:
-                self.indexed[document] = new, *rest
-
-    @rule(name=FILES)
-    def move_folder(self, name):
-        self.add((".", ""), None)
-        self.folder = self.folder.rename(self.home / f"files{next(self.numbers)}")
-        self.edit(name)
-        self.add((".", ""), None)
-
-    @rule(source=SOURCES, labels=st.none() | LABELS)
-    def add(self, source, labels):
-        root, prefix = source
-        if not (self.folder / root).exists():
-            return
-        report = self.index.add(self.folder / root, prefix=prefix, metadata=labels, prune=True)
-        assert not report.failed
-        if labels not in (None, self.labels.setdefault(source, NEVER)[1]):
-            self.labels[source] = next(self.numbers), labels
-        for document, (path, row, *_) in list(self.indexed.items()):
-            if path and within(path, root) and document == id_of(path, row, *source):
-                del self.indexed[document]
-        for (path, row), (text, own) in self.disk.items():
-            if within(path, root):
-                self.indexed[id_of(path, row, *source)] = path, row, text, own
-
-    @rule(name=st.sampled_from("12"), labels=LABELS, edited=st.booleans())
-    def add_document(self, name, labels, edited):
-        *_, text, held = self.indexed.get(name, (None, None, "First.", {}))
-        text = f"Document {next(self.numbers)}." if edited else text
-        refused = edited and not held.items() <= labels.items()
-        assert bool(self.index.add(Document(text, id=name), metadata=labels).failed) == refused
-        if not refused:
-            self.indexed[name] = None, None, text, labels
-
-    @precondition(lambda self: self.indexed)
-    @rule(place=st.integers(0, 9))
-    def remove(self, place):
-        document = sorted(self.indexed)[place % len(self.indexed)]
-        self.index.remove(document)
-        del self.indexed[document]
-
-    @invariant()
-    def holds_what_the_dictionaries_say(self):
-        found = {i.id: (self.index.text(i.id), i.metadata) for i in self.index.documents()}
-        assert found == {
-            document: (text, own | self.labels_of(document, path, row))
-            for document, (path, row, text, own) in self.indexed.items()
-        }
-
-    def labels_of(self, document, path, row):
-        around = sorted(
-            (len(PurePosixPath(source[0]).parts), id_of(path, row, *source) == document, source)
-            for source in self.labels
-            if path and within(path, source[0])
-        )
-        own_depth = next((depth for depth, gives, _ in around if gives), None)
-        applied = [self.labels[s][1] for depth, gives, s in around if gives or depth != own_depth]
-        return {key: value for labels in applied for key, value in (labels or {}).items()}
-
-    def teardown(self):
-        self.index.close()
-        shutil.rmtree(self.home)
-
-
-TestLabelling = Labelling.TestCase
-TestLabelling.settings = settings(max_examples=20, stateful_step_count=20)
 
 
 @pytest.fixture
@@ -215,66 +59,6 @@ def test_two_customers_can_share_files_under_their_own_prefixes(index, docs):
     assert len(seen(index, {"customer": "acme"})) == 3
 
 
-def test_a_renamed_subfolder_keeps_its_label(index, docs):
-    index.add(docs, metadata=ALL)
-    index.add(docs / "hr", prefix="hr/", metadata=HR)
-    write((docs / "hr").rename(docs / "people"), {"pay.txt": "The salary is $10."})
-    index.add(docs)
-    assert seen(index, HR) == ["people/b.txt", "people/pay.txt"]
-
-
-@pytest.mark.parametrize("prefix", ["", "hr/"])
-@pytest.mark.parametrize("old", ["hr", "hr/pay.txt"])
-def test_what_is_put_aside_for_a_successor_keeps_its_label(index, docs, old, prefix):
-    index.add(docs, metadata=ALL)
-    index.add(docs / old, prefix=prefix, metadata=HR)
-    (docs / old).rename((docs / old).with_stem("2025"))
-    write(docs, {"hr/pay.txt": "The salary is $10."})
-    assert not index.add(docs).failed and not index.add(docs / old, prefix=prefix).failed
-    assert not index.search("salary", filter=ALL)
-    assert {"The salary is $9.", "The salary is $10."} <= {*map(index.text, seen(index, HR))}
-
-
-def test_a_subfolder_that_is_emptied_into_another_does_not_label_that(index, docs):
-    index.add(write(docs, {"public/a.txt": "Open."}), metadata=ALL)
-    index.add(docs / "hr", prefix="hr/", metadata=HR)
-    for name in ("pay.txt", "b.txt"):
-        (docs / "hr" / name).rename(docs / "public" / name)
-    index.add(docs)
-    assert seen(index, HR) == []
-
-
-@pytest.mark.parametrize("new", ["hr/salaries.txt", "public/salaries.md", "menu.txt"])
-@pytest.mark.parametrize("answer", ["label", "prune"])
-def test_what_may_be_a_labelled_file_is_held_back(index, docs, new, answer):
-    index.add(write(docs, {"public/a.txt": "Open."}), metadata=ALL)
-    index.add(docs / "public", prefix="public/")
-    index.add(docs / "hr/pay.txt", prefix="hr/", metadata=HR)
-    (docs / "hr/pay.txt").rename(docs / new).write_text("The salary is $10.")
-    (docs / "hr/b.txt").rename(docs / "leave.txt")
-    for _ in range(2):
-        [(document, reason)] = index.add(docs, metadata=ALL).failed.items()
-        index.add(docs / "public", prefix="public/")
-        assert document == new and "pay.txt, which has labels" in reason
-        assert not index.search("salary") and "leave.txt" in seen(index)
-    if answer == "label":
-        index.add(docs / new, metadata=HR)
-    assert not index.add(docs, prune=answer == "prune").failed
-    assert new in seen(index, HR if answer == "label" else ALL)
-    assert index.add(write(docs, {"later.txt": "News."})).added == ["later.txt"]
-
-
-@pytest.mark.parametrize("old, new", [("hr", "people"), ("rows.jsonl", "staff.jsonl")])
-def test_a_subfolder_or_corpus_that_is_renamed_and_rewritten_is_held_back(index, docs, old, new):
-    index.add(write(docs, {"rows.jsonl": '{"id": "r", "text": "A salary."}'}), metadata=ALL)
-    index.add(docs / old, metadata=HR)
-    moved = (docs / old).rename(docs / new)
-    for path in [moved] if moved.is_file() else moved.iterdir():
-        path.write_text('{"id": "r", "text": "A bonus."}')
-    assert index.add(docs).failed and index.add(docs).failed
-    assert not index.search("bonus")
-
-
 def label_pay(index, docs, part="hr/pay.txt"):
     index.add(docs, metadata=ALL)
     index.add(docs / part, prefix="hr/", metadata=HR)
@@ -304,11 +88,12 @@ def test_a_copy_is_held_back_until_it_is_added_itself(index, docs, part, edited_
     assert not index.add(docs).failed and "sub/copy.txt" in seen(index, labels or ALL)
 
 
-def test_editing_a_copy_that_is_held_back_does_not_release_it(index, docs):
-    copy = shutil.copy(label_pay(index, docs), docs / "draft.txt")
+def test_editing_a_copy_releases_it_and_a_look_alike_is_never_held(index, docs):
+    copy = shutil.copy(pay := label_pay(index, docs), docs / "draft.txt")
     assert held_back(index, docs) == ["draft.txt"]
+    pay.write_text("The salary is $11.")
     copy.write_text("The salary is $10.")
-    assert held_back(index, docs) == ["draft.txt"]
+    assert index.add(docs).added == ["draft.txt", "hr/pay.txt"]
 
 
 def test_a_backup_is_held_back_though_its_original_is_then_edited(index, docs):
@@ -331,13 +116,6 @@ def test_taking_in_a_new_file_does_not_release_one_that_has_returned(index, docs
     assert held_back(index, write(docs, {"back.txt": text}), prune=True) == ["back.txt"]
 
 
-def test_a_like_file_in_a_subfolder_with_labels_of_its_own_is_taken(index, docs):
-    pay = label_pay(index, write(docs, {"legal/a.txt": "Law."}))
-    index.add(docs / "legal", prefix="legal/", metadata={"audience": "legal"})
-    pay.write_text("The salary is $10.")
-    assert not index.add(write(docs, {"legal/pay.txt": "The salary is $11."})).failed
-
-
 def test_a_copy_is_held_back_when_only_its_subfolder_is_updated(index, docs):
     index.add(write(docs / "public", {"a.txt": "Open."}), prefix="public/")
     shutil.copy(label_pay(index, docs), docs / "public")
@@ -354,76 +132,141 @@ def test_a_copy_of_a_corpus_does_not_take_its_rows_over(index, docs):
     assert not index.add(docs).failed and seen(index, HR) == ["r"]
 
 
-def test_a_copy_that_shows_nothing_to_anyone_new_is_taken(index, docs):
-    write(docs, {"hr/menu.txt": "Lunch is at noon.", "hr/empty.txt": "", "legal/a.txt": "Law."})
+def test_a_destination_that_sets_the_same_keys_takes_a_copy(index, docs):
+    write(docs, {"hr/empty.txt": "", "legal/a.txt": "Law."})
     pay = label_pay(index, docs, "hr")
     index.add(docs / "legal", prefix="legal/", metadata={"audience": "legal"})
-    write(docs, {"lunch.txt": "Lunch is at noon.", "empty.txt": ""})
+    write(docs, {"empty.txt": ""})
     shutil.copy(pay, docs / "hr/copy.txt")
     shutil.copy(pay, docs / "legal")
     assert not any("held back" in reason for reason in index.add(docs).failed.values())
     assert "legal/pay.txt" in seen(index, {"audience": "legal"})
 
 
-@pytest.mark.parametrize("part", ["hr", "hr/pay.txt"])
-@pytest.mark.parametrize("edited, prune", [(False, False), (False, True), (True, False)])
-def test_what_returns_under_another_name_is_held_back(index, docs, tmp_path, part, edited, prune):
-    label_pay(index, docs, part)
-    away = (docs / "hr").rename(tmp_path / "away")
-    (away / "b.txt").unlink()
-    index.add(docs, prune=prune)
-    assert index.add(write(docs, {"new.txt": "This is the news."}), prune=prune).added == [
-        "new.txt"
-    ]
-    # What was lost is remembered by a copy of the index, and when the folder moves.
-    index.copy_to(copy := Index(tmp_path / "copy", preset="keyword"))
-    docs = docs.rename(tmp_path / "moved")
-    copy.add(docs, prune=prune)
-    write(away.rename(docs / "people"), {"pay.txt": "The salary is $10."} if edited else {})
-    assert held_back(copy, docs, prune=prune) == ["people/pay.txt"]
-
-
-@pytest.mark.parametrize("successor_first", [False, True])
-@pytest.mark.parametrize("edit", ["rewritten in place", "saved as a new file"])
-def test_what_is_edited_and_put_aside_for_a_successor_is_held_back(
-    index, docs, edit, successor_first
+@pytest.mark.parametrize("leaves_by", ["deletion", "remove", "exclude"])
+def test_former_bytes_are_known_to_a_copy_of_the_index_and_after_a_move(
+    index, docs, tmp_path, leaves_by
 ):
-    pay = label_pay(index, docs)
-    write(docs, {"new.txt": "This is the news."})
-    old = pay.rename(docs / "2025.txt")
-    if edit == "rewritten in place":
-        old.write_text("Severance, bonuses and each director's salary.")
+    text = (pay := label_pay(index, docs, "hr")).read_text()
+    if leaves_by == "remove":
+        index.remove("hr/pay.txt")
+    elif leaves_by == "exclude":
+        index.add(docs / "hr", prefix="hr/", exclude=["pay.*"])
+        index.add(docs, exclude=["pay.*"])
+    pay.unlink()
+    index.add(docs)
+    index.copy_to(copy := Index(tmp_path / "copy", preset="keyword"))
+    copy.move(docs, moved := docs.rename(tmp_path / "moved"))
+    assert held_back(copy, write(moved, {"back.txt": text}), prune=True) == ["back.txt"]
+
+
+@pytest.mark.parametrize("prefix", ["", "hr/"])
+@pytest.mark.parametrize("part, new", [("hr", "people"), ("hr/pay.txt", "wages.txt")])
+@pytest.mark.parametrize("remedy", ["move", "prune", "prune the path"])
+def test_a_missing_path_keeps_new_files_out(index, docs, prefix, part, new, remedy):
+    index.add(docs, metadata=ALL)
+    index.add(docs / part, prefix=prefix, metadata=HR)
+    moved = (docs / part).rename(docs / new)
+    (moved if moved.is_file() else moved / "pay.txt").write_text("The salary is $10.")
+    write(docs, {"news.txt": "News.", "menu.txt": "Lunch is at one."})
+    assert "news.txt" in held_back(index, docs) and seen(index, HR) == []
+    assert all(word in index.add(docs).failed["news.txt"] for word in ("agentkit move", "prune"))
+    assert index.text("menu.txt") == "Lunch is at one."
+    if remedy == "move":
+        index.move(docs / part, moved)
     else:
-        write(docs, {"draft": "The salary is $10."}).joinpath("draft").replace(old)
-    pay.write_text("Nothing is agreed yet.")
-    if successor_first:
-        index.add(pay, prefix="hr/")
-    assert held_back(index, docs) == ["2025.txt"]
-    assert "new.txt" in seen(index) and seen(index, HR) == ["hr/pay.txt"]
-    assert index.add(docs, prune=True).added == ["2025.txt"]
+        index.add(
+            docs / (part if "path" in remedy else "."),
+            prefix=prefix * ("path" in remedy),
+            prune=True,
+        )
+    assert "news.txt" not in index.add(docs).failed
+    assert index.search("salary", filter=HR if remedy == "move" else ALL)
 
 
-def test_an_edit_of_a_labelled_file_leaves_no_lasting_doubt(index, docs):
-    label_pay(index, docs).write_text("The salary is $10.")
-    assert not index.add(write(docs, {"new.txt": "This is the news."})).failed
-    assert not index.add(write(docs, {"advert.txt": "The salary is good."})).failed
+def test_a_pruned_path_that_returns_is_guarded_again(index, docs, tmp_path):
+    label_pay(index, docs, "hr")
+    away = (docs / "hr").rename(tmp_path / "away")
+    index.add(docs, prune=True)
+    away.rename(docs / "hr")
+    assert index.add(docs).added == seen(index, HR) == ["hr/b.txt", "hr/pay.txt"]
+    write((docs / "hr").rename(docs / "people"), {"pay.txt": "The salary is $10."})
+    (docs / "hr").symlink_to(docs / "people")
+    assert "people/pay.txt" in held_back(index, docs)
 
 
-def test_a_file_that_is_moved_out_of_a_labelled_subfolder_gets_its_new_labels(index, docs):
-    label_pay(index, docs, "hr").rename(docs / "pay.txt")
-    assert not index.add(docs).failed and "pay.txt" in seen(index)
-
-
-def test_a_text_that_is_written_over_another_as_its_subfolder_goes_is_held_back(index, docs):
-    shutil.copy(label_pay(index, docs, "hr"), docs / "menu.txt")
+def test_a_missing_customer_stops_the_shared_folder_but_not_another_customer(index, docs):
+    index.add(write(docs, {"legal/a.txt": "Law.", "public/a.txt": "Open."}), metadata=ALL)
+    for name, labels in (("hr", HR), ("legal", {"audience": "legal"}), ("public", None)):
+        index.add(docs / name, prefix=f"{name}/", metadata=labels)
     shutil.rmtree(docs / "hr")
-    assert held_back(index, docs) == ["menu.txt"]
+    write(docs, {"legal/new.txt": "A case.", "public/new.txt": "A salary."})
+    assert index.add(docs / "legal", prefix="legal/").added == ["legal/new.txt"]
+    assert held_back(index, docs / "public", prefix="public/") == ["public/new.txt"]
 
 
-def test_following_a_copy_does_not_release_its_edited_original(index, docs):
-    shutil.copy(pay := label_pay(index, docs), docs / "backup.txt")
-    pay.rename(docs / "wages.txt").write_text("The salary is $10.")
-    assert held_back(index, docs) == ["wages.txt"] and seen(index, HR) == ["backup.txt"]
+@pytest.mark.parametrize("store", [{}, {"qdrant_url": ":memory:"}])
+def test_move_encodes_nothing_and_ends_as_a_fresh_build(tmp_path, docs, store):
+    def build(name, top, inner):
+        index = word_index(None if store else tmp_path / name, **store)
+        index.add(top, metadata=ALL, pages=True, exclude=["*.md"])
+        index.add(top / inner, prefix=f"{inner}/", metadata=HR)
+        index.add(top / inner / "pay.txt", metadata={"level": 2})
+        return index
+
+    write(docs, {"x.md": "Out.", "rows.jsonl": '{"id": "r", "text": "A row.", "own": 1}'})
+    index = build("index", docs, "hr")
+    spent = [*index.sentence_encoder.encoded], [*index.page_encoder.encoded]
+    (docs / "hr").rename(docs / "people")
+    assert index.move(docs / "hr", docs / "people")["hr/b.txt"] == "people/b.txt"
+    index.move(docs, moved := docs.rename(tmp_path / "moved"))
+    assert contents(index) == contents(build("fresh", moved, "people"))
+    report = index.add(moved)
+    assert not (report.added or report.removed or report.failed)
+    assert (index.sentence_encoder.encoded, index.page_encoder.encoded) == spent
+
+
+@pytest.mark.parametrize("labels", [None, {"audience": "legal"}])
+def test_move_refuses_what_it_cannot_mean(index, docs, labels):
+    label_pay(index, write(docs, {"archive/a.txt": "Old."}), "hr")
+    index.add(docs / "archive", prefix="archive/", metadata=labels)
+    before = contents(index)
+    for file in (docs / "hr").iterdir():
+        file.rename(docs / "archive" / file.name)
+    (docs / "hr").rmdir()
+    with pytest.raises(UsageError, match="of its own"):
+        index.move(docs / "hr", docs / "archive")
+    with pytest.raises(UsageError, match="was not added"):
+        index.move(docs / "other", docs / "archive")
+    with pytest.raises(SourceError, match="no file or folder"):
+        index.move(docs / "hr", docs / "typo")
+    assert contents(index) == before
+
+
+def test_what_is_put_aside_and_its_successor_both_have_the_label(index, docs):
+    label_pay(index, docs, "hr")
+    index.move(docs / "hr", shutil.copytree(docs / "hr", docs / "2025"))
+    assert not index.add(write(docs, {"hr/pay.txt": "The salary is $10."})).failed
+    assert seen(index) == ["menu.txt"] and len(seen(index, HR)) == 4
+
+
+def test_a_folder_that_moves_into_another_source_takes_that_ones_ids(index, docs, tmp_path):
+    label_pay(index, docs, "hr")
+    index.add(other := write(tmp_path / "other", {"a.txt": "A."}), prefix="other/", metadata=ALL)
+    index.move(docs / "hr", (docs / "hr").rename(other / "staff"))
+    assert not index.add(other, prefix="other/").added
+    assert seen(index, HR) == ["other/staff/b.txt", "other/staff/pay.txt"]
+
+
+def test_the_move_command(cli, index, docs, tmp_path):
+    label_pay(index, docs, "hr")
+    (docs / "hr").rename(docs / "people")
+    assert "2 documents" in cli("move", docs / "hr", docs / "people", "--index", index.path).out
+    assert seen(index, HR) == ["people/b.txt", "people/pay.txt"]
+    cli("index", docs, "--preset", "keyword", "--metadata", "audience=hr")
+    cli("move", docs, moved := docs.rename(tmp_path / "moved"), "--preset", "keyword")
+    search = "search", "salary", moved, "--preset", "keyword", "--json", "--filter", "audience=hr"
+    assert cli(*search).json()[0]["document"] == "people/pay.txt"
 
 
 def test_a_text_is_remembered_whichever_prefix_replaces_it(index, docs):
@@ -444,6 +287,7 @@ def test_a_disk_that_ignores_case_has_one_name_for_each_file(index, docs, monkey
     index.add(docs / "HR/Pay.TXT", prefix="hr/", metadata=HR)
     assert seen(index, HR) == ["hr/pay.txt"]
     (docs / "hr/pay.txt").rename(docs / "hr/PAY.txt")
+    index.move(docs / "hr/pay.txt", docs / "hr/PAY.txt")
     index.add(docs)
     assert seen(index, HR) == ["hr/PAY.txt"]
 
@@ -453,6 +297,11 @@ def test_a_moved_folder_takes_all_of_its_labels_along(index, docs, tmp_path, fir
     index.add(docs, metadata=ALL | {"customer": "acme"}, exclude=["*.md"])
     index.add(docs / "hr", prefix="hr/", metadata=HR)
     moved = write(docs.rename(tmp_path / "moved"), {"hr/pay.txt": "It is $10.", "x.md": "Out."})
+    (moved / "hr/new.txt").write_text("A salary.")
+    failed = index.add(moved, metadata=ALL | {"customer": "acme"}).failed
+    assert "agentkit move" in failed["hr/new.txt"] and not index.search("salary", filter=ALL)
+    (moved / "hr/new.txt").unlink()
+    index.move(docs, moved)
     for part in (first, "."):
         assert not index.add(moved / part, prefix="hr/" * (part == "hr")).failed
         assert (seen(index), len(seen(index, {"customer": "acme"}))) == (["menu.txt"], 3)
@@ -491,21 +340,6 @@ def test_old_text_is_under_neither_label_while_the_new_is_unread(tmp_path, docs)
     with pytest.raises(ServiceError):
         index.add(docs, metadata=HR)
     assert (seen(index), seen(index, HR)) == ([], ["hr/b.txt", "menu.txt"])
-
-
-@pytest.mark.parametrize("listed", [False, True])
-def test_labels_hold_in_a_copy_and_in_an_index_of_an_earlier_release(index, docs, tmp_path, listed):
-    pay = label_pay(index, docs)
-    index.copy_to(copy := Index(tmp_path / "copy", preset="keyword"))
-    with index.store.write() as writer:
-        writer.save_record(SHELVES_RECORD, None)
-        writer.save_record("sources", {str(docs): [""], str(pay): ["hr/"]} if listed else None)
-    for each in (index, index, copy):
-        each.add(docs)
-        assert seen(each, HR) == ["hr/pay.txt"]
-    # A list that was left behind would hide later labels from that release.
-    with index.read() as view:
-        assert view.record("sources") is None
 
 
 def test_labelling_one_more_file_touches_few_of_the_others(index, tmp_path, monkeypatch):
