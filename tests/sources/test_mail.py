@@ -106,7 +106,8 @@ def test_the_page_and_the_attachments_are_read(tmp_path):
     assert find(parsed, "4,200").heading == "Attachment: ../quote.pdf"
     assert find(parsed, "Roof").lead == "| Item | Cost |"
     assert find(parsed, "14 April").heading == "Quoted earlier message, attached: Earlier"
-    assert [note.split()[2] for note in parsed.notes[1:]] == ["broken.docx", "keys.json"]
+    assert [note.split()[2] for note in parsed.notes[1:3]] == ["broken.docx", "keys.json"]
+    assert parsed.notes[3].startswith("pictures left out: 1 (it is damaged")
 
 
 def test_limits_and_other_files_are_named(tmp_path):
