@@ -19,6 +19,8 @@ class Preset:
 _ENGLISH = "sentence-transformers/all-MiniLM-L6-v2"
 _MULTILINGUAL = "sentence-transformers/paraphrase-multilingual-MiniLM-L12-v2"
 _PERPLEXITY_API = "perplexity:pplx-embed-v2-context-0.6b"
+# For every preset that has a sentence model.
+PICTURE_MODEL: str | None = "google/siglip-base-patch16-224"
 _ENGLISH_RERANKER = "cross-encoder/ms-marco-MiniLM-L6-v2"
 _MULTILINGUAL_RERANKER = "cross-encoder/mmarco-mMiniLMv2-L12-H384-v1"
 

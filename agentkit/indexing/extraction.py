@@ -10,7 +10,7 @@ import signal
 import sys
 from collections.abc import Callable
 from contextlib import ExitStack
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import NamedTuple, TypeAlias
 
@@ -56,6 +56,9 @@ def extract(source: Path | sources.Record, reading: Reading, on_page: OnPage) ->
         with ExitStack() as stack:
             waiting = [] if reading.ocr else stack.enter_context(postponed())
             parsed = _parse(source, reading, on_page)
+        # A corpus's rows and messages cannot be opened one by one, as drawing a picture needs.
+        pictures = () if isinstance(source, sources.Record) else parsed.pictures
+        parsed = replace(parsed, pictures=pictures, embedded={})
         if reading.split:
             parsed = sources.split_into_pages(parsed)
         return Extraction(parsed, TermTable.build(parsed, reading.name), len(waiting))

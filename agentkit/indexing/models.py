@@ -31,6 +31,7 @@ from agentkit.store.codec import checksum, pack_json
 from agentkit.store.protocol import View, Writer
 
 if TYPE_CHECKING:
+    from agentkit.encoders.images import ImageTextEncoder
     from agentkit.encoders.reranker import Reranker
 
 
@@ -50,6 +51,7 @@ class Models:
         self._models = models
         named = {side: model_name(models[side]) for side in ("sentence_model", "page_model")}
         chosen = {**options, **named, "reranker": reranker_choice(models["reranker"])}
+        chosen["pictures"] = reranker_choice(models.get("pictures"))
         self._rankers: dict[str, Ranker] = {}
         chosen["ranker"] = self._ranker_choice(models["ranker"])
         self._chosen = {name: value for name, value in chosen.items() if value is not None}
@@ -111,6 +113,22 @@ class Models:
         is_own = not for_queries or self._models["query_page_model"] is None
         shared = self.shared_page_encoder() if is_own else None
         encoder: PageEncoder | None = shared or self._encoder("page", for_queries)
+        return encoder
+
+    def picture_encoder(self) -> "ImageTextEncoder | None":
+        """The image model, which is downloaded here if need be."""
+        if (name := self.settings.picture_model) is None:
+            return None
+        from agentkit.encoders.images import ImageTextEncoder
+
+        recorded = self.settings.picture_identity
+        with self._lock:
+            if (key := ("picture", name)) not in self._loaded:
+                revision = recorded.revision if recorded else None
+                self._loaded[key] = ImageTextEncoder(name, revision, self._device)
+            encoder: ImageTextEncoder = self._loaded[key]
+        if recorded:
+            check_space(encoder.identity, recorded)
         return encoder
 
     def shared_page_encoder(self) -> WordPages | None:

@@ -6,6 +6,7 @@ from os import PathLike, fspath
 from pathlib import Path
 from typing import Any, Literal
 
+from agentkit.encoders import presets
 from agentkit.encoders.presets import DEFAULT_PRESET, preset
 from agentkit.encoders.protocol import ModelIdentity
 from agentkit.errors import ModelError, UsageError
@@ -37,8 +38,11 @@ class IndexSettings:
     rerank_passages: int | None = None
     # The digest of a fitted ranker that the index holds, or False for the shipped one.
     ranker: str | Literal[False] = False
+    # An image model's name, True for the preset's, or False to leave pictures unread.
+    pictures: str | bool = True
     sentence_identity: ModelIdentity | None = None
     page_identity: ModelIdentity | None = None
+    picture_identity: ModelIdentity | None = None
 
     @classmethod
     def of_preset(cls, name: str) -> "IndexSettings":
@@ -48,8 +52,8 @@ class IndexSettings:
     @classmethod
     def from_record(cls, record: Mapping[str, Any]) -> "IndexSettings":
         values = dict(record)
-        for name in ("sentence_identity", "page_identity"):
-            values[name] = values[name] and ModelIdentity(**values[name])
+        for name in ("sentence_identity", "page_identity", "picture_identity"):
+            values[name] = values.get(name) and ModelIdentity(**values[name])
         return cls(**values)
 
     @property
@@ -60,6 +64,12 @@ class IndexSettings:
     def tunes_sentence_model(self) -> bool:
         """Whether an option changes what the sentence model computes."""
         return bool(self.window or self.dimensions or self.prompts is not None)
+
+    @property
+    def picture_model(self) -> str | None:
+        if self.pictures is True:
+            return presets.PICTURE_MODEL if preset(self.preset).sentence_model else None
+        return self.pictures or None
 
     def to_record(self) -> dict[str, Any]:
         return asdict(self)
@@ -120,6 +130,12 @@ def reconcile(
         chosen = {**chosen, "reranker": None}
     changes = {name: value for name, value in chosen.items() if value != getattr(settings, name)}
     if changes and recorded and holds_documents():
+        model, built = replace(settings, **changes).picture_model, recorded.picture_identity
+        if "pictures" in changes and built and model not in (None, built.name):
+            raise ModelError(
+                f"The pictures of {location} were encoded by {built.name}, not {model}. "
+                "Name that model, or build another index."
+            )
         for name in _SENTENCE_SIDE + (_PAGE_SIDE if recorded.page_identity else ()):
             if name in changes and not _may_be_same_model(name, changes[name], recorded):
                 raise ModelError(
@@ -133,7 +149,9 @@ def reconcile(
     elif "preset" in changes:
         return _checked(replace(IndexSettings.of_preset(changes["preset"]), **chosen))
     elif changes:
-        settings = replace(settings, sentence_identity=None, page_identity=None)
+        settings = replace(
+            settings, sentence_identity=None, page_identity=None, picture_identity=None
+        )
     return _checked(replace(settings, **changes))
 
 

@@ -1,7 +1,8 @@
 """Documents as checksummed bytes. Only JSON and plain arrays are stored, so nothing can run."""
 
 import json
-from dataclasses import fields, replace
+from base64 import b64decode, b64encode
+from dataclasses import asdict, fields, replace
 from typing import Any
 
 import numpy as np
@@ -10,6 +11,7 @@ from numpy.typing import NDArray
 
 from agentkit.errors import IndexFormatError, ModelError
 from agentkit.results.documents import DocumentInfo
+from agentkit.results.pictures import Picture
 from agentkit.scoring.keywords import TermTable
 from agentkit.sources.common.parsed import SENTENCE, Parsed
 from agentkit.store.protocol import FORMAT, PAGES
@@ -90,7 +92,12 @@ def source_key(root: str, prefix: str) -> str:
 
 def pack_content(parsed: Parsed, terms: TermTable) -> bytes:
     """Four sizes, then the header, the text, the sentence table and the term table."""
-    header = {"title": parsed.title, "pages": parsed.pages, "notes": parsed.notes}
+    header: dict[str, Any] = {"title": parsed.title, "pages": parsed.pages, "notes": parsed.notes}
+    if parsed.pictures:
+        header["pictures"] = list(map(asdict, parsed.pictures))
+    if parsed.picture_vectors is not None:
+        rows = parsed.picture_vectors.astype("<f2")
+        header["picture_vectors"] = [b64encode(row.tobytes()).decode() for row in rows]
     parts = [
         json.dumps(header).encode(),
         parsed.text.encode(errors="surrogatepass"),
@@ -108,11 +115,14 @@ def unpack_content(sealed: object, where: object) -> tuple[Parsed, TermTable]:
         parts.append(data[at : at + size])
         at += size
     header = json.loads(bytes(parts[0]))
+    rows = [np.frombuffer(b64decode(row), "<f2") for row in header.get("picture_vectors", ())]
     parsed = Parsed(
         text=str(parts[1], "utf-8", "surrogatepass"),
         title=header["title"],
         sentences=np.frombuffer(bytes(parts[2]), SENTENCE),
         pages=tuple((start, end) for start, end in header["pages"]),
         notes=tuple(header["notes"]),
+        pictures=tuple(map(Picture.from_record, header.get("pictures", ()))),
+        picture_vectors=np.array(rows) if rows else None,
     )
     return parsed, TermTable.from_bytes(bytes(parts[3]))
