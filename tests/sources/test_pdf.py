@@ -5,11 +5,12 @@ import numpy as np
 import pypdfium2
 import pytest
 from PIL import Image, ImageDraw, ImageFont
+from reportlab.lib.styles import ParagraphStyle
 from reportlab.lib.utils import ImageReader
 from reportlab.pdfbase import pdfmetrics
 from reportlab.pdfbase.cidfonts import UnicodeCIDFont
 from reportlab.pdfgen.canvas import Canvas
-from reportlab.platypus import Paragraph, SimpleDocTemplate
+from reportlab.platypus import Paragraph, SimpleDocTemplate, Spacer
 
 from agentkit.errors import SourceError
 from agentkit.sources import Kind, read_file, render_pages, span_boxes
@@ -99,7 +100,7 @@ def test_form_values_are_read_and_drawn(tmp_path):
     canvas.acroForm.checkbox(name="Smoker", x=60, y=60)
     canvas.save()
     parsed = read_file(tmp_path / "form.pdf")
-    assert texts(parsed) == ["Application form", "Tenant: Alice", "Pets: Yes"]
+    assert texts(parsed) == ["Application form", "Tenant: Alice", "Pets: ☒"]
     [image] = render_pages(tmp_path / "form.pdf")
     start = parsed.text.index("Alice")
     [[box]] = span_boxes(tmp_path / "form.pdf", 1, parsed.text, [(start, start + 5)], image.size)
@@ -259,3 +260,69 @@ def test_a_raised_figure_does_not_lengthen_the_one_before(tmp_path):
     SimpleDocTemplate(str(tmp_path / "a.pdf")).build([Paragraph(markup)])
     expected = "In 2024-25 a dose of 10^-12 grams cost $4,200^1 in all."
     assert read_file(tmp_path / "a.pdf").text == expected
+
+
+def test_a_footnote_mark_joins_nothing(tmp_path):
+    text = (
+        "It was built in 2017.<super>1</super> The keel<super>2</super> is 40<super>3</super> m "
+        'long. "It floats."<super>4,5</super> Tests ended in May. <super>12</super> All passed.'
+    )
+    note = Paragraph("<super>1</super>Or in the year after.")
+    SimpleDocTemplate(str(tmp_path / "a.pdf")).build([Paragraph(text), Spacer(1, 99), note])
+    assert texts(read_file(tmp_path / "a.pdf")) == [
+        "It was built in 2017.^1",
+        "The keel^2 is 40^3 m long.",
+        '"It floats."^4,5',
+        "Tests ended in May. ^12",
+        "All passed.",
+        "1 Or in the year after.",
+    ]
+
+
+def test_ticks_and_values_stand_beside_their_printed_labels(tmp_path):
+    canvas = Canvas(str(tmp_path / "a.pdf"))
+    form = canvas.acroForm
+    labels = {
+        (90, 708): "Gas",
+        (90, 688): "Wood",
+        (72, 730): "Heating (tick one):",
+        (72, 630): "Smoker",
+        (72, 580): "Full name ____________________",
+        (72, 530): "Town of birth",
+    }
+    for place, label in labels.items():
+        canvas.drawString(*place, label)
+    for number, (x, y, ticked) in enumerate([(72, 705, 0), (72, 685, 1), (120, 627, 0)]):
+        form.checkbox(name=f"Box{number}", checked=bool(ticked), x=x, y=y, size=13)
+    form.textfield(name="Text1", value="Ada Okafor", x=130, y=576, height=16)
+    form.textfield(name="Text2", value="Leeds", x=72, y=506, height=16)
+    canvas.save()
+    parsed = read_file(tmp_path / "a.pdf")
+    assert texts(parsed) == [
+        "Heating (tick one): ☐ Gas ☒ Wood",
+        "Smoker: ☐",
+        "Full name: Ada Okafor",
+        "Town of birth: Leeds",
+    ]
+    at = parsed.text.index("Ada")
+    [[box]] = span_boxes(tmp_path / "a.pdf", 1, parsed.text, [(at, at + 10)], (595, 842))
+    assert box == pytest.approx((130, 250, 250, 266), abs=2)
+
+
+def test_a_scans_narrow_columns_are_read_in_turn_past_what_crosses_them(tmp_path):
+    columns = [
+        "The ferry will stop running for two weeks in March while its engine is taken out and "
+        "sent to the yard, where a new shaft has been waiting since the end of last summer.",
+        "Passengers can take the bus that leaves from the market every hour, and tickets already "
+        "bought for the crossing will be accepted by its drivers until the boat is back.",
+    ]
+    canvas = Canvas(str(tmp_path / "a.pdf"), pagesize=(280, 170))
+    style = ParagraphStyle("", fontName="Times-Roman", alignment=4)
+    for at, text in enumerate(columns):
+        paragraph = Paragraph(text, style)
+        paragraph.drawOn(canvas, 15 + 127 * at, 140 - paragraph.wrap(120, 200)[1])
+    canvas.drawString(40, 144, "Ferry Takes a Rest This Spring")
+    canvas.drawString(70, 45, "Printed at the harbour office")
+    canvas.save()
+    expected = ["Ferry Takes a Rest This Spring", *columns, "Printed at the harbour office"]
+    assert read_file(tmp_path / "a.pdf", force_ocr=True).text.split() == " ".join(expected).split()

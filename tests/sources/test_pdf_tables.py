@@ -302,3 +302,31 @@ def scatter(draw, pool):
 
 def test_a_word_that_runs_over_its_cells_edge_takes_in_no_neighbour(leases):
     assert "| Sampleford Waterworks | $30 |" in read_file(leases / "lease-12.pdf").text
+
+
+@pytest.mark.parametrize("angle", [90, -90, 45])
+@pytest.mark.parametrize("ruled", [True, False])
+def test_turned_headers_stay_over_their_columns(tmp_path, angle, ruled):
+    canvas = Canvas(str(tmp_path / "a.pdf"))
+    canvas.setFont("Helvetica", 10)
+    canvas.drawString(78, 650, "Depot")
+    names = [["Vans in use"], ["Drivers"], ["Fuel", "(litres)"] if angle != 45 else ["Fuel"]]
+    for column, lines in enumerate(names):
+        canvas.saveState()
+        canvas.translate(185 + 60 * column, 650)
+        canvas.rotate(angle)
+        for number, line in enumerate(lines):
+            (canvas.drawString if angle > 0 else canvas.drawRightString)(0, -11 * number, line)
+        canvas.restoreState()
+    canvas.drawString(356, 650, "Cost")
+    body = [[name, "12", "3.5", "410", "97"] for name in ("North", "East", "West", "Harbour")]
+    edges = [72, 170, 230, 290, 350, 410]
+    for number, row in enumerate(body):
+        for x, cell in zip(edges, row, strict=False):
+            canvas.drawString(x + 6, 631 - 20 * number, cell)
+    if ruled:
+        canvas.grid(edges, [745, 645, 625, 605, 585, 565])
+    canvas.save()
+    header = " | ".join(["Depot", *map(" ".join, names), "Cost"])
+    expected = [f"| {header} |", *(f"| {' | '.join(row)} |" for row in body)]
+    assert rows(read_file(tmp_path / "a.pdf")) == expected

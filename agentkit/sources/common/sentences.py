@@ -17,6 +17,7 @@ _STOPS = tuple(".!?:;。！？：；")
 _MAY_END = re.compile(r"[.!?…。！？؟।։።]")
 _CYRILLIC = re.compile("[а-я]{3}")
 _UNSPACED_END = re.compile(r"[。！？]+[”’」』）》]*")
+_NOTE_AFTER_STOP = re.compile(r"([.!?。][\"”’)]?)( ?\^\d+(?:[,–-] ?\^?\d+)*)")
 _CLOSING_QUOTES = re.compile(r"[”’)]{1,3}(?= )")
 _SINGLE_LETTER_END = re.compile(r" [A-Z]\.(?= +([A-Z][a-z]*) )")
 # "Area C. The fee" ends a sentence; "John C. Smith" does not.
@@ -71,6 +72,9 @@ def split_sentences(text: str, start: int, end: int, *, marker: int = 0) -> list
     if not _MAY_END.search(text, body, end - 1):
         return [(start, end)]
     paragraph = _with_code_protected(text[body:end]).replace("\n", " ").replace("\r", " ")
+    if "^" in paragraph:
+        # A footnote's mark belongs to the sentence before it, so the stop is moved past it.
+        paragraph = _NOTE_AFTER_STOP.sub(lambda found: "0" * len(found[2]) + found[1], paragraph)
     ranges: list[Range] = []
     opened = 0
     for cut in _candidate_ends(paragraph):

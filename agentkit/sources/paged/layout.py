@@ -20,9 +20,12 @@ Box = tuple[float, float, float, float]
 # A character, and its box in fractions of the page as shown.
 Glyph = tuple[str, Box]
 SOFT_HYPHEN = "\xad"
+# A box that is empty, and one that is ticked.
+TICKS = ("☐", "☒")
 RIGHT_TO_LEFT = re.compile(r"[\u0590-\u065f\u066e-\u06ef\ufb1d-\ufdff\ufe70-\ufefc]{2,}")
 WIDE = re.compile("[\u2e80-\u9fff\uac00-\ud7af\uff00-\uff60]")
 
+_BOXES = "☐☑☒"
 _UNSPACED = re.compile("[\u2e80-\u9fff\uff00-\uff60]")
 
 
@@ -135,14 +138,17 @@ def _join_level_parts(parts: list[Line]) -> list[Line]:
             last is None
             or last.apart
             or part.apart
-            or abs(part.baseline - last.baseline) > 0.45 * last.size
+            or last.turned != part.turned
+            or abs(part.baseline - last.baseline) > 0.55 * max(last.size, part.size)
             or part.left < last.right - last.size
             or last.text.endswith(SOFT_HYPHEN)
         ):
             lines.append(part)
         else:
-            last.text, last.right = f"{last.text} {part.text}", part.right
-            last.closed = part.closed
+            if len(last.text) < 4 and last.size < part.size:  # The number of a footnote.
+                last.baseline, last.size = part.baseline, part.size
+            last.text += part.text if part.text[0] == "^" else f" {part.text}"
+            last.right, last.closed = part.right, part.closed
     return lines
 
 
@@ -162,6 +168,10 @@ def _wraps(paragraph: list[Line], line: Line, margin: float, leading: float) -> 
         return False
     if above.text.endswith(SOFT_HYPHEN):
         return True
+    # Short options stay with their question, so that an empty box is never quoted alone.
+    if line.text[0] in _BOXES and len(line.text) < 60:
+        close = 0 < line.baseline - above.baseline < 3 * above.size
+        return close and (above.text[0] in _BOXES or above.text.endswith((":", "?", ")")))
     marker = find_marker(above.text, 0, len(above.text))
     if marker and marker.length == len(above.text) and len(paragraph) == 1:
         return True

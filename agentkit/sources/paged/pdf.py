@@ -1,7 +1,5 @@
-"""PDFs: the text layer where a page has one, and OCR where it has not."""
+"""PDFs: the text layer where a page has a sound one, and OCR where it has not."""
 
-import re
-from collections import Counter
 from collections.abc import Iterable, Iterator
 from contextlib import closing
 from pathlib import Path
@@ -14,56 +12,78 @@ from agentkit.sources.common.parsed import Parsed
 from agentkit.sources.common.unseen import left_out_notes
 from agentkit.sources.paged.assembly import Parts, page_notes, parse_pages, words_as_written
 from agentkit.sources.paged.layout import Glyph, Line
+from agentkit.sources.paged.legibility import compare, looks_garbled
 from agentkit.sources.paged.ocr import OCR_PIXELS, Scan, is_postponed, recognise
+from agentkit.sources.paged.ocr.scans import READ
 from agentkit.sources.paged.pdfium import Document, Page
 from agentkit.sources.paged.tables import find_tables
 
 # A scan may carry a stamp or a page number as real text.
 _STAMP_CHARACTERS = 100
-_PRIVATE_USE = re.compile("[\ue000-\uf8ff\ufffd]")
+_UNSURE = "text may be garbled, and OCR did no better; for another script, name its `ocr_language`"
 
 
 def read(path: Path, options: Options) -> Parsed:
     pages: list[Parts] = []
-    remarks, characters, left_out = {}, 0, Counter[str]()
+    remarks, characters, sound_fonts = {}, 0, set[bytes]()
     with closing(Document(path, options.password)) as document:
+        left_out = +document.unread
         for number in range(1, document.length + 1):
-            page, scan = _read_page(document, number, options)
+            page, scan, remarks[number] = _read_page(document, number, options, sound_fonts)
             source = scan or page
             characters += sum(len(line.text) for line in source.lines)
             check_length(characters)
             parts = find_tables(source.lines, source.drawing)
             for part in parts:
                 part.forget_words()
-            pages.append([*parts, *(Line(text, apart=True) for text, _ in page.added)])
-            left_out += page.left_out
-            if scan:
-                remarks[number] = scan.remark
+            fields = page.fields if scan else ()
+            pages.append([*parts, *(Line(field.text, apart=True) for field in fields)])
+            left_out += page.left_out + page.unread
             options.on_page(number, document.length)
         bookmarks = document.bookmarks()
     notes = [*page_notes(pages, remarks), *left_out_notes(left_out)]
     return parse_pages(pages, title=document.title, bookmarks=bookmarks, notes=notes)
 
 
-def _read_page(document: Document, number: int, options: Options) -> tuple[Page, Scan | None]:
-    """The page, and what OCR read on it if that is more than its text."""
+def _read_page(
+    document: Document, number: int, options: Options, sound_fonts: set[bytes]
+) -> tuple[Page, Scan | None, str]:
+    """The page, what OCR read on it if that is to replace its text, and a remark for the notes.
+
+    Fonts that looked garbled, and that OCR then bore out, are added to `sound_fonts`.
+    """
     with document.read(number) as page:
-        text = "".join(line.text for line in page.lines)
-        legible = len(text) if len(_PRIVATE_USE.findall(text)) < len(text) / 2 else 0
-        # OCR would read again what is struck out.
-        typed = legible or page.left_out
-        if options.force_ocr:
-            legible = typed = 0
-        if (
-            legible >= _STAMP_CHARACTERS
-            or (typed and not page.is_mostly_drawn())
-            or page.is_blank()
-        ):
-            return page, None
+        texts = page.by_font
+        doubted = {
+            font
+            for font, text in texts.items()
+            if font not in sound_fonts
+            and looks_garbled(text, is_body=2 * len(text) > page.characters)
+        }
+        is_typed = page.characters >= _STAMP_CHARACTERS or (
+            (page.characters or page.left_out) and not page.is_mostly_drawn()
+        )
+        if page.is_blank() or (is_typed and not doubted and not options.force_ocr):
+            return page, None, ""
     if is_postponed(number):
-        return page, None
-    scan = recognise(document.render(number, OCR_PIXELS), options.ocr_language)
-    return page, scan if sum(len(line.text) for line in scan.lines) > 1.2 * legible else None
+        return page, None, ""
+    image = document.render(number, OCR_PIXELS)
+    for box in page.struck:
+        image.paste("white", [round(a * b) for a, b in zip(box, image.size * 2, strict=True)])
+    scan = recognise(image, options.ocr_language)
+    seen = " ".join(line.text for line in scan.lines)
+    if doubted and not options.force_ocr:
+        trusted = " ".join(text for font, text in texts.items() if font not in doubted)
+        verdict = compare(" ".join(map(texts.__getitem__, doubted)), trusted, seen)
+        if verdict == "sound":
+            sound_fonts |= doubted
+        elif verdict == "garbled" and scan.remark == READ:
+            return page, scan, f"garbled text, {READ}"
+        elif is_typed or len(seen) < 2 * page.characters:
+            return page, None, _UNSURE
+    if options.force_ocr or (not is_typed and len(seen) > 1.2 * page.characters):
+        return page, scan, scan.remark
+    return page, None, ""
 
 
 def render(
@@ -77,10 +97,10 @@ def render(
 def glyphs(path: Path, number: int, options: Options) -> list[list[Glyph]]:
     """A page's characters in the order of its text, and in that of the file."""
     with closing(Document(path, options.password)) as document:
-        _, scan = _read_page(document, number, options)
+        _, scan, _ = _read_page(document, number, options, set())
         with document.read(number) as page:
             source = scan or page
             words = words_as_written(find_tables(source.lines, source.drawing))
             orders = [source.glyphs(words), page.stored_glyphs()]
             orders += [scan.stored_glyphs()] if scan else []
-            return [order + page.added for order in orders]
+            return [order + page.field_glyphs() for order in orders]

@@ -4,10 +4,11 @@ from statistics import median
 
 import cv2
 import numpy as np
+from numpy.typing import NDArray
 
 from agentkit.sources.paged.layout import Box
+from agentkit.sources.paged.ocr.columns import Piece
 from agentkit.sources.paged.ocr.models import Pixels
-from agentkit.sources.paged.ocr.scans import Piece
 
 # The least difference from the paper, out of 255, of a faint letter and of a ruling line.
 _FAINT, _RULED = 24, 45
@@ -55,6 +56,15 @@ def find_rules(contrast: Pixels, pieces: list[Piece]) -> list[Box]:
         top, bottom = max(round(piece.top + margin), 0), round(piece.bottom - margin)
         ink[top:bottom, max(round(piece.left), 0) : round(piece.right)] = 0
     return upright + _strokes(ink, (1, round(2.2 * line_height)), line_height)
+
+
+def find_letters(contrast: Pixels, rules: list[Box]) -> NDArray[np.bool_]:
+    """Where the page has ink, apart from its upright ruling lines."""
+    ink = contrast > _RULED
+    for left, top, right, bottom in rules:
+        if left == right:
+            ink[round(top) : round(bottom), max(round(left) - 4, 0) : round(left) + 5] = False
+    return ink
 
 
 def _strokes(ink: Pixels, shape: tuple[int, int], line_height: float) -> list[Box]:

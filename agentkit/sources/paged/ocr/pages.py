@@ -9,9 +9,10 @@ from numpy.typing import NDArray
 from PIL import Image
 
 from agentkit.sources.paged.layout import RIGHT_TO_LEFT, WIDE
-from agentkit.sources.paged.ocr.ink import find_contrast, find_rules, is_blank
+from agentkit.sources.paged.ocr.columns import Piece, reading_order
+from agentkit.sources.paged.ocr.ink import find_contrast, find_letters, find_rules, is_blank
 from agentkit.sources.paged.ocr.models import Pixels, Reading, find_lines, read_lines
-from agentkit.sources.paged.ocr.scans import Piece, Scan
+from agentkit.sources.paged.ocr.scans import Scan
 
 # A line's four corners, clockwise from the top left of its writing.
 Corners = NDArray[np.float32]
@@ -37,7 +38,8 @@ def read_page(image: Image.Image, language: str | None) -> Scan:
     if not pieces:
         return Scan()
     straight = np.asarray(cv2.warpAffine(darker, straighten, size), np.uint8)
-    return Scan.of(pieces, find_rules(straight, pieces))
+    rules = find_rules(straight, pieces)
+    return Scan.of(reading_order(pieces, find_letters(straight, rules)), rules)
 
 
 def _sides(lines: NDArray[np.float32]) -> tuple[NDArray[np.float32], NDArray[np.float32]]:

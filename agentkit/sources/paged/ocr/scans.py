@@ -5,47 +5,29 @@ from dataclasses import dataclass, field
 from itertools import pairwise
 from statistics import median
 
-import numpy as np
-
 from agentkit.sources.paged.layout import SOFT_HYPHEN, Box, Drawing, Glyph, Line, Word
+from agentkit.sources.paged.ocr.columns import Piece
 
+READ = "read by OCR"
 _BODY_POINTS = 10.0
 # A line's box is about this many ems high.
 _EMS = 1.33
 
 
 @dataclass(slots=True)
-class Piece:
-    """A run of text that the detector found, in pixels of the page once it is straightened."""
-
-    text: str
-    left: float
-    top: float
-    right: float
-    bottom: float
-    # Where each character begins and ends, and its box in fractions of the original image.
-    spans: list[tuple[float, float]]
-    boxes: list[Box]
-
-    @property
-    def height(self) -> float:
-        return self.bottom - self.top
-
-
-@dataclass(slots=True)
 class Scan:
     lines: list[Line] = field(default_factory=list)
     drawing: Drawing = field(default_factory=Drawing)
-    remark: str = "read by OCR"
+    remark: str = READ
     _glyphs: list[Glyph] = field(default_factory=list)
 
     @classmethod
-    def of(cls, pieces: list[Piece], rules: list[Box]) -> "Scan":
-        scan = cls()
+    def of(cls, rows: list[list[Piece]], rules: list[Box]) -> "Scan":
+        scan, pieces = cls(), [piece for row in rows for piece in row]
         usual = median([piece.height for piece in pieces] or [1.0])
         # Pixels become points such that the usual line is body text, as on other pages.
         points = _BODY_POINTS * _EMS / usual
-        for row in _reading_order(pieces):
+        for row in rows:
             # Heights vary with the letters, so similar ones are evened.
             height = median(piece.height for piece in row) / usual
             scan._add_line(row, _BODY_POINTS * (1 if 0.6 < height < 1.4 else height), points)
@@ -84,51 +66,3 @@ class Scan:
         self.lines.append(
             Line(text, row[0].left * points, row[-1].right * points, baseline, size, words=words)
         )
-
-
-def _reading_order(pieces: list[Piece]) -> list[list[Piece]]:
-    """Rows of pieces: columns of prose one after the other, and the cells of a table across."""
-    rows: list[list[Piece]] = []
-    pending = [pieces] if pieces else []
-    while pending:
-        group = pending.pop()
-        if halves := _split_columns(group) or _split_bands(group):
-            pending.extend(reversed(halves))
-            continue
-        band: list[list[Piece]] = []
-        for piece in sorted(group, key=lambda piece: piece.top + piece.bottom):
-            above = band[-1][0] if band else None
-            drop = (piece.top + piece.bottom - above.top - above.bottom) / 2 if above else 0
-            if above and drop < 0.5 * min(piece.height, above.height):
-                band[-1].append(piece)
-            else:
-                band.append([piece])
-        rows.extend(sorted(row, key=lambda piece: piece.left) for row in band)
-    return rows
-
-
-def _split_columns(group: list[Piece]) -> list[list[Piece]]:
-    ordered, reach = sorted(group, key=lambda piece: piece.left), 0.0
-    for index, piece in enumerate(ordered):
-        if index > 1 and piece.left > reach and len(ordered) - index > 1:
-            halves = [ordered[:index], ordered[index:]]
-            if all(map(_is_prose, halves)):
-                return halves
-        reach = max(reach, piece.right)
-    return []
-
-
-def _is_prose(pieces: list[Piece]) -> bool:
-    """Whether most of the text is in long pieces. A justified line may come as several."""
-    lengths = [len(piece.text) for piece in pieces]
-    return sum(length for length in lengths if length >= 15) > 0.6 * sum(lengths)
-
-
-def _split_bands(group: list[Piece]) -> list[list[Piece]]:
-    ordered = sorted(group, key=lambda piece: piece.top)
-    reach = np.maximum.accumulate([piece.bottom for piece in ordered])
-    gaps = np.array([piece.top for piece in ordered[1:]]) - reach[:-1]
-    if not len(gaps) or gaps.max() <= 0:
-        return []
-    cut = int(gaps.argmax()) + 1
-    return [ordered[:cut], ordered[cut:]]

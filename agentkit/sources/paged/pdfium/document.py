@@ -5,20 +5,23 @@ import threading
 from collections import Counter
 from collections.abc import Iterable, Iterator
 from contextlib import closing, contextmanager
-from itertools import islice
+from itertools import groupby, islice
 from pathlib import Path
 from typing import Any
 
+import numpy as np
 import pypdfium2
 import pypdfium2.raw as raw
 from PIL import Image
 
 from agentkit.errors import SourceError
 from agentkit.sources.common.limits import check_page, check_page_count
+from agentkit.sources.common.unseen import STRUCK
 from agentkit.sources.paged.bookmarks import Bookmark
-from agentkit.sources.paged.layout import Box, Glyph, Line, Word
-from agentkit.sources.paged.pdfium.annotations import read_annotations
-from agentkit.sources.paged.pdfium.calls import Floats, string
+from agentkit.sources.paged.forms import place_fields
+from agentkit.sources.paged.layout import Glyph, Line, Word
+from agentkit.sources.paged.pdfium.annotations import ATTACHED, read_annotations
+from agentkit.sources.paged.pdfium.calls import string
 from agentkit.sources.paged.pdfium.letters import GONE, clean
 from agentkit.sources.paged.pdfium.shapes import read_shapes
 from agentkit.sources.paged.pdfium.text import TextLayer
@@ -43,16 +46,21 @@ class Page:
         layer.read_symbols(self._shapes.objects, self._shapes.fonts)
         self._stored = layer.characters
         marks = read_annotations(page, layer.frame)
-        # Filled fields and text typed onto the page, each with its box as shown.
-        self.added: list[Glyph] = [
-            (text, _box(layer.shown(corners))) for text, corners in marks.texts
-        ]
+        self.fields = marks.fields
         words = Words(layer)
-        self.lines: list[Line] = words.lines(self.drawing.rules)
+        self.lines: list[Line] = words.lines(self.drawing.rules, every_word=bool(self.fields))
         self._stored_words = [word for line in self.lines for word in line.words]
+        self.by_font = {font: " ".join(lines) for font, lines in words.by_font.items()}
+        self.unread = marks.unread + Counter({"off-page line": words.lines_off_page})
         self.left_out: Counter[str] = Counter()
+        # Where the struck-out characters lie, in fractions of the page as shown.
+        self.struck: list[list[float]] = []
         if unseen := self.lines and find_unseen(page, layer, words, self._shapes, marks):
             self._leave_out(unseen)
+        # Its own text, before any field's is added.
+        self.characters = sum(len(line.text) for line in self.lines)
+        if self.fields:
+            place_fields(self.lines, self.fields, len(self._stored))
 
     def _leave_out(self, reasons: dict[int, str]) -> None:
         last = -1
@@ -60,11 +68,26 @@ class Page:
             if reasons.get(last) != reasons[index] or self._stored[last + 1 : index].strip():
                 self.left_out[reasons[index]] += 1
             last = index
+        struck = [index for index, reason in reasons.items() if reason == STRUCK]
+        self.struck = self._layer.shown(self._layer.corners(struck)).tolist()
         self._layer.replace(dict.fromkeys(reasons, GONE))
-        self.lines = Words(self._layer).lines(self.drawing.rules)
+        self.lines = Words(self._layer).lines(self.drawing.rules, every_word=bool(self.fields))
+
+    def field_glyphs(self) -> list[Glyph]:
+        """Each field as it is written without a printed label, with its box."""
+        boxes = np.array([field.box for field in self.fields]).reshape(-1, 2)
+        # A frame is its own inverse.
+        shown = self._layer.shown(self._layer.frame.points(boxes)).tolist()
+        return [(field.text, tuple(box)) for field, box in zip(self.fields, shown, strict=True)]
 
     def glyphs(self, words: Iterable[Word]) -> list[Glyph]:
-        return self._glyphs(words, self._layer.characters)
+        glyphs, fields, count = [], self.field_glyphs(), len(self._stored)
+        for is_field, run in groupby(words, lambda word: word.start >= count):
+            if is_field:
+                glyphs += [(word.text, fields[word.start - count][1]) for word in run]
+            else:
+                glyphs += self._glyphs(run, self._layer.characters)
+        return glyphs
 
     def stored_glyphs(self) -> list[Glyph]:
         """Every character in the order of the file, with those that are left out."""
@@ -99,6 +122,8 @@ class Document:
                 self.length = len(self._pdf)
                 check_page_count(self.length)
                 self.title = string(raw.FPDF_GetMetaText, self._pdf, b"Title")
+                self.unread = Counter({ATTACHED: self._pdf.count_attachments()})
+                self.unread["dynamic XFA form"] = self._pdf.get_formtype() == raw.FORMTYPE_XFA_FULL
             except BaseException:
                 self._pdf.close()
                 raise
@@ -152,8 +177,3 @@ def _render(page: Any, max_pixels: int) -> Image.Image:
     with closing(page.render(scale=min(scale, _MAX_SCALE))) as bitmap:
         image: Image.Image = bitmap.to_pil().convert("RGB")
     return image
-
-
-def _box(boxes: Floats) -> Box:
-    [[left, top, right, bottom]] = boxes.tolist()
-    return left, top, right, bottom

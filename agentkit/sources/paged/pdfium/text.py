@@ -31,7 +31,7 @@ class Settings(NamedTuple):
 
 
 @lru_cache(maxsize=1024)
-def _is_bold(font: bytes) -> bool:
+def is_bold(font: bytes) -> bool:
     return _BOLD_NAME.search(font) is not None
 
 
@@ -120,9 +120,9 @@ class TextLayer:
         lengths = np.hypot(matrices[:, :1], matrices[:, 1:2])
         return Settings(np.fmax(sizes, 0.1), matrices[:, :2] / np.fmax(lengths, 1e-9))
 
-    def are_bold(self, indices: Iterable[int]) -> list[bool]:
+    def font_names(self, indices: Iterable[int]) -> list[bytes]:
         fonts = map(function("FPDFTextObj_GetFont"), self.owners(indices))
-        return [_is_bold(self._font_name(font)) for font in fonts]
+        return list(map(self._font_name, fonts))
 
     def reading_order(self, start: int, end: int) -> list[int]:
         """A word's indices, with Arabic and Hebrew letters from right to left."""

@@ -1,7 +1,9 @@
 """A page's characters as words and lines."""
 
-from bisect import bisect_right
-from collections.abc import Iterator
+import re
+from bisect import bisect_left, bisect_right
+from collections import defaultdict
+from collections.abc import Iterable, Iterator
 from itertools import repeat
 
 import numpy as np
@@ -10,7 +12,7 @@ from numpy.typing import NDArray
 from agentkit.sources.paged.layout import RIGHT_TO_LEFT, Box, Line, Word, may_have_leader
 from agentkit.sources.paged.pdfium.calls import Floats, Frame
 from agentkit.sources.paged.pdfium.letters import GONE, clean
-from agentkit.sources.paged.pdfium.text import TextLayer
+from agentkit.sources.paged.pdfium.text import TextLayer, is_bold
 
 Indices = NDArray[np.intp]
 
@@ -20,6 +22,10 @@ _IS_SPACE = np.array([chr(code).isspace() for code in range(0x3002)])
 _PROSE_WORDS, _PROSE_GAP = 6, 0.44
 # The least cosine between two directions of writing that count as one.
 _SAME_WAY = 0.98
+# More letters than a word has, in a script that is written with spaces.
+_LONG_WORD = 18
+_RUN_TOGETHER = re.compile(rf"(?:[^\W\d_\u0e00-\uabff\uf900-\uffff][,.\x01-\x1f]?){{{_LONG_WORD}}}")
+_NOTE_NUMBER = re.compile(r"\d{1,3}(?=[^\W\d_])")
 
 
 class Words:
@@ -27,13 +33,25 @@ class Words:
 
     def __init__(self, layer: TextLayer) -> None:
         self._layer = layer
+        # What `lines` meets: each font's lines as the file has them, and those beyond the edges.
+        self.by_font: dict[bytes, list[str]] = defaultdict(list)
+        self.lines_off_page = 0
         codes = np.frombuffer(layer.characters.encode("utf-32-le", "surrogatepass"), np.uint32)
         spaces = _IS_SPACE.take(codes, mode="clip")
         # PDFium writes U+FFFE (U+0002 by character) for a hyphen at a line's end, with no break.
         breaks = np.flatnonzero((codes == ord("\n")) | (codes == 0xFFFE) | (codes == 2)) + 1
         breaks = np.concatenate([breaks, self._breaks_after_dashes(codes, spaces)])
-        self._codes = codes
-        self.starts, self.ends = _word_ranges(codes, spaces, breaks)
+        self._codes, self._spaces = codes, spaces
+        turning = self._measure(breaks, [])
+        turns, lost = self._turns(turning), self._lost_spaces()
+        self._respaced = bool(lost)
+        if turns or lost:
+            self._measure(np.append(breaks, turns).astype(np.intp), lost)
+
+    def _measure(self, breaks: Indices, lost: list[int]) -> Indices:
+        """Finds the words and lines, and gives the lines of which some part is turned."""
+        layer, codes = self._layer, self._codes
+        self.starts, self.ends = _word_ranges(codes, self._spaces, [*breaks.tolist(), *lost])
         count = len(self.starts)
         origins = layer.origins(self.starts.tolist())
         self.baselines = origins[:, 1]
@@ -65,9 +83,13 @@ class Words:
             self._sizes[understated] = 2 * np.median(widths[three][:, understated])
         self.sizes: Floats = self._sizes.repeat(last + 1 - first)
         self.turned = self._turned.repeat(last + 1 - first)
+        return np.flatnonzero((directions @ layer.frame < _SAME_WAY).reshape(3, -1).any(axis=0))
 
-    def lines(self, rules: list[Box]) -> list[Line]:
-        """The lines within the page's edges, in the file's order."""
+    def lines(self, rules: list[Box], *, every_word: bool = False) -> list[Line]:
+        """The lines within the page's edges, in the file's order.
+
+        With `every_word`, the words of plain prose are told apart too.
+        """
         if not len(self.starts):
             return []
         layer, boxes = self._layer, self.boxes
@@ -78,8 +100,12 @@ class Words:
             np.minimum.reduceat(boxes[:, 0], firsts),
             np.maximum.reduceat(boxes[:, 2], firsts),
         )
-        bold = layer.are_bold([*self.starts[firsts].tolist(), *(self.ends[stops - 1] - 1).tolist()])
-        raised = self._raised()
+        fonts = layer.font_names(
+            [*self.starts[firsts].tolist(), *(self.ends[stops - 1] - 1).tolist()]
+        )
+        bold = list(map(is_bold, fonts))
+        marks = self._raised()
+        raised = sorted(marks)
         columns = (
             firsts,
             stops,
@@ -87,7 +113,7 @@ class Words:
             rights,
             self._baselines,
             self._sizes,
-            self._are_prose(lefts, rights, rules, raised),
+            self._are_prose(lefts, rights, rules, raised) & (not every_word and not self._respaced),
         )
         shown = np.logical_or.reduceat(inside, firsts).tolist()
         starts, ends, baselines = self.starts.tolist(), self.ends.tolist(), self.baselines.tolist()
@@ -97,10 +123,13 @@ class Words:
             zip(*(column.tolist() for column in columns), strict=True)
         ):
             if not shown[number]:
+                self.lines_off_page += 1
                 continue
             opens_bold, ends_bold = bold[number], bold[number + len(firsts)]
             heavy = opens_bold and ends_bold
             text = layer.characters[starts[a] : ends[b - 1]]
+            # By its last letter, since its first may be a bullet.
+            self.by_font[fonts[number + len(firsts)]].append(text)
             plain = text.isascii() and text.isprintable()
             if prose and (plain or not RIGHT_TO_LEFT.search(text)) and not may_have_leader(text):
                 text = text if plain and "  " not in text else clean(text)
@@ -112,8 +141,9 @@ class Words:
                     Word(*others, starts[a + 1], ends[b - 1]),
                 ]
             else:
-                texts = self._texts(starts[a:b], ends[a:b], plain, raised)
-                weights = repeat(heavy) if opens_bold == ends_bold else layer.are_bold(starts[a:b])
+                texts = self._texts(starts[a:b], ends[a:b], plain, raised, marks)
+                mixed = opens_bold != ends_bold
+                weights = map(is_bold, layer.font_names(starts[a:b])) if mixed else repeat(heavy)
                 placed = word_lefts[a:b], word_rights[a:b], baselines[a:b], repeat(size)
                 words = list(map(Word, texts, *placed, weights, starts[a:b], ends[a:b]))
                 text = " ".join(filter(None, texts))
@@ -150,15 +180,22 @@ class Words:
         return prose
 
     def _texts(
-        self, starts: list[int], ends: list[int], plain: bool, raised: list[int]
+        self,
+        starts: list[int],
+        ends: list[int],
+        plain: bool,
+        raised: list[int],
+        marks: dict[int, str],
     ) -> list[str]:
         characters = self._layer.characters
         texts = [characters[start:end] for start, end in zip(starts, ends, strict=True)]
         for index in reversed(
-            raised[bisect_right(raised, starts[0]) : bisect_right(raised, ends[-1])]
+            raised[bisect_left(raised, starts[0]) : bisect_left(raised, ends[-1])]
         ):
             at = bisect_right(starts, index) - 1
-            texts[at] = f"{texts[at][: index - starts[at]]}^{texts[at][index - starts[at] :]}"
+            texts[at] = (
+                texts[at][: index - starts[at]] + marks[index] + texts[at][index - starts[at] :]
+            )
         for at, text in enumerate(() if plain else texts):
             if RIGHT_TO_LEFT.search(text):
                 text = "".join(
@@ -195,24 +232,73 @@ class Words:
                 breaks.append(after)
         return np.array(breaks, np.intp)
 
-    def _raised(self) -> list[int]:
-        """Where a power or a footnote's number begins, which would lengthen the figure before."""
-        codes = self._codes
-        figure = np.concatenate([[False], codes - ord("0") < 10, [False]])
-        # A power may have a minus sign.
-        figure[1:-1] |= ((codes == ord("-")) | (codes == ord("−"))) & figure[:-2] & figure[2:]
-        runs = np.flatnonzero(figure[1:] != figure[:-1]).reshape(-1, 2) - (0, 1)
-        raised = []
-        for start, last, drop in self._drops(runs[runs[:, 0] < runs[:, 1]].ravel().tolist()):
-            if drop > 0:
-                continue
-            indices = range(start, last + 1)
-            sizes = self._layer.settings(indices).sizes
-            baselines = self._layer.origins(indices)[:, 1]
-            lifted = (baselines < baselines[0] - 0.2 * sizes[0]) & (sizes < 0.9 * sizes[0])
-            if lifted[-1]:
-                raised.append(start + int(lifted.argmax()))
-        return raised
+    def _turns(self, lines: Indices) -> list[int]:
+        """Where turned text ends or steps to another line. PDFium sees no break there."""
+        turns = []
+        for number in lines.tolist():
+            start, end = self.starts[self._edges[number]], self.ends[self._edges[number + 1] - 1]
+            shown = (np.flatnonzero(~self._spaces[start:end]) + start).tolist()
+            sizes, ways = self._layer.settings(shown)
+            x, y = np.diff(self._layer.frame.points(self._layer.origins(shown)), axis=0).T
+            along, across = x * ways[1:, 0] + y * ways[1:, 1], x * ways[1:, 1] - y * ways[1:, 0]
+            # Text on a curve turns a little at each letter.
+            turned = (ways[1:] * ways[:-1]).sum(axis=1) < 0.8
+            moved = (np.abs(across) > 0.7 * sizes[1:]) | (np.abs(along) > 3 * sizes[1:])
+            turns += [shown[at + 1] for at in np.flatnonzero(turned | moved)]
+        return turns
+
+    def _lost_spaces(self) -> list[int]:
+        """Where words begin, on a page whose gaps are so narrow that PDFium ran them together."""
+        characters = self._layer.characters
+        long = self.ends - self.starts >= _LONG_WORD
+        ranges = zip(self.starts[long].tolist(), self.ends[long].tolist(), strict=True)
+        runs = [bounds for bounds in ranges if _RUN_TOGETHER.search(characters, *bounds)]
+        if not runs or len(self._gaps_within(runs)) < 2 * len(runs):
+            return []
+        return self._gaps_within(zip(self.starts.tolist(), self.ends.tolist(), strict=True))
+
+    def _gaps_within(self, words: Iterable[tuple[int, int]]) -> list[int]:
+        """The characters that stand further from the one before than their word's others do."""
+        found = []
+        for start, end in words:
+            # A space may have come out as a control character.
+            shown = np.flatnonzero(self._codes[start:end] > ord(" ")) + start
+            if len(shown) > 2:
+                left, top, right, bottom = self._layer.boxes(shown.tolist()).T
+                gaps = np.maximum(left[1:] - right[:-1], left[:-1] - right[1:])
+                apart = gaps > max(np.median(gaps), 0) + 0.06 * (bottom - top)[1:]
+                found += shown[1:][apart & (self._codes[shown[1:]] < 0xE00)].tolist()
+        return found
+
+    def _raised(self) -> dict[int, str]:
+        """What to write at each index, so that a raised figure joins nothing beside it."""
+        codes, starts, sizes = self._codes, self.starts, self.sizes
+        figure = np.append(codes - ord("0") < 10, False)
+        lasts = np.flatnonzero(figure[:-1] & ~figure[1:])
+        words = starts.searchsorted(lasts, side="right") - 1
+        # A figure that opens a word is measured against the word before, if that is close.
+        lifts = self.baselines[:-1] - self.baselines[1:]
+        close = np.abs(self.boxes[1:, 0] - self.boxes[:-1, 2]) < 0.4 * sizes[:-1]
+        opening = figure[starts[1:]] & close & (lifts > 0.2 * sizes[:-1]) & (lifts < sizes[:-1])
+        spans = [(self.ends[at] - 1, starts[at + 1]) for at in np.flatnonzero(opening)]
+        inner = lasts > starts[words]
+        lasts, words = lasts[inner], words[inner]
+        lifted = self._layer.origins(lasts.tolist())[:, 1] < self.baselines[words] - 0.5
+        spans += zip(starts[words[lifted]], lasts[lifted], strict=True)
+        marks = {}
+        for start, last in spans:
+            indices = [at for at in range(max(start, last - 20), last + 1) if codes[at] > ord(" ")]
+            size, direction = self._layer.settings(indices)
+            rise = -self._layer.origins(indices)[:, 1]
+            low = (rise < rise[-1] - 0.2 * size) & (size[-1] < 0.9 * size)
+            if low.any() and direction[-1] @ self._layer.frame >= _SAME_WAY:
+                marks[indices[np.flatnonzero(low)[-1] + 1]] = "^"
+        # A footnote begins with its own raised number.
+        firsts = self._edges[:-1]
+        for at in firsts[self.baselines[firsts] < self._baselines - 0.2 * self._sizes].tolist():
+            if number := _NOTE_NUMBER.match(self._layer.characters, starts[at], self.ends[at]):
+                marks[number.end()] = " "
+        return marks
 
     def _drops(self, pairs: list[int]) -> Iterator[tuple[int, int, float]]:
         """Of indices given in pairs, those that are not level, and how far the second drops."""
@@ -222,13 +308,11 @@ class Words:
             yield pairs[2 * at], pairs[2 * at + 1], float(drops[at])
 
     def _turn(self, line: Line, number: int) -> Line:
-        """Measures a line along its own writing. To the page it is one word, at its middle."""
+        """Measures a line along its own writing. To the page it is one word, at its lower end."""
         start, end = line.words[0].start, line.words[-1].end
-        boxes = self.boxes[self._edges[number] : self._edges[number + 1]]
-        middle = float(boxes[:, 1].min() + boxes[:, 3].max()) / 2
-        line.words = [
-            Word(line.text, line.left, line.right, middle, line.size, line.bold, start, end)
-        ]
+        boxes = self._layer.boxes([start, end - 1])
+        left, _, right, foot = boxes[boxes[:, 3].argmax()].tolist()
+        line.words = [Word(line.text, left, right, foot, line.size, line.bold, start, end)]
         # A frame is its own inverse.
         origins = self._layer.frame.points(self._layer.origins([start, end - 1]))
         along, across = Frame(*self._directions[number]).points(origins).T.tolist()
@@ -238,7 +322,7 @@ class Words:
 
 
 def _word_ranges(
-    codes: NDArray[np.uint32], spaces: NDArray[np.bool_], breaks: Indices
+    codes: NDArray[np.uint32], spaces: NDArray[np.bool_], breaks: list[int]
 ) -> tuple[Indices, Indices]:
     written = np.concatenate([[False], ~spaces, [False]])
     joined = written[:-1] & written[1:]

@@ -1,10 +1,11 @@
 """Finds the tables among a page's lines, by its ruling lines and by how its words line up."""
 
 import re
+from bisect import bisect
 from dataclasses import replace
 from itertools import chain, pairwise
 
-from agentkit.sources.paged.layout import Drawing, Line, Word, may_have_leader
+from agentkit.sources.paged.layout import Drawing, Line, Word, join_wrapped, may_have_leader
 from agentkit.sources.paged.tables.aligned import read_aligned
 from agentkit.sources.paged.tables.charts import is_axis, is_chart
 from agentkit.sources.paged.tables.phrases import Row, make_rows
@@ -27,7 +28,8 @@ def find_tables(lines: list[Line], drawing: Drawing) -> list[Line | PageTable]:
     frames = page.take_ruled_tables()
     level = [line for line in page.parts() if isinstance(line, Line) and line.is_placed]
     for flow in _join_framed(list(split_flows(level)), frames):
-        for rows in find_regions(make_rows(_level_words(flow), page.ruling.upright), page.ruling):
+        words = _level_words(flow) + page.turned_names()
+        for rows in find_regions(make_rows(words, page.ruling.upright), page.ruling):
             page.take_aligned_table(rows)
     page.mark_lines()
     return page.parts()
@@ -41,6 +43,8 @@ class _Page:
         for line in lines:
             if line.is_placed and _TYPED_RULE.fullmatch(line.text):
                 rules += [(w.left, w.baseline - 2, w.right, w.baseline - 2) for w in line.words]
+            elif line.turned and self._lines and _goes_on(self._lines[-1], line):
+                self._lines[-1] = _joined(self._lines[-1], line)
             else:
                 self._lines.append(line)
         self.ruling = Ruling(replace(drawing, rules=rules))
@@ -61,6 +65,20 @@ class _Page:
             elif len(lattice.xs) > 3:
                 frames.append(lattice)
         return frames
+
+    def turned_names(self) -> list[Word]:
+        """Turned labels that stand side by side, as the names of narrow columns do."""
+        turned = [line.words[0] for line in self._lines if line.turned]
+        turned = [word for word in turned if word.start not in self._taken]
+        feet = sorted(word.baseline for word in turned)
+        return [
+            word
+            for word in turned
+            if bisect(feet, word.baseline + 2 * word.size)
+            - bisect(feet, word.baseline - 2 * word.size)
+            > 1
+            and any(map(str.isalpha, word.text))
+        ]
 
     def take_aligned_table(self, rows: list[Row]) -> None:
         starts = [word.start for row in rows for word in row.words]
@@ -97,6 +115,21 @@ class _Page:
                 if table := self._taken.get(word.start):
                     parts.setdefault(id(table), table)
         return list(parts.values())
+
+
+def _goes_on(above: Line, line: Line) -> bool:
+    """Whether a turned line is the next of one label."""
+    beside = line.left < above.right and above.left < line.right
+    return above.turned and beside and 0 < line.baseline - above.baseline < 1.35 * line.size
+
+
+def _joined(above: Line, line: Line) -> Line:
+    [first], [last] = above.words, line.words
+    text = above.text + join_wrapped(above.text, line.text) + line.text
+    left, right = min(first.left, last.left), max(first.right, last.right)
+    foot = max(first.baseline, last.baseline)
+    word = first._replace(text=text, left=left, right=right, baseline=foot, end=last.end)
+    return replace(line, text=text, words=[word])
 
 
 def _may_hold_cells(lines: list[Line], drawing: Drawing) -> bool:

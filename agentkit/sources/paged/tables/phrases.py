@@ -20,12 +20,12 @@ _SIGN = r"(?:[A-Z]{0,2}[$€£¥₹]|[-+−–(<>≤≥~±])"
 _FIGURE = re.compile(
     rf"(?:{_SIGN} ?){{0,3}}[.,]?\d[\d.,'’]*(?<!,)(?: \d{{3}}[\d.,]*)*"
     r"(?: ?(?:[%)x×*†‡€]|[kKMB]n?\b|bps?|pts?))*"
-    r"(?: ?\(\w\)|\^\d+| \([-+−]?[\d.,]+ ?%?\))?"
+    r"(?: ?\(\w\)| ?\^\d+| \([-+−]?[\d.,]+ ?%?\))?"
 )
 _BLANK = re.compile(
     r"[$€£¥]? ?(?:[-–—−*†‡#]+ ?%?|\.{2,3}|nil|none|\(?n[./]?[am]\.?\)?|\(\w\))", re.IGNORECASE
 )
-_YEAR = re.compile(r"(?:19|20)\d\d(?: ?\(\w\)|\^\d+|\*+)?")
+_YEAR = re.compile(r"(?:19|20)\d\d(?: ?\(\w\)| ?\^\d+|\*+)?")
 _CURRENCY = re.compile(r"\(?[A-Z]{0,2}[$€£¥₹]\(?")
 _OPEN_END = re.compile(rf"(?:[,/&{SOFT_HYPHEN}]|\S-| (?:and|or|of|the|to|for|in|on|from|by|with))$")
 _CLOSING = frozenset(["%", ")", ")%", "%)"])

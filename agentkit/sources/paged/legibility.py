@@ -1,0 +1,121 @@
+"""Whether a text layer says what its page shows.
+
+A font's map from glyphs to letters may be missing or wrong. Letter statistics raise the doubt
+cheaply and in any language, and OCR settles it.
+"""
+
+import re
+import unicodedata
+from typing import Literal
+
+# Each character is classed as one of these: a `v`owel or `c`onsonant (`V` and `C` for Latin ones
+# outside ASCII), a `l`etter of a script without either, a `s`ymbol that prose and tables seldom
+# have, a `?` that no language has, or a space for the rest.
+_VOWELS = "aeiouyæøœıəаеиоуыэюяіїєαεηιουω"
+# These are over half of the letters in any language that is written in Latin ones.
+_COMMON = "aeinorst"
+_NOT_LETTERS = bytes(code for code in range(128) if not chr(code).isalpha())
+_ALPHABETS = ("LATIN", "CYRILLIC", "GREEK")
+# For each national character set, the codes of its everyday Han characters or Hangul syllables.
+_EVERYDAY = {
+    "gb2312": (b"\xb0\xa1", b"\xd7\xf9"),
+    "big5": (b"\xa4\x40", b"\xc6\x7e"),
+    "shift_jis": (b"\x88\x9f", b"\x98\x72"),
+    "euc_kr": (b"\xb0\xa1", b"\xc8\xfe"),
+}
+_UNREADABLE_RUN = re.compile(r"\?{3,}")
+_ALPHABETIC = re.compile("[\u0370-\u1dff]")
+# In characters: the least text that can be judged, and the most that need be.
+_SHORTEST, _SAMPLE = 12, 600
+
+
+class _Classes(dict[int, str]):
+    def __missing__(self, code: int) -> str:
+        self[code] = _class_of(chr(code))
+        return self[code]
+
+
+_CLASSES = _Classes()
+
+
+def _class_of(character: str) -> str:
+    category, name = unicodedata.category(character), unicodedata.name(character, "")
+    if character.isspace() or character in "\0\x02\ufffe" or category in ("Cf", "Cs"):
+        return " "
+    if category[0] == "C" or character == "\ufffd":
+        return "?"
+    if name.startswith(("CJK UNIFIED", "HANGUL SYLLABLE")):
+        codes = ((character.encode(name, "ignore"), span) for name, span in _EVERYDAY.items())
+        return "l" if any(first <= code <= last for code, (first, last) in codes) else "?"
+    if category[0] == "L" and name.startswith(_ALPHABETS):
+        kind = "v" if unicodedata.normalize("NFKD", character.lower())[0] in _VOWELS else "c"
+        return kind.upper() if name.startswith("LATIN") and not character.isascii() else kind
+    return "l" if category[0] in "LM" else "s" if character in "!\"#&'*+;<=>?@" else " "
+
+
+def looks_garbled(text: str, *, is_body: bool = True) -> bool:
+    """Whether a text is unlike any language. Code, formulas and tables seldom are.
+
+    Args:
+        text: What one font writes on a page.
+        is_body: Whether it is most of the page. If not it may be code, whose letters are unusual.
+
+    Returns:
+        True if it is worth comparing with the page's pixels.
+    """
+    # Each word counts once, so that a table's recurring marks and units do not decide.
+    words = dict.fromkeys(text[:_SAMPLE].split())
+    sample = " ".join(words)
+    classes = sample.translate(_CLASSES)
+    size = len(sample) - len(words)
+    if size < _SHORTEST:
+        return False
+    if "???" in classes and sum(map(len, _UNREADABLE_RUN.findall(classes))) > 0.2 * size:
+        return len(set(sample)) > 8
+    # Glyph numbers that are taken for letters fall in one alphabet after another.
+    if not sample.isascii() and len({ord(one) >> 7 for one in _ALPHABETIC.findall(sample)}) > 5:
+        return True
+    plain = classes.lower()
+    letters = plain.count("v") + plain.count("c")
+    if letters >= _SHORTEST and classes.count("V") + classes.count("C") > 0.6 * letters:
+        return True
+    if size < 4 * _SHORTEST:
+        return False
+    if classes.count("s") > max(0.25 * size, letters + classes.count("l")):
+        return len(set(sample)) > 20
+    # In every language with an alphabet, vowels and consonants mostly take turns.
+    pairs = letters - (runs := len(plain.replace("s", " ").replace("l", " ").split()))
+    turns = plain.count("vc") + plain.count("cv")
+    if pairs <= max(2 * runs, 0.5 * size):
+        return False
+    chance = 1.2 * pairs**0.5
+    lower = sample.lower()
+    latin = len(lower.encode("ascii", "ignore").translate(None, _NOT_LETTERS))
+    common = sum(map(lower.count, _COMMON))
+    return turns < 0.5 * pairs - chance or (
+        is_body and latin > 0.9 * letters and common < 0.53 * latin - chance
+    )
+
+
+def compare(doubted: str, trusted: str, seen: str) -> Literal["sound", "garbled", "unsure"]:
+    """Settles a doubt.
+
+    Args:
+        doubted: The part of a page's text layer that looks garbled.
+        trusted: The rest of it.
+        seen: What OCR read on the page.
+
+    Returns:
+        "garbled" if OCR read other words in its place, and missed little else.
+    """
+    odd, rest, read = map(_trigrams, (doubted, trusted, seen))
+    if len(odd & read) > 0.6 * len(odd):
+        return "sound"
+    gained = len(read - odd - rest) > 0.3 * len(odd)
+    kept = len(rest & read) >= 0.7 * len(rest) or len(rest) < 0.2 * len(odd)
+    return "garbled" if gained and kept and not looks_garbled(seen) else "unsure"
+
+
+def _trigrams(text: str) -> set[str]:
+    text = "".join(text.lower().split())
+    return {text[at : at + 3] for at in range(len(text) - 2)}
