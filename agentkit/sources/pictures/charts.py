@@ -12,7 +12,7 @@ from agentkit.sources.paged.layout import Box, Line, Word
 from agentkit.sources.paged.ocr import Scan
 from agentkit.sources.paged.pdfium import Page
 from agentkit.sources.paged.tables import PageTable, find_tables
-from agentkit.sources.pictures.shapes import distance, drawn_figures
+from agentkit.sources.pictures.shapes import distance
 
 _NUMBER = re.compile(r"[$€£¥]?([-−+]?)[$€£¥]?(\d[\d,]*(?:\.\d+)?) ?(?:%|[kKmMB]|bn)?")
 _YEAR = re.compile(r"(?:19|20)\d\d")
@@ -37,6 +37,11 @@ class _Label(NamedTuple):
         return (self.left + self.right) / 2
 
     @property
+    def top(self) -> float:
+        """The middle of its first line."""
+        return self.words[0].baseline - 0.3 * self.size
+
+    @property
     def value(self) -> float | None:
         found = _NUMBER.fullmatch(self.text)
         return found and float(found[1].replace("−", "-") + found[2].replace(",", ""))
@@ -55,7 +60,7 @@ def page_parts(page: Page | Scan) -> list[Line | PageTable]:
     if isinstance(page, Scan):
         regions, colours = [[-np.inf, -np.inf, np.inf, np.inf]], {}
     else:
-        regions = [np.add(box, _LABEL_MARGINS).tolist() for box, _ in drawn_figures(drawing)]
+        regions = [np.add(box, _LABEL_MARGINS).tolist() for box, _ in page.figures]
         colours = page.colours
     written: list[Line] = []
     for left, top, right, bottom in regions:
@@ -87,18 +92,20 @@ def _read_chart(labels: list[_Label], colours: dict[Box, int]) -> tuple[list[Lin
     series = _legend(labels, colours)
     labels = [each for each in labels if each not in series.values()]
     numbers = [each for each in labels if each.value is not None]
+    labels = [*numbers, *_unwrapped([each for each in labels if each.value is None], numbers)]
     upright = [run for edge in ("right", "left") for run in _scales(numbers, edge, "y")]
     ticks = [each for run in upright + _scales(numbers, "y", "x") for each in run]
     values = [each for each in numbers if each not in ticks]
     if not any((v.value or 0) > 999 and not _YEAR.fullmatch(v.text) for v in values):
         values = [each for each in values if not _YEAR.fullmatch(each.text)]
     names = [each for each in labels if each not in values]
-    for edge, along in (("y", "x"), ("right", "y"), ("left", "y")):
+    for edge, along in (("top", "x"), ("right", "y"), ("left", "y")):
         for run in _aligned(names, edge, along):
             if along == "y" and all(each in ticks for each in run) and not _is_years(run):
                 continue
             if paired := _pair(run, values, along):
-                lines = [_line(name, found, series, colours) for name, found in paired.items()]
+                bars = {box: series[c].text for box, c in colours.items() if c in series}
+                lines = list(_lines(paired, bars, along))
                 used = [*paired, *(value for found in paired.values() for value in found)]
                 return lines, used + [each for each in ticks if each not in run]
     others = [each for each in labels if each not in ticks]
@@ -111,6 +118,27 @@ def _read_chart(labels: list[_Label], colours: dict[Box, int]) -> tuple[list[Lin
         and not _is_years(run)
         for tick in run
     ]
+
+
+def _unwrapped(names: list[_Label], numbers: list[_Label]) -> list[_Label]:
+    """Joins the lines of a name. A line with a number beside it is a name of its own."""
+    joined: list[_Label] = []
+    open_ended: list[_Label] = []
+    for name in sorted(names, key=lambda each: each.y):
+        if any(abs(number.y - name.y) < 0.25 * name.size for number in numbers):
+            joined.append(name)
+            continue
+        for above in open_ended:
+            shift = min(abs(getattr(above, e) - getattr(name, e)) for e in ("left", "right", "x"))
+            step = name.words[0].baseline - above.words[-1].baseline
+            if shift < name.size / 2 and 0.5 < step / name.size < 1.45:
+                open_ended.remove(above)
+                left, right = min(above.left, name.left), max(above.right, name.right)
+                text, y = f"{above.text} {name.text}", (above.top + name.y) / 2
+                name = _Label(text, left, right, y, name.size, above.words + name.words)
+                break
+        open_ended.append(name)
+    return joined + open_ended
 
 
 def _aligned(labels: list[_Label], edge: str, along: str) -> list[list[_Label]]:
@@ -146,7 +174,7 @@ def _is_years(run: list[_Label]) -> bool:
 def _pair(names: list[_Label], values: list[_Label], along: str) -> dict[_Label, list[_Label]]:
     """Each category's values, if they all line up with a row or column of names."""
     if along == "x":
-        values = [each for each in values if each.y < names[0].y - each.size / 2]
+        values = [each for each in values if each.y < names[0].top - each.size / 2]
     else:
         values = [each for each in values if each.left > max(name.right for name in names)]
     places = np.array([getattr(name, along) for name in names])
@@ -165,8 +193,9 @@ def _pair(names: list[_Label], values: list[_Label], along: str) -> dict[_Label,
     strays = [min(abs(offset - slot) for slot in pattern) for offset in offsets.values()]
     # A table's cells share their edges, where a chart's values follow its bars.
     edges = ("y",) if along == "x" else ("left", "right", "x")
-    positions = min(len(values) - sum(len(r) - 1 for r in _aligned(values, e, e)) for e in edges)
-    if max(*strays, abs(np.mean(pattern))) > 0.6 * size or positions <= len(pattern):
+    runs = [sorted(map(len, _aligned(list(offsets), edge, edge))) for edge in edges]
+    tabular = max(sum(lengths[-len(pattern) :]) for lengths in runs) > 0.75 * len(offsets)
+    if tabular or max(*strays, abs(np.mean(pattern))) > 0.6 * size:
         return {}
     return {
         name: sorted(paired[name], key=lambda v: (round(offsets[v] / size), -v.y * (along == "x")))
@@ -191,22 +220,23 @@ def _legend(labels: list[_Label], colours: dict[Box, int]) -> dict[int, _Label]:
     }
 
 
-def _line(
-    name: _Label, values: list[_Label], series: dict[int, _Label], colours: dict[Box, int]
-) -> Line:
-    cells = []
-    for value in values:
-        point = (value.x, value.y, value.x, value.y)
-        bars = [
-            (distance(box, point), colour)
-            for box, colour in colours.items()
-            if colour in series and (box[0] < value.x < box[2] or box[1] < value.y < box[3])
-        ]
-        gap, colour = min(bars, default=(np.inf, 0))
-        near = gap < value.right - value.left + value.size
-        cells.append(f"{value.text} ({series[colour].text})" if near else value.text)
-    words = [word for label in (name, *values) for word in label.words]
-    return Line(f"{name.text}: {', '.join(cells)}", words=words, apart=True, label=True)
+def _lines(
+    paired: dict[_Label, list[_Label]], series: dict[Box, str], along: str
+) -> Iterator[Line]:
+    """Values are named after their bars only if no category then has one series twice."""
+    named = {}
+    for value in (value for values in paired.values() for value in values):
+        point, axis = (value.x, value.y, value.x, value.y), "xy".index(along)
+        lane = [bar for bar in series if bar[axis] < point[axis] < bar[axis + 2]]
+        bar = min(lane, key=lambda bar: distance(bar, point), default=None)
+        if bar and distance(bar, point) < value.right - value.left + value.size:
+            named[value] = f" ({series[bar]})"
+    if any(len({named.get(v, v) for v in values}) < len(values) for values in paired.values()):
+        named = {}
+    for name, values in paired.items():
+        cells = ", ".join(value.text + named.get(value, "") for value in values)
+        words = [word for label in (name, *values) for word in label.words]
+        yield Line(f"{name.text}: {cells}", words=words, apart=True, label=True)
 
 
 def _without(lines: list[Line], labels: list[_Label]) -> list[Line]:

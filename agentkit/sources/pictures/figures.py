@@ -10,13 +10,13 @@ from agentkit.sources.paged.layout import Box, Line
 from agentkit.sources.paged.ocr import Scan
 from agentkit.sources.paged.pdfium import Page
 from agentkit.sources.pictures.placing import BACKGROUND_CHARACTERS, CAPTION, is_icon, is_text_scan
-from agentkit.sources.pictures.shapes import area, bounds, clusters, distance, drawn_figures
+from agentkit.sources.pictures.shapes import area, bounds, clusters, distance
 
 # In points: how far from a figure its labels and its caption stand.
 _LABEL_GAP, _CAPTION_GAP = 16, 45
 _LONGEST_LABEL = 40
-# Square points for each character. Prose, on a panel or in a frame, has under half of this.
-_SPARSE = 170
+# The share of a figure that its labels may cover. Prose, on a panel or in a frame, covers more.
+_SPARSE = 0.2
 # A figure with this much text of its own needs no OCR.
 _LABELLED = 20
 
@@ -40,7 +40,7 @@ def find_figures(page: Page, scan: Scan | None, number: int) -> list[Figure]:
         (box, [page.images[member] for member in members])
         for box, members in clusters(list(page.images), 0.5)
     ]
-    drawn = [(box, [*map(str, members)]) for box, members in drawn_figures(page.drawing)]
+    drawn = [(box, [*map(str, members)]) for box, members in page.figures]
     if not (found or drawn):
         return []
     lines = [(_box(line), line) for line in page.lines if line.is_placed]
@@ -50,7 +50,8 @@ def find_figures(page: Page, scan: Scan | None, number: int) -> list[Figure]:
 
     kept = {box: marks for box, marks in found if characters(box) < BACKGROUND_CHARACTERS}
     for box, marks in drawn:
-        if characters(box) * _SPARSE < area(box) and not is_icon(box[2] - box[0], box[3] - box[1]):
+        covered = sum(area(place) for place, _ in lines if distance(place, box) == 0) / 0.7
+        if covered < _SPARSE * area(box) and not is_icon(box[2] - box[0], box[3] - box[1]):
             labels = [
                 place
                 for place, line in lines

@@ -24,14 +24,14 @@ def clusters(boxes: list[Box], gap: float) -> list[tuple[Box, list[Box]]]:
 
 def drawn_figures(drawing: Drawing) -> list[tuple[Box, list[Box]]]:
     """The groups of shapes that hold curves or bars, as the ruling of a table does not."""
-    if not (drawing.curves or len(drawing.fills) > 2):
+    curves, fills = {each for each in drawing.curves if area(each) > _GAP**2}, set(drawing.fills)
+    if not (curves or _has_bars(fills)):
         return []
     shapes = [*drawing.curves, *drawing.fills, *drawing.rules]
-    curves, fills = set(drawing.curves), set(drawing.fills)
     return [
         (outline, members)
         for outline, members in clusters([s for s in shapes if area(s) < _BACKGROUND_AREA], _GAP)
-        if (len(members) > 2 and any(area(s) > _GAP**2 for s in curves.intersection(members)))
+        if (len(members) > 2 and not curves.isdisjoint(members))
         or _has_bars(fills.intersection(members))
     ]
 
