@@ -33,12 +33,12 @@ def read(path: Path, options: Options) -> Parsed:
             frame = _frame(image, number, OCR_PIXELS)
             scan = Scan() if is_postponed(number) else recognise(frame, options.ocr_language)
             if not (is_icon(*frame.size) or (count > 1 and is_text_scan(scan.lines))):
-                figures.append((Picture(page=number, box=(0, 0, 1, 1)), None))
+                figures.append((Picture(page=number, box=(0, 0, 1, 1)), None, True))
             pages.append(page_parts(scan))
             remarks[number] = scan.remark
             options.on_page(number, count)
     parsed = parse_pages(pages, notes=page_notes(pages, remarks))
-    return with_figures(parsed, figures, set(remarks))
+    return with_figures(parsed, figures)
 
 
 def render(

@@ -16,7 +16,8 @@ from agentkit.sources.paged.legibility import compare, looks_garbled
 from agentkit.sources.paged.ocr import OCR_PIXELS, Scan, is_postponed, recognise
 from agentkit.sources.paged.ocr.scans import READ
 from agentkit.sources.paged.pdfium import Document, Page
-from agentkit.sources.paged.tables import find_tables
+from agentkit.sources.pictures.charts import page_parts
+from agentkit.sources.pictures.figures import Figure, find_figures, with_figures
 
 # A scan may carry a stamp or a page number as real text.
 _STAMP_CHARACTERS = 100
@@ -25,6 +26,7 @@ _UNSURE = "text may be garbled, and OCR did no better; for another script, name 
 
 def read(path: Path, options: Options) -> Parsed:
     pages: list[Parts] = []
+    figures: list[Figure] = []
     remarks, characters, sound_fonts = {}, 0, set[bytes]()
     with closing(Document(path, options.password)) as document:
         left_out = +document.unread
@@ -33,7 +35,8 @@ def read(path: Path, options: Options) -> Parsed:
             source = scan or page
             characters += sum(len(line.text) for line in source.lines)
             check_length(characters)
-            parts = find_tables(source.lines, source.drawing)
+            figures += find_figures(page, scan, number)
+            parts = page_parts(source)
             for part in parts:
                 part.forget_words()
             fields = page.fields if scan else ()
@@ -42,7 +45,8 @@ def read(path: Path, options: Options) -> Parsed:
             options.on_page(number, document.length)
         bookmarks = document.bookmarks()
     notes = [*page_notes(pages, remarks), *left_out_notes(left_out)]
-    return parse_pages(pages, title=document.title, bookmarks=bookmarks, notes=notes)
+    parsed = parse_pages(pages, title=document.title, bookmarks=bookmarks, notes=notes)
+    return with_figures(parsed, figures)
 
 
 def _read_page(
@@ -100,7 +104,7 @@ def glyphs(path: Path, number: int, options: Options) -> list[list[Glyph]]:
         _, scan, _ = _read_page(document, number, options, set())
         with document.read(number) as page:
             source = scan or page
-            words = words_as_written(find_tables(source.lines, source.drawing))
+            words = words_as_written(page_parts(source))
             orders = [source.glyphs(words), page.stored_glyphs()]
             orders += [scan.stored_glyphs()] if scan else []
             return [order + page.field_glyphs() for order in orders]

@@ -224,10 +224,13 @@ def _lines(
     paired: dict[_Label, list[_Label]], series: dict[Box, str], along: str
 ) -> Iterator[Line]:
     """Values are named after their bars only if no category then has one series twice."""
-    named = {}
+    named, axis = {}, "xy".index(along)
+    # One path may draw all the bars of a series, and then its bounds say nothing.
+    pitch = np.diff([getattr(name, along) for name in paired]).min()
+    bars = [bar for bar in series if bar[axis + 2] - bar[axis] < pitch]
     for value in (value for values in paired.values() for value in values):
-        point, axis = (value.x, value.y, value.x, value.y), "xy".index(along)
-        lane = [bar for bar in series if bar[axis] < point[axis] < bar[axis + 2]]
+        point = value.x, value.y, value.x, value.y
+        lane = [bar for bar in bars if bar[axis] < point[axis] < bar[axis + 2]]
         bar = min(lane, key=lambda bar: distance(bar, point), default=None)
         if bar and distance(bar, point) < value.right - value.left + value.size:
             named[value] = f" ({series[bar]})"

@@ -20,8 +20,9 @@ _SPARSE = 0.2
 # A figure with this much text of its own needs no OCR.
 _LABELLED = 20
 
-# A picture, and the line that opens its caption. That line grows when paragraphs are joined.
-Figure = tuple[Picture, Line | None]
+# A picture, the line that opens its caption (which grows when paragraphs are joined), and whether
+# OCR read its page.
+Figure = tuple[Picture, Line | None, bool]
 
 
 def find_figures(page: Page, scan: Scan | None, number: int) -> list[Figure]:
@@ -73,17 +74,17 @@ def find_figures(page: Page, scan: Scan | None, number: int) -> list[Figure]:
             digest=xxh3_64_hexdigest(str([kept[member] for member in members]).encode()),
             needs_ocr=scan is None and characters(box) < _LABELLED,
         )
-        figures.append((picture, caption))
+        figures.append((picture, caption, scan is not None))
     return figures
 
 
-def with_figures(parsed: Parsed, figures: list[Figure], scanned: set[int]) -> Parsed:
-    """Place each figure at the end of its page. On a `scanned` page, the text is the picture's."""
+def with_figures(parsed: Parsed, figures: list[Figure]) -> Parsed:
+    """Place each figure at the end of its page. On a scanned page, the text is the picture's."""
     pictures = []
-    for picture, caption in figures:
+    for picture, caption, scanned in figures:
         start, end = parsed.pages[(picture.page or 1) - 1]
         text = caption.text.replace("\xad", "") if caption else ""
-        start = start if picture.page in scanned else end
+        start = start if scanned else end
         pictures.append(replace(picture, start=start, end=end, caption=text))
     return replace(parsed, pictures=tuple(pictures))
 

@@ -19,14 +19,15 @@ from agentkit.sources.common.limits import check_page, check_page_count
 from agentkit.sources.common.unseen import STRUCK
 from agentkit.sources.paged.bookmarks import Bookmark
 from agentkit.sources.paged.forms import place_fields
-from agentkit.sources.paged.layout import Glyph, Line, Word
+from agentkit.sources.paged.layout import Box, Glyph, Line, Word
 from agentkit.sources.paged.pdfium.annotations import ATTACHED, read_annotations
 from agentkit.sources.paged.pdfium.calls import string
 from agentkit.sources.paged.pdfium.letters import GONE, clean
-from agentkit.sources.paged.pdfium.shapes import read_shapes
+from agentkit.sources.paged.pdfium.shapes import image_digests, read_shapes
 from agentkit.sources.paged.pdfium.text import TextLayer
 from agentkit.sources.paged.pdfium.unseen import find_unseen
 from agentkit.sources.paged.pdfium.words import Words
+from agentkit.sources.pictures.shapes import drawn_figures
 
 _LOCK = threading.RLock()
 _MAX_SCALE = 300 / 72
@@ -43,6 +44,8 @@ class Page:
         self._layer = layer = TextLayer(page, text)
         self._shapes = read_shapes(page, layer.frame)
         self.drawing = self._shapes.drawing
+        self.figures = drawn_figures(self.drawing)
+        self.images, self.colours = image_digests(self._shapes), self._shapes.colours
         layer.read_symbols(self._shapes.objects, self._shapes.fonts)
         self._stored = layer.characters
         marks = read_annotations(page, layer.frame)
@@ -101,6 +104,12 @@ class Page:
         letters = (clean(characters[at:end]) for at, end in zip(indices, ends, strict=True))
         return [(letter, tuple(box)) for letter, box in zip(letters, boxes, strict=True) if letter]
 
+    def shown(self, box: Box) -> Box:
+        """From the positions of lines and shapes to fractions of the page as it is shown."""
+        # The frame is a reflection, and so its own inverse.
+        [shown] = self._layer.shown(self._layer.frame.boxes(np.array([box])))
+        return tuple(shown.clip(0, 1).round(4).tolist())
+
     def is_blank(self) -> bool:
         return not (self._shapes.objects or raw.FPDFPage_GetAnnotCount(self._page))
 
@@ -114,7 +123,7 @@ class Page:
 class Document:
     """An open PDF. Other threads may use PDFium between its pages."""
 
-    def __init__(self, path: Path, password: str | None) -> None:
+    def __init__(self, path: Path | bytes, password: str | None) -> None:
         with _LOCK:
             self._pdf = _open(path, password)
             try:
@@ -156,7 +165,7 @@ class Document:
             self._pdf.close()
 
 
-def _open(path: Path, password: str | None) -> Any:
+def _open(path: Path | bytes, password: str | None) -> Any:
     # A folder may mix locked files with open ones, which refuse a password that is not theirs.
     for attempt in dict.fromkeys((None, password)):
         try:
