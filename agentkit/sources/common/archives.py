@@ -19,8 +19,13 @@ def is_on(value: str | None) -> bool:
     return value in ("1", "true", "on")
 
 
+def transitional(markup: bytes) -> bytes:
+    """A part of a Strict Open XML file with the usual names, which are all that readers know."""
+    return _STRICT.sub(_TRANSITIONAL, markup) if b"purl.oclc.org" in markup else markup
+
+
 def checked_package(path: Path) -> str | IO[bytes]:
-    """The file for python-docx or python-pptx, which do not know Strict Open XML's names."""
+    """The file for python-pptx, which does not know Strict Open XML's names."""
     check_archive(path)
     with zipfile.ZipFile(path) as archive:
         if not _STRICT.search(archive.read("_rels/.rels")):
@@ -29,9 +34,7 @@ def checked_package(path: Path) -> str | IO[bytes]:
         with zipfile.ZipFile(package, "w") as copy:
             for name in archive.namelist():
                 is_markup = name.endswith((".xml", ".rels"))
-                copy.writestr(
-                    name, _STRICT.sub(_TRANSITIONAL, archive.read(name)) if is_markup else b""
-                )
+                copy.writestr(name, transitional(archive.read(name)) if is_markup else b"")
     return package
 
 

@@ -1,10 +1,9 @@
 """Equations from Office (OMML) and MathML as one line of text, such as "(a+b)/2" or "x^2"."""
 
 import re
+from unicodedata import normalize
 
 from lxml import etree
-
-from agentkit.sources.common.symbols import plain_letters
 
 Element = etree._Element
 
@@ -19,7 +18,10 @@ _FORMS = {
 }
 _SEPARATORS = {"m": "; ", "mtable": "; ", "eqArr": "; ", "mr": ", ", "mtr": ", ", "func": " "}
 _NO_CONTENT = ("annotation", "annotation-xml", "mphantom", "del")
-_SIMPLE = re.compile(r"[-−]?(?:[\d.,]+|[^\W\d]+|\S)|\([^()]*\)")
+# Italic and bold letters have codes of their own, and so has an invisible "times".
+_STYLED = re.compile("[\U0001d400-\U0001d7ffℎ]+")
+_UNSEEN = dict.fromkeys(range(0x2061, 0x2065))
+_SIMPLE = re.compile(r"[-−]?(?:[\d.,]+|[^\W\d_]+|\S)|\([^()]*\)")
 
 
 def linear(element: Element) -> str:
@@ -29,7 +31,9 @@ def linear(element: Element) -> str:
         return ""
     parts = [linear(child) for child in element if not _name(child).endswith("Pr")]
     if not parts:
-        return plain_letters(re.sub("[\u2061-\u2064]", "", element.text or ""))
+        return _STYLED.sub(lambda found: normalize("NFKC", found[0]), element.text or "").translate(
+            _UNSEEN
+        )
     first, second, third = map(_grouped, [*parts, "", ""][:3])
     if name in _FORMS:
         return _FORMS[name].format(first, second, third)

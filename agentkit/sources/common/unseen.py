@@ -1,4 +1,4 @@
-"""Text that a file holds but does not show, which is left out and counted."""
+"""Text that a file holds but does not show, or that no reader reads, which is counted."""
 
 from collections.abc import Mapping
 
@@ -9,6 +9,8 @@ HIDDEN_SHEET = "hidden sheet"
 HIDDEN_ROW = "hidden row"
 HIDDEN_COLUMN = "hidden column"
 HIDDEN_SLIDE = "hidden slide"
+COMMENT = "comment"
+EMBEDDED = "embedded file"
 
 
 def left_out_notes(counts: Mapping[str, int]) -> tuple[str, ...]:

@@ -8,7 +8,6 @@ from olefile import MAGIC, OleFileIO
 from oxmsg.properties import Properties
 from oxmsg.storage import Storage
 
-from agentkit.errors import SourceError
 from agentkit.sources.common.options import Options
 from agentkit.sources.common.packages import read_whole
 from agentkit.sources.common.parsed import Parsed
@@ -112,9 +111,7 @@ def _attachment(storage: Storage, encoding: str | None) -> Attachment:
         for inner in storage.storages:
             if inner.name == _ATTACHED_MESSAGE:
                 return _message(inner, _ATTACHED_START, encoding)
-        if not (data := properties.binary_prop_value(_FILE_DATA)):
-            raise SourceError("the message does not hold its content")
-        return data
+        return properties.binary_prop_value(_FILE_DATA) or b""
 
     is_message = any(inner.name == _ATTACHED_MESSAGE for inner in storage.storages)
     name = "" if is_message else _first(properties, _FILE_NAMES) or "unnamed"

@@ -93,6 +93,8 @@ class _Writer:
         kind = file_type(name)
         if isinstance(content := attachment.load(), Message):
             return content
+        if not content:
+            raise SourceError("the message does not hold its content")
         if kind in _ENCRYPTED or name.name == "encrypted.asc":
             raise SourceError("it is encrypted; save the message as text")
         if is_corpus(name) or not is_supported(name):

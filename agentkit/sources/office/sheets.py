@@ -6,6 +6,7 @@ import re
 from collections import Counter
 from collections.abc import Iterator
 from dataclasses import replace
+from functools import partial
 from itertools import chain, islice
 from pathlib import Path
 from zipfile import ZipFile
@@ -18,6 +19,13 @@ from agentkit.sources.common.limits import MAX_TEXT_BYTES
 from agentkit.sources.common.options import Options
 from agentkit.sources.common.parsed import Parsed
 from agentkit.sources.formats import file_type
+from agentkit.sources.office.drawings import (
+    apply_run_formats,
+    choose_newest,
+    drop_hidden_shapes,
+    paragraphs,
+    write_graphic,
+)
 from agentkit.sources.office.workbooks import Workbook
 from agentkit.sources.pictures.markup import add_office_picture
 
@@ -40,9 +48,10 @@ def read(path: Path, options: Options) -> Parsed:
             for name, rows in book.sheets():
                 builder.heading(name, 1)
                 builder.table(rows, numbered=True)
-                for element, load in book.pictures(name):
-                    add_office_picture(builder, element, load)
-        builder.left_out = book.left_out
+                for drawing in book.drawings(name):
+                    _read_drawing(builder, book, drawing)
+            builder.left_out.update(book.left_out)
+            book.parts.count_unread(builder.left_out)
         if count := book.unsaved_formulas:
             builder.notes.append(
                 f"formulas with no saved result, shown as written: {count:,}; "
@@ -50,6 +59,19 @@ def read(path: Path, options: Options) -> Parsed:
             )
     # A sheet's name, often "Sheet1", says less than the file's.
     return replace(builder.finish(infer=False), title="")
+
+
+def _read_drawing(builder: Builder, book: Workbook, part: str) -> None:
+    root = book.parts.root(part)
+    choose_newest(root)
+    drop_hidden_shapes(root, builder.left_out)
+    apply_run_formats(root, builder.left_out)
+    for text in paragraphs(root):
+        builder.paragraph(text)
+    for graphic in book.parts.graphics(part, root):
+        write_graphic(builder, graphic, book.cells)
+    for picture in root.iter("{*}pic"):
+        add_office_picture(builder, picture, partial(book.parts.linked, part))
 
 
 def _csv_rows(text: str) -> Iterator[list[str]]:

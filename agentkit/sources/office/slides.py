@@ -1,9 +1,11 @@
 """PPTX: a slide is a page, with its title first and its speaker's notes last."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from dataclasses import replace
+from functools import partial
 from pathlib import Path
 from typing import Any
+from zipfile import ZipFile
 
 from PIL import Image
 from pptx import Presentation
@@ -12,20 +14,29 @@ from pptx.oxml.ns import qn
 from pptx.shapes.group import GroupShape
 
 from agentkit.sources.common.archives import check_archive, checked_package, is_on
-from agentkit.sources.common.builder import RAISED, Builder
+from agentkit.sources.common.builder import Builder
 from agentkit.sources.common.cells import Cell
 from agentkit.sources.common.limits import check_page_count
 from agentkit.sources.common.options import Options
+from agentkit.sources.common.packages import Element
 from agentkit.sources.common.parsed import Parsed
-from agentkit.sources.common.symbols import from_symbol_font
-from agentkit.sources.common.unseen import HIDDEN, HIDDEN_SLIDE, STRUCK
+from agentkit.sources.common.unseen import HIDDEN, HIDDEN_SLIDE
+from agentkit.sources.office.drawings import (
+    apply_run_formats,
+    choose_newest,
+    drop_hidden_shapes,
+    write_graphic,
+)
 from agentkit.sources.office.libreoffice import find_libreoffice, slides_as_pdf
-from agentkit.sources.office.number_formats import show_number
+from agentkit.sources.office.parts import Parts
 from agentkit.sources.paged import pdf
 from agentkit.sources.paged.assembly import page_notes
 from agentkit.sources.paged.layout import Glyph
 from agentkit.sources.pictures.markup import add_office_picture
 from agentkit.sources.pictures.placing import BACKGROUND_CHARACTERS
+
+# Gives the charts and diagrams of a shape.
+_Graphics = Callable[[Element], Iterable[Element]]
 
 _BULLETED = (PP_PLACEHOLDER.BODY, PP_PLACEHOLDER.OBJECT)
 _MARGINS = (PP_PLACEHOLDER.SLIDE_NUMBER, PP_PLACEHOLDER.FOOTER, PP_PLACEHOLDER.DATE)
@@ -39,12 +50,19 @@ def read(path: Path, options: Options) -> Parsed:
     hidden = set() if options.hidden else _hidden_slides(deck)
     builder.left_out[HIDDEN_SLIDE] = len(hidden)
     footers: set[str] = set()
-    for number, slide in enumerate(deck.slides, 1):
-        builder.new_page()
-        if number not in hidden:
-            _drop_unseen_shapes(builder, slide, deck, footers)
-            _read_slide(builder, slide, 1 if number == 1 else 2)
-        options.on_page(number, count)
+    with ZipFile(path) as archive:
+        parts = Parts(archive)
+        # python-pptx renames the slides' parts, so their names come from the file.
+        [main] = parts.related("", "officeDocument").values()
+        names = [parts.links(main)[each.rId][1] for each in deck.element.iter(qn("p:sldId"))]
+        for number, (slide, name) in enumerate(zip(deck.slides, names, strict=True), 1):
+            builder.new_page()
+            if number not in hidden:
+                choose_newest(slide.element)
+                _drop_unseen_shapes(builder, slide, deck, footers)
+                _read_slide(builder, slide, 1 if number == 1 else 2, partial(parts.graphics, name))
+            options.on_page(number, count)
+        parts.count_unread(builder.left_out)
     parsed = builder.finish(infer=False)
     filled = [end > start or n in hidden for n, (start, end) in enumerate(parsed.pages, 1)]
     remarks = page_notes(filled, {})
@@ -60,9 +78,8 @@ def _hidden_slides(deck: Any) -> set[int]:
 
 def _drop_unseen_shapes(builder: Builder, slide: Any, deck: Any, footers: set[str]) -> None:
     """Takes out what is hidden or lies beside the slide, its number, and a footer seen before."""
-    unseen = slide.element.xpath(".//*[*/p:cNvPr[@hidden = '1' or @hidden = 'true']]")
-    unseen += [shape.element for shape in slide.shapes if _lies_beside(shape, deck)]
-    for element in dict.fromkeys(unseen):
+    drop_hidden_shapes(slide.element, builder.left_out)
+    for element in [shape.element for shape in slide.shapes if _lies_beside(shape, deck)]:
         builder.left_out[HIDDEN] += any(text.text for text in element.iter(qn("a:t")))
         element.getparent().remove(element)
     for shape in list(slide.placeholders):
@@ -83,54 +100,31 @@ def _lies_beside(shape: Any, deck: Any) -> bool:
     )
 
 
-def _read_slide(builder: Builder, slide: Any, level: int) -> None:
-    _apply_run_formats(builder, slide.element)
+def _read_slide(builder: Builder, slide: Any, level: int, graphics: _Graphics) -> None:
+    apply_run_formats(slide.element, builder.left_out)
     title = slide.shapes.title
     if title is not None and title.has_text_frame:
         builder.heading(title.text, level)
-    _read_shapes(builder, [shape for shape in slide.shapes if shape != title])
+    _read_shapes(builder, [shape for shape in slide.shapes if shape != title], graphics)
     if slide.has_notes_slide and (notes := slide.notes_slide.notes_text_frame) is not None:
-        _apply_run_formats(builder, slide.notes_slide.element)
+        apply_run_formats(slide.notes_slide.element, builder.left_out)
         for paragraph in notes.paragraphs:
             builder.paragraph(paragraph.text)
 
 
-def _apply_run_formats(builder: Builder, root: Any) -> None:
-    """Empties struck-out runs, spells out symbols, and marks where each superscript begins."""
-    for paragraph in root.iter(qn("a:p")):
-        was_struck = was_raised = False
-        for run in paragraph.iterchildren(qn("a:r")):
-            text, settings = run.find(qn("a:t")), run.find(qn("a:rPr"))
-            look = {} if settings is None else settings.attrib
-            struck = look.get("strike", "noStrike") != "noStrike"
-            raised = float(look.get("baseline", "0").rstrip("%")) > 0
-            if struck:
-                builder.left_out[STRUCK] += not was_struck
-                text.text = ""
-            elif settings is not None and text.text:
-                fonts = {font.tag: font.get("typeface", "") for font in settings}
-                # The symbol font serves only for characters of the private use area.
-                symbols = fonts.get(qn("a:sym"), "")
-                shown = "".join(
-                    from_symbol_font(letter, symbols) if letter >= "\uf000" else letter
-                    for letter in from_symbol_font(text.text, fonts.get(qn("a:latin"), ""))
-                )
-                text.text = RAISED * (raised and not was_raised) + shown
-            was_struck, was_raised = struck, raised
-
-
-def _read_shapes(builder: Builder, shapes: Iterable[Any]) -> None:
+def _read_shapes(builder: Builder, shapes: Iterable[Any], graphics: _Graphics) -> None:
     for shape in sorted(shapes, key=lambda shape: (shape.top or 0, shape.left or 0)):
         if isinstance(shape, GroupShape):
-            _read_shapes(builder, shape.shapes)
+            _read_shapes(builder, shape.shapes, graphics)
         elif shape.element.tag == qn("p:pic"):
             _read_picture(builder, shape)
         elif shape.has_text_frame:
             _read_text(builder, shape)
         elif getattr(shape, "has_table", False):
             builder.table(_grid(shape.table))
-        elif getattr(shape, "has_chart", False):
-            _read_chart(builder, shape.chart)
+        else:
+            for graphic in graphics(shape.element):
+                write_graphic(builder, graphic)
 
 
 def _read_picture(builder: Builder, shape: Any) -> None:
@@ -177,26 +171,6 @@ def _read_text(builder: Builder, shape: Any) -> None:
             builder.item(paragraph.text, depth)
         else:
             builder.paragraph(paragraph.text)
-
-
-def _read_chart(builder: Builder, chart: Any) -> None:
-    """A chart's figures as a table, a row for each series."""
-    if chart.has_title:
-        builder.paragraph(chart.chart_title.text_frame.text)
-    try:
-        tables = [
-            [["", *plot.categories]] + [[one.name, *_figures(one)] for one in plot.series]
-            for plot in chart.plots
-        ]
-    except (ValueError, NotImplementedError):  # python-pptx reads no 3-D or stock chart.
-        return
-    for table in tables:
-        builder.table(table, header=1)
-
-
-def _figures(series: Any) -> list[str]:
-    pattern = "".join(series._element.xpath("c:val//c:formatCode/text()")[:1])
-    return ["" if value is None else show_number(value, pattern) for value in series.values]
 
 
 def render(

@@ -2,13 +2,13 @@
 
 import re
 from collections.abc import Iterable
+from functools import partial
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import NamedTuple
+from zipfile import ZipFile
 
-import docx
-from docx.oxml import parse_xml
-
-from agentkit.sources.common.archives import checked_package, is_on
+from agentkit.errors import SourceError
+from agentkit.sources.common.archives import check_archive, is_on
 from agentkit.sources.common.builder import Builder
 from agentkit.sources.common.cells import Cell
 from agentkit.sources.common.markers import format_number
@@ -16,6 +16,8 @@ from agentkit.sources.common.options import Options
 from agentkit.sources.common.parsed import Parsed
 from agentkit.sources.common.symbols import TICKED, UNTICKED, from_symbol_font
 from agentkit.sources.common.tables import nested_text
+from agentkit.sources.office.drawings import write_graphic
+from agentkit.sources.office.parts import Parts
 from agentkit.sources.office.word_runs import (
     PARAGRAPH,
     TEXT,
@@ -31,7 +33,9 @@ from agentkit.sources.pictures.markup import add_office_picture
 _TABLE, _ROW, _CELL, _TEXT_BOX = map(qn, ("w:tbl", "w:tr", "w:tc", "w:txbxContent"))
 _ACROSS, _DOWN, _ALONG = map(qn, ("w:gridSpan", "w:vMerge", "w:hMerge"))
 _CHARACTERS = {qn("w:tab"): "\t", qn("w:br"): "\n", qn("w:cr"): "\n", qn("w:noBreakHyphen"): "-"}
+_NEWER_CHART = "{http://schemas.microsoft.com/office/drawing/2014/chartex}chart"
 _PICTURES = (qn("pic:pic"), "{urn:schemas-microsoft-com:vml}imagedata")
+_DRAWINGS = (*_PICTURES, qn("c:chart"), qn("dgm:relIds"), _NEWER_CHART)
 _TAB_STOPS = qn("w:tabs")
 _HEADING_STYLE = re.compile(r"heading (\d)|title", re.IGNORECASE)
 _CODE_STYLE = re.compile(r"(?:source )?code(?: ?block)?|.*preformatted.*|verbatim", re.IGNORECASE)
@@ -42,23 +46,27 @@ _WIDEST_CELL = 64
 
 
 def read(path: Path, options: Options) -> Parsed:
-    document = docx.Document(checked_package(path))
-    parts: dict[str, list[Any]] = {}
-    for relation in document.part.rels.values():
-        if not relation.is_external:
-            parts.setdefault(relation.reltype.rpartition("/")[2], []).append(relation.target_part)
+    check_archive(path)
+    with ZipFile(path) as archive:
+        parts = Parts(archive)
+        [main] = parts.related("", "officeDocument").values()
+        body = parts.root(main)
+        if body.tag != qn("w:document"):
+            raise SourceError("it is not a Word document; give it its own suffix")
 
-    def roots(*kinds: str) -> list[Element]:
-        return [parse_xml(part.blob) for kind in kinds for part in parts.get(kind, [])]
+        def roots(*kinds: str) -> dict[str, Element]:
+            names = (name for kind in kinds for name in parts.related(main, kind).values())
+            return {name: parts.root(name) for name in names if name in archive.NameToInfo}
 
-    reader = _Reader(Styles(document.styles.element), _Numbering(roots("numbering")))
-    links = document.part.rels.items()
-    images = {key: one.target_part.blob for key, one in links if not one.is_external}
-    reader.read_part(document.element, images)
-    for root in roots("footnotes", "endnotes"):
-        reader.read_part(root)
-    reader.read_margins(roots("header", "footer"))
-    return reader.builder.finish(title=document.core_properties.title or "")
+        styles = Styles([style for root in roots("styles").values() for style in root])
+        reader = _Reader(parts, styles, _Numbering(list(roots("numbering").values())))
+        for name, root in ({main: body} | roots("footnotes", "endnotes")).items():
+            reader.read_part(name, root)
+        reader.read_margins(list(roots("header", "footer").values()))
+        parts.count_unread(reader.builder.left_out)
+        properties = filter(archive.NameToInfo.get, parts.related("", "core-properties").values())
+        titles = [parts.root(name).findtext("{*}title") or "" for name in properties]
+    return reader.builder.finish(title="".join(titles))
 
 
 class _Numbering:
@@ -119,14 +127,15 @@ class _Paragraph(NamedTuple):
 
 
 class _Reader:
-    def __init__(self, styles: Styles, numbering: _Numbering) -> None:
+    def __init__(self, parts: Parts, styles: Styles, numbering: _Numbering) -> None:
+        self._parts, self._part = parts, ""
         self.builder = Builder()
         self._numbering = numbering
         self._styles = styles
         self._bold: set[Element] = set()
 
-    def read_part(self, root: Element, images: dict[str, bytes] | None = None) -> None:
-        self._images = images or {}
+    def read_part(self, name: str, root: Element) -> None:
+        self._part = name
         self._bold = keep_visible(root, self._styles, self.builder.left_out)
         self._read_blocks(root)
 
@@ -151,21 +160,23 @@ class _Reader:
                 code = []
             if paragraph:
                 self._write(paragraph)
-                self._add_pictures(outermost(element, _TEXT_BOX, *_PICTURES))
+                self._add_drawings(outermost(element, _TEXT_BOX, *_DRAWINGS))
                 for box in outermost(element, _TEXT_BOX):
                     self._read_blocks(box)
             elif len(rows := list(outermost(element, _ROW))) > 1 and _has_columns(rows):
                 self.builder.table(self._grid(rows))
-                self._add_pictures(element.iter(*_PICTURES))
+                self._add_drawings(element.iter(*_DRAWINGS))
             else:
                 self._read_blocks(element)
         self.builder.code("\n".join(code))
 
-    def _add_pictures(self, elements: Iterable[Element]) -> None:
-        for element in (each for each in elements if each.tag in _PICTURES):
-            runs = element.iterancestors(qn("w:r"))
-            if not any(run.find(f"{qn('w:rPr')}/{qn('w:vanish')}") is not None for run in runs):
-                add_office_picture(self.builder, element, self._images.get)
+    def _add_drawings(self, elements: Iterable[Element]) -> None:
+        for element in elements:
+            if element.tag in _PICTURES:
+                add_office_picture(self.builder, element, partial(self._parts.linked, self._part))
+            elif element.tag != _TEXT_BOX:
+                for graphic in self._parts.graphics(self._part, element):
+                    write_graphic(self.builder, graphic)
 
     def _paragraph(self, paragraph: Element) -> _Paragraph:
         own = next(paragraph.iterchildren(qn("w:pPr")), None)

@@ -1,14 +1,16 @@
 """The runs of a Word document, changed to hold as plain text just what a reader sees."""
 
+import re
 from collections import Counter
 from collections.abc import Iterator
 from functools import cache
 
-from docx.oxml import ns
 from lxml import etree
 
 from agentkit.sources.common.archives import is_on
 from agentkit.sources.common.builder import RAISED
+from agentkit.sources.common.equations import linear
+from agentkit.sources.common.sentences import protected
 from agentkit.sources.common.symbols import TICKED, UNTICKED, from_symbol_font
 from agentkit.sources.common.unseen import HIDDEN, STRUCK
 
@@ -16,7 +18,22 @@ Element = etree._Element
 # The settings of a run that matter here, by their local names.
 Look = dict[str, str]
 
-qn = cache(ns.qn)
+_NAMESPACES = {
+    "w": "wordprocessingml/2006/main",
+    "m": "officeDocument/2006/math",
+    "c": "drawingml/2006/chart",
+    "dgm": "drawingml/2006/diagram",
+    "pic": "drawingml/2006/picture",
+}
+
+
+@cache
+def qn(name: str) -> str:
+    """A name such as "w:p" as lxml spells it."""
+    prefix, _, local = name.partition(":")
+    return f"{{http://schemas.openxmlformats.org/{_NAMESPACES[prefix]}}}{local}"
+
+
 PARAGRAPH, TEXT = qn("w:p"), qn("w:t")
 _RUN = qn("w:r")
 _UNSEEN = (
@@ -25,6 +42,8 @@ _UNSEEN = (
     # A second copy of each text box, for old versions of Word.
     "{http://schemas.openxmlformats.org/markup-compatibility/2006}Fallback",
 )
+_DRAWN = (qn("w:drawing"), qn("w:pict"), qn("w:object"))
+_CODE_STYLE = re.compile("code|verbatim|keyboard|typewriter", re.IGNORECASE)
 _TOGGLES = ("vanish", "strike", "b")
 _SETTINGS = {
     qn(f"w:{name}"): name for name in (*_TOGGLES, "dstrike", "vertAlign", "rFonts", "rStyle")
@@ -32,8 +51,8 @@ _SETTINGS = {
 
 
 class Styles:
-    def __init__(self, root: Element) -> None:
-        self._styles = {style.get(qn("w:styleId")): style for style in root}
+    def __init__(self, styles: list[Element]) -> None:
+        self._styles = {style.get(qn("w:styleId")): style for style in styles}
         self._looks: dict[tuple[str, str], Look] = {}
         self._settings: dict[tuple[str, ...], str] = {}
 
@@ -83,6 +102,7 @@ def keep_visible(root: Element, styles: Styles, left_out: Counter[str]) -> set[E
             owner.clear()  # A paragraph that is gone takes no number.
     etree.strip_elements(root, *_UNSEEN, with_tail=False)
     _write_signs(root)
+    _write_equations(root)
     styled = root.iter(qn("w:pStyle"), *_SETTINGS)
     paragraphs = dict.fromkeys(next(one.iterancestors(PARAGRAPH), root) for one in styled)
     paragraphs.pop(root, None)
@@ -103,6 +123,8 @@ def _apply_looks(paragraph: Element, styles: Styles, left_out: Counter[str]) -> 
         texts = [
             text for text in (run.iter(TEXT) if reason else run.iterchildren(TEXT)) if text.text
         ]
+        if reason:
+            etree.strip_elements(run, *_DRAWN, with_tail=False)
         if not texts:
             continue
         if reason and reason != last_reason:
@@ -110,6 +132,8 @@ def _apply_looks(paragraph: Element, styles: Styles, left_out: Counter[str]) -> 
         raised = look.get("vertAlign") == "superscript"
         for text in texts:
             text.text = "" if reason else from_symbol_font(text.text or "", look.get("rFonts", ""))
+            if _CODE_STYLE.search(look.get("rStyle", "")):
+                text.text = protected(text.text)
         if raised and not last_raised and not reason:
             texts[0].text = f"{RAISED}{texts[0].text}"
         bold = bold and is_on(look.get("b"))
@@ -142,6 +166,15 @@ def _write_signs(root: Element) -> None:
             shown = "".join(value(entry) for entry in entries)
         for mark in field.iterancestors(qn("w:fldChar")):
             mark.tag, mark.text = TEXT, shown
+
+
+def _write_equations(root: Element) -> None:
+    """Makes a run of each equation, which is hidden or struck out if its first part is."""
+    for tag in ("m:oMathPara", "m:oMath"):
+        for equation in list(root.iter(qn(tag))):
+            text, look = linear(equation), equation.findall(f".//{qn('m:r')}/{qn('w:rPr')}")[:1]
+            equation.tag, equation[:] = _RUN, look
+            etree.SubElement(equation, TEXT).text = text
 
 
 def outermost(element: Element, *tags: str) -> Iterator[Element]:

@@ -4,10 +4,9 @@ openpyxl's streaming reader gives neither merged cells nor hidden rows, and eith
 result, so it cannot tell a result that is missing.
 """
 
-import posixpath
 import re
 from collections import Counter
-from collections.abc import Callable, Iterator
+from collections.abc import Iterable, Iterator
 from functools import lru_cache
 from typing import NamedTuple
 from zipfile import ZipFile
@@ -28,6 +27,7 @@ from agentkit.sources.office.number_formats import (
     show_text,
     stored_number,
 )
+from agentkit.sources.office.parts import Parts
 
 Element = etree._Element
 
@@ -55,50 +55,66 @@ class Workbook:
         self.left_out: Counter[str] = Counter()
         self.unsaved_formulas = 0
         self._archive, self._hidden = archive, hidden
+        self.parts = Parts(archive)
         self._formatted = formatted
         self._write_number = show_number if formatted else stored_number
-        [main] = self._related("", "officeDocument").values()
-        self._book = self._root(main)
-        self._sheets = self._related(main, "worksheet")
+        [main] = self.parts.related("", "officeDocument").values()
+        self._book = self.parts.root(main)
+        self._sheets = {
+            sheet.get("name", ""): self.parts.links(main).get(key, ("", ""))
+            for sheet in self._book.iterfind("{*}sheets/{*}sheet")
+            for attribute, key in sheet.items()
+            if attribute.endswith("}id")
+        }
+        self._charted: dict[str, list[list[str]]] = {}
         self._epoch = EPOCH_1904 if self._flag("workbookPr", "date1904") else EPOCH_1900
         # Programs that cannot calculate write 0 for each result, and ask Excel to do it.
         self._uncalculated = self._flag("calcPr", "fullCalcOnLoad")
         self._styles = {
             str(number): style
-            for part in self._related(main, "styles").values()
-            for number, style in enumerate(_styles(self._root(part)))
+            for part in self.parts.related(main, "styles").values()
+            for number, style in enumerate(_styles(self.parts.root(part)))
         }
         self._strings = [
             _runs(item)
-            for part in self._related(main, "sharedStrings").values()
+            for part in self.parts.related(main, "sharedStrings").values()
             for item in self._stream(part, "{*}si")
         ]
 
     def sheets(self) -> Iterator[tuple[str, list[list[str]]]]:
         """Each sheet's name and its grid, from row 1 and column A."""
         for sheet in self._book.iterfind("{*}sheets/{*}sheet"):
-            link = next(value for name, value in sheet.items() if name.endswith("}id"))
+            name = sheet.get("name", "")
             if sheet.get("state", "visible") != "visible" and not self._hidden:
                 self.left_out[HIDDEN_SHEET] += 1
-            elif link in self._sheets:
-                yield sheet.get("name", ""), self._grid(self._sheets[link])
+            elif self._sheets[name][0] == "worksheet":
+                yield name, self._grid(self._sheets[name][1])
+            elif self._sheets[name][0] == "chartsheet" and self._formatted:
+                yield name, []
 
-    def pictures(self, sheet: str) -> Iterator[tuple[Element, Callable[[str], bytes | None]]]:
-        """The pictures over a sheet, each with what loads a related image by its id."""
-        [link] = (
-            one for one in self._book.iterfind("{*}sheets/{*}sheet") if one.get("name") == sheet
-        )
-        part = self._sheets[next(value for name, value in link.items() if name.endswith("}id"))]
-        for drawing in filter(
-            self._archive.NameToInfo.get, self._related(part, "drawing").values()
-        ):
-            links = self._related(drawing, "image").items()
-            images = {
-                key: self._archive.read(at) for key, at in links if at in self._archive.NameToInfo
-            }
-            yield from ((each, images.get) for each in self._root(drawing).iter("{*}pic"))
+    def drawings(self, sheet: str) -> Iterable[str]:
+        """The parts that hold what lies over a sheet: pictures, charts and text boxes."""
+        names = self.parts.related(self._sheets[sheet][1], "drawing").values()
+        return filter(self._archive.NameToInfo.get, names)
 
-    def _grid(self, part: str) -> list[list[str]]:
+    def cells(self, formula: str) -> list[str]:
+        """The cells that a reference such as 'Q1 sales'!$B$2:$B$5 names, less the hidden ones."""
+        sheet, _, area = formula.replace("$", "").rpartition("!")
+        kind, part = self._sheets.get(sheet.strip("'").replace("''", "'"), ("", ""))
+        if kind != "worksheet":
+            return []
+        if part not in self._charted:
+            counted = self.left_out.copy(), self.unsaved_formulas
+            self._charted[part] = self._grid(part, in_place=True)
+            self.left_out, self.unsaved_formulas = counted
+        down, across = _area(area if ":" in area else f"{area}:{area}")
+        rows = self._charted[part][down.start : down.stop]
+        if len(down) > 1:
+            return [" ".join(row[across.start : across.stop]).strip() for row in rows]
+        return [cell for row in rows for cell in row[across.start : across.stop]]
+
+    def _grid(self, part: str, *, in_place: bool = False) -> list[list[str]]:
+        """With `in_place`, hidden columns are left empty and not taken out."""
         rows: list[list[str]] = []
         merged: list[tuple[range, range]] = []
         hidden_rows: set[int] = set()
@@ -121,24 +137,28 @@ class Workbook:
                 last = min(int(element.get("max", 0)), _LAST_COLUMN)
                 hidden_columns.update(range(int(element.get("min", 1)) - 1, last))
             elif name == "mergeCell":
-                merged.append(_area(element))
+                merged.append(_area(element.get("ref", "")))
             elif name == "filterColumn":
-                filtered = _area(next(element.iterancestors()))[0]
+                filtered = _area(next(element.iterancestors()).get("ref", ""))[0]
         if self._hidden:
             hidden_rows, hidden_columns = set(), set()
         hidden_rows = {row for row in hidden_rows if row not in filtered}
         _merge(rows, merged, hidden_rows, hidden_columns)
-        self._hide(rows, hidden_rows, hidden_columns)
+        self._hide(rows, hidden_rows, hidden_columns, [""] * in_place)
         return rows
 
-    def _hide(self, rows: list[list[str]], hidden_rows: set[int], columns: set[int]) -> None:
+    def _hide(
+        self, rows: list[list[str]], hidden_rows: set[int], columns: set[int], gap: list[str]
+    ) -> None:
         for number in hidden_rows:
             self.left_out[HIDDEN_ROW] += any(rows[number])
             rows[number] = []
         if columns:
             used = {at for row in rows for at, cell in enumerate(row) if cell and at in columns}
             self.left_out[HIDDEN_COLUMN] += len(used)
-            rows[:] = [[cell for at, cell in enumerate(row) if at not in columns] for row in rows]
+            for row in rows:
+                for at in sorted(columns.intersection(range(len(row))), reverse=True):
+                    row[at : at + 1] = gap
 
     def _row(self, row: Element) -> list[str]:
         cells: list[str] = []
@@ -194,24 +214,6 @@ class Workbook:
 
     def _flag(self, tag: str, name: str) -> bool:
         return any(is_on(element.get(name)) for element in self._book.iterfind(f"{{*}}{tag}"))
-
-    def _related(self, part: str, kind: str) -> dict[str, str]:
-        """The parts of one kind to which a part links, by the id of the link."""
-        folder, name = posixpath.split(part)
-        if (
-            links := posixpath.join(folder, "_rels", f"{name}.rels")
-        ) not in self._archive.NameToInfo:
-            return {}
-        return {
-            link.get("Id", ""): posixpath.normpath(
-                posixpath.join("/", folder, link.get("Target", ""))
-            ).lstrip("/")
-            for link in self._root(links)
-            if link.get("Type", "").endswith(f"/{kind}")
-        }
-
-    def _root(self, part: str) -> Element:
-        return etree.fromstring(self._archive.read(part), etree.XMLParser(resolve_entities=False))
 
     def _stream(self, part: str, *tags: str) -> Iterator[Element]:
         with self._archive.open(part) as file:
@@ -286,9 +288,9 @@ def _merge(
         )
 
 
-def _area(element: Element) -> tuple[range, range]:
+def _area(reference: str) -> tuple[range, range]:
     """The rows and the columns, from 0, of a range such as A1:C3."""
-    if not (area := _AREA.fullmatch(element.get("ref", ""))):
+    if not (area := _AREA.fullmatch(reference)):
         return range(_LAST_ROW, _LAST_ROW), range(0)
     return range(int(area[2]) - 1, int(area[4])), range(_column(area[1]), _column(area[3]) + 1)
 
