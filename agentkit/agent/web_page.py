@@ -7,7 +7,8 @@ from typing import Any
 from agentkit.errors import SourceError, UsageError
 from agentkit.readable import ReadableIndex
 from agentkit.results.answer import Answer, Citation
-from agentkit.results.hits import Evidence, Hit, Span
+from agentkit.results.hits import Evidence, Hit, Span, picture_place
+from agentkit.results.pictures import Picture
 from agentkit.sources.text.markdown import blank_unseen
 from agentkit.templates import render
 from agentkit.templates.excerpts import Part, is_row, lay_out
@@ -26,30 +27,39 @@ def answer_html(answer: Answer, index: ReadableIndex | None = None) -> str:
     pictures: dict[str, str] = {}
     if index is not None:
         with index.read() as view:
-            texts = {
-                stored.info.id: stored.parsed.text
+            documents = {
+                stored.info.id: stored.parsed
                 for stored in view.load(list(answer.sources))
                 if stored.info.content_hash == answer.sources[stored.info.id].content_hash
             }
-        pages: dict[tuple[str, int], list[Citation]] = defaultdict(list)
+        places: dict[tuple[str, int | None, Picture | None], list[Citation]] = defaultdict(list)
         for citation in answer.citations:
             if (
-                citation.document in texts
+                citation.document in documents
                 and citation.start is not None
                 and citation.end is not None
             ):
-                text = texts[citation.document]
-                excerpts[citation.id] = _in_place(citation, text, citation.start, citation.end)
-                if citation.page:
-                    pages[citation.document, citation.page].append(citation)
-        for (document, page), cited in list(pages.items())[:MAX_PAGE_IMAGES]:
+                parsed, span = documents[citation.document], (citation.start, citation.end)
+                excerpts[citation.id] = _in_place(citation, parsed.text, *span)
+                picture = next((p for p in parsed.pictures if _cites(citation, p)), None)
+                if citation.page or picture:
+                    places[citation.document, citation.page, picture].append(citation)
+        for place, cited in list(places.items())[:MAX_PAGE_IMAGES]:
             try:
-                pictures[cited[0].id] = _highlighted(index, document, page, cited)
+                pictures[cited[0].id] = _highlighted(index, *place, cited)
             except (SourceError, UsageError):  # a text source, or a file that is locked or gone
                 continue
     return render(
         "answer_page.html", answer=answer, excerpts=excerpts, pictures=pictures, linked=True
     )
+
+
+def _cites(citation: Citation, picture: Picture) -> bool:
+    """Whether it rests on the picture's image, or on words that were read in the picture."""
+    if citation.image_only:
+        return citation.locator == picture_place(picture)
+    first, last = ((citation.start or 0) + edge for edge in citation.mark)
+    return max(first, picture.start) < min(last, picture.end)
 
 
 def _in_place(citation: Citation, text: str, start: int, end: int) -> list[Part]:
@@ -71,7 +81,13 @@ def _in_place(citation: Citation, text: str, start: int, end: int) -> list[Part]
     return lay_out(before + quote + after, (first, last), citation.context)
 
 
-def _highlighted(index: ReadableIndex, document: str, page: int, cited: list[Citation]) -> str:
+def _highlighted(
+    index: ReadableIndex,
+    document: str,
+    page: int | None,
+    picture: Picture | None,
+    cited: list[Citation],
+) -> str:
     from agentkit.display.highlighting import highlight
     from agentkit.display.jpeg import small_jpeg
 
@@ -85,12 +101,15 @@ def _highlighted(index: ReadableIndex, document: str, page: int, cited: list[Cit
         }
 
     if not (quoted := [citation for citation in cited if citation.quote]):
-        return small_jpeg(index.page_image(document, page))
+        if picture:
+            return small_jpeg(index.picture_image(document, picture.number))
+        return small_jpeg(index.page_image(document, page or 1))
     best, *others = quoted
     hit = Hit(
         **place(best, *best.mark),
         title="",
         score=0,
+        picture=picture,
         passage=Span(**place(best, 0, len(best.quote))),
         evidence=tuple(Evidence(**place(each, *each.mark), role="context") for each in others),
     )

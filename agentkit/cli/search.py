@@ -14,7 +14,7 @@ from agentkit.cli.filters import FilterOption, parse_filter
 from agentkit.cli.terminal import note, one_line, print_excerpt, print_json, say
 from agentkit.errors import SourceError, UsageError
 from agentkit.results.explanation import ExplainedHit
-from agentkit.results.hits import Hit, PageHit
+from agentkit.results.hits import Hit, PageHit, picture_notes
 from agentkit.templates.excerpts import lay_out, lay_out_hit, split_evidence
 
 if TYPE_CHECKING:
@@ -36,7 +36,9 @@ def search(
     filters: FilterOption = None,
     save: Annotated[
         Path | None,
-        typer.Option(metavar="DIR", help="Save each hit's page there as a highlighted PNG."),
+        typer.Option(
+            metavar="DIR", help="Save each hit's page or picture there as a highlighted PNG."
+        ),
     ] = None,
     explain: Annotated[
         bool, typer.Option("--explain", help="Show why each hit ranks where it does.")
@@ -135,6 +137,8 @@ def _print_hit(rank: int, hit: Hit | PageHit, header: str, image: Path | None) -
         text = " ".join(hit.text.split()) or "(no text)"
         cut = "…" if len(text) > PREVIEW_CHARACTERS else ""
         say("   ", one_line(text[:PREVIEW_CHARACTERS]), cut)
+    for line in picture_notes(hit):
+        say("   ", (one_line(line), "magenta"))
     if hit.newer:
         say("   ", (one_line(f"A later version exists: {hit.newer}"), "yellow"))
     if hit.copies:
@@ -162,6 +166,9 @@ def _save_images(
             continue
         # An id may hold anything, so it lends the file's name only its letters and digits.
         stem = re.sub(r"\W+", "-", PurePosixPath(hit.document).stem)[:50]
-        saved[rank] = folder / f"{rank}-{stem}-page-{hit.page}.png"
+        place = (
+            f"picture-{hit.picture.number}" if hit.picture and not hit.page else f"page-{hit.page}"
+        )
+        saved[rank] = folder / f"{rank}-{stem}-{place}.png"
         image.save(saved[rank])
     return saved

@@ -13,6 +13,7 @@ Colour = tuple[int, int, int]
 MATCH: Colour = (255, 221, 51)
 PASSAGE: Colour = (255, 245, 190)
 EVIDENCE: Colour = (140, 205, 255)
+_FRAME: Colour = (255, 176, 0)
 _HEAT: Colour = (255, 64, 0)
 _HEAT_OPACITY = 0.6
 
@@ -34,6 +35,15 @@ def mark_boxes(page: Image.Image, boxes: Iterable[tuple[Box, Colour]]) -> Image.
     for box, colour in padded:
         ImageDraw.Draw(marked).rectangle(box, outline=colour, width=margin)
     return marked
+
+
+def frame(page: Image.Image, box: Box) -> Image.Image:
+    """A copy of the page with a line around `box`, whose edges are fractions of the page."""
+    framed, width = page.convert("RGB"), max(round(max(page.size) / 150), 2)
+    edges = np.multiply(box, page.size * 2) + np.array([-1, -1, 1, 1]) * width
+    inside = np.clip(edges, 0, np.array(page.size * 2) - 1).tolist()
+    ImageDraw.Draw(framed).rectangle(inside, outline=_FRAME, width=width)
+    return framed
 
 
 def heat_of(query: NDArray[np.float32], vectors: NDArray[np.float32]) -> NDArray[np.float32]:

@@ -46,7 +46,7 @@ def show_source(index: ReadableIndex, hit: Hit | PageHit, query: str | None = No
 
 
 def page_jpeg(index: ReadableIndex, hit: Hit | PageHit, query: str | None, side: int) -> str | None:
-    """The hit's highlighted page in base64, at most `side` pixels each way."""
+    """The hit's highlighted page, or its picture, in base64, at most `side` pixels each way."""
     if not isinstance(hit, Hit | PageHit):
         raise UsageError(
             f"This takes hits, not a {type(hit).__name__}. A retriever's results have `.hits`."

@@ -39,6 +39,20 @@ def describe_place(
     return locator or ", ".join(known)
 
 
+def picture_place(picture: Picture) -> str:
+    """How a citation names a picture: "picture 2", after its page if it has one."""
+    return f"page {picture.page}, " * bool(picture.page) + f"picture {picture.number}"
+
+
+def picture_notes(hit: "Hit | PageHit") -> list[str]:
+    """A line for the picture that matched, or else for each of the first few on the hit's page."""
+    return [
+        f"Picture {each.number}{' matched' * (each == hit.picture)}"
+        + (f": {about[:200]}" if (about := each.caption or each.alt_text) else "")
+        for each in ([hit.picture] if hit.picture else hit.pictures[:3])
+    ]
+
+
 @dataclass(frozen=True, slots=True, kw_only=True)
 class Span:
     """A quote and where it stands. `page` and `line` are 1-based, or None if there is none.
@@ -129,6 +143,12 @@ class PageHit(Span):
     picture: Picture | None = None
     pictures: tuple[Picture, ...] = ()
     metadata: Mapping[str, Any] = field(default_factory=dict)
+
+    @property
+    def place(self) -> str:
+        if self.picture and not self.page:
+            return picture_place(self.picture)
+        return describe_place(self.page, self.line, self.time, self.locator)
 
     def _repr_html_(self) -> str:
         return Hits([self])._repr_html_()

@@ -1,6 +1,7 @@
 """The operations as LangChain tools."""
 
 from collections.abc import Callable, Sequence
+from dataclasses import replace
 from typing import Any
 
 from langchain_core.documents import Document
@@ -22,13 +23,17 @@ from agentkit.tools.operations import (
     Search,
     SearchEvidence,
 )
-from agentkit.tools.rendering import Output, defuse
+from agentkit.tools.rendering import PICTURE_OPENING, Output, defuse
 from agentkit.tools.scope import Scope, parse_scope, resolve
 from agentkit.tools.selection import search_output
 
 TOOL_NAMES = tuple(OPERATIONS)
 # In a tool's metadata: the agent raises this tool's exceptions, and does not tell its model.
 RAISE_KEY = "raise_errors"
+HOW_TO_VIEW = "To see a picture, give view_page its document and `picture` number."
+CANNOT_VIEW = (
+    "You cannot see these pictures, only words read in them. If the answer may lie in one, say so."
+)
 
 
 def create_tools(
@@ -45,7 +50,7 @@ def create_tools(
     `filter` binds every tool. It is a mapping, or a function from the run's context to one; the
     function makes a filter required. A search finds `k` results by `mode`: it shows the likely ones
     in about 2,000 characters (400 for each, if `k` is above 5), and names the rest. With `images`,
-    `view_page` also returns each page's image. `names` chooses among the tools.
+    `view_page` also returns the image of a page or picture. `names` chooses among the tools.
     """
     if unknown := [name for name in names if name not in OPERATIONS]:
         raise UsageError(f"There is no tool {unknown[0]!r}. Choose from {', '.join(TOOL_NAMES)}.")
@@ -58,11 +63,19 @@ def create_tools(
     def run(operation: Operation, config: RunnableConfig) -> Output:
         allowed = resolve(scope, config)
         try:
-            return operation.run(
+            output = operation.run(
                 Library(index=index, filter=allowed, k=k, mode=mode, images=images)
             )
         except UsageError as error:
             raise ToolException(defuse(str(error))) from error
+        can_view = images and "view_page" in names
+        if f"\n{PICTURE_OPENING}" in output.text and not (
+            can_view and operation.tool == "view_page"
+        ):
+            return replace(
+                output, text=f"{output.text}\n{HOW_TO_VIEW if can_view else CANNOT_VIEW}"
+            )
+        return output
 
     return [raising(_tool(OPERATIONS[name], run)) for name in names]
 

@@ -14,6 +14,7 @@ from agentkit.errors import UsageError
 from agentkit.results.answer import Passage, id_prefix
 from agentkit.sources.common.marks import time_at
 from agentkit.sources.common.parsed import NONE, Kind
+from agentkit.sources.locators import locator_at
 from agentkit.store.protocol import StoredDocument
 from agentkit.tools.rendering import Cut, Excerpt
 
@@ -65,6 +66,7 @@ class Reader:
             page=int(self.pages[first]) or None,
             line=int(self.parsed.sentences["line"][first]) or None,
             time=time_at(self.parsed, first),
+            locator=locator_at(self.info, self.parsed, first),
             text=self.text[start:end],
             **fields,
         )
@@ -137,7 +139,14 @@ class Reader:
                 items.append(self.text[self.starts[run.start] : self.ends[run[-1]]])
         items += self._cut(range(reached, within.stop))
         page = int(self.pages[min(chosen)]) or None
-        return Excerpt(self.info.id, self.info.title, page, items)
+        start, end = int(self.starts[min(chosen)]), int(self.ends[max(chosen)])
+        pictures = self.parsed.pictures_near(page, start, end)
+        return Excerpt(self.info.id, self.info.title, page, items, pictures)
+
+    def wordless(self, page: int | None, offset: int) -> list[Excerpt]:
+        """What names the pictures at a place that has no text, if it has any."""
+        pictures = self.parsed.pictures_near(page, offset, offset)
+        return [Excerpt(self.info.id, self.info.title, page, [], pictures)] if pictures else []
 
     def _joins(self, first: int, position: int) -> bool:
         """Whether a sentence belongs to the passage that runs from `first` up to it."""

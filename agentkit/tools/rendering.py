@@ -9,11 +9,14 @@ from textwrap import shorten
 
 from agentkit.results.answer import ID_PATTERN, Passage
 from agentkit.results.documents import DocumentInfo
+from agentkit.results.pictures import Picture
 from agentkit.templates.excerpts import is_row, split_evidence
 
 OPENING, CLOSING = "<document ", "</document>"
 TITLE_CHARACTERS = 80
 NAMED_COPIES = 3
+NAMED_PICTURES = 4
+PICTURE_OPENING = "<picture "
 
 # Any "<" that could begin a tag or a chat model's special token; "<5" and "a < b" cannot.
 _TAG_START = re.compile(r"<(?![\d=$€£]| (?!\W{0,20}document))", re.IGNORECASE)
@@ -39,6 +42,9 @@ class Excerpt:
     title: str
     page: int | None
     items: Sequence[Passage | str]
+    # Those on the page or beside the text, and the one among them that a search matched.
+    pictures: Sequence[Picture] = ()
+    matched: Picture | None = None
 
     @classmethod
     def of(cls, passage: Passage) -> "Excerpt":
@@ -111,7 +117,7 @@ def label(passage: Passage) -> str:
 
 def body(passage: Passage) -> str:
     if passage.image:
-        return "(the image of this page)"
+        return f"(the image of {passage.locator or 'this page'})"
     text = _as_written(passage.text)
     # An id before the first line of code would spoil its indentation.
     return "\n" * bool(_CODE.match(text) and "\n" in text) + text or "(no text)"
@@ -150,7 +156,7 @@ def render(excerpts: Iterable[Excerpt]) -> str:
         )
         titled.add(document)
         context, warned = None, set[str]()
-        for excerpt in block:
+        for excerpt in (each for each in block if each.items):
             repeats = excerpt.passages[0].context == context
             context = excerpt.passages[-1].context
             for item in excerpt.items:
@@ -169,13 +175,25 @@ def render(excerpts: Iterable[Excerpt]) -> str:
                     warned.add(passage.newer)
                 if passage.copies:
                     lines.append(_copies_line(passage.copies))
-        lines.append(CLOSING)
+        lines += [*_picture_lines(block), CLOSING]
     return "\n".join(lines)
+
+
+def _picture_lines(block: Sequence[Excerpt]) -> list[str]:
+    matched = [excerpt.matched for excerpt in block if excerpt.matched]
+    pictures = list(dict.fromkeys([*matched, *(p for excerpt in block for p in excerpt.pictures)]))
+    lines = [
+        f"{PICTURE_OPENING}number={each.number}{' matched' * (each in matched)}"
+        + (f" about={quoted(brief(about))}/>" if (about := each.caption or each.alt_text) else "/>")
+        for each in pictures[:NAMED_PICTURES]
+    ]
+    others = ", ".join(str(each.number) for each in pictures[NAMED_PICTURES:])
+    return lines + [f"  more pictures: {brief(others)}"] * bool(others)
 
 
 def _block_key(excerpt: Excerpt) -> tuple[str, int | None, str | None]:
     """A slide's number is its page, and needs no more words."""
-    place = None if excerpt.page else excerpt.passages[0].locator
+    place = None if excerpt.page or not excerpt.items else excerpt.passages[0].locator
     return excerpt.document, excerpt.page, place
 
 

@@ -17,7 +17,7 @@ from pydantic import ConfigDict, PositiveInt, SkipValidation, field_validator
 from agentkit.errors import UsageError
 from agentkit.readable import ReadableIndex
 from agentkit.results.filter import Filter, FilterLike
-from agentkit.results.hits import Evidence, Hit, Hits, Mode, PageHit, Span
+from agentkit.results.hits import Evidence, Hit, Hits, Mode, PageHit, Span, picture_notes
 from agentkit.results.pictures import Picture
 from agentkit.results.tabular import Rows, Tabular
 from agentkit.templates.excerpts import split_evidence
@@ -111,6 +111,7 @@ def _to_document(hit: Hit | PageHit) -> Document:
     # The hit's own keys win over the user's, so that no document can misplace its citation.
     metadata = {**own.pop("metadata"), **own}
     content = _describe(hit) if isinstance(hit, Hit) else hit.text
+    content = "\n".join([content, *(f"({note}; not shown here)" for note in picture_notes(hit))])
     if hit.newer:
         content += f"\nA later version of this document exists: {hit.newer}"
     return Document(content, id=f"{hit.document}#{hit.start}-{hit.end}", metadata=metadata)
