@@ -11,6 +11,7 @@ from langchain_core.language_models import BaseChatModel
 from langchain_core.messages import AIMessage, BaseMessage, HumanMessage, ToolMessage
 from PIL import Image, ImageDraw
 
+from agentkit.agent.failures import status_of
 from agentkit.agent.models import profile_of
 from agentkit.display.jpeg import MAX_IMAGE_PIXELS, small_jpeg
 
@@ -22,7 +23,7 @@ _PIXELS_PER_TOKEN = 750
 
 
 @dataclass(frozen=True, slots=True)
-class Picture:
+class ImageBlock:
     """An image content block, and its size."""
 
     block: dict[str, Any]
@@ -33,8 +34,8 @@ class Picture:
         return self.pixels // _PIXELS_PER_TOKEN
 
 
-def pictures_in(message: BaseMessage) -> list[Picture]:
-    return [Picture(block, _pixels(block)) for block in _image_blocks(message)]
+def pictures_in(message: BaseMessage) -> list[ImageBlock]:
+    return [ImageBlock(block, _pixels(block)) for block in _image_blocks(message)]
 
 
 def _image_blocks(message: BaseMessage) -> list[dict[str, Any]]:
@@ -81,9 +82,16 @@ def place_images(messages: Sequence[BaseMessage], placement: Placement) -> list[
 
 
 def reads_images(model: BaseChatModel, placement: Placement) -> bool:
-    """Whether the model can read a number from a tool's image. It costs one call.
+    """Check that a model can read a number from an image. It costs one or two calls.
 
     Some endpoints accept an image that the model never sees. One that refuses it raises.
+
+    Args:
+        model: The chat model.
+        placement: Where a tool's image is put, as in `Agent(images=...)`.
+
+    Returns:
+        Whether the reply holds the number.
     """
     number = str(100_000 + secrets.randbelow(900_000))
     image = Image.new("RGB", (480, 160), "white")
@@ -93,17 +101,21 @@ def reads_images(model: BaseChatModel, placement: Placement) -> bool:
         "description": "Show the page.",
         "parameters": {"type": "object", "properties": {}},
     }
+    block = {"type": "image", "base64": small_jpeg(image), "mime_type": "image/jpeg"}
     messages = [
         HumanMessage("View the page once, and reply with the number on it."),
         AIMessage("", tool_calls=[{"name": "view_page", "args": {}, "id": "t00000000"}]),
         ToolMessage(
-            [
-                {"type": "text", "text": "Page 1"},
-                {"type": "image", "base64": small_jpeg(image), "mime_type": "image/jpeg"},
-            ],
-            tool_call_id="t00000000",
-            name="view_page",
+            [{"type": "text", "text": "Page 1"}, block], tool_call_id="t00000000", name="view_page"
         ),
     ]
-    reply = model.bind_tools([tool]).invoke(place_images(messages, placement))
+    try:
+        reply = model.bind_tools([tool]).invoke(place_images(messages, placement))
+    except Exception as error:  # each provider's client has errors of its own
+        if placement in ("tool", "none") or status_of(error) not in (400, 422, 500):
+            raise
+        # Many vision models' chat templates have no tool calls. The agent's prompted calls send
+        # results as the user's, like this.
+        question = {"type": "text", "text": "Which number is in this image?"}
+        reply = model.invoke([HumanMessage([block, question])])
     return number in "".join(filter(str.isdigit, reply.text))

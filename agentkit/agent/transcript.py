@@ -14,7 +14,7 @@ from langchain_core.messages import (
     merge_message_runs,
 )
 
-from agentkit.agent.images import Picture, Placement, place_images
+from agentkit.agent.images import ImageBlock, Placement, place_images
 from agentkit.results.answer import Passage, with_evidence
 from agentkit.results.filter import Filter
 from agentkit.tools.rendering import CLOSING, OPENING, body, label
@@ -44,7 +44,7 @@ class Result:
     call_id: str | None
     text: str
     passages: tuple[Passage, ...] = ()
-    pictures: tuple[Picture, ...] = ()
+    pictures: tuple[ImageBlock, ...] = ()
     error: bool = False
 
 
@@ -214,7 +214,7 @@ def _continues_calling(entry: Entry) -> bool:
     return isinstance(entry, Result) or (isinstance(entry, AIMessage) and bool(entry.tool_calls))
 
 
-def _content(text: str, pictures: tuple[Picture, ...]) -> Any:
+def _content(text: str, pictures: tuple[ImageBlock, ...]) -> Any:
     # A plain string wherever possible: some servers lose the call's id from a list.
     return [{"type": "text", "text": text}, *(p.block for p in pictures)] if pictures else text
 

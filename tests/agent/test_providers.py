@@ -160,6 +160,10 @@ def test_the_image_check_tells_a_model_that_sees_from_one_that_does_not(tmp_path
     with chat_server("I see no image.") as server:
         assert not reads_images(load_chat_model("m", base_url=server.url), "tool")
     assert "base64" in json.dumps(server.bodies)
+    with chat_server((400, {"message": "list object has no element 0"}), "None.") as server:
+        assert not reads_images(load_chat_model("m", base_url=server.url), "user")
+    [plain] = server.bodies[-1]["messages"]
+    assert "base64" in json.dumps(plain) and "tools" not in server.bodies[-1]
 
 
 @pytest.mark.parametrize("client", CLIENTS)
