@@ -98,12 +98,18 @@ class Builder:
         caption: str = "",
         crop: Box | None = None,
         box: Box | None = None,
+        drawing: tuple[bytes, int] | None = None,
     ) -> None:
-        """An image, or its `crop`, after what has been written. `box` is its place on its page."""
+        """An image, or its `crop`, after what has been written. `box` is its place on its page.
+
+        For shapes, `data` is their markup, and `drawing` their Word file and their number in it.
+        """
         digest = f"{xxhash.xxh3_64_hexdigest(data)}{xxhash.xxh32_hexdigest(str(crop).encode())}"
-        self._embedded[digest] = EmbeddedPicture(data, 1, crop)
+        self._embedded[digest] = EmbeddedPicture(*drawing or (data, 1), crop)
         at, page = max([self._length - 1, 0, *self._page_starts[-1:]]), len(self._page_starts)
-        place = Picture(page=page or None, box=box, start=at, end=at, digest=digest, needs_ocr=True)
+        place = Picture(
+            page=page or None, box=box, start=at, end=at, digest=digest, needs_ocr=not drawing
+        )
         self._pictures.append(replace(place, alt_text=alt_text, caption=caption))
 
     def finish(self, *, title: str = "", infer: bool = True) -> Parsed:

@@ -12,7 +12,7 @@ from tempfile import TemporaryDirectory
 from agentkit.errors import SourceError
 
 CONVERTED = "converted"
-_COMPONENTS = {"docx": "Writer", "xlsx": "Calc", "pptx": "Impress", "pdf": "Impress"}
+_COMPONENTS = {"docx": "Writer", "xlsx": "Calc", "pptx": "Impress", "pdf": "Impress or Writer"}
 _TIMEOUT_SECONDS = 300
 # Hidden slides are exported too, so that page numbers stay those of the deck.
 _FILTER = 'pdf:impress_pdf_Export:{"ExportHiddenSlides":{"type":"boolean","value":"true"}}'

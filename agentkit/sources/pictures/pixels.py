@@ -4,6 +4,7 @@ from collections.abc import Callable, Iterator, Mapping
 from contextlib import closing, contextmanager
 from dataclasses import replace
 from io import BytesIO
+from math import inf
 from pathlib import Path
 from typing import Any
 
@@ -22,7 +23,7 @@ from agentkit.sources.paged.pdfium import Document
 from agentkit.sources.pictures.charts import page_parts
 from agentkit.sources.pictures.placing import with_words
 
-_PDF = b"%PDF"
+_PDF, _WORD_FILE = b"%PDF", b"PK\x03\x04"
 _POINTS_A_PIXEL = 72 / 96
 # A page is drawn no larger than this for the sake of one picture on it.
 _MAX_DRAWN_PIXELS = 4_000_000
@@ -38,6 +39,8 @@ def stored_size(picture: EmbeddedPicture) -> tuple[float, float] | None:
     """An image's size in points, from its header alone. A part of a PDF gives None."""
     if picture.data.startswith(_PDF):
         return None
+    if picture.data.startswith(_WORD_FILE):
+        return inf, inf
     with _decoding(), images.open_image(BytesIO(picture.data)) as (image, _):
         images.check_pixels(image)
         return image.width * _POINTS_A_PIXEL, image.height * _POINTS_A_PIXEL
@@ -88,6 +91,10 @@ class PictureFile:
         if file_type(source) == ".pdf" if isinstance(source, Path) else source.startswith(_PDF):
             with closing(Document(source, self._options.get("password"))) as document:
                 return document.render(page, pixels)
+        if isinstance(source, bytes) and source.startswith(_WORD_FILE):
+            from agentkit.sources.pictures.drawings import render_drawing
+
+            return render_drawing(source, page, pixels)
         file = source if isinstance(source, Path) else BytesIO(source)
         [image] = images.render(file, [page], pixels, None)
         return image
