@@ -97,6 +97,27 @@ class ReadableIndex(Tabular, ABC):
         return self._search(find, queries, k, mode, filter)
 
     @rereading
+    def search_each(
+        self, query: str, *, mode: Mode = "hybrid", filter: FilterLike = None
+    ) -> Hits[Hit]:
+        """Ask one question of every document.
+
+        Args:
+            query: The question as you would ask it of one document, without that one's name.
+            mode, filter: As for `search`.
+
+        Returns:
+            The best hit of each document, the surest first. It is `weak` where the document
+            probably does not answer, and empty if the document has no text.
+        """
+        from agentkit.search.each import search_each
+        from agentkit.versions.ranking import Versions
+
+        with self._searching([query], 1, mode, filter) as (view, [query]):
+            hits = search_each(view, query, mode=mode, models=self.search_models(mode))
+            return _handed_out(Versions(view).marked(hits))
+
+    @rereading
     def rank_sentences(
         self, query: str, document: str, *, mode: Mode = "hybrid", filter: FilterLike = None
     ) -> list[Hit]:

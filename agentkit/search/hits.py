@@ -14,7 +14,7 @@ from agentkit.search.documents import Candidates
 from agentkit.search.evidence import bridge_to, evidence_for
 from agentkit.search.focus import Focus
 from agentkit.search.passages import Worth, passage_rows, span_of
-from agentkit.search.question import Flags, read_question
+from agentkit.search.question import Flags, Rows, Scores, read_question
 from agentkit.search.ranker import Ranker
 from agentkit.search.sentences import Sentences, Vector, read_sentences
 from agentkit.search.stages import (
@@ -27,8 +27,12 @@ from agentkit.search.stages import (
     rank_shortlist,
     rounds,
 )
+from agentkit.search.subjects import interleave, split_subjects
 from agentkit.sources.common.marks import originals
 from agentkit.store.protocol import Match, StoredDocument, View
+
+# After its second hit, each one halves a document's chances, down to an eighth.
+_FREE_HITS, _REPEAT_PENALTY, _MOST_PENALTIES = 2, np.log(2), 3
 
 
 def search_evidence(
@@ -36,10 +40,10 @@ def search_evidence(
 ) -> list[list[Hit]]:
     """For each query, the best `k` hits."""
     if mode == "dense":
-        vectors = _vectors(models, queries)
+        vectors = query_vectors(models, queries)
         found = view.by_sentence_vectors(vectors, k)
         return [
-            _dense_hits(view, *each, models.ranker)
+            dense_hits(view, *each, models.ranker)
             for each in zip(queries, vectors, found, strict=True)
         ]
 
@@ -56,8 +60,12 @@ def search_evidence(
                 yield hit
         yield from chain.from_iterable(remaining)
 
+    def for_each_subject(first: RankedSentences | None) -> Iterator[Hit]:
+        parts = rank_questions(view, split_subjects(first.documents) if first else [], models)
+        return interleave([*map(hits, parts), hits(first)])
+
     rankings = rank_questions(view, queries, models)
-    return [list(islice(descending(hits(first)), k)) for first in rankings]
+    return [list(islice(descending(for_each_subject(first)), k)) for first in rankings]
 
 
 def rank_sentences(
@@ -70,10 +78,10 @@ def rank_sentences(
     if mode == "dense":
         if document.vectors is None:
             raise UsageError(f"{name!r} has no sentence vectors yet. Add it again.")
-        [vector] = _vectors(models, [query])
+        [vector] = query_vectors(models, [query])
         cosines = document.vectors.cosines(vector[None])[:, 0]
         matches = [Match(name, at, float(cosines[at])) for at in top(cosines, size).tolist()]
-        return _dense_hits(view, query, vector, matches, models.ranker)
+        return dense_hits(view, query, vector, matches, models.ranker)
     documents = rank_documents(view, query, [Match(name, 0, 1.0)], models)
     assert documents is not None
     vector = encode(models, [documents.focus.text]).get(documents.focus.text)
@@ -99,7 +107,8 @@ def hits_of(
     weak[rows] = ranker["answered"](ranked.confidence) < 0
     weak |= (misnamed(table) & [d.info.id not in bridges for d in documents])[table.owner[:-1]]
     repeated = originals([document.parsed for document in documents]) if merge else {}
-    for found in _best_first(ranked, all_rows=not merge):
+    shown = np.zeros(len(documents), np.intp)
+    for found in _best_first(ranked, shown, all_rows=not merge):
         # What a reply quotes stands for its original.
         if taken[row := repeated.get(found, found)]:
             continue
@@ -109,13 +118,27 @@ def hits_of(
         if (source := bridges.get(table.document(row).info.id)) is not None:
             evidence += bridge_to(table, row, *ranked.documents.candidates.locate(source))
         copies = ranked.copies[table.owner[row]]
+        shown[table.owner[row]] += 1
         yield row, _hit(table, row, passage, worth.chances[found], weak[found], evidence, copies)
 
 
-def _best_first(ranked: RankedSentences, *, all_rows: bool) -> Iterator[int]:
+def diversified(scores: Scores, owners: Rows, shown: Rows) -> Iterator[int]:
+    """Positions from the best logit down, but no document fills the list if others are close.
+
+    `shown` counts each document's hits so far, and the caller keeps it up to date.
+    """
+    left = scores.copy()
+    for _ in scores:
+        penalties = (shown + 1 - _FREE_HITS).clip(0, _MOST_PENALTIES)
+        yield (best := int(np.argmax(left - _REPEAT_PENALTY * penalties[owners])))
+        left[best] = -np.inf
+
+
+def _best_first(ranked: RankedSentences, shown: Rows, *, all_rows: bool) -> Iterator[int]:
     """The shortlist, the best row of each other document, and the rest that match at all."""
     rows, match = ranked.shortlist.rows, ranked.table.match[:-1]
-    yield from rows[top(ranked.scores, len(rows))].tolist()
+    for at in diversified(ranked.scores, ranked.table.owner[rows], shown):
+        yield int(rows[at])
     others = np.setdiff1d(np.flatnonzero((match > 0) | all_rows), rows)
     others, owner = others[top(match[others], len(others))], ranked.table.owner
     leads = np.zeros(len(others), bool)
@@ -132,13 +155,13 @@ def descending(hits: Iterable[AnyHit]) -> Iterator[AnyHit]:
         yield hit if hit.score == ceiling else replace(hit, score=ceiling)
 
 
-def _vectors(models: SearchModels, queries: Sequence[str]) -> Vector:
+def query_vectors(models: SearchModels, queries: Sequence[str]) -> Vector:
     if models.encoder is None:
         raise UsageError('mode="dense" needs a sentence model, and this index has none.')
     return models.encoder.encode_queries(queries)
 
 
-def _dense_hits(
+def dense_hits(
     view: View, query: str, vector: Vector, matches: Sequence[Match], ranker: Ranker
 ) -> list[Hit]:
     """The matches as they are, each in the least passage that it needs."""

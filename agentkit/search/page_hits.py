@@ -11,10 +11,11 @@ from agentkit.errors import UsageError
 from agentkit.results.documents import DocumentInfo
 from agentkit.results.hits import Mode, PageHit, Span
 from agentkit.scoring.maxsim import top
-from agentkit.search.hits import descending
+from agentkit.search.hits import descending, diversified
 from agentkit.search.page_ranking import RankedPages, rank_pages
 from agentkit.search.passages import Worth, passage_rows, span_of
 from agentkit.search.stages import RankedSentences, SearchModels, rank_questions, rounds
+from agentkit.search.subjects import interleave, split_subjects
 from agentkit.sources.locators import page_locator
 from agentkit.store.protocol import PAGES, Match, StoredDocument, View
 
@@ -95,6 +96,8 @@ def _rankings(
     models: SearchModels,
     encoder: PageEncoder | None,
     keep: Callable[[StoredDocument], bool],
+    *,
+    split: bool = True,
 ) -> Iterator[Iterator[PageHit]]:
     nearest = None
     if encoder is not None and _leads(encoder, models):
@@ -112,8 +115,13 @@ def _rankings(
                 yield hit
         yield from pictures
 
+    def for_each_subject(first: RankedSentences | None, seen: Sequence[Match]) -> Iterator[PageHit]:
+        subjects = split_subjects(first.documents) if first and split else []
+        parts = _rankings(view, subjects, models, encoder, keep, split=False) if subjects else ()
+        return interleave([*parts, ranking(first, seen)])
+
     firsts = rank_questions(view, queries, models, keep=keep, nearest=nearest)
-    return map(ranking, firsts, nearest or [[] for _ in queries])
+    return map(for_each_subject, firsts, nearest or [[] for _ in queries])
 
 
 def _hits(ranked: RankedSentences, pages: RankedPages) -> Iterator[PageHit]:
@@ -122,7 +130,10 @@ def _hits(ranked: RankedSentences, pages: RankedPages) -> Iterator[PageHit]:
     # Rows that the shortlist left out come after those in it.
     merit, taken = worth.chances + table.match[:-1] * 1e-6, np.zeros(table.size, bool)
     copies = dict(zip((d.info.id for d in table.read.documents), ranked.copies, strict=True))
-    for at in top(pages.scores, len(pages.scores)).tolist():
+    owners = np.unique([document.info.id for document, _ in pages.pages], return_inverse=True)[1]
+    shown = np.zeros(len(owners), np.intp)
+    for at in diversified(pages.scores, owners, shown):
+        shown[owners[at]] += 1
         first, passages = int(pages.firsts[at]), list[Span]()
         for row in (first + top(merit[first : pages.firsts[at + 1]], 4 * _PASSAGES)).tolist():
             if not taken[row] and merit[row] > 0 and len(passages) < _PASSAGES:

@@ -1,6 +1,7 @@
 """How much of its surroundings a hit brings."""
 
 from bisect import bisect_right
+from collections.abc import Mapping
 from typing import NamedTuple
 
 import numpy as np
@@ -143,14 +144,19 @@ def excerpt(
     table: Sentences, text: str, length: int, terms: Flags | None = None
 ) -> tuple[int, int, str]:
     """The stretch of a long sentence that holds most of the terms: its offsets there, its text."""
-    if len(text) <= length or not (spans := word_spans(text)):
-        return 0, len(text), text
     terms = table.focus.asking if terms is None else terms
     weights = {
         s.ids[0]: table.rarity[s.term]
         for s in table.question.spellings
-        if terms[s.term] and len(s.ids) == 1
+        if terms[s.term] and len(s.ids) == 1 and len(text) > length
     }
+    return densest(text, weights, length)
+
+
+def densest(text: str, weights: Mapping[int, float], length: int) -> tuple[int, int, str]:
+    """The whole words of a text, up to `length` characters, that hold the weightiest word ids."""
+    if len(text) <= length or not (spans := word_spans(text)):
+        return 0, len(text), text
     found = [(at, id_) for at, (a, b) in enumerate(spans) if (id_ := word_id(text[a:b])) in weights]
     places = [spans[at][1] for at, _ in found]
 

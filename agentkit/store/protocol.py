@@ -1,6 +1,6 @@
 """What search and indexing need from a store, whether embedded or on a server."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from contextlib import AbstractContextManager
 from dataclasses import dataclass
 from typing import Any, NamedTuple, Protocol
@@ -21,6 +21,7 @@ FORMAT = 3
 # The stages of indexing, as `DocumentInfo.stages` names them.
 TEXT, SENTENCES, PAGES = "text", "sentences", "pages"
 UNFINISHED_RECORD = "unfinished"
+_LOADED_AT_ONCE = 64
 
 
 @dataclass(frozen=True, slots=True, eq=False)
@@ -162,6 +163,12 @@ class Store(Protocol):
     def close(self) -> None:
         """Let go of files and connections."""
         ...
+
+
+def load_all(view: View, documents: Sequence[str]) -> Iterator[StoredDocument]:
+    """The documents in order, loaded in batches so that few are in memory at once."""
+    for start in range(0, len(documents), _LOADED_AT_ONCE):
+        yield from view.load(documents[start : start + _LOADED_AT_ONCE])
 
 
 def unfinished_roots(view: View) -> list[str]:

@@ -1,0 +1,119 @@
+"""Splits a question that names several subjects into one question for each."""
+
+import re
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, replace
+from itertools import pairwise, product, zip_longest
+
+import numpy as np
+
+from agentkit.results.hits import AnyHit, Hit
+from agentkit.scoring.keywords import is_stop_word
+from agentkit.scoring.words import split_words
+from agentkit.search.question import Flags
+from agentkit.search.stages import RankedDocuments
+
+MAX_SUBJECTS = 8
+# "And" and "or" in English, French, Spanish, German, Romanian and Russian, then comparisons.
+_JOINS = re.compile(
+    r"[&;/]|\b(?:and|or|et|ou|y|und|oder|[șş]i|sau|и|или|vs|versus|than|against"
+    r"|compar\w+ (?:to|with)|differ\w* from)\b\.?",
+    re.IGNORECASE,
+)
+_COMPARES = re.compile(r"\b(?:compar|contrast|differen|differ)\w*(?: between| in)?\b ?", re.I)
+_COMPARED_WITH = re.compile(r"\b(?:with|to)\b")
+# The most words that stand between two subjects.
+_LONGEST_GAP = 8
+
+
+@dataclass(frozen=True, eq=False)
+class _Name:
+    """Its characters in the question, and which candidate documents are most about it."""
+
+    start: int
+    end: int
+    documents: Flags
+
+    def rivals(self, other: "_Name") -> bool:
+        return not (self.documents & other.documents).any()
+
+
+def split_subjects(ranked: RankedDocuments) -> list[str]:
+    """A question for each subject, or none unless it joins names that no one document is about."""
+    text, names = ranked.question.text, list(_names(ranked))
+    # Names that nothing joins, as in "Acme's revenue in 2023", describe one subject.
+    groups, links = [names[:1]], []
+    for before, name in pairwise(names):
+        gap = text[before.end : name.start]
+        joined = _JOINS.search(gap) or (_COMPARES.search(text) and _COMPARED_WITH.search(gap))
+        listed = "," in gap and all(map(is_stop_word, split_words(gap)))
+        if "?" not in gap and (listed or (joined and len(split_words(gap)) <= _LONGEST_GAP)):
+            groups.append([])
+            links.append(bool(joined))
+        groups[-1].append(name)
+    subjects, is_joined = groups[:1], False
+    for group, link in zip(groups[1:], links, strict=True):
+        if any(one.rivals(other) for one, other in product(subjects[-1], group)):
+            subjects.append(group)
+            is_joined |= link
+        else:
+            subjects[-1] = subjects[-1] + group
+    return [_only(text, names, own) for own in subjects[:MAX_SUBJECTS]] if is_joined else []
+
+
+def interleave(rankings: Sequence[Iterator[AnyHit]]) -> Iterator[AnyHit]:
+    """A hit from each ranking in turn, none twice. The hits of a turn share its best score."""
+    if len(rankings) == 1:
+        yield from rankings[0]
+    shown: list[AnyHit] = []
+    for turn in zip_longest(*rankings):
+        hits = [hit for hit in turn if hit is not None]
+        for hit in hits:
+            if not any(_repeats(hit, other) for other in shown):
+                shown.append(hit)
+                yield replace(hit, score=max(each.score for each in hits))
+
+
+def _repeats(hit: AnyHit, other: AnyHit) -> bool:
+    read = other.passage if isinstance(other, Hit) else other
+    same_page = (hit.document, hit.page) == (other.document, other.page)
+    return same_page and read.start <= hit.start <= hit.end <= read.end
+
+
+def _names(ranked: RankedDocuments) -> Iterator[_Name]:
+    """Each run of name words that some document holds whole."""
+    question, read = ranked.question, ranked.candidates
+    named, dated = question.words_of(question.is_name), question.words_of(question.is_date)
+    # A first word, or one typed without its capital, is a name if only some titles have it.
+    titled = (read.in_name == 1).sum(axis=0)
+    unsure = question.is_caseless | (np.arange(len(named)) == 0)
+    named |= unsure & question.words_of((titled > 0) & (titled < len(read.documents)))
+    runs: list[list[int]] = []
+    for at in np.flatnonzero(named).tolist():
+        gap = question.text[question.spans[at - 1][1] : question.spans[at][0]]
+        if not (runs and runs[-1][-1] == at - 1 and dated[at] == dated[at - 1] and gap in " -. "):
+            runs.append([])
+        runs[-1].append(at)
+    for run in runs:
+        terms = question.terms_within(np.isin(np.arange(len(named)), run))
+        terms &= (read.held == 1).any(axis=0) | ~question.is_pair
+        # Reports mention many years, and are about the one in their name.
+        about = read.in_name if dated[run[0]] else np.maximum(read.in_name, read.in_opening)
+        for holds in (about, read.held):
+            if terms.any() and (documents := (holds[:, terms] == 1).all(axis=1)).any():
+                yield _Name(question.spans[run[0]][0], question.spans[run[-1]][1], documents)
+                break
+
+
+def _only(text: str, names: Sequence[_Name], own: Sequence[_Name]) -> str:
+    """The question without the rivals of one subject, nor the words that join or compare them."""
+    kept = np.ones(len(text), bool)
+    gone = [name not in own and any(map(name.rivals, own)) for name in names]
+    for at, name in enumerate(names):
+        kept[name.start : name.end] = not gone[at]
+        if at and (gone[at] or gone[at - 1]):
+            before = names[at - 1].end
+            for join in re.finditer(f",|{_JOINS.pattern}", text[before : name.start], re.I):
+                kept[before + join.start() : before + join.end()] = False
+    rest = "".join(np.array(list(text))[kept])
+    return " ".join(_COMPARES.sub("", rest).split()) or rest
