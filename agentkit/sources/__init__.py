@@ -3,8 +3,9 @@
 from agentkit.sources.common.files import file_hash
 from agentkit.sources.common.limits import MAX_PAGE_PIXELS
 from agentkit.sources.common.parsed import Kind, Parsed
+from agentkit.sources.corpora import read_many
 from agentkit.sources.folders import Walk, walk
-from agentkit.sources.formats import is_corpus, is_supported, read_file, read_many
+from agentkit.sources.formats import is_corpus, is_supported, read_file
 from agentkit.sources.paged.layout import Box
 from agentkit.sources.records import Record, Rejected, read_documents
 from agentkit.sources.rendering import has_page_images, render_pages, span_boxes

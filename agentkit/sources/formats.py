@@ -1,21 +1,17 @@
 """Which reader serves which file."""
 
 import re
-from collections.abc import Callable, Iterator
+from collections.abc import Callable
 from dataclasses import replace
 from importlib import import_module
 from pathlib import Path
 from types import ModuleType
-from typing import TYPE_CHECKING
 
 from agentkit.errors import SourceError
 from agentkit.sources.common.files import reading
 from agentkit.sources.common.options import Options
 from agentkit.sources.common.parsed import Parsed
 from agentkit.sources.office.libreoffice import find_libreoffice
-
-if TYPE_CHECKING:
-    from agentkit.sources.records import Record, Rejected
 
 IMAGES = (".png", ".jpg", ".jpeg", ".webp", ".tif", ".tiff")
 # What LibreOffice converts each to.
@@ -38,8 +34,7 @@ _READERS = {
     ".epub": "web.epub",
     ".mdx": "text.mdx",
     ".ipynb": "text.jupyter",
-    ".eml": "mail.mime",
-    ".msg": "mail.outlook",
+    **dict.fromkeys((".eml", ".msg"), "mail.writing"),
 }
 _CODE = (
     ".bash .bat .c .cc .cfg .cjs .clj .cmake .conf .cpp .cs .css .cxx .dart .erl .ex .exs .fs .go "
@@ -92,19 +87,6 @@ def reader_for(path: Path) -> ModuleType:
             f"{kind} cannot be read; the types are {', '.join(sorted([*_READERS, *_CORPORA]))}"
         )
     return import_module(f"{__package__}.{reader}")
-
-
-def read_many(
-    path: Path, name: str, *, encoding: str | None = None
-) -> Iterator["Record | Rejected"]:
-    """Streams the documents of a corpus. `name` is the file's path within its folder."""
-    if file_type(path) == ".mbox":
-        from agentkit.sources.mail.mailbox import read_mailbox
-
-        return read_mailbox(path, name, encoding)
-    from agentkit.sources.records import read_corpus
-
-    return read_corpus(path, encoding=encoding)
 
 
 def read_file(

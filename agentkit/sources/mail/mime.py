@@ -15,11 +15,7 @@ from agentkit.errors import SourceError
 from agentkit.sources.common.decoding import read_text
 from agentkit.sources.common.files import saved
 from agentkit.sources.common.limits import MAX_NESTING
-from agentkit.sources.common.options import Options
-from agentkit.sources.common.packages import read_whole
-from agentkit.sources.common.parsed import Parsed
 from agentkit.sources.mail.message import Attachment, Body, Message, Person
-from agentkit.sources.mail.writing import written
 
 # The package's own parsers of these headers raise on some that mail programs accept.
 _REGISTRY = HeaderRegistry()
@@ -32,10 +28,6 @@ _SUPERSETS = {"iso8859-1": "cp1252", "gb2312": "gb18030", "euc_kr": "cp949", "sh
 _LONGEST_NAME = 5_000
 _BODIES = ("text/plain", "text/html")
 _SIGNATURES = ("application/pgp-signature", "application/pkcs7-signature")
-
-
-def read(path: Path, options: Options) -> Parsed:
-    return written(load(read_whole(path), options.encoding), options)
 
 
 def load(data: bytes, encoding: str | None = None) -> Message:

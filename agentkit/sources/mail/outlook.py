@@ -1,20 +1,15 @@
 """Outlook's `.msg` files, whose properties are numbered as in Microsoft's MS-OXPROPS."""
 
 from email.parser import HeaderParser
-from pathlib import Path
 
 import compressed_rtf
 from olefile import MAGIC, OleFileIO
 from oxmsg.properties import Properties
 from oxmsg.storage import Storage
 
-from agentkit.sources.common.options import Options
-from agentkit.sources.common.packages import read_whole
-from agentkit.sources.common.parsed import Parsed
 from agentkit.sources.mail import mime
 from agentkit.sources.mail.message import Attachment, Body, Message, Person
 from agentkit.sources.mail.rich_text import wrapped_html
-from agentkit.sources.mail.writing import written
 
 # The bytes before the properties of a message, an attached message, and any other object.
 _MESSAGE_START, _ATTACHED_START, _OBJECT_START = 32, 24, 8
@@ -36,10 +31,6 @@ class _Storage(Storage):
             return super().property_stream_bytes(pid, ptyp)
         except KeyError:
             return b""
-
-
-def read(path: Path, options: Options) -> Parsed:
-    return written(load(read_whole(path), options.encoding), options)
 
 
 def load(data: bytes, encoding: str | None = None) -> Message:

@@ -14,8 +14,10 @@ from agentkit.sources.common.joining import joined
 from agentkit.sources.common.limits import MAX_SENTENCE
 from agentkit.sources.common.marks import QUOTED
 from agentkit.sources.common.options import Options
+from agentkit.sources.common.packages import read_whole
 from agentkit.sources.common.parsed import Parsed
 from agentkit.sources.formats import IMAGES, file_type, is_corpus, is_supported, reader_for
+from agentkit.sources.mail import outlook
 from agentkit.sources.mail.message import Attachment, Message, Person
 from agentkit.sources.mail.quoting import passages
 from agentkit.sources.pictures.markup import mail_picture, within_attachment
@@ -25,7 +27,8 @@ MAX_ATTACHED_DEPTH = 10
 _ENCRYPTED = (".p7m", ".pgp", ".gpg")
 
 
-def written(message: Message, options: Options) -> Parsed:
+def read(path: Path, options: Options) -> Parsed:
+    message = outlook.load(read_whole(path), options.encoding)
     writer = _Writer(options)
     parsed = writer.document(message, message.subject or "No subject", 0)
     return replace(
@@ -88,8 +91,6 @@ class _Writer:
         return joined(heading, [content])
 
     def _content(self, attachment: Attachment, name: Path) -> Message | Parsed:
-        from agentkit.sources.mail import outlook
-
         kind = file_type(name)
         if isinstance(content := attachment.load(), Message):
             return content
