@@ -2,7 +2,7 @@
 
 from collections import Counter
 from dataclasses import dataclass
-from itertools import takewhile
+from itertools import pairwise, takewhile
 
 from agentkit.errors import UsageError
 from agentkit.sources.common.cells import split_row
@@ -80,21 +80,42 @@ def describe(reader: Reader, section: str | None, offset: int) -> str:
     visible = [at for at, entry in enumerate(listed) if entry.depth <= deepest]
     lines, footer = [whole_tag(reader.info)], []
     folded = False
-    for at in visible[offset : offset + LISTED]:
+    is_sample = not offset and len(visible) > LISTED
+    places = (
+        _sample(listed, visible) if is_sample else range(len(visible))[offset : offset + LISTED]
+    )
+    for place, following in pairwise([*places, len(visible)]):
+        at = visible[place]
         entry = listed[at]
         inside = len(_below(listed, at)) if entry.depth == deepest else 0
         folded |= inside > 0
         line = f"{entry.key} {defuse(brief(entry.title))}{_pages(reader, entry)}"
-        lines.append("  " * (entry.depth - top) + line + f" (+{inside})" * bool(inside))
+        line += f" (+{inside})" * bool(inside)
+        if is_sample and following > place + 1:
+            line += f", then {following - place - 1} more at offset={place + 1}"
+        lines.append("  " * (entry.depth - top) + line)
     if not listed:
         footer.append("There are no sections or tables here. Use read_document.")
     else:
         footer.append("Read a section (s) or table (t) by giving read_document its key as section.")
     if folded:
         footer.append("Open one that has more (+) by giving outline its key as section.")
-    if offset + LISTED < len(visible):
+    if is_sample:
+        footer.append(
+            f"These are {len(places)} of {len(visible)}. Give an offset to list all from there."
+        )
+    elif offset + LISTED < len(visible):
         footer.append(f"Continue with offset={offset + LISTED} (of {len(visible)}).")
     return "\n".join([*lines, CLOSING, " ".join(footer)])
+
+
+def _sample(listed: list[Entry], visible: list[int]) -> list[int]:
+    """Places in `visible`: the first, the last, and the longest entry of each stretch between."""
+    sizes = [listed[at].end - listed[at].start for at in visible]
+    count = LISTED * 2 // 3
+    edges = [1 + (len(sizes) - 2) * step // count for step in range(count + 1)]
+    longest = (max(range(*edge), key=sizes.__getitem__) for edge in pairwise(edges))
+    return [0, *longest, len(sizes) - 1]
 
 
 def _below(listed: list[Entry], at: int) -> list[Entry]:

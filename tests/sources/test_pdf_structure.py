@@ -88,6 +88,9 @@ def test_contents_are_plain_entries(tmp_path, leader):
             "Harbour Lights Annual Report 2024",
         ),
         ([(18, "Contents")], "Boiler Handbook", "Boiler Handbook"),
+        ([(18, "Annual Report"), (12, "2024")], "Annual Report 2019", "Annual Report"),
+        ([(18, "Boiler Handbook")], "Staff Travel Policy", "Boiler Handbook"),
+        ([(18, "Boiler Handbook")], "Acme Boiler Handbook", "Acme Boiler Handbook"),
         ([], "scan_0042", "a"),
     ],
 )

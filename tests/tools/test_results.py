@@ -187,7 +187,8 @@ def test_the_outline_has_sections_and_tables_whose_keys_can_be_read(index):
 
 def test_a_long_outline_folds_opens_and_continues(index):
     top = use(index, "outline", document="manual.md").content
-    assert "s12 Part 1 (+9)" in top and "Step" not in top and "offset=60" in top
+    assert "Part 69 (+9)" in top and "Step" not in top and "1 more at offset=" in top
+    assert "s12 Part 1 (+9)" in use(index, "outline", document="manual.md", offset=1).content
     assert "Part 69" in use(index, "outline", document="manual.md", offset=60).content
     assert use(index, "outline", document="manual.md", section="s12").content.count("Step") == 9
     unclear = use(index, "read_document", document="manual.md", section="Step 3")

@@ -33,6 +33,8 @@ class Block:
     marker: Marker | None = None
     page: int = 0
     line: int = 0
+    # It ends the sections whose headings start at this offset or later.
+    closes_from: int | None = None
 
 
 @dataclass(slots=True)
@@ -104,6 +106,8 @@ def assemble(text: str, blocks: Iterable[Block]) -> NDArray[np.void]:
             place = block.page, block.line
             rows.append((block.start, block.end, number, outline.heading, header, *place, kind))
             continue
+        if block.closes_from is not None:
+            outline.headings = [one for one in outline.headings if one[0].start < block.closes_from]
         if kind == Kind.HEADING:
             outline.close_headings(block.level)
         elif kind == Kind.LIST_ITEM and block.marker:

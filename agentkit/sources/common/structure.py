@@ -2,11 +2,13 @@
 
 import re
 from collections import Counter
+from collections.abc import Sequence
 from dataclasses import replace
 
 from agentkit.sources.common.blocks import Block
 from agentkit.sources.common.captions import CAPTION
 from agentkit.sources.common.markers import BULLET, Marker, find_marker
+from agentkit.sources.common.numbering import follow_numbering
 from agentkit.sources.common.parsed import Kind
 from agentkit.sources.common.sentences import CLOSERS, is_finished, trim
 
@@ -27,7 +29,12 @@ _RUN_IN = re.compile(r"\s*([^\W\d_a-z][^.:\n]{2,70}[.:][*_]*)\s+(?=[^\sa-z])")
 _SENTENCE_INSIDE = re.compile(r"。|[^\W\dA-Z]{4}[.!?] [^\Wa-z]")
 _BOLD_LINE = re.compile(r"\*\*[^*]{1,100}[^*.!?]\*\*:?")
 _WORD = re.compile(r"[^\W\d_]+")
-_NOT_HEADING = re.compile(r"://|@|__|\.{4}|[:：]\s*\S*\d|[$€£%=]|\d[\d,.]* +\(?\d[\d,.]* +\(?\d")
+_NOT_HEADING = re.compile(
+    r"^Dear |/s/|://|@|__|\.{4}|[:：]\s*\S*\d|[$€£%=]|\d[\d,.]* +\(?\d[\d,.]* +\(?\d"
+)
+# What a contract's background is headed, and the words that end it.
+_RECITALS = re.compile(r"(?i)(?:r ?e ?c ?i ?t ?a ?l ?s?|w ?i ?t ?n ?e ?s ?s ?e ?t ?h|whereas)\W*")
+_OPERATIVE = re.compile(r"(?i)(?:now,? )?therefore|in consideration|it is (?:hereby )?agreed")
 # Labels that recur in forms, letters and reports without being anybody's name.
 _FIELD_NAMES = frozenset(
     "address attention attn by date email example facsimile fax name note notes phone "  # noqa: SIM905
@@ -39,7 +46,42 @@ _TITLE_LEVEL, _DIVISION_LEVEL, _TOP_LEVEL, _MINOR_LEVEL = 1, 2, 3, 9
 _LONGEST_HEADING, _LONGEST_TITLE = 100, 300
 
 
-def infer_headings(text: str, blocks: list[Block], *, titled: bool = True) -> list[Block]:
+def infer_headings(text: str, blocks: list[Block]) -> list[Block]:
+    """The blocks of a text that marks no headings, with those that its lines and numbers show."""
+    blocks = mark_headings(text, blocks, titled=True)
+    end_sections(text, blocks)
+    return blocks
+
+
+def end_sections(text: str, blocks: Sequence[Block], deeper: int = 0) -> None:
+    """Ends a section where a clause of the same rank begins, though that has no heading.
+
+    `deeper` is what has been added to the level of every heading.
+    """
+    heading = None
+    for block in blocks:
+        if block.kind == Kind.HEADING:
+            heading = block if not block.marker else None
+        elif heading and block.kind in (Kind.PROSE, Kind.LIST_ITEM):
+            if _RECITALS.fullmatch(text, heading.start, heading.end):
+                numbered = block.marker and block.marker.depth
+                ends = bool(numbered or _OPERATIVE.match(text, block.start))
+            else:
+                # "Expenses." on a line of its own, and then "Governing Law. This agreement ...".
+                ends = text[heading.end - 1] == "." and not block.marker
+                ends = ends and not _DIVISION.match(text, heading.start)
+                ends = ends and _run_in_end(text, block.start, block.end) > 0
+            if ends:
+                block.closes_from, heading = heading.start, None
+    follow_numbering(text, blocks, _MINOR_LEVEL + deeper)
+
+
+def is_division(line: str) -> bool:
+    """Whether a line opens with the likes of "Part II" or "Item 7"."""
+    return _DIVISION.match(line) is not None
+
+
+def mark_headings(text: str, blocks: list[Block], *, titled: bool) -> list[Block]:
     """Marks short numbered or capitalised lines as headings, and splits off run-in ones.
 
     With `titled`, a first line that is no sentence is taken for the title.
@@ -145,6 +187,12 @@ def _heading_level(text: str, block: Block, above: Block | None, below: Block) -
     unspaced_sentence = " " not in name and len(name) > 20
     if ending in ".!" or LABEL.match(line) or unspaced_sentence:
         return 0
+    # A line of an address or of a list of names, or the name of a form's field.
+    after_prose = above is not None and above.kind == Kind.PROSE
+    if above and after_prose and (text[above.end - 1] in ":," or not _opens_a_section(text, above)):
+        return 0
+    if ending == ":" and words[0].lower() in _FIELD_NAMES:
+        return 0
     plain = len(words) <= 7 and "," not in name and not text[below.start].islower()
     return _MINOR_LEVEL if plain or _is_capitalised(words) else 0
 
@@ -179,15 +227,18 @@ def _run_in_heading(text: str, block: Block) -> Block | None:
     """The "4. Term." of "4. Term. This agreement lasts a year."."""
     if block.marker is None or not block.marker.depth:
         return None
-    match = _RUN_IN.match(text, block.start + block.marker.length, block.end)
+    if not (end := _run_in_end(text, block.start + block.marker.length, block.end)):
+        return None
+    return replace(block, end=end, kind=Kind.HEADING, level=_TOP_LEVEL + block.marker.depth - 1)
+
+
+def _run_in_end(text: str, start: int, end: int) -> int:
+    """Where the title that a paragraph opens with ends, or 0."""
+    match = _RUN_IN.match(text, start, end)
     words = _WORD.findall(match[1]) if match else []
     if not match or len(words) > 9 or len(words[-1]) < 3 or not _is_capitalised(words):
-        return None
-    if words[-1] in ("Mrs", "Inc", "Ltd", "Corp", "Prof"):
-        return None
-    return replace(
-        block, end=match.end(1), kind=Kind.HEADING, level=_TOP_LEVEL + block.marker.depth - 1
-    )
+        return 0
+    return 0 if words[-1] in ("Mrs", "Inc", "Ltd", "Corp", "Prof") else match.end(1)
 
 
 def _is_capitalised(words: list[str]) -> bool:

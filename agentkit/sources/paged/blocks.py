@@ -9,7 +9,13 @@ from agentkit.sources.common.blocks import Block
 from agentkit.sources.common.markers import BULLET, find_marker
 from agentkit.sources.common.parsed import Kind
 from agentkit.sources.common.sentences import Range, is_finished
-from agentkit.sources.common.structure import emphasised_level, infer_headings, mark_turns
+from agentkit.sources.common.structure import (
+    emphasised_level,
+    end_sections,
+    is_division,
+    mark_headings,
+    mark_turns,
+)
 from agentkit.sources.paged.layout import Line, usual_size
 
 _WORD = re.compile(r"[^\W\d_]{2}")
@@ -35,6 +41,8 @@ def place_blocks(
             start = block.end + 1
             if line.running and not line.depth:
                 continue
+            # A page's number, before the name of its document.
+            line.label |= line is page[-1][0] and _NUMBERED.match(line.text) is not None
             _classify(text, block, line, max(own, body))
             if blocks and _continues(text, blocks[-1], above, block, line):
                 blocks[-1].end = block.end
@@ -42,7 +50,7 @@ def place_blocks(
             blocks.append(block)
             if line.depth or line.label or line.apart:
                 settled[block.start] = replace(block)
-    blocks = infer_headings(text, blocks, titled=False)
+    blocks = mark_headings(text, blocks, titled=False)
     deepest = max((line.depth for page in pages for line, _ in page), default=0)
     for block in blocks:
         if (known := settled.get(block.start)) and known.end <= block.end:
@@ -50,6 +58,9 @@ def place_blocks(
         elif block.kind == Kind.HEADING:
             # Headings that no bookmark names lie inside those that one does.
             block.level += deepest
+    # Bookmarks end sections themselves, and a table of contents has no clauses.
+    for _, run in groupby(blocks, lambda one: one.kind == Kind.HEADING and one.level <= deepest):
+        end_sections(text, [block for block in run if block.start not in settled], deepest)
     mark_turns(text, blocks)
     return blocks
 
@@ -107,5 +118,5 @@ def _continues(text: str, last: Block, above: Line, block: Block, line: Line) ->
     return (
         block.kind == Kind.HEADING
         and close
-        and not (above.depth or line.depth or is_finished(above.text))
+        and not (above.depth or line.depth or is_finished(above.text) or is_division(line.text))
     )

@@ -12,6 +12,7 @@ from agentkit.sources.paged.layout import Line
 _PHRASE = re.compile(r"[^\W\d_]{4}.* | .*[^\W\d_]{4}|[\u2e80-\u9fff]{4}")
 _FILE_NAME = re.compile(r"\.\w{3,4}$|powerpoint|[\\_]", re.IGNORECASE)
 _WORD = re.compile(r"[^\W\d_]{2}")
+_TOKEN = re.compile(r"[\u2e80-\u9fff]|\d+|[^\W\d_]+")
 _FORM = re.compile(r"\b(?:FORM|Form|SCHEDULE) ((?:[A-Z]{1,3}-?)?\d[\w/-]{0,8})$")
 _NAME_CAPTION = re.compile(r"\((?:\w+ ){0,2}name of ", re.IGNORECASE)
 _COMPANY = re.compile(
@@ -31,10 +32,26 @@ def choose_title(declared: str, page: Sequence[Line], body: float) -> str:
     page = [replace(line, text=text) for line in page if (text := _RULE.sub("", line.text).strip())]
     if title := _form_title(page):
         return title
+    headline = _headline([line for line in page if not is_boilerplate(line.text)], body)
     # Programs fill the metadata with file names and serial numbers.
-    if _PHRASE.search(declared) and not (_FILE_NAME.search(declared) or is_boilerplate(declared)):
-        return declared[:200]
-    return _headline([line for line in page if not is_boilerplate(line.text)], body)
+    if not _PHRASE.search(declared) or _FILE_NAME.search(declared) or is_boilerplate(declared):
+        return headline
+    is_stale = _PHRASE.search(headline) and not _agrees(declared, headline, page)
+    return headline if is_stale else declared[:200]
+
+
+def _agrees(declared: str, headline: str, page: Sequence[Line]) -> bool:
+    """Whether the cover bears out the metadata, which a copied file keeps from its original."""
+    display = " ".join(
+        line.text for line in page if len(line.text) <= _LONGEST and not is_finished(line.text)
+    )
+    claimed, large, shown = (
+        set(_TOKEN.findall(one.casefold())) for one in (declared, headline, display)
+    )
+    missing = claimed - shown - large
+    return not missing or (
+        large <= claimed and len(large) > 1 and not any(map(str.isdecimal, missing))
+    )
 
 
 def _form_title(page: Sequence[Line]) -> str:
