@@ -15,7 +15,7 @@ from agentkit.readable import ReadableIndex
 from agentkit.results.documents import IndexInfo
 from agentkit.results.filter import FilterLike
 from agentkit.store.group import GroupView
-from agentkit.store.protocol import View
+from agentkit.store.protocol import StoredDocument, View
 
 
 class IndexGroup(ReadableIndex):
@@ -54,13 +54,6 @@ class IndexGroup(ReadableIndex):
     def page_encoder(self) -> PageEncoder | None:
         return self._first_with_pages().page_encoder
 
-    def source_file(self, document: str, *, filter: FilterLike = None) -> Path:
-        """As any member that holds the document finds it: each has its own source folder."""
-        for index in self.members:
-            with suppress(SourceError, UsageError):
-                return index.source_file(document, filter=filter)
-        return super().source_file(document, filter=filter)
-
     def info(self) -> IndexInfo:
         parts = [index.info() for index in self.members]
         sizes = [part.disk_bytes for part in parts if part.disk_bytes is not None]
@@ -76,8 +69,19 @@ class IndexGroup(ReadableIndex):
             index.verify()
 
     def close(self) -> None:
+        self._files.release()
         for index in self.members:
             index.close()
+
+    @contextmanager
+    def _source(self, document: str, filter: FilterLike) -> Iterator[tuple[StoredDocument, Path]]:
+        """As any member that holds the document finds it: each has its own source folder."""
+        with ExitStack() as stack:
+            found = None
+            for index in self.members:
+                with suppress(SourceError, UsageError):
+                    found = found or stack.enter_context(index._source(document, filter))
+            yield found or stack.enter_context(super()._source(document, filter))
 
     def __repr__(self) -> str:
         return f"IndexGroup({list(self.members)!r})"

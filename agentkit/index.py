@@ -30,6 +30,8 @@ from agentkit.store.protocol import View
 if TYPE_CHECKING:
     from qdrant_client import QdrantClient
 
+    from agentkit.tools.vector_store import IndexVectorStore
+
 
 def default_index_path(source: str | PathLike[str], preset: str | None = None) -> Path:
     """Where the index of a file or folder lives in the user's cache."""
@@ -144,7 +146,8 @@ class Index(ReadableIndex):
     ) -> AddReport:
         """Index what is new or changed in a source, and drop what has left it.
 
-        A source is a file, a folder, a `.jsonl` corpus, a list of those, or LangChain Documents.
+        A source is a file, a folder, a `.jsonl` corpus, a list of those, LangChain Documents, or
+        LangChain Blobs, whose bytes the index keeps.
         A path with its `prefix` remembers `metadata`, `include`, `exclude`, `hidden`, `force_ocr`,
         `encoding` and `pages=True` until they are given anew.
 
@@ -187,7 +190,10 @@ class Index(ReadableIndex):
         if password is not None:
             self._files.passwords.update({str(root): password for root in request.paths.values()})
         with listening(progress, self.store) as listener:
-            return synchronise(self.store, self._models, request, listener)
+            report = synchronise(self.store, self._models, request, listener)
+        if password is not None and request.blobs is not None:
+            self._files.passwords.update(dict.fromkeys(report.added + report.unchanged, password))
+        return report
 
     def remove(
         self, documents: str | Iterable[str] | None = None, *, filter: FilterLike = None
@@ -216,6 +222,7 @@ class Index(ReadableIndex):
                     (registry := Registry(view)).note_departures(files)
                 registry.save(writer)
             writer.delete(ids)
+            self._files.release(ids)
             writer.tidy()
         return ids
 
@@ -261,6 +268,16 @@ class Index(ReadableIndex):
         """
         return move(self.store, old, new)
 
+    def as_vector_store(self) -> "IndexVectorStore":
+        """The index as a LangChain `VectorStore`, for chains that were written for another.
+
+        Returns:
+            A store that adds to this index, and ranks as `search` does.
+        """
+        from agentkit.tools.vector_store import IndexVectorStore
+
+        return IndexVectorStore(self)
+
     def copy_to(self, target: "Index", *, progress: bool | Listener | None = None) -> None:
         """Fill an empty index, here or on a server, with all of this one. Nothing is encoded."""
         with listening(progress, target.store) as listener:
@@ -281,6 +298,7 @@ class Index(ReadableIndex):
 
     def close(self) -> None:
         """Let go of files and connections. Using the index again reopens them."""
+        self._files.release()
         self.store.close()
 
     def __repr__(self) -> str:

@@ -2,7 +2,7 @@
 
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterator, Sequence
-from contextlib import AbstractContextManager, contextmanager
+from contextlib import AbstractContextManager, ExitStack, contextmanager
 from copy import deepcopy
 from dataclasses import replace
 from pathlib import Path
@@ -229,10 +229,16 @@ class ReadableIndex(Tabular, ABC):
         with self.read(filter) as view:
             return diff(_load(view, old), _load(view, new))
 
+    @rereading
     def source_file(self, document: str, *, filter: FilterLike = None) -> Path:
-        """The file whose pages can be drawn, provided that it is still as it was indexed."""
-        return self._files.find(self._stored(document, filter).info)
+        """The file whose pages can be drawn, provided that it is still as it was indexed.
 
+        For an upload it is a temporary copy, which lasts until `remove` or `close`.
+        """
+        with self._source(document, filter) as (stored, path):
+            return self._files.keep(stored.info, path)
+
+    @rereading
     def page_image(
         self,
         document: str,
@@ -243,9 +249,10 @@ class ReadableIndex(Tabular, ABC):
         max_pixels: int = sources.MAX_PAGE_PIXELS,
     ) -> "Image":
         """A page (1-based), drawn from its source file."""
-        info, path = self._stored(document, filter).info, self.source_file(document, filter=filter)
-        return self._files.image(info, path, page, password, max_pixels)
+        with self._source(document, filter) as (stored, path):
+            return self._files.image(stored.info, path, page, password, max_pixels)
 
+    @rereading
     def page_boxes(
         self,
         document: str,
@@ -257,11 +264,11 @@ class ReadableIndex(Tabular, ABC):
         password: str | None = None,
     ) -> list[list[sources.Box]]:
         """Where each span of a page's text stands on an image of that page and `size`."""
-        stored, path = self._stored(document, filter), self.source_file(document, filter=filter)
         language = self.settings.ocr_language
-        return self._files.boxes(
-            stored, path, page, spans, size, password=password, ocr_language=language
-        )
+        with self._source(document, filter) as (stored, path):
+            return self._files.boxes(
+                stored, path, page, spans, size, password=password, ocr_language=language
+            )
 
     def info(self) -> IndexInfo:
         """The index's models and size."""
@@ -376,6 +383,15 @@ class ReadableIndex(Tabular, ABC):
     def _stored(self, document: str, filter: FilterLike) -> StoredDocument:
         with self.read(filter) as view:
             return _load(view, document)
+
+    @contextmanager
+    def _source(self, document: str, filter: FilterLike) -> Iterator[tuple[StoredDocument, Path]]:
+        """A document, and the file from which its pages are drawn."""
+        with ExitStack() as stack:
+            with self.read(filter) as view:
+                stored = _load(view, document)
+                path = stack.enter_context(self._files.open(view, stored.info))
+            yield stored, path
 
     def _page_query_encoder(self) -> PageEncoder | None:
         """None while no page has been encoded, which spares loading the model."""

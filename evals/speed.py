@@ -19,7 +19,7 @@ from measuring import Clock, conditions, instructions
 
 # For each row, its module.
 ROWS = {
-    **dict.fromkeys(["text", "pdfs", "large_inputs"], "speed_indexing"),
+    **dict.fromkeys(["text", "pdfs", "edit", "large_inputs"], "speed_indexing"),
     **dict.fromkeys(["ask", "models", "query", "large", "growth"], "speed_searching"),
     "interfaces": "speed_interfaces",
     **dict.fromkeys(["exact", "pruned", "page_growth", "plaid"], "speed_pages"),

@@ -2,6 +2,7 @@
 
 import time
 from itertools import cycle, islice
+from statistics import median
 
 from chunk_recipe import DESCRIPTION, ChunkIndex, peer_encoder, precisions
 from measuring import Clock, Table, memory, seconds
@@ -55,6 +56,38 @@ def pdfs(options, scratch):
         f"{_TIMED} {sample.description}, {pages} pages. Ours is the default `add`, page vectors "
         f"included. {DESCRIPTION} It takes each page's plain text from PDFium."
     )
+    return table
+
+
+def edit(options, scratch):
+    sample, file = text_sample(options), scratch / "long.md"
+    texts = "\n\n".join(path.read_text(encoding="utf-8") for path in sample.files)
+    paragraphs = texts[: round(options.size * 600_000)].split("\n\n")
+    file.write_text("\n\n".join(paragraphs), encoding="utf-8")
+    table = Table(
+        "A one-line edit",
+        f"{_TIMED} One text of {file.stat().st_size / 1e6:.1f} MB from {options.set}, which is "
+        f"{file.stat().st_size // 3000} pages of 3,000 characters. A line is put in at five places "
+        "in turn, and the median is given.",
+        "Vectors",
+    )
+
+    def vectors(index):
+        return index.document(file.name).vectors.codes
+
+    with Index(scratch / "index", device=options.device) as index:
+        index.add(file, progress=False)
+        times = []
+        for fifth in range(5):
+            paragraphs.insert(fifth * len(paragraphs) // 5 + 1, f"Gate {fifth} closes at dusk.")
+            file.write_text("\n\n".join(paragraphs), encoding="utf-8")
+            times.append(seconds(index.add, file, progress=False))
+        edited = vectors(index)
+        index.remove(file.name)
+        anew = seconds(index.add, file, progress=False)
+        same = f"{(edited == vectors(index)).all(axis=1).mean():.1%} equal to a fresh build's"
+    table.add("agentkit, after the edit", median(times), remark=same)
+    table.add("Adding it anew", anew, ours=median(times))
     return table
 
 

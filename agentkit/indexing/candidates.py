@@ -31,6 +31,8 @@ class Candidate:
     # What a record says of itself.
     metadata: Mapping[str, Any] = field(default_factory=dict)
     record: sources.Record | None = None
+    # The temporary file of one that was added from memory.
+    upload: Path | None = None
 
 
 def list_files(source: Source, report: AddReport) -> sources.Walk:

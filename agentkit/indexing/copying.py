@@ -1,6 +1,6 @@
 """Copies an index to another store, vectors included, so that nothing is encoded again."""
 
-from collections.abc import Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import replace
 
 from agentkit.errors import StoreError, UsageError
@@ -15,8 +15,8 @@ from agentkit.store.protocol import PAGES, UNFINISHED_RECORD, Store, StoredDocum
 
 # Where a copy comes from, for as long as it is unfinished.
 _COPYING_RECORD = "copying"
-BATCH_CHARACTERS = 1_000_000
-BATCH_DOCUMENTS = 256
+_BATCH_CHARACTERS = 1_000_000
+_BATCH_DOCUMENTS = 256
 
 
 def awaits_copy(target: Store, source: Store) -> bool:
@@ -43,14 +43,21 @@ def copy(source: Store, target: Store, listener: Listener | None) -> None:
             copied = {info.id: info for info in begun.documents()}
         writer.delete(sorted(copied.keys() - {info.id for info in documents}))
         meter = Meter(listener, "copying", "documents", len(documents))
-        for batch in batches(
-            documents, lambda info: info.characters, BATCH_CHARACTERS, BATCH_DOCUMENTS
-        ):
+        for batch in copy_batches(documents):
             _copy_batch(view, writer, batch, copied)
             meter.advance(len(batch))
         writer.tidy()
         writer.save_record(UNFINISHED_RECORD, view.record(UNFINISHED_RECORD))
         writer.save_record(_COPYING_RECORD, None)
+
+
+def copy_batches(documents: Iterable[DocumentInfo]) -> Iterator[list[DocumentInfo]]:
+    """As many documents at a time as fit in memory. An upload's size is not known in advance."""
+
+    def size(info: DocumentInfo) -> int:
+        return _BATCH_CHARACTERS if info.upload else info.characters
+
+    return batches(documents, size, _BATCH_CHARACTERS, _BATCH_DOCUMENTS)
 
 
 def _copy_batch(
@@ -62,7 +69,7 @@ def _copy_batch(
 
 
 def put_copies(view: View, writer: Writer, documents: Mapping[str, StoredDocument]) -> None:
-    """Store documents along with the page vectors that they have in the view.
+    """Store documents along with the page vectors and uploaded bytes that they have in the view.
 
     Args:
         view: Where they come from.
@@ -70,7 +77,12 @@ def put_copies(view: View, writer: Writer, documents: Mapping[str, StoredDocumen
         documents: Each as it is to be stored, by its id in the view.
     """
     pages = {name: view.page_vectors(name) for name in documents}
-    bare = [replace(each, info=with_page_stage(each.info, None)) for each in documents.values()]
+    bare = [
+        replace(each, info=with_page_stage(each.info, None), upload=view.upload(name))
+        if each.info.upload
+        else replace(each, info=with_page_stage(each.info, None))
+        for name, each in documents.items()
+    ]
     for document, reason in writer.put(bare).items():
         raise StoreError(f"Cannot store {document}: {reason}.")
     for name, vectors in pages.items():

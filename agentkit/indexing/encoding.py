@@ -34,6 +34,8 @@ class Encoding:
     writer: Writer
     pages: bool | None
     listener: Listener | None
+    # Gains, by id and then by text, the page vectors of edited documents, for the page stage.
+    earlier_pages: dict[str, dict[str, PageVectors]]
     _earlier: dict[str, tuple[StoredDocument, PageVectors | None]] = field(default_factory=dict)
     _known_blocks: dict[Block, Quantized] = field(default_factory=dict)
     _known_pages: dict[Hashable, PageVectors] = field(default_factory=dict)
@@ -63,6 +65,9 @@ class Encoding:
                     pages[name] = old.info.stages[PAGES], old_pages
                 if old.vectors is not None and _same_sentences(old, new):
                     vectors[name] = old.vectors
+            elif old_pages is not None and old.info.stages[PAGES] == PAGE_VERSION:
+                texts = (old.parsed.text[start:end] for start, end in old.parsed.pages)
+                self.earlier_pages[name] = dict(zip(texts, _each_page(old_pages), strict=True))
         lacking = [each for each in documents if each.info.id not in vectors]
         if lacking and (encoder := self.models.sentence_encoder()):
             for name, (sentences, made) in self._encode_all(encoder, lacking).items():

@@ -5,7 +5,7 @@ from pathlib import Path
 
 from agentkit.errors import SourceError, UsageError
 from agentkit.indexing.candidates import file_candidate
-from agentkit.indexing.copying import BATCH_CHARACTERS, BATCH_DOCUMENTS, put_copies
+from agentkit.indexing.copying import copy_batches, put_copies
 from agentkit.indexing.inventory import Inventory
 from agentkit.indexing.registry import Registry, Source, related
 from agentkit.indexing.request import PathName, absolute
@@ -13,7 +13,6 @@ from agentkit.results.documents import DocumentInfo
 from agentkit.results.filter import Filter
 from agentkit.scoring.keywords import TermTable
 from agentkit.sources import is_corpus
-from agentkit.store.batching import batches
 from agentkit.store.protocol import TEXT, Store, View, Writer
 
 
@@ -153,10 +152,10 @@ def _moved(
 
 def _store_moved(view: View, writer: Writer, moved: dict[str, DocumentInfo]) -> None:
     writer.describe([now for document, now in moved.items() if now.id == document])
-    renamed = [document for document, now in moved.items() if now.id != document]
-    for batch in batches(renamed, lambda d: moved[d].characters, BATCH_CHARACTERS, BATCH_DOCUMENTS):
+    renamed = (replace(now, id=document) for document, now in moved.items() if now.id != document)
+    for batch in copy_batches(renamed):
         copies = {}
-        for stored in view.load(batch):
+        for stored in view.load([info.id for info in batch]):
             now = moved[stored.info.id]
             # The words of a file's id are searched along with its title.
             name = "" if is_corpus(Path(now.path or "")) else now.id.removeprefix(now.prefix)

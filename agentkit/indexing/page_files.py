@@ -1,8 +1,10 @@
 """The files behind indexed documents, from which their pages are drawn."""
 
-from collections.abc import MutableMapping, Sequence
+from collections.abc import Iterable, Iterator, MutableMapping, Sequence
+from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass, field
 from pathlib import Path
+from tempfile import TemporaryDirectory
 from typing import TYPE_CHECKING
 
 from agentkit import sources
@@ -10,30 +12,76 @@ from agentkit.errors import SourceError, UsageError
 from agentkit.indexing.stamps import unchanged_file
 from agentkit.indexing.tasks import FORCED_OCR
 from agentkit.results.documents import DocumentInfo
-from agentkit.store.protocol import TEXT, StoredDocument
+from agentkit.sources.common.files import saved
+from agentkit.store.protocol import TEXT, StoredDocument, View
 
 if TYPE_CHECKING:
     from PIL.Image import Image
 
 
+def has_page_images(info: DocumentInfo) -> bool:
+    """Whether the document came from a file or an upload whose pages can be drawn."""
+    return info.file_name is not None and sources.has_page_images(Path(info.file_name))
+
+
+@contextmanager
+def source_path(view: View, info: DocumentInfo, folder: Path | None = None) -> Iterator[Path]:
+    """A file with the very bytes that were indexed, whether on the disk or uploaded.
+
+    Args:
+        view: Holds the document.
+        info: The document.
+        folder: Where the added files are on this machine, if they have moved.
+
+    Returns:
+        The path, which for an upload lasts only until the block ends.
+    """
+    if info.upload and (data := view.upload(info.id)) is not None:
+        with saved(data, info.upload) as path:
+            yield path
+    elif info.path is None:
+        raise SourceError("it came from no file")
+    else:
+        path = Path(info.path) if folder is None else folder / info.id.removeprefix(info.prefix)
+        yield unchanged_file(info, path)
+
+
 @dataclass(frozen=True, slots=True)
 class PageFiles:
-    """Where the files are on this machine, if they have moved, and each root's password."""
+    """Where the files are on this machine, if they have moved, and the passwords given to `add`."""
 
     folder: Path | None = None
+    # By added path, or by an upload's id.
     passwords: MutableMapping[str, str] = field(default_factory=dict, repr=False)
+    # By id, the folders of the copies of uploads that `keep` has handed out.
+    _copies: dict[str, TemporaryDirectory[str]] = field(default_factory=dict, repr=False)
 
-    def find(self, info: DocumentInfo) -> Path:
-        """The document's file, provided that it is still as it was indexed."""
-        if info.path is None or not sources.has_page_images(Path(info.path)):
+    @contextmanager
+    def open(self, view: View, info: DocumentInfo) -> Iterator[Path]:
+        """The file from which a document's pages are drawn, if it is still as it was indexed."""
+        if not has_page_images(info):
             raise SourceError(f"{info.id} has no page images: only its text is known.")
-        path = Path(info.path)
-        if self.folder is not None:
-            path = self.folder / info.id.removeprefix(info.prefix)
-        try:
-            return unchanged_file(info, path)
-        except SourceError as error:
-            raise SourceError(f"Cannot show the pages of {info.id}: {error}.") from error
+        with ExitStack() as stack:
+            try:
+                path = stack.enter_context(source_path(view, info, self.folder))
+            except SourceError as error:
+                raise SourceError(f"Cannot show the pages of {info.id}: {error}.") from error
+            yield path
+
+    def keep(self, info: DocumentInfo, path: Path) -> Path:
+        """What `open` gave, as a file that lasts until `release`."""
+        if not info.upload:
+            return path
+        folder = self._copies.get(info.id) or TemporaryDirectory(prefix="agentkit-")
+        copy = Path(self._copies.setdefault(info.id, folder).name, info.content_hash, path.name)
+        copy.parent.mkdir(exist_ok=True)
+        return path.replace(copy)
+
+    def release(self, documents: Iterable[str] | None = None) -> None:
+        """Delete the copies of some uploads, or of all."""
+        for document in list(self._copies) if documents is None else documents:
+            if folder := self._copies.pop(document, None):
+                folder.cleanup()
 
     def image(
         self, info: DocumentInfo, path: Path, page: int, password: str | None, max_pixels: int
@@ -70,6 +118,8 @@ class PageFiles:
         )
 
     def _password(self, info: DocumentInfo) -> str | None:
+        if info.upload:
+            return self.passwords.get(info.id)
         path = Path(info.path or "")
         return next(filter(None, map(self.passwords.get, map(str, [path, *path.parents]))), None)
 

@@ -17,6 +17,7 @@ from agentkit.indexing.moves import carry_source
 from agentkit.indexing.registry import Registry, Source, related
 from agentkit.indexing.request import Request
 from agentkit.indexing.tasks import Claim, Task
+from agentkit.indexing.uploads import upload_candidates
 from agentkit.results.documents import AddReport, DocumentInfo
 from agentkit.sources.formats import OLD_OFFICE
 from agentkit.store.protocol import View, Writer
@@ -91,6 +92,8 @@ class Planner:
     writer: Writer
     ocr_language: str | None
     sentence_version: str | None
+    # An empty folder for the files of uploads, if the request has any.
+    scratch: Path | None = None
 
     def plan(self) -> Plan:
         inventory, prefix = Inventory(self.registry, self.writer), self.request.prefix
@@ -154,7 +157,10 @@ class _Comparison:
         self._report = self.plan.report
         # Where each id was found, and its file.
         self._found: dict[str, tuple[str, Path | None]] = {}
-        self._compare_documents()
+        if planner.scratch:
+            self._compare_uploads(planner.scratch)
+        else:
+            self._compare_documents()
         self._listings = [self._compare_files(source) for source in added]
 
     def find_moves(self) -> dict[Path, Path]:
@@ -226,14 +232,29 @@ class _Comparison:
         for (candidate, _, _), stored in self._with_stored(
             ((c, claim, None) for c in candidates), {}
         ):
-            if stored and (stored.path or stored.prefix != request.prefix):
-                self._clash(candidate, stored.path or "a LangChain Document")
+            if stored and (stored.file_name or stored.prefix != request.prefix):
+                self._clash(candidate, _describe_holder(stored))
                 continue
             try:
                 if stored and not request.replace:
                     candidate = continued(candidate, stored, request, planner.view, self._report)
             except SourceError as error:
                 self._report.fail(candidate.id, str(error))
+            else:
+                self._decide(claim, candidate, stored, None)
+
+    def _compare_uploads(self, scratch: Path) -> None:
+        request, planner = self._request, self._planner
+        options = Source(root=scratch, prefix=request.prefix, **request.remembered(scratch))
+        claim = replace(planner.claim(scratch, [options]), root="", labels=request.metadata or {})
+        candidates = upload_candidates(request.blobs or (), request.prefix, scratch, self._report)
+        for (candidate, _, _), stored in self._with_stored(
+            ((c, claim, None) for c in candidates), {}
+        ):
+            if stored and (not stored.upload or stored.prefix != request.prefix):
+                self._clash(candidate, _describe_holder(stored))
+            elif stored and stored.metadata != claim.labels_of(candidate):
+                self._clash(candidate, "an upload with other labels")
             else:
                 self._decide(claim, candidate, stored, None)
 
@@ -275,7 +296,7 @@ class _Comparison:
             if stored and stranger:
                 if stored.path and self._inventory.is_missing(stored.path):
                     listing.rivals.setdefault((stored.root, stored.prefix), (stored, file))
-                self._clash(candidate, stored.path or "a LangChain Document")
+                self._clash(candidate, _describe_holder(stored))
             elif clashes:
                 self._clash(candidate, origin)
             elif path is None:
@@ -359,3 +380,7 @@ class _Comparison:
             f"{candidate.origin} has the same id as {holder}, which is kept; "
             "give one of them a `prefix`, or remove the other first",
         )
+
+
+def _describe_holder(stored: DocumentInfo) -> str:
+    return stored.path or ("an upload" if stored.upload else "a LangChain Document")

@@ -18,9 +18,12 @@ from agentkit.sources.folders import FileChoice
 
 if TYPE_CHECKING:
     from langchain_core.documents import Document
+    from langchain_core.documents.base import Blob
 
 PathName: TypeAlias = str | PathLike[str]
-SourceLike: TypeAlias = "PathName | Iterable[PathName] | Document | Iterable[Document]"
+SourceLike: TypeAlias = (
+    "PathName | Document | Blob | Iterable[PathName] | Iterable[Document] | Iterable[Blob]"
+)
 
 HIT_FIELDS = frozenset(each.name for kind in (Hit, PageHit) for each in fields(kind)) - {"metadata"}
 MAX_METADATA_BYTES = 1_000_000
@@ -28,11 +31,12 @@ MAX_METADATA_BYTES = 1_000_000
 
 @dataclass(frozen=True, slots=True, kw_only=True)
 class Request:
-    """Either paths or LangChain Documents. An option that is None stays as it is remembered."""
+    """Paths, LangChain Documents or Blobs. An option that is None stays as it is remembered."""
 
     # From each path as it was given to its real one.
     paths: Mapping[Path, Path] = field(default_factory=dict)
     documents: Iterable["Document"] = ()
+    blobs: Iterable["Blob"] | None = None
     prefix: str = ""
     metadata: Mapping[str, Any] | None = None
     include: list[str] | None = None
@@ -55,17 +59,20 @@ class Request:
         for name in ("include", "exclude"):
             options[name] = checked_patterns(name, options[name])
         FileChoice(options["include"] or (), options["exclude"] or ())
-        alone = isinstance(source, str | PathLike) or hasattr(source, "page_content")
+        single = hasattr(source, "page_content") or hasattr(source, "as_bytes")
+        alone = single or isinstance(source, str | PathLike)
         given: Any = [source] if alone else source
         if not isinstance(given, Iterable):
             kind = type(source).__name__
-            raise UsageError(f"A source is a file, a folder or LangChain Documents, not {kind}.")
+            raise UsageError(f"A source is a file, a folder, Documents or Blobs, not {kind}.")
         rest = iter(given)
         first = list(islice(rest, 1))
         if first and isinstance(first[0], str | PathLike):
             return cls(paths=dict(map(both_ways, chain(first, rest))), **options)
         if first and (options["include"] or options["exclude"]):
             raise UsageError("`include` and `exclude` choose among files, not among Documents.")
+        if first and hasattr(first[0], "as_bytes"):
+            return cls(blobs=chain(first, rest), **options)
         return cls(documents=chain(first, rest), **options)
 
     def remembered(self, path: Path) -> dict[str, Any]:

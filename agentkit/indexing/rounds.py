@@ -90,7 +90,7 @@ def _withdrawn(task: Task) -> Task:
 
 def _edited(task: Task) -> Task | None:
     """The task afresh, if its file is no longer as it was before it was read."""
-    if not isinstance(task.content, Path):
+    if not isinstance(task.content, Path) or task.info.upload:
         return None
     info = task.info
     now = file_candidate(info.id, task.content, info)

@@ -1,5 +1,9 @@
 """Brings a store in step with the sources of one `add`."""
 
+from contextlib import ExitStack
+from pathlib import Path
+from tempfile import TemporaryDirectory
+
 from agentkit.encoders import sentences
 from agentkit.indexing.forecast import expected_seconds
 from agentkit.indexing.models import Models
@@ -9,6 +13,7 @@ from agentkit.indexing.progress import Listener
 from agentkit.indexing.registry import Registry
 from agentkit.indexing.request import Request
 from agentkit.indexing.rounds import rounds
+from agentkit.indexing.stale_keywords import rebuild_stale_keywords
 from agentkit.indexing.text_stage import TextStage
 from agentkit.results.documents import AddReport
 from agentkit.results.filter import Filter
@@ -18,12 +23,16 @@ from agentkit.store.protocol import UNFINISHED_RECORD, Store, Writer, unfinished
 def synchronise(
     store: Store, models: Models, request: Request, listener: Listener | None
 ) -> AddReport:
-    with store.write() as writer:
+    with store.write() as writer, ExitStack() as stack:
+        scratch = None
+        if request.blobs is not None:
+            scratch = Path(stack.enter_context(TemporaryDirectory(prefix="agentkit-")))
         with store.read(Filter()) as view:
             models.follow(view, store.location)
             settings, registry = models.settings, Registry(view)
             version = None if settings.sentence_model is None else sentences.VERSION
-            plan = Planner(request, registry, view, writer, settings.ocr_language, version).plan()
+            language = settings.ocr_language
+            plan = Planner(request, registry, view, writer, language, version, scratch).plan()
             unfinished = unfinished_roots(view)
         report, spent = plan.report, models.usage()
         report.unchanged, report.removed = [*plan.current], [*plan.gone]
@@ -34,7 +43,8 @@ def synchronise(
 
         models.save(writer)
         _record(plan, registry, writer)
-        names = [str(root) for root in request.paths.values()] or ["LangChain Documents"]
+        unnamed = "uploads" if scratch else "LangChain Documents"
+        names = [str(root) for root in request.paths.values()] or [unnamed]
         others = [root for root in unfinished if root not in names]
         text = TextStage(store, writer, models, request, plan.current, report, listener)
         announced = False
@@ -43,11 +53,13 @@ def synchronise(
             if not announced and (announced := each.count > 1 or each.number > 1):
                 writer.save_record(UNFINISHED_RECORD, [*others, names[0]])
             text.run(each)
+        rebuild_stale_keywords(store, writer)
         if announced or others != unfinished:
             writer.save_record(UNFINISHED_RECORD, others)
 
         if request.pages is not False and (lacking := lacking_pages(plan.current.values())):
-            PageStage(store, writer, models, request.password, report).run(lacking, listener)
+            stage = PageStage(store, writer, models, request.password, report, text.earlier_pages)
+            stage.run(lacking, listener)
         writer.tidy(pages=request.pages is not False)
         report.usage = models.usage() - spent
     return _finished(report)

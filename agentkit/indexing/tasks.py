@@ -60,7 +60,7 @@ class Claim:
         )
 
     def task(self, candidate: Candidate, stored: DocumentInfo | None) -> Task:
-        content = candidate.record or candidate.path
+        content = candidate.record or candidate.path or candidate.upload
         assert content is not None
         info = DocumentInfo(
             id=candidate.id,
@@ -81,6 +81,7 @@ class Claim:
             "root": self.root,
             "prefix": self.prefix,
             "path": None if candidate.path is None else str(candidate.path),
+            "upload": candidate.upload and candidate.upload.name,
             "metadata": self.labels_of(candidate),
             "facts": candidate.facts,
             "stamp": candidate.stamp,
@@ -90,7 +91,7 @@ class Claim:
     def _stages(self, candidate: Candidate) -> dict[str, str]:
         """The versions with which the text and sentence stages would be made now."""
         options: list[object] = [sources.VERSION, keywords.VERSION]
-        path, reading = candidate.path, self.reading
+        path, reading = candidate.path or candidate.upload, self.reading
         if path and not candidate.record and (reading.ocr_language or reading.encoding):
             options.append(
                 reading.ocr_language if sources.has_page_images(path) else reading.encoding

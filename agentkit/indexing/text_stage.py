@@ -6,7 +6,8 @@ Page vectors that come from the same pass of the model are stored right after th
 import time
 from collections.abc import Iterable, Iterator
 from contextlib import closing
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
+from pathlib import Path
 
 from agentkit.indexing.encoding import Encoding
 from agentkit.indexing.extraction import Extracted, Extraction
@@ -17,6 +18,7 @@ from agentkit.indexing.rounds import Round
 from agentkit.indexing.tasks import Task
 from agentkit.results.documents import AddReport, DocumentInfo
 from agentkit.results.filter import Filter
+from agentkit.scoring.maxsim import PageVectors
 from agentkit.store.protocol import PAGES, Store, StoredDocument, Writer
 
 # Characters to a commit: enough to fill an encoder's batches, and a few seconds of work at most.
@@ -25,6 +27,7 @@ KEYWORD_BATCH = 4_000_000
 _BATCH_SECONDS = 2.0
 # Measured on the embedded store: the text, its terms and its postings.
 _STORED_BYTES_A_CHARACTER = 4
+_UPLOADED_BYTES_A_CHARACTER = 20
 
 Batch = list[tuple[Task, Extracted | None]]
 
@@ -39,6 +42,8 @@ class TextStage:
     current: dict[str, DocumentInfo]
     report: AddReport
     listener: Listener | None
+    # By id and then by text, the page vectors that edited documents had.
+    earlier_pages: dict[str, dict[str, PageVectors]] = field(default_factory=dict)
 
     def run(self, work: Round) -> None:
         """Read, encode and store the documents of one round."""
@@ -61,7 +66,9 @@ class TextStage:
         if not documents:
             return []
         replaced = [name for name, task in tasks.items() if task.stored]
-        encoding = Encoding(self.models, self.writer, self.request.pages, self.listener)
+        encoding = Encoding(
+            self.models, self.writer, self.request.pages, self.listener, self.earlier_pages
+        )
         with self.store.read(Filter()) as view:
             encoding.remember(view, replaced)
         documents, pages = encoding.run(documents)
@@ -75,6 +82,7 @@ class TextStage:
                 version, vectors = pages[info.id]
                 self.writer.append_pages(info.id, version, 0, vectors)
                 info = replace(info, stages={**info.stages, PAGES: version})
+                self.earlier_pages.pop(info.id, None)
             self.current[info.id] = info
             self.report.added.append(info.id)
             if document.parsed.notes:
@@ -101,7 +109,8 @@ def _document(task: Task, read: Extraction) -> StoredDocument:
         notes=parsed.notes,
         facts={**parsed.facts, **task.info.facts},
     )
-    return StoredDocument(info, parsed, read.terms, None)
+    upload = task.content.read_bytes() if info.upload and isinstance(task.content, Path) else None
+    return StoredDocument(info, parsed, read.terms, None, upload=upload)
 
 
 def _batches(results: Iterable[tuple[Task, Extracted | None]], limit: int) -> Iterator[Batch]:
@@ -110,6 +119,8 @@ def _batches(results: Iterable[tuple[Task, Extracted | None]], limit: int) -> It
     for task, result in results:
         batch.append((task, result))
         characters += len(result.parsed.text) if isinstance(result, Extraction) else 0
+        # An upload's bytes are held in memory until its batch is stored.
+        characters += task.size // _UPLOADED_BYTES_A_CHARACTER if task.info.upload else 0
         if characters >= limit or time.monotonic() - began >= _BATCH_SECONDS:
             yield batch
             batch, characters, began = [], 0, time.monotonic()

@@ -36,6 +36,13 @@ class DocumentInfo:
     parts: tuple[Part, ...] = field(default=(), repr=False)
     # Why it may need a look, such as pages that were read by OCR or text that was left out.
     notes: tuple[str, ...] = ()
+    # The file name of a document that was added from memory, and whose bytes the store keeps.
+    upload: str | None = None
+
+    @property
+    def file_name(self) -> str | None:
+        """Its file's path or its upload's name, either of which tells its type."""
+        return self.path or self.upload
 
     def copy(self) -> "DocumentInfo":
         """One that shares nothing changeable with this."""

@@ -83,6 +83,10 @@ class GroupView:
     def page_vectors(self, document: str) -> PageVectors | None:
         return next(filter(None, (view.page_vectors(document) for view in self._views)), None)
 
+    def upload(self, document: str) -> bytes | None:
+        found = (view.upload(document) for view in self._views)
+        return next((data for data in found if data is not None), None)
+
     def record(self, name: str) -> Any:
         return next(filter(None, (view.record(name) for view in self._views)), None)
 

@@ -32,6 +32,8 @@ class StoredDocument:
     parsed: Parsed
     terms: TermTable
     vectors: Quantized | None
+    # The bytes of an upload, on their way into a store. `View.load` leaves them out.
+    upload: bytes | None = None
 
 
 class Match(NamedTuple):
@@ -90,6 +92,10 @@ class View(Protocol):
         """The vectors of all pages of a document, if it is visible and has them."""
         ...
 
+    def upload(self, document: str) -> bytes | None:
+        """The bytes of a visible document that was added from memory."""
+        ...
+
     def record(self, name: str) -> Any:
         """The JSON value saved under `name`, or None."""
         ...
@@ -111,7 +117,10 @@ class Writer(Protocol):
         ...
 
     def put(self, documents: Sequence[StoredDocument]) -> dict[str, str]:
-        """Add or replace documents, less their page vectors. Gives the reason for any refused."""
+        """Add or replace documents, less their page vectors. Gives the reason for any refused.
+
+        An upload that is put again without its bytes keeps those that are stored.
+        """
         ...
 
     def describe(self, documents: Sequence[DocumentInfo]) -> None:

@@ -53,6 +53,14 @@ class Changes(RuleBasedStateMachine):
         if documents := self.index.documents():
             self.index.remove(documents[place % len(documents)].id)
 
+    @rule(name=NAMES, text=TEXTS)
+    def move(self, name, text):
+        self.save("kept.txt", "Rent is due.")
+        self.add(reopen=False)
+        self.folder = self.folder.rename(self.folder.with_name(f"{self.folder.name}+"))
+        self.save(name, text)
+        self.add(reopen=False)
+
     @rule(year=st.integers(2020, 2021))
     def relabel(self, year):
         self.options["metadata"] = {"year": year}

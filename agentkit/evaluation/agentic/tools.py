@@ -62,7 +62,7 @@ def _page_tool(setup: AgentSetup, index: Index, retriever: Searcher) -> BaseTool
         hits = retriever.distinct(query, k, lambda hit: (hit.document, hit.page))
         content, pages = [], []
         for page in (_whole_page(index, hit) for hit in hits):
-            picture, file = None, page.page and index.document(page.document).info.path
+            picture, file = None, page.page and index.document(page.document).info.file_name
             if images and page.page and file and has_page_images(Path(file)):
                 picture = small_jpeg(index.page_image(page.document, page.page))
             if picture and not (text and page.text.strip()):

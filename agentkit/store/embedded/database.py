@@ -197,6 +197,8 @@ class Database:
             connection.executescript(
                 "PRAGMA trusted_schema = OFF; PRAGMA foreign_keys = ON; PRAGMA synchronous = FULL;"
                 "PRAGMA cell_size_check = ON; PRAGMA journal_size_limit = 16777216;"
+                # What is removed must not stay readable in the pages that it shared.
+                "PRAGMA secure_delete = FAST;"
             )
             if _tables(connection) != _expected_tables():
                 raise damaged(self.path, "its tables are not those of its format")

@@ -36,6 +36,7 @@ def verify(connection: sqlite3.Connection, shared: Catalog) -> None:
     for info in infos:
         view = EmbeddedView(connection, catalog, DocumentCache(), Filter())
         view.load([info.id])
+        view.upload(info.id)
         pages = view.page_vectors(info.id)
         if (0 if pages is None else len(pages)) != (info.pages if PAGES in info.stages else 0):
             raise damaged(path, f"some page vectors of {info.id!r} are missing")

@@ -15,7 +15,7 @@ from agentkit.scoring.keywords import idf
 from agentkit.scoring.maxsim import PageRows, PageVectors
 from agentkit.scoring.quantization import Quantized
 from agentkit.store.cache import DocumentCache
-from agentkit.store.codec import damaged, unpack_content, unpack_info, unpack_json
+from agentkit.store.codec import damaged, unpack_content, unpack_info, unpack_json, unseal
 from agentkit.store.embedded.catalog import Catalog, Holders, Roster, Selection
 from agentkit.store.embedded.scan import best_sentences
 from agentkit.store.protocol import PAGES, SENTENCES, Match, StoredDocument
@@ -24,6 +24,11 @@ from agentkit.store.ranking import bm25_weights, contenders
 
 def page_rows(pages: NDArray[np.void]) -> PageRows:
     return PageRows(pages["start"].copy(), pages["rows"].copy(), pages["scale"].copy())
+
+
+def upload_record(document: str) -> str:
+    """The row of `records` with an upload's bytes, which are sealed as they are and not as JSON."""
+    return f"upload {document}"
 
 
 class EmbeddedView:
@@ -114,6 +119,13 @@ class EmbeddedView:
         runs = [codes for (codes,) in self._runs(self._roster.keys[pages["slot"][0]], PAGES)]
         codes = runs[0] if len(runs) == 1 else np.concatenate(runs)
         return PageVectors(codes, pages["rows"].copy(), pages["scale"].copy())
+
+    def upload(self, document: str) -> bytes | None:
+        if not any(stored.info.upload for stored in self.load([document])):
+            return None
+        query = "SELECT value FROM records WHERE name = ?"
+        row = self._connection.execute(query, (upload_record(document),)).fetchone()
+        return bytes(unseal(row and row[0], self._catalog.path))
 
     def record(self, name: str) -> Any:
         records = self._catalog.records

@@ -24,7 +24,7 @@ from agentkit.store.embedded.vectors import (
     pack_files,
     unpack_files,
 )
-from agentkit.store.embedded.view import page_rows
+from agentkit.store.embedded.view import page_rows, upload_record
 from agentkit.store.protocol import FORMAT, PAGES, SENTENCES, StoredDocument
 
 # Files are rewritten once this share of them is dead, which bounds both waste and rewriting.
@@ -70,6 +70,8 @@ class EmbeddedWriter:
     def put(self, documents: Sequence[StoredDocument]) -> dict[str, str]:
         with self._change() as change:
             self._delete(change, [document.info.id for document in documents])
+            for document in documents:
+                self._put_upload(change, document)
             postings, vectors = [], {}
             for document in documents:
                 info = codec.with_page_stage(document.info, None)
@@ -109,6 +111,8 @@ class EmbeddedWriter:
     def delete(self, documents: Sequence[str]) -> None:
         with self._change() as change:
             self._delete(change, documents)
+            names = zip(map(upload_record, documents))
+            change.connection.executemany("DELETE FROM records WHERE name = ?", names)
 
     def resume_pages(self, document: str, version: str) -> int:
         with self._database.transaction() as connection:
@@ -193,6 +197,14 @@ class EmbeddedWriter:
 
     def _delete(self, change: _Change, documents: Sequence[str]) -> None:
         change.connection.executemany("DELETE FROM documents WHERE id = ?", zip(documents))
+
+    def _put_upload(self, change: _Change, document: StoredDocument) -> None:
+        name = upload_record(document.info.id)
+        if document.upload is not None:
+            sealed = codec.seal(document.upload)
+            change.connection.execute("REPLACE INTO records VALUES (?, ?)", (name, sealed))
+        elif not document.info.upload:
+            change.connection.execute("DELETE FROM records WHERE name = ?", (name,))
 
     def _append(
         self, change: _Change, kind: str, runs: Sequence[Columns]

@@ -8,6 +8,7 @@ import numpy as np
 from numpy.typing import NDArray
 from qdrant_client import models
 
+from agentkit.results.documents import DocumentInfo
 from agentkit.scoring.maxsim import PageVectors
 from agentkit.scoring.quantization import Quantized
 from agentkit.store import codec
@@ -44,9 +45,25 @@ def content_points(document: StoredDocument, revision: str) -> list[Sized]:
     codes = (
         b"" if vectors is None else vectors.scales.astype("<f4").tobytes() + vectors.codes.tobytes()
     )
-    data = codec.seal(len(content).to_bytes(8, "little") + content + codes)
-    owner = {"document": digest(document.info.id), "revision": revision}
+    data = len(content).to_bytes(8, "little") + content + codes
+    return _sealed_points(data, document.info.id, revision)
+
+
+def upload_revision(info: DocumentInfo) -> str:
+    """Names an upload's bytes. They outlive a revision of its text, and are not sent again."""
+    return digest(f"upload {info.content_hash} {info.id}")
+
+
+def upload_points(document: StoredDocument) -> list[Sized]:
+    if document.upload is None:
+        return []
+    return _sealed_points(document.upload, document.info.id, upload_revision(document.info))
+
+
+def _sealed_points(data: bytes, document: str, revision: str) -> list[Sized]:
+    data = codec.seal(data)
     parts = [layout.to_text(data[at : at + _PART_BYTES]) for at in range(0, len(data), _PART_BYTES)]
+    owner = {"document": digest(document), "revision": revision, "parts": len(parts)}
     return [
         (
             layout.plain_point(point_id(CONTENTS, revision, number), {**owner, "data": part}),

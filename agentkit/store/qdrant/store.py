@@ -66,12 +66,13 @@ class QdrantStore:
             yield QdrantWriter(self._server, check)
 
     def verify(self) -> None:
-        """Checks each document's text. The server looks after its own vectors."""
+        """Checks each document's text and upload. The server looks after its own vectors."""
         self._cache.clear()
         with self.read(Filter()) as view:
             ids = [info.id for info in view.documents()]
             for start in range(0, len(ids), _VERIFIED_AT_ONCE):
-                view.load(ids[start : start + _VERIFIED_AT_ONCE])
+                for document in view.load(ids[start : start + _VERIFIED_AT_ONCE]):
+                    view.upload(document.info.id)
 
     def disk_bytes(self) -> None:
         return None

@@ -193,6 +193,22 @@ class QdrantView:
         lengths = np.array([len(page) for page in codes], np.int64)
         return PageVectors(np.concatenate(codes), lengths, np.array(scales, np.float32))
 
+    def upload(self, document: str) -> bytes | None:
+        [head] = self._heads_of([document])
+        if head is None or not head.info.upload:
+            return None
+        revision, count = points.upload_revision(head.info), 1
+        parts: list[bytes] = []
+        while len(parts) < count:
+            at = point_id(CONTENTS, revision, len(parts))
+            if (point := self._server.retrieve(CONTENTS, [at]).get(at)) is None:
+                self._require_unchanged([head])
+                raise codec.damaged(self._server.location, f"the upload {document!r} is missing")
+            payload = point.payload or {}
+            count = payload.get("parts", 0)
+            parts.append(layout.from_text(payload.get("data")) or b"")
+        return bytes(codec.unseal(b"".join(parts), self._server.location))
+
     def record(self, name: str) -> Any:
         if name not in self._records:
             self._records |= layout.read_records(self._server, [name])

@@ -75,7 +75,7 @@ class QdrantWriter:
                 refused[document.info.id] = _TOO_LARGE
                 continue
             revisions.append((document, revision))
-            contents += parts
+            contents += parts + points.upload_points(document)
             heads.append(head)
             if document.vectors is not None and len(document.vectors):
                 self._prepare(SENTENCES, document.vectors.codes.shape[1])
@@ -137,9 +137,11 @@ class QdrantWriter:
     def _settle(self, documents: Sequence[str]) -> None:
         """Delete the documents' points that no head names."""
         heads = layout.read_heads(self._server, documents)
+        named = [head.revision for head in heads.values()]
+        named += [points.upload_revision(h.info) for h in heads.values() if h.info.upload]
         unnamed = models.Filter(
             must=[one_of("document", map(digest, documents))],
-            must_not=[one_of("revision", [h.revision for h in heads.values()])] if heads else None,
+            must_not=[one_of("revision", named)] if heads else None,
         )
         self._check()
         for part in (*self._widths, CONTENTS) if documents else ():
