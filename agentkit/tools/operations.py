@@ -4,23 +4,20 @@ from typing import Annotated, Any, ClassVar
 
 from pydantic import BaseModel, Field, StringConstraints, WithJsonSchema, model_validator
 
-from agentkit.display.jpeg import small_jpeg
-from agentkit.errors import SourceError, UsageError
-from agentkit.results.answer import Passage
+from agentkit.errors import UsageError
 from agentkit.search.validation import MAX_QUERY_CHARACTERS
 from agentkit.tools import contents
 from agentkit.tools.changes import changes_output
 from agentkit.tools.library import Library
 from agentkit.tools.reading import Reader
-from agentkit.tools.rendering import Excerpt, Output, brief, whole_tag
+from agentkit.tools.rendering import Output, brief, whole_tag
 from agentkit.tools.selection import BUDGET, evidence_output, pages_output
+from agentkit.tools.viewing import Viewer
 
 DEFAULT_K = 5
 MAX_K = 50
 READ_CHARACTERS = 2_000
 MAX_READ_CHARACTERS = 20_000
-MAX_VIEWED_PAGES = 20
-MAX_VIEWED_IMAGES = 4
 LISTED = 50
 
 Words = Annotated[
@@ -95,53 +92,24 @@ class SearchPages(NarrowableSearch):
 
 
 class ViewPage(Operation):
-    """Show one whole page of a document, or a range of pages."""
+    """Show one whole page of a document, a range of pages, or one picture."""
 
     tool = "view_page"
 
     document: str = Field(description="The document's id.")
-    page: int = Field(ge=1, description="Counted from 1.")
+    page: int | None = Field(None, ge=1, description="Counted from 1.")
     last_page: int | None = Field(None, ge=1, description="The end of a range.")
+    picture: int | None = Field(None, ge=1, description="A picture's number, in place of a page.")
 
     def run(self, library: Library) -> Output:
-        reader = library.reader(self.document)
+        viewer = Viewer(library, self.document)
+        if self.picture:
+            return viewer.picture(self.picture)
+        if not self.page:
+            raise UsageError("Give a `page` or a `picture`.")
         if (self.last_page or self.page) < self.page:
             raise UsageError("`last_page` comes before `page`.")
-        limit = reader.page_range(self.page)[0] + MAX_READ_CHARACTERS
-        last = min(self.last_page or self.page, reader.info.pages)
-        excerpts: list[Excerpt] = []
-        jpegs: list[str] = []
-        notes: list[str] = []
-        for page in range(self.page, min(last + 1, self.page + MAX_VIEWED_PAGES)):
-            start, end = reader.page_range(page)
-            if page > self.page and (end > limit or len(jpegs) == MAX_VIEWED_IMAGES):
-                break
-            reached, on_page = page, reader.overlapping(start, min(end, limit))
-            excerpts += reader.excerpts(on_page)
-            if not on_page:
-                notes.append(f"Page {page} has no text.")
-            elif end > limit:
-                rest = reader.ends[on_page[-1]]
-                notes.append(f"For the rest of it, use read_document with start={rest}.")
-            if library.images and (jpeg := self._picture(library, page)):
-                jpegs.append(jpeg)
-                image = Passage.at(
-                    document=self.document, page=page, start=start, end=start, text="", image=True
-                )
-                excerpts.append(Excerpt.of(image))
-            elif library.images:
-                notes.append(f"Page {page} has no image.")
-        shown = f"Page {reached}" if reached == self.page else f"Pages {self.page}-{reached}"
-        notes += [f"Continue with page={reached + 1}."] * (reached < last)
-        footer = " ".join([f"{shown} of {reader.info.pages}.", *notes])
-        return Output.of(excerpts, footer, jpegs=jpegs)
-
-    def _picture(self, library: Library, page: int) -> str | None:
-        try:
-            image = library.index.page_image(self.document, page, filter=library.filter)
-        except (SourceError, UsageError):  # a text source, or a file that has changed or gone
-            return None
-        return small_jpeg(image)
+        return viewer.pages(self.page, self.last_page or self.page, MAX_READ_CHARACTERS)
 
 
 class ReadDocument(Operation):

@@ -130,9 +130,11 @@ def _page_excerpt(reader: Reader, hit: PageHit, query: str, room: float) -> Exce
     on_page = reader.overlapping(hit.start, hit.end)
     if not on_page:
         blank = replace(hit, end=hit.start, text="", line=None)
-        return Excerpt.of(Passage.of(blank, title=hit.title, score=hit.score))
-    chosen = pick(reader, on_page, query, room, hit.passages)
-    return reader.arrange(chosen, within=on_page, score=hit.score, newer=hit.newer)
+        excerpt = Excerpt.of(Passage.of(blank, title=hit.title, score=hit.score))
+    else:
+        chosen = pick(reader, on_page, query, room, hit.passages)
+        excerpt = reader.arrange(chosen, within=on_page, score=hit.score, newer=hit.newer)
+    return replace(excerpt, pictures=hit.pictures, matched=hit.picture)
 
 
 def _runner_up(reader: Reader, hit: Hit | PageHit, place: Span, best: Span) -> str:
@@ -145,6 +147,5 @@ def _runner_up(reader: Reader, hit: Hit | PageHit, place: Span, best: Span) -> s
             hint = f"{brief(reader.quote(heading).strip('#* '), HINT_CHARACTERS * 2 // 3)}: {hint}"
     start = None if place.page else place.start
     about = brief(hint, HINT_CHARACTERS)
-    return tag(
-        place.document, empty=True, page=place.page, start=start, about=about, newer=hit.newer
-    )
+    where = {"page": place.page, "start": start, "picture": hit.picture and hit.picture.number}
+    return tag(place.document, "", empty=True, **where, about=about, newer=hit.newer)

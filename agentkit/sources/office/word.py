@@ -7,6 +7,8 @@ from pathlib import Path
 from typing import NamedTuple
 from zipfile import ZipFile
 
+from lxml import etree
+
 from agentkit.errors import SourceError
 from agentkit.sources.common.archives import check_archive, is_on
 from agentkit.sources.common.builder import Builder
@@ -28,6 +30,7 @@ from agentkit.sources.office.word_runs import (
     qn,
     value,
 )
+from agentkit.sources.pictures.flowcharts import find_flowcharts
 from agentkit.sources.pictures.markup import add_office_picture
 
 _TABLE, _ROW, _CELL, _TEXT_BOX = map(qn, ("w:tbl", "w:tr", "w:tc", "w:txbxContent"))
@@ -60,6 +63,7 @@ def read(path: Path, options: Options) -> Parsed:
 
         styles = Styles([style for root in roots("styles").values() for style in root])
         reader = _Reader(parts, styles, _Numbering(list(roots("numbering").values())))
+        reader.find_flowcharts(body, path)
         for name, root in ({main: body} | roots("footnotes", "endnotes")).items():
             reader.read_part(name, root)
         reader.read_margins(list(roots("header", "footer").values()))
@@ -133,6 +137,13 @@ class _Reader:
         self._numbering = numbering
         self._styles = styles
         self._bold: set[Element] = set()
+        # By the first block of each: the file, and the flowchart's number in it.
+        self._flowcharts: dict[Element, tuple[bytes, int]] = {}
+
+    def find_flowcharts(self, root: Element, path: Path) -> None:
+        found = [each for body in root.iterchildren(qn("w:body")) for each in find_flowcharts(body)]
+        package = path.read_bytes() if found else b""
+        self._flowcharts = {blocks[0]: (package, n) for n, blocks in enumerate(found, 1)}
 
     def read_part(self, name: str, root: Element) -> None:
         self._part = name
@@ -158,6 +169,9 @@ class _Reader:
             if code:
                 self.builder.code("\n".join(code))
                 code = []
+            if flowchart := self._flowcharts.get(element):
+                markup = etree.tostring(element) + str(flowchart[1]).encode()
+                self.builder.picture(markup, drawing=flowchart)
             if paragraph:
                 self._write(paragraph)
                 self._add_drawings(outermost(element, _TEXT_BOX, *_DRAWINGS))

@@ -92,9 +92,9 @@ class PictureFile:
             with closing(Document(source, self._options.get("password"))) as document:
                 return document.render(page, pixels)
         if isinstance(source, bytes) and source.startswith(_WORD_FILE):
-            from agentkit.sources.pictures.drawings import render_drawing
+            from agentkit.sources.pictures.flowcharts import render_flowchart
 
-            return render_drawing(source, page, pixels)
+            return render_flowchart(source, page, pixels)
         file = source if isinstance(source, Path) else BytesIO(source)
         [image] = images.render(file, [page], pixels, None)
         return image
