@@ -74,7 +74,7 @@ class _IndexRetriever(BaseRetriever):
             mode=mode or self.mode,
             filter=Filter.parse(self.filter) & Filter.parse(filter),
         )
-        return RetrievedDocuments(map(_to_document, hits))
+        return RetrievedDocuments(map(to_document, hits))
 
     async def _aget_relevant_documents(
         self, query: str, *, run_manager: AsyncCallbackManagerForRetrieverRun, **options: Any
@@ -104,7 +104,8 @@ class PageRetriever(_IndexRetriever):
         return self.index.search_pages(query, **options)
 
 
-def _to_document(hit: Hit | PageHit) -> Document:
+def to_document(hit: Hit | PageHit) -> Document:
+    """A hit as a LangChain Document, with its own fields in the metadata."""
     # `asdict` copies deeply, so a chain that changes the metadata cannot reach the index's.
     own = asdict(replace(hit, metadata=dict(hit.metadata)))
     own = {key: list(value) if isinstance(value, tuple) else value for key, value in own.items()}

@@ -16,7 +16,7 @@ from agentkit.results.filter import DOCUMENT_KEY, Filter, FilterLike
 from agentkit.results.hits import Hit, Mode
 from agentkit.search.validation import rereading
 from agentkit.store.protocol import StoredDocument
-from agentkit.tools.retrievers import _to_document
+from agentkit.tools.retrievers import to_document
 
 
 class IndexVectorStore(VectorStore):
@@ -126,7 +126,7 @@ class IndexVectorStore(VectorStore):
         with self.index.read(filter) as view:
             for hit in hits:
                 for stored in view.load([hit.document, *hit.copies][:k]) if len(found) < k else ():
-                    document = _to_document(hit) if stored.info.file_name else _whole(stored)
+                    document = to_document(hit) if stored.info.file_name else _whole(stored)
                     found.setdefault(document.id, (document, hit.score))
             if fill and len(found) < k:
                 rest = (i.id for i in view.documents() if not (i.file_name or i.id in found))
