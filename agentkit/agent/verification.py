@@ -71,11 +71,21 @@ def verify_answer(
         quoted = {c.page for c in answer.citations if c.document == name and not c.image_only}
         with postponed(but=quoted) as unread:
             found = _read(name, answer.sources[name], root, index, reading)
-        return replace(found, is_partial=bool(unread))
+        return replace(
+            found, is_partial=bool(unread) or any(p.needs_ocr for p in found.parsed.pictures)
+        )
 
     def wholly(name: str) -> _Current:
         """The documents may have been indexed with their hidden sheets and slides."""
-        return _read(name, answer.sources[name], root, index, {"hidden": True} | reading)
+        found = _read(name, answer.sources[name], root, index, {"hidden": True} | reading)
+        quoted = {None, *(c.page for c in answer.citations if c.document == name)}
+        unread = [each for each in found.parsed.pictures if each.needs_ocr and each.page in quoted]
+        if not (unread and found.path):
+            return found
+        from agentkit.sources.pictures.pixels import PictureFile, read_pictures
+
+        file, language = PictureFile(found.path, **reading), reading.get("ocr_language")
+        return replace(found, parsed=read_pictures(found.parsed, file, unread, language))
 
     findings = findings_after(quickly, answer.sources)
     if doubted := {each.citation.document for each in findings if each.status == "wrong"}:
@@ -166,11 +176,12 @@ def _recheck(citation: Citation, answer: Answer, current: dict[str, _Current | s
 
 def _in_place(citation: Citation, now: _Current) -> bool:
     text, pages = now.parsed.text, now.parsed.pages
-    if citation.start is None:
+    # Offsets depend on which pictures had been read.
+    if citation.start is None or (now.parsed.pictures and not (citation.page and pages)):
         return citation.quote in text
     if citation.page and pages:
         start, end = pages[citation.page - 1] if 0 < citation.page <= len(pages) else (0, -1)
-        if now.is_partial:
+        if now.is_partial or now.parsed.pictures:
             return citation.quote in text[start : max(start, end)]
         if not start <= citation.start <= end:
             return False

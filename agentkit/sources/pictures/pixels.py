@@ -1,17 +1,16 @@
 """A picture's pixels, and the words that OCR reads in them."""
 
-from collections.abc import Callable, Iterator, Mapping
-from contextlib import closing, contextmanager
+from collections.abc import Callable, Mapping
+from contextlib import closing
 from dataclasses import replace
 from io import BytesIO
-from math import inf
 from pathlib import Path
 from typing import Any
 
 from PIL import Image
 
-from agentkit.errors import SourceError
 from agentkit.results.pictures import Picture
+from agentkit.sources.common.bitmaps import DamagedPictureError, decoding
 from agentkit.sources.common.files import reading
 from agentkit.sources.common.limits import MAX_PAGE_PIXELS
 from agentkit.sources.common.parsed import EmbeddedPicture, Parsed
@@ -21,29 +20,13 @@ from agentkit.sources.paged.assembly import parse_pages
 from agentkit.sources.paged.ocr import postponed, recognise
 from agentkit.sources.paged.pdfium import Document
 from agentkit.sources.pictures.charts import page_parts
-from agentkit.sources.pictures.placing import with_words
+from agentkit.sources.pictures.placing import PDF_OPENING, with_words
 
 _PDF, _WORD_FILE = b"%PDF", b"PK\x03\x04"
-_POINTS_A_PIXEL = 72 / 96
 # A page is drawn no larger than this for the sake of one picture on it.
 _MAX_DRAWN_PIXELS = 4_000_000
 # Fewer are most often a photograph's texture.
 _FEWEST_LETTERS = 3
-
-
-class DamagedPictureError(SourceError):
-    """One picture cannot be decoded, though its file can be read."""
-
-
-def stored_size(picture: EmbeddedPicture) -> tuple[float, float] | None:
-    """An image's size in points, from its header alone. A part of a PDF gives None."""
-    if picture.data.startswith(_PDF):
-        return None
-    if picture.data.startswith(_WORD_FILE):
-        return inf, inf
-    with _decoding(), images.open_image(BytesIO(picture.data)) as (image, _):
-        images.check_pixels(image)
-        return image.width * _POINTS_A_PIXEL, image.height * _POINTS_A_PIXEL
 
 
 class PictureFile:
@@ -51,11 +34,11 @@ class PictureFile:
 
     Args:
         path: The file.
-        options: The `password` and `encoding` with which it was read.
+        options: Those of `read_file` with which it was read.
     """
 
     def __init__(self, path: Path, **options: Any) -> None:
-        self._path, self._options = path, options
+        self._path, self._options = path, options | {"hidden": True}
         self._embedded: Mapping[str, EmbeddedPicture] | None = None
 
     def draw(self, picture: Picture, max_pixels: int = MAX_PAGE_PIXELS) -> Image.Image:
@@ -73,14 +56,14 @@ class PictureFile:
         if picture.digest:
             if self._embedded is None:
                 with postponed():
-                    self._embedded = read_file(self._path, hidden=True, **self._options).embedded
+                    self._embedded = read_file(self._path, **self._options).embedded
             if picture.digest not in self._embedded:
                 raise DamagedPictureError("the image that the page links to has changed or gone")
             source, page, crop = self._embedded[picture.digest]
         left, top, right, bottom = crop or (0, 0, 1, 1)
         pixels = int(max_pixels / ((right - left) * (bottom - top)))
         pixels = min(pixels, max(max_pixels, _MAX_DRAWN_PIXELS))
-        with _decoding() if picture.digest else reading(self._path):
+        with decoding() if picture.digest else reading(self._path):
             image = self._page(source, page, pixels)
         width, height = image.size
         left, top = int(left * width), int(top * height)
@@ -88,7 +71,11 @@ class PictureFile:
         return image.crop((left, top, right, bottom))
 
     def _page(self, source: Path | bytes, page: int, pixels: int) -> Image.Image:
-        if file_type(source) == ".pdf" if isinstance(source, Path) else source.startswith(_PDF):
+        if (
+            file_type(source) == ".pdf"
+            if isinstance(source, Path)
+            else source.startswith(PDF_OPENING)
+        ):
             with closing(Document(source, self._options.get("password"))) as document:
                 return document.render(page, pixels)
         if isinstance(source, bytes) and source.startswith(_WORD_FILE):
@@ -137,15 +124,3 @@ def read_pictures(
     marked = tuple(replace(p, needs_ocr=False) if p.number in read else p for p in parsed.pictures)
     notes = list(dict.fromkeys([*parsed.notes, *notes]))
     return with_words(replace(parsed, pictures=marked, notes=tuple(notes)), words)
-
-
-@contextmanager
-def _decoding() -> Iterator[None]:
-    try:
-        yield
-    except SourceError as error:
-        raise DamagedPictureError(str(error)) from error
-    except Image.UnidentifiedImageError as error:
-        raise DamagedPictureError("it is damaged, or a drawing such as EMF or SVG") from error
-    except Exception as error:  # Each of Pillow's decoders has its own errors.
-        raise DamagedPictureError(f"it is damaged: {error}") from error

@@ -14,6 +14,7 @@ from agentkit.sources.common.limits import MAX_PICTURES, MAX_SENTENCE, check_len
 from agentkit.sources.common.parsed import NONE, Kind, Parsed
 from agentkit.sources.paged.layout import Line
 
+PDF_OPENING = b"%PDF"
 CAPTION = re.compile(
     r"(?:fig(?:ure|ura|uur)?|abb(?:ildung)?|chart|graph|diagram|photo(?:graph)?|picture|image|map"
     r"|plate|illustration|exhibit|рис(?:унок)?|图|図)\.? ?(?:[A-Z]?-?\d|[IVX]+\b)",
@@ -55,7 +56,7 @@ def place_pictures(parsed: Parsed) -> Parsed:
     """
     if not parsed.pictures:
         return parsed
-    from agentkit.sources.pictures.pixels import stored_size
+    from agentkit.sources.common.bitmaps import stored_size
 
     counts, faults = Counter(each.digest for each in parsed.pictures), Counter[str]()
     repeats = 2 if len(parsed.pages) == 2 else _REPEATS
@@ -63,7 +64,11 @@ def place_pictures(parsed: Parsed) -> Parsed:
     for picture in parsed.pictures:
         embedded = parsed.embedded.get(picture.digest)
         try:
-            size = embedded and stored_size(embedded)
+            size = (
+                stored_size(embedded.data)
+                if embedded and not embedded.data.startswith(PDF_OPENING)
+                else None
+            )
         except SourceError as error:
             faults[str(error)] += 1
             continue
