@@ -162,9 +162,9 @@ def _same_text(old: StoredDocument, new: StoredDocument) -> bool:
 
 
 def _same_sentences(old: StoredDocument, new: StoredDocument) -> bool:
-    spans = (each.parsed.sentences[["start", "end"]] for each in (old, new))
+    before, now = (each.parsed.sentences[["start", "end"]] for each in (old, new))
     same_version = old.info.stages.get(SENTENCES) == new.info.stages.get(SENTENCES)
-    return same_version and np.array_equal(*spans)
+    return same_version and np.array_equal(before, now)
 
 
 def _page_keys(

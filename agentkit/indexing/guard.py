@@ -68,8 +68,8 @@ class Guard:
         for each in labelled:
             if related(each.prefix, source.prefix) and (prune or each.pruned):
                 gone = self._inventory.is_missing(each.root) and (prune or each.root not in indexed)
-                cleared = {"suspects": []} if prune and each.root != source.root else {}
-                registry.update(each.root, each.prefix, {"pruned": gone} | cleared)
+                suspects = () if prune and each.root != source.root else each.suspects
+                registry.update(each.root, each.prefix, {"pruned": gone, "suspects": suspects})
 
     def _note_suspects(self, new: Sequence[Found]) -> None:
         """Format 2 did not list what it held back, so any file that it left out may be such."""
