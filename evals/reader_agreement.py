@@ -25,8 +25,8 @@ from agentkit.sources import file_hash, read_file
 from agentkit.sources.office.libreoffice import headless_command
 
 RESULTS = Path(__file__).parent / "results/reader-agreement.json"
-# The last option exports every sheet.
-SHEETS = "csv:Text - txt - csv (StarCalc):9,34,76,1,,0,false,true,false,false,false,-1"
+# Cells as they are shown, from every sheet.
+SHEETS = "csv:Text - txt - csv (StarCalc):9,34,76,1,,0,false,true,true,false,false,-1"
 EXPORTS = {
     **dict.fromkeys(("docx", "doc", "odt", "rtf", "html"), "txt:Text (encoded):UTF8"),
     **dict.fromkeys(("pptx", "ppt", "odp"), "pdf"),

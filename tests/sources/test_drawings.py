@@ -103,6 +103,9 @@ def test_a_slide_reads_its_equations_diagrams_and_charts(tmp_path):
     wrapper = pptx.oxml.parse_xml(f'<AlternateContent xmlns="{both}"><Choice/></AlternateContent>')
     box.element.addprevious(wrapper)
     wrapper[0].append(box.element)
+    footer = slide.shapes.add_textbox(0, 0, 9, 9)
+    footer.text = "Prices exclude tax"
+    slide.slide_layout.shapes._spTree.append(footer.element)
     points = XyChartData()
     points.add_series("Load").add_data_point(1.5, 40)
     frame = slide.shapes.add_chart(XL_CHART_TYPE.XY_SCATTER, 0, 10, 9, 9, points)
@@ -112,7 +115,8 @@ def test_a_slide_reads_its_equations_diagrams_and_charts(tmp_path):
     deck.save(tmp_path / "a.pptx")
     parsed = read_file(tmp_path / "a.pptx")
     assert texts(parsed)[:4] == ["The share is 1/2", "Trials", "| | 1.5 |", "| Load | 40 |"]
-    assert STEPS[2] in parsed.text and not any("left out" in note for note in parsed.notes)
+    assert texts(parsed)[-2:] == [f"- {STEPS[2]}", "Prices exclude tax"]
+    assert not any("left out" in note for note in parsed.notes)
 
 
 def test_a_workbook_s_chart_is_a_table_of_the_cells_that_show(tmp_path):

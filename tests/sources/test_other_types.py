@@ -85,7 +85,22 @@ def test_an_opendocument_text(read):
         *("Rent", "It is 10^3 euros[1].", "1. Pay", "1.1. Monthly", "2. Clean"),
         *("| Item | Due | Cost |", "| Roof | | 70 |", "[1] Net."),
     ]
-    assert parsed.notes == ("left out: 2 struck-out passages, 1 hidden passage",)
+    assert parsed.notes == ("left out: 1 comment, 2 struck-out passages, 1 hidden passage",)
+
+
+def test_an_opendocument_s_equations_charts_and_footers(read):
+    frame = '<frame><object href="./{}"/></frame>'.format
+    row = ("<table-row>" + "<table-cell><p>{}</p></table-cell>" * 2 + "</table-row>").format
+    chart = f"<title><p>Sales</p></title><table>{row('', 'Units')}{row('North', 5)}</table>"
+    parts = {
+        "content.xml": f"<c><body><p>It is {frame(1)}.{frame(2)}{frame(3)}</p></body></c>",
+        "styles.xml": "<s><master-styles><p>Acme Ltd</p><p>Page 1</p></master-styles></s>",
+        "1/content.xml": "<math><mfrac><mn>1</mn><mn>2</mn></mfrac></math>",
+        "2/content.xml": f"<c><body><chart>{chart}</chart></body></c>",
+    }
+    parsed = read("a.odt", zipped(parts))
+    assert texts(parsed) == ["It is 1/2.", "Sales", "| | Units |", "| North | 5 |", "Acme Ltd"]
+    assert parsed.notes == ("left out: 1 embedded file",)
 
 
 def test_opendocument_sheets_and_slides(read):
@@ -110,6 +125,8 @@ def test_rtf(read):
     rtf += r" in C:\\v.\par " + row.format("Item", "Cost") + row.format("Roof", 70) + "}"
     lines = ["Café € 10^3 in C:\\v.", "| Item | Cost |", "| Roof | 70 |"]
     assert read("lease.rtf", rtf).text.splitlines() == lines
+    margins = r"{\rtf1{\header{\b Acme}}{\footer Page {\field{\*\fldinst PAGE}}}Rent.}"
+    assert read("lease.rtf", margins).notes == ("left out: 1 running header",)
 
 
 BOOK = {

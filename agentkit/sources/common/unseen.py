@@ -1,5 +1,6 @@
 """Text that a file holds but does not show, or that no reader reads, which is counted."""
 
+import re
 from collections.abc import Mapping
 
 STRUCK = "struck-out passage"
@@ -11,6 +12,9 @@ HIDDEN_COLUMN = "hidden column"
 HIDDEN_SLIDE = "hidden slide"
 COMMENT = "comment"
 EMBEDDED = "embedded file"
+
+# A line of a header or footer that is left out without a note.
+PAGE_NUMBER = re.compile(r"\W*(?:page\W*)?\d*(?: ?(?:of|/) ?\d*)?\W*", re.IGNORECASE)
 
 
 def left_out_notes(counts: Mapping[str, int]) -> tuple[str, ...]:

@@ -6,10 +6,13 @@ from itertools import repeat
 from pathlib import Path
 from zipfile import ZipFile
 
+from lxml import etree
+
 from agentkit.errors import SourceError
 from agentkit.sources.common.archives import check_archive
 from agentkit.sources.common.builder import RAISED, Builder
 from agentkit.sources.common.cells import Cell
+from agentkit.sources.common.equations import linear
 from agentkit.sources.common.limits import check_length, check_page_count
 from agentkit.sources.common.options import Options
 from agentkit.sources.common.packages import Element, parse_xml, read_part
@@ -17,11 +20,14 @@ from agentkit.sources.common.parsed import Parsed
 from agentkit.sources.common.symbols import from_symbol_font
 from agentkit.sources.common.tables import nested_text
 from agentkit.sources.common.unseen import (
+    COMMENT,
+    EMBEDDED,
     HIDDEN,
     HIDDEN_COLUMN,
     HIDDEN_ROW,
     HIDDEN_SHEET,
     HIDDEN_SLIDE,
+    PAGE_NUMBER,
     STRUCK,
 )
 from agentkit.sources.office.odf_styles import Styles, attributes, local, whole
@@ -41,14 +47,17 @@ def read(path: Path, options: Options) -> Parsed:
             archive.NameToInfo.get(name) and read_part(archive, name)
             for name in ("META-INF/manifest.xml", "content.xml", "styles.xml", "meta.xml")
         )
-    if b"encryption-data" in (manifest or b""):
-        raise SourceError("it is locked; save a copy without a password")
-    if not content:
-        raise SourceError("it is not an OpenDocument file: it has no content.xml")
-    root = parse_xml(content)
+        if b"encryption-data" in (manifest or b""):
+            raise SourceError("it is locked; save a copy without a password")
+        if not content:
+            raise SourceError("it is not an OpenDocument file: it has no content.xml")
+        root = parse_xml(content)
+        _insert_objects(root, archive)
     styles, meta = (parse_xml(data or b"<none/>") for data in others)
     reader = _Reader(Styles(styles, root), options)
     builder = reader.builder
+    builder.left_out[COMMENT] = sum(1 for _ in root.iter("{*}annotation"))
+    builder.left_out[EMBEDDED] = sum(1 for _ in root.iter("{*}object", "{*}object-ole"))
     if (sheets := root.find("{*}body/{*}spreadsheet")) is not None:
         reader.sheets(sheets)
         return replace(builder.finish(infer=False), title="")
@@ -58,7 +67,26 @@ def read(path: Path, options: Options) -> Parsed:
     reader.blocks(root.iterfind("{*}body"))
     for note in reader.footnotes:
         builder.paragraph(note)
+    reader.margins(styles)
     return builder.finish(title=meta.findtext(".//{*}title") or "")
+
+
+def _insert_objects(root: Element, archive: ZipFile) -> None:
+    """Puts equations and charts, which are files of their own, in their places."""
+    inserted = set()
+    for link in list(root.iter("{*}object")):
+        name = f"{attributes(link).get('href', '').strip('./')}/content.xml"
+        if name not in archive.NameToInfo or name in inserted:
+            continue
+        inserted.add(name)
+        inner, frame = parse_xml(read_part(archive, name)), next(link.iterancestors())
+        if local(inner.tag) == "math":
+            is_inline = local(next(frame.iterancestors()).tag) in ("p", "h", "span")
+            frame.tag, frame.text, frame[:] = "span" if is_inline else "p", linear(inner), []
+        elif (chart := inner.find("{*}body/{*}chart")) is not None:
+            # Its table also holds the addresses of the cells that it came from.
+            etree.strip_elements(chart, "{*}g", with_tail=False)
+            link.tag, link[:] = "chart", [*chart.iterfind(".//{*}title/*"), *chart.iter("{*}table")]
 
 
 class _Reader:
@@ -75,7 +103,12 @@ class _Reader:
                 self.builder.left_out[HIDDEN_SHEET] += 1
             else:
                 self.builder.heading(attributes(sheet).get("name", ""), 1)
+                # A drawing that is anchored in a cell is no part of its value.
+                drawings = list(sheet.iter("{*}frame", "{*}custom-shape"))
+                for drawing in drawings:
+                    next(drawing.iterancestors()).remove(drawing)
                 self.builder.table(self._grid(sheet), numbered=True)
+                self.blocks(drawings)
 
     def slides(self, deck: Element) -> None:
         pages = deck.findall("{*}page")
@@ -89,6 +122,13 @@ class _Reader:
             self.builder.heading(" ".join(map(self._text, titles)), min(number, 2))
             self.blocks(shape for shape in page if shape not in titles)
             self._options.on_page(number, len(pages))
+
+    def margins(self, styles: Element) -> None:
+        """Each line of the headers and footers once, without page numbers."""
+        lines = map(self._text, styles.iterfind("{*}master-styles//{*}p"))
+        for line in dict.fromkeys(map(str.strip, lines)):
+            if not PAGE_NUMBER.fullmatch(line):
+                self.builder.paragraph(line)
 
     def blocks(self, elements: Iterable[Element], list_style: str = "", depth: int = 0) -> None:
         for element in filter(self._is_shown, elements):

@@ -5,6 +5,7 @@ from collections.abc import Iterable, Iterator
 from pathlib import Path
 
 import anydoc
+import regex
 
 from agentkit.errors import SourceError
 from agentkit.sources.common.builder import RAISED, Builder
@@ -14,10 +15,16 @@ from agentkit.sources.common.options import Options
 from agentkit.sources.common.packages import read_whole
 from agentkit.sources.common.parsed import Parsed
 from agentkit.sources.common.tables import nested_text
+from agentkit.sources.common.unseen import COMMENT, EMBEDDED, PAGE_NUMBER
 
 # anydoc tells only struck-out text apart, so deleted and hidden text is made to look like it.
 _CONTROL = re.compile(rb"\\\\|\\(deleted|v|super)(?![a-z])(\d*) ?")
 _RAISED = rb"{\uc0\u%d }" % (ord(RAISED) - 2**16)
+# anydoc passes over headers and footers.
+_MARGIN = regex.compile(
+    rb"\{\\(?:head|foot)er[lrf]?\b((?:[^{}\\]++|\\.|\{(?1)\})*+)\}", regex.DOTALL
+)
+_MARKUP = re.compile(rb"\\fldinst[^}]*|\\[a-z]+-?\d* ?|\\\*|[{}\r\n]")
 _UNSEEN = "struck-out, deleted or hidden passage"
 
 
@@ -37,6 +44,11 @@ def write(builder: Builder, data: bytes) -> None:
     reader.write(document.blocks)
     for number, note in enumerate(document.notes, 1):
         builder.paragraph(f"[{number}] {reader.flat(note.blocks)}")
+    for margin in _MARGIN.finditer(data):
+        words = _MARKUP.sub(b"", margin[1]).decode("latin-1")
+        builder.left_out["running header"] += not PAGE_NUMBER.fullmatch(words)
+    builder.left_out[COMMENT] += data.count(rb"\annotation")
+    builder.left_out[EMBEDDED] += data.count(rb"\objemb")
 
 
 def _respelled(control: re.Match[bytes]) -> bytes:

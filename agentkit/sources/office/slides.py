@@ -25,6 +25,7 @@ from agentkit.sources.office.drawings import (
     apply_run_formats,
     choose_newest,
     drop_hidden_shapes,
+    paragraphs,
     write_graphic,
 )
 from agentkit.sources.office.libreoffice import find_libreoffice, slides_as_pdf
@@ -50,6 +51,7 @@ def read(path: Path, options: Options) -> Parsed:
     hidden = set() if options.hidden else _hidden_slides(deck)
     builder.left_out[HIDDEN_SLIDE] = len(hidden)
     footers: set[str] = set()
+    templates: set[Element | str] = set()
     with ZipFile(path) as archive:
         parts = Parts(archive)
         # python-pptx renames the slides' parts, so their names come from the file.
@@ -61,6 +63,7 @@ def read(path: Path, options: Options) -> Parsed:
                 choose_newest(slide.element)
                 _drop_unseen_shapes(builder, slide, deck, footers)
                 _read_slide(builder, slide, 1 if number == 1 else 2, partial(parts.graphics, name))
+                _read_templates(builder, slide, templates)
             options.on_page(number, count)
         parts.count_unread(builder.left_out)
     parsed = builder.finish(infer=False)
@@ -110,6 +113,22 @@ def _read_slide(builder: Builder, slide: Any, level: int, graphics: _Graphics) -
         apply_run_formats(slide.notes_slide.element, builder.left_out)
         for paragraph in notes.paragraphs:
             builder.paragraph(paragraph.text)
+
+
+def _read_templates(builder: Builder, slide: Any, seen: set[Element | str]) -> None:
+    """Text that a slide's layout or master shows is read on the first slide that shows it."""
+    above = slide
+    for template in (slide.slide_layout, slide.slide_layout.slide_master):
+        if not is_on(above.element.get("showMasterSp", "1")) or template.element in seen:
+            return
+        seen.add(template.element)
+        drop_hidden_shapes(template.element, builder.left_out)
+        for shape in template.element.xpath(".//p:sp[not(.//p:ph or .//a:fld)][.//a:t]"):
+            apply_run_formats(shape, builder.left_out)
+            for text in paragraphs(shape):
+                builder.paragraph("" if text in seen else text)
+                seen.add(text)
+        above = template
 
 
 def _read_shapes(builder: Builder, shapes: Iterable[Any], graphics: _Graphics) -> None:

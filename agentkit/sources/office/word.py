@@ -18,6 +18,7 @@ from agentkit.sources.common.options import Options
 from agentkit.sources.common.parsed import Parsed
 from agentkit.sources.common.symbols import TICKED, UNTICKED, from_symbol_font
 from agentkit.sources.common.tables import nested_text
+from agentkit.sources.common.unseen import PAGE_NUMBER
 from agentkit.sources.office.drawings import write_graphic
 from agentkit.sources.office.parts import Parts
 from agentkit.sources.office.word_runs import (
@@ -43,7 +44,6 @@ _TAB_STOPS = qn("w:tabs")
 _HEADING_STYLE = re.compile(r"heading (\d)|title", re.IGNORECASE)
 _CODE_STYLE = re.compile(r"(?:source )?code(?: ?block)?|.*preformatted.*|verbatim", re.IGNORECASE)
 _CONTENTS_STYLE = re.compile(r"(?:toc|contents) \d", re.IGNORECASE)
-_PAGE_NUMBER = re.compile(r"\W*(?:page\W*)?\d*(?: ?(?:of|/) ?\d*)?\W*", re.IGNORECASE)
 _BODY_OUTLINE_LEVEL = "9"
 _WIDEST_CELL = 64
 
@@ -156,7 +156,7 @@ class _Reader:
             keep_visible(root, self._styles, self.builder.left_out)
         lines = [_text(one).strip() for root in roots for one in root.iter(PARAGRAPH)]
         for line in dict.fromkeys(lines):
-            if not _PAGE_NUMBER.fullmatch(line):
+            if not PAGE_NUMBER.fullmatch(line):
                 self.builder.paragraph(line)
 
     def _read_blocks(self, container: Element) -> None:
