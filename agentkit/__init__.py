@@ -6,6 +6,8 @@ from typing import TYPE_CHECKING
 if TYPE_CHECKING:
     from agentkit.agent import Agent as Agent
     from agentkit.agent import check_citations as check_citations
+    from agentkit.agent.review_table import ReviewTable as ReviewTable
+    from agentkit.agent.review_table import review_table as review_table
     from agentkit.display.highlighting import highlight as highlight
     from agentkit.encoders.protocol import ModelIdentity as ModelIdentity
     from agentkit.encoders.protocol import SentenceEncoder as SentenceEncoder
@@ -55,6 +57,7 @@ _EXPORTS = {
     "PageRetriever": "tools.retrievers",
     "Picture": "results.pictures",
     "ReadableIndex": "readable",
+    "ReviewTable": "agent.review_table",
     "SentenceEncoder": "encoders.protocol",
     "check_citations": "agent",
     "create_tools": "tools",
@@ -63,6 +66,7 @@ _EXPORTS = {
     "highlight": "display.highlighting",
     "map_sentences": "notebook.sentence_map",
     "match_words": "notebook.word_matches",
+    "review_table": "agent.review_table",
     "show_pages": "notebook.thumbnails",
     "show_source": "notebook.source",
 }

@@ -17,7 +17,7 @@ from langchain_core.messages import (
 from agentkit.agent.images import ImageBlock, Placement, place_images
 from agentkit.results.answer import Passage, with_evidence
 from agentkit.results.filter import Filter
-from agentkit.tools.rendering import CLOSING, OPENING, body, label
+from agentkit.tools.rendering import CLOSING, OPENING, SAME_TEXT, body, label
 
 REPEATED = "(shown above)"
 TRIMMED = "(This result was removed to save space. Repeat the call to see it again.)"
@@ -247,7 +247,7 @@ def _cut(result: Result, excess: int) -> Result:
     def visible(passages: tuple[Passage, ...]) -> Iterator[Passage]:
         for passage in passages:
             evidence = tuple(visible(passage.evidence))
-            if label(passage) + body(passage) in text:
+            if any(label(passage) + shown in text for shown in (body(passage), SAME_TEXT)):
                 yield passage.model_copy(update={"evidence": evidence})
             elif label(passage) in text:
                 yield _shortened(passage, text.partition(label(passage))[2], evidence)

@@ -23,6 +23,16 @@ def answer_html(answer: Answer, index: ReadableIndex | None = None) -> str:
 
     A document that has changed since the answer adds neither.
     """
+    excerpts, pictures = sources_in_place(answer, index, MAX_PAGE_IMAGES)
+    return render(
+        "answer_page.html", answer=answer, excerpts=excerpts, pictures=pictures, linked=True
+    )
+
+
+def sources_in_place(
+    answer: Answer, index: ReadableIndex | None, max_images: int
+) -> tuple[dict[str, list[Part]], dict[str, str]]:
+    """By citation id: each quote in its surrounding text, and its highlighted page as a JPEG."""
     excerpts: dict[str, list[Part]] = {}
     pictures: dict[str, str] = {}
     if index is not None:
@@ -44,14 +54,12 @@ def answer_html(answer: Answer, index: ReadableIndex | None = None) -> str:
                 picture = next((p for p in parsed.pictures if _cites(citation, p)), None)
                 if citation.page or picture:
                     places[citation.document, citation.page, picture].append(citation)
-        for place, cited in list(places.items())[:MAX_PAGE_IMAGES]:
+        for place, cited in list(places.items())[:max_images]:
             try:
                 pictures[cited[0].id] = _highlighted(index, *place, cited)
             except (SourceError, UsageError):  # a text source, or a file that is locked or gone
                 continue
-    return render(
-        "answer_page.html", answer=answer, excerpts=excerpts, pictures=pictures, linked=True
-    )
+    return excerpts, pictures
 
 
 def _cites(citation: Citation, picture: Picture) -> bool:

@@ -19,6 +19,7 @@ COMMANDS = {
     "ask": ("ask:ask", "Answer a question from documents, with citations."),
     "search": ("search:search", "Find the answering sentences, or the best pages."),
     "diff": ("diff:diff", "Show what changed between two documents."),
+    "table": ("table:table", "Ask questions of every document, and save a table."),
     "index": ("index:index", "Index files and folders, redoing only what changed."),
     "move": ("index:move", "Say that an indexed path was renamed, so that it keeps its labels."),
     "info": ("index:info", "Describe an index."),

@@ -19,10 +19,11 @@ from agentkit.errors import ModelError, ServiceError, SourceError, UsageError
 from agentkit.evaluation.chunks import Chunks, heading, terms
 from agentkit.evaluation.datasets.corpus import Corpus
 from agentkit.evaluation.datasets.questions import UNANSWERABLE
-from agentkit.evaluation.datasets.tables import WRITABLE, table_bytes
+from agentkit.evaluation.datasets.tables import WRITABLE
 from agentkit.evaluation.files import replacing
 from agentkit.evaluation.labels import MODEL_LABELLED
 from agentkit.evaluation.matching import holds, is_yes_or_no, words
+from agentkit.results.spreadsheets import table_bytes
 from agentkit.sources.common.parsed import NONE, Kind, Parsed
 
 Row = dict[str, Any]

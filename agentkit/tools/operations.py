@@ -1,5 +1,6 @@
 """What each tool does. A call's fields are the arguments that a model may set, and no others."""
 
+from dataclasses import replace
 from typing import Annotated, Any, ClassVar
 
 from pydantic import BaseModel, Field, StringConstraints, WithJsonSchema, model_validator
@@ -7,6 +8,7 @@ from pydantic import BaseModel, Field, StringConstraints, WithJsonSchema, model_
 from agentkit.errors import UsageError
 from agentkit.search.validation import MAX_QUERY_CHARACTERS
 from agentkit.tools import contents
+from agentkit.tools.across import each_output, phrase_output
 from agentkit.tools.changes import changes_output
 from agentkit.tools.library import Library
 from agentkit.tools.reading import Reader
@@ -91,6 +93,29 @@ class SearchPages(NarrowableSearch):
         return pages_output(*library.with_readers(hits), self.query, self.budget(library))
 
 
+class SearchEach(Operation):
+    """Ask one question of every document, or find an exact phrase in all of them: for "which
+    documents…", "how many…" and totals. Gives a line to cite for each document, and names the
+    rest. A line may also say no, so read it."""
+
+    tool = "search_each"
+    searches = 1
+
+    query: str | None = Field(None, description="As you would ask it of a single document.")
+    find: str | None = Field(None, max_length=500, description="Or whole words, to count exactly.")
+    document: str | None = Field(None, description="Only ids that start so.")
+    offset: int | None = Field(None, ge=0)
+
+    def run(self, library: Library) -> Output:
+        query, phrase = (self.query or "").strip(), (self.find or "").strip()
+        if bool(query) == bool(phrase):
+            raise UsageError("Give either `query` or `find`.")
+        library = replace(library, filter=library.narrowed(self.document))
+        if query:
+            return each_output(library, query, self.offset or 0)
+        return phrase_output(library, phrase, self.offset or 0)
+
+
 class ViewPage(Operation):
     """Show one whole page of a document, a range of pages, or one picture."""
 
@@ -121,7 +146,7 @@ class ReadDocument(Operation):
     document: str = Field(description="The document's id.")
     section: str | None = Field(None, description="A heading, or a key from outline.")
     around: str | None = Field(None, description="A passage's id.")
-    find: str | None = Field(None, max_length=500, description="An exact phrase.")
+    find: str | None = Field(None, max_length=500, description="Exact whole words.")
     changed_from: str | None = Field(None, description="An earlier version's id.")
     page: int | None = Field(None, ge=1)
     start: int | None = Field(None, ge=0, description="A character offset.")
@@ -215,5 +240,13 @@ class ListDocuments(Operation):
 
 OPERATIONS: dict[str, type[Operation]] = {
     operation.tool: operation
-    for operation in (SearchEvidence, SearchPages, ViewPage, ReadDocument, Outline, ListDocuments)
+    for operation in (
+        SearchEvidence,
+        SearchPages,
+        SearchEach,
+        ViewPage,
+        ReadDocument,
+        Outline,
+        ListDocuments,
+    )
 }

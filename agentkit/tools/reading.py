@@ -4,11 +4,14 @@ A position counts sentences, and an offset counts characters.
 """
 
 import re
+import unicodedata
 from collections.abc import Collection, Iterable, Sequence
+from functools import lru_cache
 from itertools import groupby
 from typing import Any
 
 import numpy as np
+import regex
 
 from agentkit.errors import UsageError
 from agentkit.results.answer import Passage, id_prefix
@@ -22,6 +25,13 @@ from agentkit.tools.rendering import Cut, Excerpt
 SHORT_PASSAGE, LONG_PASSAGE = 120, 1_000
 # No search returns a longer passage.
 _LONGEST_HIT = 6_000
+# Nor a longer one that starts or ends within a sentence.
+LONGEST_PART = 400
+_LOOKALIKES = ("'‘’\"“”„", "-‐‑–—−")
+# In scripts without spaces, a word may start at any character.
+_UNSPACED = r"\p{Line_Break=ID}\p{Line_Break=CJ}\p{Line_Break=SA}\p{Hangul}"
+_WORD_CHARACTER = regex.compile(rf"[[\p{{L}}\p{{M}}\p{{N}}]--[{_UNSPACED}]]", regex.V1)
+_WORD_START = regex.compile(rf"\m|(?<!\S)\S|[{_UNSPACED}]")
 _TABLE = (Kind.TABLE_HEADER, Kind.TABLE_ROW)
 _LETTER = re.compile(r"[^\W\d_]")
 
@@ -57,14 +67,19 @@ class Reader:
 
     def passage(self, first: int, last: int, **fields: Any) -> Passage:
         """A run of sentences, the last included."""
-        start, end = int(self.starts[first]), int(self.ends[last])
+        return self.part(int(self.starts[first]), int(self.ends[last]), **fields)
+
+    def part(self, start: int, end: int, **fields: Any) -> Passage:
+        """Any stretch of the text, which may start or end within a sentence."""
+        first = self.overlapping(start, end)[0]
+        line = int(self.parsed.sentences["line"][first])
         return Passage.at(
             document=self.info.id,
             title=self.info.title,
             start=start,
             end=end,
             page=int(self.pages[first]) or None,
-            line=int(self.parsed.sentences["line"][first]) or None,
+            line=line + self.text.count("\n", self.starts[first], start) if line else None,
             time=time_at(self.parsed, first),
             locator=locator_at(self.info, self.parsed, first),
             text=self.text[start:end],
@@ -72,24 +87,30 @@ class Reader:
         )
 
     def by_id(self, name: str) -> Passage:
-        """The run of sentences that has this id."""
+        """The run of sentences that has this id, or else the run of words."""
         wanted = name.strip("[] ").lower()
         for first, start in enumerate(self.starts.tolist()):
             if wanted.startswith(id_prefix(self.info.id, start)):
                 for last in self.overlapping(start, start + _LONGEST_HIT):
                     if (passage := self.passage(first, last)).id == wanted:
                         return passage
+        for start in (edge.start() for edge in _WORD_START.finditer(self.text)):
+            if wanted.startswith(id_prefix(self.info.id, start)):
+                for end in range(start + 1, min(start + LONGEST_PART, len(self.text)) + 1):
+                    if self.overlapping(start, end) and self.part(start, end).id == wanted:
+                        return self.part(start, end)
         raise UsageError("No passage of this document has that id. Try `page` or `find`.")
 
+    def matches(self, phrase: str, start: int = 0, end: int | None = None) -> list[tuple[int, int]]:
+        """Where the phrase stands as whole words, whatever its case, spacing, quotes and dashes."""
+        found = _phrase_pattern(phrase).finditer(self.text, start, end)
+        # Between sentences may stand what no reader sees, such as a comment.
+        return [match.span() for match in found if self.overlapping(*match.span())]
+
     def holding(self, phrase: str, start: int, end: int) -> list[int]:
-        """The sentences that hold the phrase, whatever its case, spacing and kind of quotes."""
-        words = (re.sub("['’\"“”]", "['’\"“”]", re.escape(word)) for word in phrase.split())
-        pattern = re.compile(r"\s+".join(words), re.IGNORECASE)
-        matches = pattern.finditer(self.text, start, end)
-        spans = np.array([match.span() for match in matches], dtype=np.int64).reshape(-1, 2)
-        firsts = np.searchsorted(self.ends, spans[:, 0], side="right").tolist()
-        stops = np.searchsorted(self.starts, spans[:, 1]).tolist()
-        return sorted({at for a, b in zip(firsts, stops, strict=True) for at in range(a, b)})
+        """The sentences that hold the phrase."""
+        spans = self.matches(phrase, start, end)
+        return sorted({position for span in spans for position in self.overlapping(*span)})
 
     def context(self, position: int) -> frozenset[int]:
         """What a sentence must be read under."""
@@ -173,3 +194,21 @@ class Reader:
         if (self.kinds[gap.start : gap.stop] == Kind.TABLE_ROW).all():
             size = f"{len(gap)} row{'s' * (len(gap) > 1)}"
         return [Cut(f"… {size}, start={self.starts[gap.start]}")]
+
+
+@lru_cache(maxsize=8)
+def _phrase_pattern(phrase: str) -> regex.Pattern[str]:
+    def forms(character: str) -> str:
+        alike = next((group for group in _LOOKALIKES if character in group), character)
+        spellings = {*alike, unicodedata.normalize("NFD", character)}
+        return f"(?:{'|'.join(map(regex.escape, spellings))})"
+
+    words = unicodedata.normalize("NFC", phrase).split()
+    # Markdown's emphasis may stand between words.
+    pattern = r"[*_]*\s+[*_]*".join("".join(map(forms, word)) for word in words)
+    # "500" is no whole word in "1,500" or "500.25".
+    if _WORD_CHARACTER.match(words[0][0]):
+        pattern = rf"(?<!{_WORD_CHARACTER.pattern}|\d[.,](?=\d)){pattern}"
+    if _WORD_CHARACTER.match(words[-1][-1]):
+        pattern = rf"{pattern}(?!{_WORD_CHARACTER.pattern}|(?<=\d)[.,]\d)"
+    return regex.compile(pattern, regex.IGNORECASE | regex.V1)

@@ -15,6 +15,8 @@ from agentkit.templates.excerpts import is_row, split_evidence
 OPENING, CLOSING = "<document ", "</document>"
 TITLE_CHARACTERS = 80
 NAMED_COPIES = 3
+SAME_TEXT = "(the same text as "
+_WORTH_REPEATING = 60
 NAMED_PICTURES = 4
 PICTURE_OPENING = "<picture "
 
@@ -144,11 +146,12 @@ def render_passages(passages: Iterable[Passage]) -> str:
 def render(excerpts: Iterable[Excerpt]) -> str:
     """A block for each run of excerpts from one page or document. Evidence is indented.
 
-    A title, and evidence that several passages share, are given once.
+    A title, evidence that passages share, and a text that documents share are given once.
     """
     lines: list[str] = []
     titled: set[str] = set()
     given: set[str] = set()
+    first_with: dict[str, Passage] = {}
     for (document, page, place), run in groupby(excerpts, _block_key):
         block = list(run)
         lines.append(
@@ -161,7 +164,10 @@ def render(excerpts: Iterable[Excerpt]) -> str:
             context = excerpt.passages[-1].context
             for item in excerpt.items:
                 if isinstance(item, Passage):
-                    lines.append(label(item) + body(item))
+                    first = first_with.setdefault(text := body(item), item)
+                    if first.document != item.document and len(text) > _WORTH_REPEATING:
+                        text = f"{SAME_TEXT}{first.id})"
+                    lines.append(label(item) + text)
                     given.add(item.id)
                 elif isinstance(item, Cut) or not repeats:
                     lines.append(_as_written(item))

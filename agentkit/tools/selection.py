@@ -42,7 +42,11 @@ def evidence_output(
         while (
             count < len(hits)
             and hits[count].score >= DOUBTFUL * hits[0].score
-            and len(render(_hit_excerpts(hits[: count + 1], readers))) <= budget
+            # The answers for a question's several subjects tie, and none may be left out.
+            and (
+                hits[count].score == hits[0].score
+                or len(render(_hit_excerpts(hits[: count + 1], readers))) <= budget
+            )
         ):
             count += 1
     named = [_runner_up(readers[hit.document], hit, hit.passage, hit) for hit in hits[count:]]

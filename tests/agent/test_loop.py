@@ -362,7 +362,13 @@ def test_one_agent_serves_customers_at_once_and_never_mixes_them(index):
 def test_page_tools_are_offered_only_where_there_are_pages(index):
     assert "search_pages" in ask(index, SEARCH, CITED)[1][0].tools
     only_text = ask(index, SEARCH, CITED, filter={"document": "acme/lease.md"})[1][0].tools
-    assert only_text == ["search_evidence", "read_document", "outline", "list_documents"]
+    assert only_text == [
+        "search_evidence",
+        "search_each",
+        "read_document",
+        "outline",
+        "list_documents",
+    ]
 
 
 def test_sync_async_and_streamed_runs_take_the_same_steps(index):

@@ -17,6 +17,7 @@ from tests.support.customers import QUESTION, RENT, SECRETS
 EXAMPLES = {
     "search_evidence": {"query": QUESTION},
     "search_pages": {"query": "revenue by region"},
+    "search_each": {"query": QUESTION},
     "view_page": {"document": "acme/report.pdf", "page": 2},
     "read_document": {"document": "acme/lease.md", "find": "deposit"},
     "outline": {"document": "acme/lease.md"},

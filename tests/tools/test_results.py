@@ -167,9 +167,9 @@ def test_reading_gives_blocks_as_written_with_one_id_each(index):
 
 
 def test_find_shows_a_row_under_its_header_within_the_length(index):
-    message = use(index, "read_document", document="report.md", find="account number 2", length=250)
+    message = use(index, "read_document", document="report.md", find="account number", length=250)
     assert HEADER in message.content and "(in millions)" in message.content
-    assert [passage.text for passage in passages_in(message)] == [ROWS[2], *ROWS[20:24]]
+    assert [passage.text for passage in passages_in(message)] == ROWS[:5]
 
 
 def test_the_outline_has_sections_and_tables_whose_keys_can_be_read(index):

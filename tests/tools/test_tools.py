@@ -36,6 +36,8 @@ def test_id_file_and_page_reach_the_model_and_the_hits_are_the_artifact(index):
     [
         ("search_evidence", {"query": QUESTION}),
         ("search_pages", {"query": "revenue by region"}),
+        ("search_each", {"query": QUESTION}),
+        ("search_each", {"find": "shared garden"}),
         ("view_page", {"document": "acme/report.pdf", "page": 2}),
         ("read_document", {"document": "acme/lease.md", "start": 500}),
     ],
@@ -74,7 +76,7 @@ def test_continuing_reads_each_sentence_once(index, length):
 
 
 def test_find_ignores_case_and_spacing_and_pages_through_matches(index):
-    found = use(index, "read_document", document="acme/lease.md", find="MONTHLY  rent is $4")
+    found = use(index, "read_document", document="acme/lease.md", find="MONTHLY  rent is $4,200")
     assert [passage.text for passage in passages_in(found)] == [RENT]
     many = use(index, "read_document", document="acme/lease.md", find="garden", length=740)
     assert "phrase: 60" in many.content and len(many.content) < 1000
@@ -197,6 +199,8 @@ def test_tools_reach_only_what_is_indexed(index, tmp_path):
         ("search_evidence", {"query": "monthly rent", "k": 20}),
         ("search_pages", {"query": "revenue by region in Zanzibar"}),
         ("search_pages", {"query": "revenue by region", "document": "", "k": 9}),
+        ("search_each", {"query": "monthly rent"}),
+        ("search_each", {"find": "revenue"}),
         ("list_documents", {}),
         ("list_documents", {"contains": "lease"}),
     ],

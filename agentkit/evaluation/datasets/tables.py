@@ -12,6 +12,7 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 from agentkit.errors import SourceError
+from agentkit.results.spreadsheets import NOT_TEXT
 from agentkit.sources.common.decoding import read_lines, read_text
 from agentkit.sources.common.files import reading
 from agentkit.sources.office.sheets import xlsx_sheets
@@ -26,8 +27,6 @@ HEADER_DEPTH = 20
 PARQUET_BATCH = 64
 # A larger file of JSON lines is streamed, so each of its rows must be on one line.
 WHOLE_BYTES = 2**23
-# A spreadsheet would take a CSV cell that starts so for a formula, number or date, but for a "'".
-_NOT_TEXT = r"(?=[\W\d])"
 
 
 class _MisquotedError(SourceError):
@@ -117,27 +116,6 @@ def read_rows(
         raise type(error)(f"{path}: {error}.") from error
 
 
-def table_bytes(rows: Sequence[Mapping[str, str]], suffix: str) -> bytes:
-    """A file of one of the `WRITABLE` kinds, whose cells a spreadsheet keeps as text."""
-    if suffix == ".jsonl":
-        return "".join(json.dumps(row, ensure_ascii=False) + "\n" for row in rows).encode()
-    cells = [list(rows[0]), *(row.values() for row in rows)]
-    if suffix == ".csv":
-        guarded = ([re.sub(f"^{_NOT_TEXT}", "'", cell) for cell in row] for row in cells)
-        csv.writer(text := io.StringIO()).writerows(guarded)
-        return text.getvalue().encode("utf-8-sig")
-    import openpyxl
-
-    sheet = (book := openpyxl.Workbook()).worksheets[0]
-    for number, row in enumerate(cells, 1):
-        for column, value in enumerate(row, 1):
-            cell = sheet.cell(number, column, re.sub(r"[\0-\x08\x0b-\x1f]", " ", value))
-            cell.data_type, cell.number_format = "s", "@"
-            sheet.column_dimensions[cell.column_letter].width = 40
-    book.save(file := io.BytesIO())
-    return file.getvalue()
-
-
 @lru_cache(maxsize=256)
 def _name(column: object) -> str:
     words = re.sub(r"(?<=[a-z])(?=[A-Z])", " ", str(column)).replace("(s)", "s").casefold()
@@ -187,7 +165,7 @@ def _cells(text: str, delimiter: str) -> Iterator[Sequence[Any]]:
     reader = csv.reader(io.StringIO(text), delimiter=delimiter, skipinitialspace=True, strict=True)
     for number in count(1):
         try:
-            yield [re.sub(f"^'{_NOT_TEXT}", "", cell) for cell in next(reader)]
+            yield [re.sub(f"^'{NOT_TEXT}", "", cell) for cell in next(reader)]
         except StopIteration:
             return
         except csv.Error as error:

@@ -1,0 +1,91 @@
+"""`agentkit table`."""
+
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from agentkit.cli.common import BaseUrlOption, ModelOption, ModeOption
+from agentkit.cli.documents import IndexOptions, SourceArgument, with_index_options
+from agentkit.cli.filters import FilterOption, parse_filter
+from agentkit.cli.terminal import counted, one_line, say
+from agentkit.errors import UsageError
+
+
+@with_index_options
+def table(
+    source: SourceArgument = None,
+    *,
+    questions: Annotated[
+        list[str],
+        typer.Option("--question", "-q", metavar="TEXT", help="A column. May be repeated."),
+    ],
+    outputs: Annotated[
+        list[Path],
+        typer.Option(
+            "--out",
+            metavar="FILE",
+            dir_okay=False,
+            help="An .xlsx, .csv or .html. May be repeated.",
+        ),
+    ],
+    options: IndexOptions,
+    model: ModelOption = None,
+    base_url: BaseUrlOption = None,
+    concurrency: Annotated[
+        int, typer.Option(min=1, metavar="N", help="Calls of the model that run at once.")
+    ] = 4,
+    mode: ModeOption = "hybrid",
+    filters: FilterOption = None,
+) -> None:
+    """Ask the same questions of every document, and save a table with each cell's quote and place.
+
+    Without --model a cell is the quoted sentence. With it, a cell is a short value with a checked
+    citation, and an interrupted run resumes.
+    """
+    from tqdm import tqdm
+
+    from agentkit import agent
+    from agentkit.agent.review_table import check_output, checked_questions, review_table
+
+    # Whatever is wrong with the command comes out before the documents are indexed.
+    checked_questions(questions)
+    for out in outputs:
+        check_output(out)
+        if source and out.resolve().is_relative_to(source.resolve()):
+            raise UsageError(f"{out} would be read as one more document. Save it outside {source}.")
+    if base_url and not model:
+        raise UsageError("--base-url needs --model, the name of a model on that server.")
+    wanted = parse_filter(filters)
+    chat_model = agent.load_chat_model(model, base_url=base_url) if model else None
+    with (
+        options.current(source, wanted, pages=False) as (index, allowed),
+        tqdm(desc="Rows", leave=False, disable=None if model else True) as bar,
+    ):
+
+        def progress(done: int, total: int) -> None:
+            bar.total = total
+            bar.update()
+
+        result = review_table(
+            index,
+            questions,
+            chat_model,
+            filter=allowed,
+            mode=mode,
+            concurrency=concurrency,
+            journal=outputs[0].with_name(f".{outputs[0].stem}.rows"),
+            progress=progress,
+        )
+        for out in outputs:
+            result.save(out)
+    say(
+        one_line(f"Wrote {', '.join(map(str, outputs))}: {counted(len(result.cells), 'document')}.")
+    )
+    for question in result.questions:
+        cells = [row[question] for row in result.cells.values()]
+        doubtful = sum(
+            bool(c.notes and not c.citations) or any(e.wrong for e in c.citations) for c in cells
+        )
+        failed = f", {doubtful} to check by hand" * bool(doubtful)
+        say(one_line(f"{question}  {sum(bool(cell.text) for cell in cells)} answered{failed}"))
