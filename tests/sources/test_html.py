@@ -178,6 +178,11 @@ def test_what_a_click_opens_is_read_but_not_what_hides_within_it(tmp_path, marku
     assert parsed.notes == ("left out: 1 hidden passage",)
 
 
+def test_what_only_stands_beside_a_panel_stays_hidden(tmp_path):
+    panel = '<div class="tab-pane"><p><b onclick="buy()">Buy</b></div>'
+    assert read(tmp_path, f"{panel}<div hidden>Old price.</div>").text == "Buy"
+
+
 def test_a_tab_is_read_under_its_name(tmp_path):
     tabs = "<button aria-controls=a>Europe</button><button id=b>Asia</button>"
     panels = "<p role=tabpanel id=a>$5<p role=tabpanel aria-labelledby=b hidden>$9"

@@ -7,9 +7,9 @@ import numpy as np
 from numpy.typing import NDArray
 
 from agentkit.sources.common.captions import find_caption
+from agentkit.sources.common.kinds import NONE, SENTENCE, Kind
 from agentkit.sources.common.limits import MAX_ROW, MAX_SENTENCE
 from agentkit.sources.common.markers import Marker
-from agentkit.sources.common.parsed import NONE, SENTENCE, Kind
 from agentkit.sources.common.sentences import (
     Range,
     cut_code,

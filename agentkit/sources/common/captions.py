@@ -4,7 +4,7 @@ import re
 from collections.abc import Sequence
 
 from agentkit.sources.common.cells import UNIT
-from agentkit.sources.common.parsed import NONE, Kind
+from agentkit.sources.common.kinds import NONE, Kind
 from agentkit.sources.common.sentences import CLOSERS
 
 # The index, the text and the kind of each of a few consecutive sentences.

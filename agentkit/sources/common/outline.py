@@ -10,7 +10,7 @@ from numpy.typing import NDArray
 
 from agentkit.sources.common.captions import CAPTION, find_caption, find_unit_line
 from agentkit.sources.common.cells import UNIT, Content, content, split_row
-from agentkit.sources.common.parsed import NONE, Kind
+from agentkit.sources.common.kinds import NONE, Kind
 from agentkit.sources.common.titles import heading_words
 
 BlockKind = Literal["paragraph", "heading", "table", "list", "code"]

@@ -2,51 +2,17 @@
 
 from collections.abc import Mapping
 from dataclasses import dataclass, field
-from enum import IntEnum
 from functools import cached_property
-from typing import TYPE_CHECKING, Any, NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
 from agentkit.results.pictures import Picture
+from agentkit.sources.common.kinds import NONE, SENTENCE, Kind
+from agentkit.sources.common.outline import Outline
 
-if TYPE_CHECKING:
-    from agentkit.sources.common.outline import Outline
-
-
-class Kind(IntEnum):
-    """What a sentence is part of. The numbers are stored in indexes."""
-
-    PROSE = 0
-    HEADING = 1
-    TABLE_HEADER = 2
-    TABLE_ROW = 3
-    LIST_ITEM = 4
-    TURN = 5
-    CODE = 6
-
-
-NONE = -1
-
-SENTENCE = np.dtype(
-    [
-        ("start", "<i4"),
-        ("end", "<i4"),
-        # The paragraph, heading, row, list item or turn that holds it, counted from 0.
-        ("block", "<i4"),
-        # The sentence that is its nearest heading (for a heading, the one above it), or NONE.
-        ("heading", "<i4"),
-        # A row's last header row; for a header row, a list item or code, the caption or the
-        # sentence that introduces it; or NONE.
-        ("lead", "<i4"),
-        # Both 1-based, and 0 where the source has none. A spreadsheet's line is its row.
-        ("page", "<i4"),
-        ("line", "<i4"),
-        ("kind", "u1"),
-    ]
-)
-
+__all__ = ["NONE", "SENTENCE", "EmbeddedPicture", "Kind", "Parsed"]
 
 # In characters: how far from a passage a picture is still beside it, where there are no pages.
 _BESIDE = 200
@@ -86,8 +52,6 @@ class Parsed:
         return tuple(each for each in self.pictures if each.start <= end and start <= each.end)
 
     @cached_property
-    def outline(self) -> "Outline":
+    def outline(self) -> Outline:
         """Its blocks, tables and sections."""
-        from agentkit.sources.common.outline import Outline
-
         return Outline(self.text, self.sentences)

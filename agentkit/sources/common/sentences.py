@@ -42,7 +42,7 @@ _CODE_CUTS = tuple(map(re.compile, (r"\n\n(?=\S)", r"\n(?=\w)", r"\n", r"\s")))
 _INLINE_CODE = re.compile(r"(?<![`\w])(``?)(?!`)((?:(?!\1).){1,300})(?<![\s`])\1(?!`)", re.DOTALL)
 _LONGEST_INLINE_CODE = 300
 # Noncharacters stand in for the marks at which a sentence may be cut.
-_MARKS = " .!?;:,|…。"
+_MARKS = " .!?;:,…。"
 _STAND_INS = "".join(chr(0xFDE0 + number) for number in range(len(_MARKS)))
 _PROTECT, _RESTORE = str.maketrans(_MARKS, _STAND_INS), str.maketrans(_STAND_INS, _MARKS)
 _PROTECTED = re.compile(f"[{_STAND_INS}]")

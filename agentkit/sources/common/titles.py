@@ -4,8 +4,8 @@ import re
 from collections.abc import Sequence
 
 from agentkit.sources.common.blocks import Block
+from agentkit.sources.common.kinds import Kind
 from agentkit.sources.common.limits import MAX_SENTENCE
-from agentkit.sources.common.parsed import Kind
 from agentkit.sources.common.sentences import is_finished
 
 # Stamps, reference numbers and instructions that stand above a title, and programs' defaults.

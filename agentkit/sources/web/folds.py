@@ -1,14 +1,21 @@
 """The parts of a page that are hidden only until a click: accordions, tabs and the like."""
 
 import re
+from itertools import islice
 
 from lxml import etree
 
-from agentkit.sources.web.elements import BLOCKS, Element
+from agentkit.sources.web.elements import BLOCKS, HEADINGS, Element
 
 _PANEL = re.compile(r"accordi[oa]n|collaps|\btab(?:s|bed)?(?:[-_]*(?:pane|content|body)|$)", re.I)
 # The attributes by which a control names the element that it opens.
-_TARGETS = ("aria-controls", "data-target", "data-bs-target", "popovertarget", "href", "onclick")
+_TARGETS = etree.XPath(
+    "//@aria-controls | //@data-target | //@data-bs-target | //@popovertarget | //@onclick"
+    " | //@href[starts-with(., '#') or starts-with(., 'javascript:')]"
+)
+_TAB_PANELS = etree.XPath("//@role[. = 'tabpanel']/.. | //@class[contains(., 'tab-pane')]/..")
+_OPENS_THE_NEXT = etree.XPath("(. | *)[@aria-expanded][not(@aria-controls)]")
+_CONTROLS = ("button", "label", "a", "dt", *HEADINGS)
 _TARGET_ID = re.compile(r"""(?:^#|['"]#?)([\w-]+)(?:$|['"])""")
 # A script shows these at its own choice, or they only repeat the navigation.
 _NOT_CONTENT = ("alert", "status", "menu", "listbox", "navigation")
@@ -27,9 +34,9 @@ def folded(root: Element, hidden: set[Element]) -> set[Element]:
 
 def name_tabs(root: Element) -> None:
     """Opens each tab's panel with the tab's name, which otherwise stands far above it."""
-    panels = root.xpath("//*[@role='tabpanel' or contains(@class, 'tab-pane')]")
-    controls = _controls(root) if panels else {}
-    by_id = {element.get("id"): element for element in root.iterfind(".//*[@id]") if panels}
+    if not (panels := _TAB_PANELS(root)):
+        return
+    controls, by_id = _controls(root), {one.get("id"): one for one in root.iterfind(".//*[@id]")}
     for panel in panels:
         tab = controls.get(panel.get("id", ""), by_id.get(panel.get("aria-labelledby")))
         if tab is not None and tab is not panel.getprevious() and tab not in panel.iter():
@@ -40,13 +47,11 @@ def name_tabs(root: Element) -> None:
 
 def _controls(root: Element) -> dict[str, Element]:
     """Each id that a control names, with that control."""
-    found = {}
-    for control in root.iter("*"):
-        for name in filter(control.get, _TARGETS):
-            target = control.get(name, "")
-            is_bare = name in ("aria-controls", "popovertarget")
-            for key in target.split() if is_bare else _TARGET_ID.findall(target):
-                found.setdefault(key, control)
+    found: dict[str, Element] = {}
+    for target in _TARGETS(root):
+        is_bare = target.attrname in ("aria-controls", "popovertarget")
+        for key in target.split() if is_bare else _TARGET_ID.findall(target):
+            found.setdefault(key, target.getparent())
     return found
 
 
@@ -55,7 +60,9 @@ def _is_panel(element: Element) -> bool:
         return True
     if element.tag not in BLOCKS:
         return False
-    before = next(element.itersiblings("*", preceding=True), element)
-    opens = before.xpath("descendant-or-self::*[@aria-expanded or @onclick]")
-    classes = f"{element.get('class', '')} {before.get('class', '')}".split()
-    return bool(opens and before is not element) or any(map(_PANEL.search, classes))
+    classes = element.get("class", "").split()
+    for before in islice(element.itersiblings("*", preceding=True), 1):
+        if before.get("onclick") or _OPENS_THE_NEXT(before):
+            return True
+        classes += before.get("class", "").split() if before.tag in _CONTROLS else []
+    return any(map(_PANEL.search, classes))
