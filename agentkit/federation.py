@@ -14,6 +14,7 @@ from agentkit.indexing.settings import IndexSettings
 from agentkit.readable import ReadableIndex
 from agentkit.results.documents import IndexInfo
 from agentkit.results.filter import FilterLike
+from agentkit.scoring.maxsim import Vectors
 from agentkit.store.group import GroupView
 from agentkit.store.protocol import StoredDocument, View
 
@@ -74,17 +75,25 @@ class IndexGroup(ReadableIndex):
             index.close()
 
     @contextmanager
-    def _source(self, document: str, filter: FilterLike) -> Iterator[tuple[StoredDocument, Path]]:
+    def _source(
+        self, document: str, filter: FilterLike, *, pictures: bool = False
+    ) -> Iterator[tuple[StoredDocument, Path]]:
         """As any member that holds the document finds it: each has its own source folder."""
         with ExitStack() as stack:
             found = None
             for index in self.members:
                 with suppress(SourceError, UsageError):
-                    found = found or stack.enter_context(index._source(document, filter))
-            yield found or stack.enter_context(super()._source(document, filter))
+                    found = found or stack.enter_context(
+                        index._source(document, filter, pictures=pictures)
+                    )
+            yield found or stack.enter_context(super()._source(document, filter, pictures=pictures))
 
     def __repr__(self) -> str:
         return f"IndexGroup({list(self.members)!r})"
+
+    def _picture_queries(self, queries: Sequence[str]) -> Vectors | None:
+        found = (index._picture_queries(queries) for index in self.members)
+        return next((vectors for vectors in found if vectors is not None), None)
 
     def _first_with_pages(self) -> ReadableIndex:
         paged = (index for index in self.members if index.settings.page_identity)
@@ -97,6 +106,8 @@ class IndexGroup(ReadableIndex):
         sentences = [each.sentence_identity for each in settings if each.sentence_identity]
         if sentences and not settings[0].sentence_identity:
             raise UsageError("The first index encodes the queries, so it must not be empty.")
-        for identities in (sentences, [s.page_identity for s in settings if s.page_identity]):
+        pages = [each.page_identity for each in settings if each.page_identity]
+        pictures = [each.picture_identity for each in settings if each.picture_identity]
+        for identities in (sentences, pages, pictures):
             for identity in identities[1:]:
                 check_space(identities[0], identity)

@@ -58,6 +58,8 @@ class Index(ReadableIndex):
             the preset's.
         rerank_passages: How many passages a reranker of your own reads at once. 40 by default.
         ranker: A file from `agentkit train ranker`, or False for the shipped ranker.
+        pictures: False leaves pictures unread, and a name or folder is a SigLIP or CLIP model in
+            place of the preset's.
         device: "cpu", "cuda", "cuda:1" or "mps". By default, the best that is present.
         window: The tokens that the sentence model reads at once.
         dimensions: The width to which sentence vectors are cut.
@@ -82,6 +84,7 @@ class Index(ReadableIndex):
         reranker: Any = None,
         rerank_passages: int | None = None,
         ranker: str | PathLike[str] | Literal[False] | None = None,
+        pictures: str | PathLike[str] | bool | None = None,
         device: str | None = None,
         window: int | None = None,
         dimensions: int | None = None,
@@ -102,6 +105,7 @@ class Index(ReadableIndex):
                 "query_page_model": query_page_model,
                 "reranker": reranker,
                 "ranker": ranker,
+                "pictures": pictures,
             },
             {
                 "preset": preset,
@@ -135,6 +139,7 @@ class Index(ReadableIndex):
         include: Iterable[str] | None = None,
         exclude: Iterable[str] | None = None,
         pages: bool | None = None,
+        pictures: bool = True,
         hidden: bool | None = None,
         force_ocr: bool | None = None,
         encoding: str | None = None,
@@ -160,6 +165,7 @@ class Index(ReadableIndex):
             exclude: Leave out the files and folders that match one of these.
             pages: By default, documents that have pages get page vectors. False makes none, and
                 True also cuts the other documents into pages.
+            pictures: False leaves the words and vectors of pictures to a later call.
             hidden: Read hidden sheets, rows, columns and slides too.
             force_ocr: Read every page of a PDF by OCR, in place of its text layer.
             encoding: The encoding of text files, where it is not recognised.
@@ -179,6 +185,7 @@ class Index(ReadableIndex):
             include=include,
             exclude=exclude,
             pages=pages,
+            pictures=pictures is not False,
             hidden=hidden,
             force_ocr=force_ocr,
             encoding=encoding,

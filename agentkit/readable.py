@@ -11,7 +11,7 @@ from typing import TYPE_CHECKING, Self
 from agentkit import sources
 from agentkit.encoders.pages import PageEncoder
 from agentkit.encoders.protocol import SentenceEncoder
-from agentkit.errors import UsageError
+from agentkit.errors import ModelError, UsageError
 from agentkit.indexing.models import Models
 from agentkit.indexing.page_files import PageFiles
 from agentkit.indexing.settings import IndexSettings
@@ -29,6 +29,7 @@ from agentkit.store.protocol import FORMAT, PAGES, Store, StoredDocument, View, 
 if TYPE_CHECKING:
     from PIL.Image import Image
 
+    from agentkit.scoring.maxsim import Vectors
     from agentkit.search.stages import SearchModels
 
 
@@ -187,6 +188,7 @@ class ReadableIndex(Tabular, ABC):
                 queries,
                 k=max(k, custom.passages) if custom else k,
                 mode=mode,
+                looks=self._picture_queries(queries) if mode == "hybrid" else None,
                 page_encoder=None if mode == "keyword" else self._page_query_encoder(),
                 models=replace(models, reranker=None, custom_reranker=None),
                 warn=self._warn_once,
@@ -253,6 +255,32 @@ class ReadableIndex(Tabular, ABC):
             return self._files.image(stored.info, path, page, password, max_pixels)
 
     @rereading
+    def picture_image(
+        self,
+        document: str,
+        number: int,
+        *,
+        filter: FilterLike = None,
+        password: str | None = None,
+        max_pixels: int = sources.MAX_PAGE_PIXELS,
+    ) -> "Image":
+        """A picture, drawn from its source file. No format needs LibreOffice for it.
+
+        Args:
+            document: The document's id.
+            number: The `Picture.number`, from 1.
+            filter: The document must pass it.
+            password: Opens a locked PDF.
+            max_pixels: A larger picture is drawn smaller.
+
+        Returns:
+            An RGB image.
+        """
+        if not 1 <= number <= (count := self._stored(document, filter).info.pictures):
+            raise UsageError(f"{document} has no picture {number}; it has {count}.")
+        with self._source(document, filter, pictures=True) as (stored, path):
+            return self._files.picture(stored, path, number, password, max_pixels)
+
     def page_boxes(
         self,
         document: str,
@@ -385,13 +413,24 @@ class ReadableIndex(Tabular, ABC):
             return _load(view, document)
 
     @contextmanager
-    def _source(self, document: str, filter: FilterLike) -> Iterator[tuple[StoredDocument, Path]]:
-        """A document, and the file from which its pages are drawn."""
+    def _source(
+        self, document: str, filter: FilterLike, *, pictures: bool = False
+    ) -> Iterator[tuple[StoredDocument, Path]]:
+        """A document, and the file from which its pages or its `pictures` are drawn."""
         with ExitStack() as stack:
             with self.read(filter) as view:
                 stored = _load(view, document)
-                path = stack.enter_context(self._files.open(view, stored.info))
+                path = stack.enter_context(self._files.open(view, stored.info, pictures=pictures))
             yield stored, path
+
+    def _picture_queries(self, queries: Sequence[str]) -> "Vectors | None":
+        """None while no picture has been encoded, which spares loading the model."""
+        try:
+            encoder = self._models.picture_encoder() if self.settings.picture_identity else None
+            return encoder.encode_texts(queries) if encoder else None
+        except ModelError as error:
+            self._warn_once(f"Pictures are found by their words alone. {error}")
+            return None
 
     def _page_query_encoder(self) -> PageEncoder | None:
         """None while no page has been encoded, which spares loading the model."""

@@ -5,6 +5,7 @@ import json
 from contextlib import redirect_stderr, redirect_stdout
 from dataclasses import dataclass
 from pathlib import Path
+from unittest.mock import patch
 
 import pytest
 from hypothesis import settings
@@ -13,6 +14,13 @@ from agentkit.cli import main
 
 settings.register_profile("seeded", derandomize=True, deadline=None, max_examples=50, database=None)
 settings.load_profile("seeded")
+
+
+@pytest.fixture(scope="session", autouse=True)
+def no_image_model():
+    """It is 813 MB. The tests of pictures name a tiny one."""
+    with patch("agentkit.encoders.presets.PICTURE_MODEL", None):
+        yield
 
 
 @dataclass

@@ -98,6 +98,10 @@ class IndexOptions:
         bool | None,
         typer.Option(help="Read hidden sheets, rows, columns and slides too.", show_default=False),
     ] = None
+    pictures: Annotated[
+        bool | None,
+        typer.Option(help="Read and encode pictures. It is remembered.", show_default=False),
+    ] = None
     encoding: EncodingOption = None
     password: PasswordOption = None
     force_ocr: ForceOcrOption = None

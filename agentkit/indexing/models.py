@@ -51,7 +51,7 @@ class Models:
         self._models = models
         named = {side: model_name(models[side]) for side in ("sentence_model", "page_model")}
         chosen = {**options, **named, "reranker": reranker_choice(models["reranker"])}
-        chosen["pictures"] = reranker_choice(models.get("pictures"))
+        chosen["pictures"] = reranker_choice(models["pictures"])
         self._rankers: dict[str, Ranker] = {}
         chosen["ranker"] = self._ranker_choice(models["ranker"])
         self._chosen = {name: value for name, value in chosen.items() if value is not None}

@@ -57,9 +57,9 @@ class PageFiles:
     _copies: dict[str, TemporaryDirectory[str]] = field(default_factory=dict, repr=False)
 
     @contextmanager
-    def open(self, view: View, info: DocumentInfo) -> Iterator[Path]:
-        """The file from which a document's pages are drawn, if it is still as it was indexed."""
-        if not has_page_images(info):
+    def open(self, view: View, info: DocumentInfo, *, pictures: bool = False) -> Iterator[Path]:
+        """The file from which its pages, or `pictures`, are drawn, if it is as it was indexed."""
+        if not (has_page_images(info) or (pictures and info.pictures)):
             raise SourceError(f"{info.id} has no page images: only its text is known.")
         with ExitStack() as stack:
             try:
@@ -90,6 +90,14 @@ class PageFiles:
         password = password or self._password(info)
         [image] = sources.render_pages(path, [page], max_pixels=max_pixels, password=password)
         return image
+
+    def picture(
+        self, stored: StoredDocument, path: Path, number: int, password: str | None, max_pixels: int
+    ) -> "Image":
+        from agentkit.sources.pictures.pixels import PictureFile
+
+        file = PictureFile(path, password=password or self._password(stored.info))
+        return file.draw(stored.parsed.pictures[number - 1], max_pixels)
 
     def boxes(
         self,

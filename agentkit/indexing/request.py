@@ -42,6 +42,7 @@ class Request:
     include: list[str] | None = None
     exclude: list[str] | None = None
     pages: bool | None = None
+    pictures: bool = True
     hidden: bool | None = None
     force_ocr: bool | None = None
     encoding: str | None = None

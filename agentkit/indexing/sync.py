@@ -8,6 +8,7 @@ from agentkit.encoders import sentences
 from agentkit.indexing.forecast import expected_seconds
 from agentkit.indexing.models import Models
 from agentkit.indexing.page_stage import PageStage, lacking_pages
+from agentkit.indexing.picture_stage import PictureStage
 from agentkit.indexing.plan import Plan, Planner
 from agentkit.indexing.progress import Listener
 from agentkit.indexing.registry import Registry
@@ -57,6 +58,8 @@ def synchronise(
         if announced or others != unfinished:
             writer.save_record(UNFINISHED_RECORD, others)
 
+        if request.pictures and settings.pictures:
+            PictureStage(text).run()
         if request.pages is not False and (lacking := lacking_pages(plan.current.values())):
             stage = PageStage(store, writer, models, request.password, report, text.earlier_pages)
             stage.run(lacking, listener)

@@ -51,11 +51,12 @@ class TextStage:
         limit = KEYWORD_BATCH if self.models.settings.sentence_model is None else ENCODED_BATCH
         with closing(work.results()) as results:
             for batch in _batches(results, limit):
-                stored = self._commit(batch)
+                stored = self.commit(batch)
                 size = sum(task.size for task, _ in batch)
                 meter.advance(len(batch), size=size, stored=sum(map(_stored_bytes, stored)))
 
-    def _commit(self, batch: Batch) -> list[StoredDocument]:
+    def commit(self, batch: Batch) -> list[StoredDocument]:
+        """Encode and store the documents that were read, and report the others."""
         documents, tasks = [], {}
         for task, result in batch:
             if isinstance(result, str):
@@ -106,6 +107,7 @@ def _document(task: Task, read: Extraction) -> StoredDocument:
         characters=len(parsed.text),
         sentences=len(parsed.sentences),
         pages=len(parsed.pages),
+        pictures=len(parsed.pictures),
         notes=parsed.notes,
         facts={**parsed.facts, **task.info.facts},
     )

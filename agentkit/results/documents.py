@@ -36,6 +36,7 @@ class DocumentInfo:
     parts: tuple[Part, ...] = field(default=(), repr=False)
     # Why it may need a look, such as pages that were read by OCR or text that was left out.
     notes: tuple[str, ...] = ()
+    pictures: int = 0
     # The file name of a document that was added from memory, and whose bytes the store keeps.
     upload: str | None = None
 

@@ -3,6 +3,7 @@
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import replace
 from itertools import islice
+from typing import cast
 
 import numpy as np
 
@@ -10,13 +11,13 @@ from agentkit.encoders.pages import PageEncoder
 from agentkit.errors import UsageError
 from agentkit.results.documents import DocumentInfo
 from agentkit.results.hits import Mode, PageHit, Span
-from agentkit.scoring.maxsim import top
+from agentkit.scoring.maxsim import Vectors, top
 from agentkit.search.hits import descending, diversified
 from agentkit.search.page_ranking import RankedPages, rank_pages
 from agentkit.search.passages import Worth, passage_rows, span_of
+from agentkit.search.pictures import PictureParts, page_hit, with_pictures
 from agentkit.search.stages import RankedSentences, SearchModels, rank_questions, rounds
 from agentkit.search.subjects import interleave, split_subjects
-from agentkit.sources.locators import page_locator
 from agentkit.store.protocol import PAGES, Match, StoredDocument, View
 
 Warn = Callable[[str], None]
@@ -35,8 +36,9 @@ def search_pages(
     models: SearchModels,
     page_encoder: PageEncoder | None,
     warn: Warn,
+    looks: Vectors | None = None,
 ) -> list[list[PageHit]]:
-    """For each query, its best pages."""
+    """For each query, its best pages. `looks` has the queries in the image model's space."""
     if mode == "dense":
         encoded = require_vectors(view, page_encoder, warn).encode_queries(queries)
         return [_bare_hits(view, found) for found in view.by_page_vectors(encoded, k, exact=True)]
@@ -46,13 +48,15 @@ def search_pages(
         met[document.info.id] = document.info
         return bool(document.parsed.pages)
 
-    found = [
-        list(islice(descending(hits), k))
-        for hits in _rankings(view, queries, models, page_encoder, has_pages)
-    ]
+    parts, found = PictureParts(view), []
+    parted = cast(View, parts)
+    for at, hits in enumerate(_rankings(parted, queries, models, page_encoder, has_pages)):
+        fused = with_pictures(parted, queries[at], None if looks is None else looks[at], hits)
+        found.append(list(islice(descending(parts.without_parts(fused)), k)))
     if not any(found):
-        _require_pages(view.documents())
-    _warn([info for info in met.values() if not info.pages], "pages", "are left out", warn)
+        _require_pages([] if any(i.pictures for i in view.documents()) else view.documents())
+    left_out = [info for info in met.values() if not (info.pages or info.pictures)]
+    _warn(left_out, "pages", "are left out", warn)
     if page_encoder or models.encoder:
         _warn(_unencoded(met.values()), "page vectors", "are ranked without MaxSim", warn)
     return found
@@ -141,14 +145,14 @@ def _hits(ranked: RankedSentences, pages: RankedPages) -> Iterator[PageHit]:
                 taken[low : high + 1] = True
                 passages.append(span_of(table, low, high))
         document, page = pages.pages[at]
-        hit = _hit(document, page, float(pages.scores[at]))
+        hit = page_hit(document, page, float(pages.scores[at]))
         yield replace(hit, passages=tuple(passages), copies=copies[hit.document])
 
 
 def _bare_hits(view: View, matches: Sequence[Match]) -> list[PageHit]:
     loaded = view.load(list(dict.fromkeys(match.document for match in matches)))
     documents = {document.info.id: document for document in loaded}
-    return [_hit(documents[name], page, score) for name, page, score in matches]
+    return [page_hit(documents[name], page, score) for name, page, score in matches]
 
 
 def _require_pages(documents: Sequence[DocumentInfo]) -> None:
@@ -164,20 +168,3 @@ def _warn(documents: Sequence[DocumentInfo], lacked: str, effect: str, warn: War
     if documents:
         first = min(info.id for info in documents)
         warn(f"Documents without {lacked}, such as {first!r}, {effect}. {_HOW_TO_ADD}")
-
-
-def _hit(document: StoredDocument, page: int, score: float) -> PageHit:
-    start, end = document.parsed.pages[page - 1]
-    return PageHit(
-        document=document.info.id,
-        start=start,
-        end=end,
-        page=page,
-        line=None,
-        locator=page_locator(document.info, document.parsed, page),
-        text=document.parsed.text[start:end],
-        title=document.info.title,
-        score=score,
-        pictures=document.parsed.pictures_near(page, start, end),
-        metadata=document.info.metadata,
-    )

@@ -70,6 +70,10 @@ class GroupView:
         found = [view.by_sentence_vectors(queries, limit, exact=exact) for view in self._views]
         return [_merge(lists, limit) for lists in zip(*found, strict=True)]
 
+    def by_picture_vectors(self, queries: Vectors, limit: int) -> list[list[Match]]:
+        found = [view.by_picture_vectors(queries, limit) for view in self._views]
+        return [_merge(lists, limit) for lists in zip(*found, strict=True)]
+
     def by_page_vectors(
         self, queries: Sequence[Vectors], limit: int, *, exact: bool
     ) -> list[list[Match]]:

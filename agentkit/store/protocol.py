@@ -12,7 +12,7 @@ from agentkit.results.documents import DocumentInfo
 from agentkit.results.filter import Filter
 from agentkit.scoring.keywords import TermTable
 from agentkit.scoring.maxsim import PageVectors
-from agentkit.scoring.quantization import Quantized
+from agentkit.scoring.quantization import Quantized, quantize
 from agentkit.sources.common.parsed import Parsed
 
 # Later formats only add fields and records, so earlier ones are read as they are.
@@ -20,6 +20,7 @@ FORMAT = 3
 
 # The stages of indexing, as `DocumentInfo.stages` names them.
 TEXT, SENTENCES, PAGES = "text", "sentences", "pages"
+PICTURE_WORDS, PICTURES = "picture words", "pictures"
 UNFINISHED_RECORD = "unfinished"
 _LOADED_AT_ONCE = 64
 
@@ -34,6 +35,15 @@ class StoredDocument:
     vectors: Quantized | None
     # The bytes of an upload, on their way into a store. `View.load` leaves them out.
     upload: bytes | None = None
+
+    def searched_vectors(self) -> dict[str, Quantized]:
+        """Those that a store searches one by one, by stage."""
+        pictures = self.parsed.picture_vectors
+        found = {
+            SENTENCES: self.vectors,
+            PICTURES: None if pictures is None else quantize(pictures),
+        }
+        return {stage: vectors for stage, vectors in found.items() if vectors is not None}
 
 
 class Match(NamedTuple):
@@ -74,6 +84,10 @@ class View(Protocol):
 
         Unless `exact`, a large store may pass over sentences that are unlikely to be among them.
         """
+        ...
+
+    def by_picture_vectors(self, queries: NDArray[np.float32], limit: int) -> list[list[Match]]:
+        """For each query, the best pictures by cosine. Positions count from 0."""
         ...
 
     def by_page_vectors(

@@ -160,7 +160,7 @@ def test_drawing_keeps_to_the_limits(tmp_path, monkeypatch):
 @pytest.mark.parametrize("suffix", [".png", ".tiff"])
 def test_only_our_limit_on_pixels_is_mentioned(tmp_path, monkeypatch, suffix):
     monkeypatch.setattr(Image, "MAX_IMAGE_PIXELS", 1000)
-    monkeypatch.setattr("agentkit.sources.paged.images.MAX_IMAGE_PIXELS", 1500)
+    monkeypatch.setattr("agentkit.sources.common.bitmaps.MAX_IMAGE_PIXELS", 1500)
     path = tmp_path / f"a{suffix}"
     Image.new("L", (100, 15)).save(path)
     assert len(read_file(path).pages) == 1

@@ -22,7 +22,7 @@ from agentkit.sources.paged.pdfium import Document
 from agentkit.sources.pictures.charts import page_parts
 from agentkit.sources.pictures.placing import PDF_OPENING, with_words
 
-_PDF, _WORD_FILE = b"%PDF", b"PK\x03\x04"
+_WORD_FILE = b"PK\x03\x04"
 # A page is drawn no larger than this for the sake of one picture on it.
 _MAX_DRAWN_PIXELS = 4_000_000
 # Fewer are most often a photograph's texture.

@@ -16,7 +16,7 @@ from agentkit.store.cache import SharedCache
 from agentkit.store.codec import damaged, unpack_info, unseal
 from agentkit.store.embedded.postings import PostingLists
 from agentkit.store.embedded.vectors import MappedVectors
-from agentkit.store.protocol import PAGES, SENTENCES
+from agentkit.store.protocol import PAGES
 from agentkit.store.selecting import Selector
 
 PAGE_LAYOUT = np.dtype([("rows", "<i4"), ("scale", "<f4")])
@@ -73,7 +73,7 @@ class Catalog:
         self._selector: Selector | None = None
         self._selections: LRUCache[Filter, Selection] = LRUCache(_REMEMBERED_FILTERS)
         self._postings: SharedCache[Holders] = SharedCache(_REMEMBERED_POSTINGS, _postings_size)
-        self._sentence_runs: NDArray[np.void] | None = None
+        self._runs: dict[str, NDArray[np.void]] = {}
         self._pages: NDArray[np.void] | None = None
 
     def roster(self, connection: sqlite3.Connection) -> Roster:
@@ -113,22 +113,22 @@ class Catalog:
         live = slots >= 0
         return self._postings.keep(term, (slots[live], postings["frequency"][live]))
 
-    def sentence_runs(self, connection: sqlite3.Connection) -> NDArray[np.void]:
+    def runs(self, connection: sqlite3.Connection, kind: str) -> NDArray[np.void]:
         """Each document's rows, in the order of the file. A scan reads all, so all are checked."""
         with self._lock:
-            if self._sentence_runs is None:
+            if kind not in self._runs:
                 rows = connection.execute(
                     "SELECT key, start, rows, checksum FROM runs WHERE kind = ? AND rows > 0",
-                    (SENTENCES,),
+                    (kind,),
                 ).fetchall()
-                vectors = self.vectors[SENTENCES]
+                vectors = self.vectors[kind]
                 for _, start, count, expected in rows:
                     if start not in vectors.checked:
                         vectors.run(start, count, expected)
                 runs = np.array([row[:3] for row in rows], _RUN)
                 runs["slot"] = self.roster(connection).slots_of(runs["slot"])
-                self._sentence_runs = runs[np.argsort(runs["start"])]
-            return self._sentence_runs
+                self._runs[kind] = runs[np.argsort(runs["start"])]
+            return self._runs[kind]
 
     def pages(self, connection: sqlite3.Connection) -> NDArray[np.void]:
         """Every page of the documents whose page vectors are complete, by slot and number."""

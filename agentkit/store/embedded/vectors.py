@@ -16,10 +16,10 @@ from agentkit.scoring.maxsim import PageRows
 from agentkit.scoring.scanner import Scanner
 from agentkit.store.codec import checksum, damaged, pack_json, unpack_json
 from agentkit.store.embedded.database import storage_error
-from agentkit.store.protocol import PAGES, SENTENCES
+from agentkit.store.protocol import PAGES, PICTURES, SENTENCES
 
 # Each kind's files. A sentence has a scale of its own; a page's is kept with its run.
-COLUMNS = {SENTENCES: ("codes", "scales"), PAGES: ("codes",)}
+COLUMNS = {SENTENCES: ("codes", "scales"), PICTURES: ("codes", "scales"), PAGES: ("codes",)}
 Columns = Sequence[NDArray[Any]]
 
 

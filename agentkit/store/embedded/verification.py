@@ -10,7 +10,7 @@ from agentkit.store.codec import damaged, source_key, unseal
 from agentkit.store.embedded.catalog import Catalog
 from agentkit.store.embedded.postings import PostingLists
 from agentkit.store.embedded.view import EmbeddedView
-from agentkit.store.protocol import PAGES
+from agentkit.store.protocol import PAGES, PICTURES
 
 
 def verify(connection: sqlite3.Connection, shared: Catalog) -> None:
@@ -33,6 +33,8 @@ def verify(connection: sqlite3.Connection, shared: Catalog) -> None:
     ]
     if sources != [source_key(info.root, info.prefix) for info in infos]:
         raise damaged(path, "its documents do not match their sources")
+    if PICTURES in catalog.vectors:
+        catalog.runs(connection, PICTURES)
     for info in infos:
         view = EmbeddedView(connection, catalog, DocumentCache(), Filter())
         view.load([info.id])

@@ -18,7 +18,7 @@ from agentkit.store.cache import DocumentCache
 from agentkit.store.codec import damaged, unpack_content, unpack_info, unpack_json, unseal
 from agentkit.store.embedded.catalog import Catalog, Holders, Roster, Selection
 from agentkit.store.embedded.scan import best_sentences
-from agentkit.store.protocol import PAGES, SENTENCES, Match, StoredDocument
+from agentkit.store.protocol import PAGES, PICTURES, SENTENCES, Match, StoredDocument
 from agentkit.store.ranking import bm25_weights, contenders
 
 
@@ -79,10 +79,16 @@ class EmbeddedView:
     def by_sentence_vectors(
         self, queries: NDArray[np.float32], limit: int, *, exact: bool = True
     ) -> list[list[Match]]:
-        if SENTENCES not in self._catalog.vectors or limit < 1:
+        return self._scan(SENTENCES, queries, limit)
+
+    def by_picture_vectors(self, queries: NDArray[np.float32], limit: int) -> list[list[Match]]:
+        return self._scan(PICTURES, queries, limit)
+
+    def _scan(self, kind: str, queries: NDArray[np.float32], limit: int) -> list[list[Match]]:
+        if kind not in self._catalog.vectors or limit < 1:
             return [[] for _ in queries]
-        vectors = Quantized(*self._catalog.vectors[SENTENCES].columns)
-        runs = self._shown(self._catalog.sentence_runs(self._connection))
+        vectors = Quantized(*self._catalog.vectors[kind].columns)
+        runs = self._shown(self._catalog.runs(self._connection, kind))
         return [self._matches(*best) for best in best_sentences(vectors, runs, queries, limit)]
 
     def by_page_vectors(

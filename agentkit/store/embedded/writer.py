@@ -25,7 +25,7 @@ from agentkit.store.embedded.vectors import (
     unpack_files,
 )
 from agentkit.store.embedded.view import page_rows, upload_record
-from agentkit.store.protocol import FORMAT, PAGES, SENTENCES, StoredDocument
+from agentkit.store.protocol import FORMAT, PAGES, StoredDocument
 
 # Files are rewritten once this share of them is dead, which bounds both waste and rewriting.
 _DEAD_SHARE = 0.25
@@ -72,7 +72,8 @@ class EmbeddedWriter:
             self._delete(change, [document.info.id for document in documents])
             for document in documents:
                 self._put_upload(change, document)
-            postings, vectors = [], {}
+            postings = []
+            vectors: dict[str, dict[int, Columns]] = {}
             for document in documents:
                 info = codec.with_page_stage(document.info, None)
                 terms, frequencies = document.terms.counts()
@@ -90,17 +91,18 @@ class EmbeddedWriter:
                 content = codec.pack_content(document.parsed, document.terms)
                 change.connection.execute("INSERT INTO contents VALUES (?, ?)", (key, content))
                 postings.append(postings_of(key, document.terms))
-                if document.vectors is not None:
-                    vectors[key] = [
-                        np.ascontiguousarray(document.vectors.codes, "i1"),
-                        np.ascontiguousarray(document.vectors.scales, "<f4"),
+                for kind, rows in document.searched_vectors().items():
+                    vectors.setdefault(kind, {})[key] = [
+                        np.ascontiguousarray(rows.codes, "i1"),
+                        np.ascontiguousarray(rows.scales, "<f4"),
                     ]
             PostingLists(change.connection, self._path).add(postings)
-            placed = self._append(change, SENTENCES, list(vectors.values()))
-            change.connection.executemany(
-                "INSERT INTO runs VALUES (?, ?, 0, ?, ?, ?, 1, NULL, NULL)",
-                [(key, SENTENCES, *run) for key, run in zip(vectors, placed, strict=True)],
-            )
+            for kind, runs in vectors.items():
+                placed = self._append(change, kind, list(runs.values()))
+                change.connection.executemany(
+                    "INSERT INTO runs VALUES (?, ?, 0, ?, ?, ?, 1, NULL, NULL)",
+                    [(key, kind, *run) for key, run in zip(runs, placed, strict=True)],
+                )
         return {}
 
     def describe(self, documents: Sequence[DocumentInfo]) -> None:

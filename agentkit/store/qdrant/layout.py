@@ -1,4 +1,4 @@
-"""How an index lies in Qdrant: four collections, their points' ids, and the filters on them.
+"""How an index lies in Qdrant: five collections, their points' ids, and the filters on them.
 
 A document's point in `documents`, its head, names one revision. Points in the other collections
 count only while a head names their revision, so writing that one point replaces a document whole.
@@ -15,7 +15,7 @@ from qdrant_client import QdrantClient, models
 
 from agentkit.results.documents import DocumentInfo
 from agentkit.store import codec
-from agentkit.store.protocol import PAGES, SENTENCES
+from agentkit.store.protocol import PAGES, PICTURES, SENTENCES
 from agentkit.store.qdrant.labels import digest, labels_of
 from agentkit.store.qdrant.server import Server
 
@@ -31,6 +31,7 @@ _INDEXED_FIELDS = {
     CONTENTS: ("document", "revision", "holder", "expires"),
     DOCUMENTS: ("labels", "source"),
     SENTENCES: ("document", "revision", "labels"),
+    PICTURES: ("document", "revision", "labels"),
     PAGES: ("document", "revision", "labels"),
 }
 _NAMESPACE = uuid.UUID("b0a1f3de-5c1e-4a57-9d0c-6167656e746b")
@@ -183,7 +184,7 @@ def _dense_vectors(part: str, width: int) -> dict[str, models.VectorParams]:
             )
         )
     }
-    if part == SENTENCES:
+    if part in (SENTENCES, PICTURES):
         return {VECTOR: models.VectorParams(**searched)}
     if part != PAGES:
         return {}

@@ -109,14 +109,14 @@ def head_point(document: StoredDocument, revision: str, parts: int, mean_length:
     return models.PointStruct(id=at, vector={**vectors}, payload=payload), size + _POINT_BYTES
 
 
-def sentence_points(document: StoredDocument, revision: str) -> Iterator[Sized]:
-    if document.vectors is None:
+def vector_points(part: str, document: StoredDocument, revision: str) -> Iterator[Sized]:
+    """A point for each sentence, or for each picture."""
+    if (vectors := document.searched_vectors().get(part)) is None:
         return
     owner, size = _owner(document.info.id, revision, labels_of(document.info))
-    codes, scales = document.vectors.codes, document.vectors.scales
-    for position, (row, scale) in enumerate(zip(codes, scales, strict=True)):
+    for position, (row, scale) in enumerate(zip(vectors.codes, vectors.scales, strict=True)):
         point = models.PointStruct(
-            id=point_id(SENTENCES, revision, position),
+            id=point_id(part, revision, position),
             vector={layout.VECTOR: numbers(row * scale)},
             payload={**owner, "position": position},
         )

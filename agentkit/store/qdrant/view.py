@@ -17,7 +17,7 @@ from agentkit.scoring.maxsim import PageVectors
 from agentkit.scoring.quantization import quantize, unit
 from agentkit.store import codec
 from agentkit.store.cache import DocumentCache, SharedCache
-from agentkit.store.protocol import PAGES, SENTENCES, Match, StoredDocument
+from agentkit.store.protocol import PAGES, PICTURES, SENTENCES, Match, StoredDocument
 from agentkit.store.qdrant import layout, points
 from agentkit.store.qdrant.filters import Filters
 from agentkit.store.qdrant.layout import (
@@ -126,12 +126,20 @@ class QdrantView:
     def by_sentence_vectors(
         self, queries: NDArray[np.float32], limit: int, *, exact: bool = True
     ) -> list[list[Match]]:
+        return self._by_vectors(SENTENCES, queries, limit, exact)
+
+    def by_picture_vectors(self, queries: NDArray[np.float32], limit: int) -> list[list[Match]]:
+        return self._by_vectors(PICTURES, queries, limit, False)
+
+    def _by_vectors(
+        self, part: str, queries: NDArray[np.float32], limit: int, exact: bool
+    ) -> list[list[Match]]:
         vectors = points.numbers(quantize(queries).restore())
 
         def request(query: int, where: models.Filter) -> models.QueryRequest:
             return _nearest(vectors[query], where, 2 * limit, _search_params(exact))
 
-        return self._confirmed(SENTENCES, request, len(queries), limit)
+        return self._confirmed(part, request, len(queries), limit)
 
     def by_page_vectors(
         self, queries: Sequence[NDArray[np.float32]], limit: int, *, exact: bool

@@ -11,7 +11,7 @@ from qdrant_client import QdrantClient, models
 from agentkit.results.documents import DocumentInfo
 from agentkit.scoring.maxsim import PageVectors
 from agentkit.store import codec
-from agentkit.store.protocol import FORMAT, PAGES, SENTENCES, StoredDocument
+from agentkit.store.protocol import FORMAT, PAGES, PICTURES, SENTENCES, StoredDocument
 from agentkit.store.qdrant import layout, points
 from agentkit.store.qdrant.labels import digest, labels_of
 from agentkit.store.qdrant.layout import (
@@ -77,12 +77,14 @@ class QdrantWriter:
             revisions.append((document, revision))
             contents += parts + points.upload_points(document)
             heads.append(head)
-            if document.vectors is not None and len(document.vectors):
-                self._prepare(SENTENCES, document.vectors.codes.shape[1])
+            for part, vectors in document.searched_vectors().items():
+                if len(vectors):
+                    self._prepare(part, vectors.codes.shape[1])
         with self._changing([document.info.id for document, _ in revisions]):
             self._server.upsert(CONTENTS, contents)
-            sentences = (points.sentence_points(*revised) for revised in revisions)
-            self._server.upsert(SENTENCES, chain.from_iterable(sentences))
+            for part in (SENTENCES, PICTURES):
+                found = (points.vector_points(part, *revised) for revised in revisions)
+                self._server.upsert(part, chain.from_iterable(found))
             self._check()
             self._server.upsert(DOCUMENTS, heads)
         return refused

@@ -1,0 +1,167 @@
+"""Fits how page search weighs pictures against text, and measures it with each set left out.
+
+    python evals/pictures.py DATA WORK EMBEDDED [--write] [--only NAME...]
+
+EMBEDDED holds the sets `pdf`, `pptx` and `docx`: the charts and photographs of DATA, each put in a
+document beside a paragraph of unrelated text, with its own set's name as a question's `capability`.
+Indexes are kept in WORK. `--write` replaces the shipped weights, and `--only` just builds indexes.
+"""
+
+import argparse
+import json
+from collections import defaultdict
+from contextlib import nullcontext
+from pathlib import Path
+from unittest.mock import patch
+
+import numpy as np
+from measuring import RESULTS
+from scipy.optimize import minimize
+from scipy.special import logsumexp
+
+from agentkit import Index
+from agentkit.search import pictures
+from agentkit.sources.paged.ocr import Scan
+
+CHARTS, PHOTOS, RECEIPTS = "opencqa-charts", "coco-photos", "sroie-receipts"
+REPORTS, MANUALS = "mmlongbench-doc", "aws-docs"
+NAMES = ("cosine", "wordless", "coverage", "bias")
+# Only fitted on: charts whose words are withheld teach the weights of a picture without words.
+UNREAD = "unread charts"
+METHOD = (
+    "Recall@1 / recall@10 of the default `search_pages`, in percent: the share of questions with a "
+    "labelled page, or for Word the document, among the first hits. Each row is measured with "
+    "weights fitted without its set, in any format. *Words only* is the same index searched "
+    "without the image model, so it reads the same text, OCR included. In PDF, PowerPoint and "
+    "Word, the charts and photographs share one index, each beside a paragraph of unrelated text. "
+    "*Mixed* holds the manuals, cut into pages, and all the loose pictures. The form of the "
+    "weighing was chosen with these sets in view, and SigLIP may have been trained on COCO, so "
+    "the figures are optimistic. Sets: OpenCQA (Kantharaj et al.), COCO (Lin et al.), SROIE "
+    "(Huang et al.), MMLongBench-Doc (Ma et al.) and AWS's manuals."
+)
+
+
+def libraries(options):
+    """Each index's name, and the sets that it holds."""
+    found = {name: [options.data / name] for name in (CHARTS, PHOTOS, RECEIPTS, REPORTS)}
+    found |= {kind: [options.embedded / kind] for kind in ("pdf", "pptx", "docx")}
+    found["mixed"] = [options.data / name for name in (MANUALS, CHARTS, PHOTOS, RECEIPTS)]
+    return found | {UNREAD: [options.embedded / "pdf"]}
+
+
+def build(name, folders, work):
+    index = Index(work / f"{name}.index")
+    withheld = patch("agentkit.sources.pictures.pixels.recognise", lambda *_: Scan())
+    with withheld if name == UNREAD else nullcontext():
+        for folder in folders:
+            pages = folder.name == MANUALS or None
+            if failed := index.add(folder / "corpus", pages=pages, progress=False).failed:
+                raise SystemExit(f"{name}: {failed}")
+    return index
+
+
+def questions_of(name, folders):
+    """The answerable questions, by their set and their row of the table."""
+    rows = defaultdict(list)
+    for folder in folders:
+        for line in (folder / "questions.jsonl").read_text("utf-8").splitlines():
+            question = json.loads(line)
+            origin = (
+                question["capability"] if folder.name in ("pdf", "pptx", "docx") else folder.name
+            )
+            label = origin if name == origin else f"{origin}, {name}"
+            if origin == REPORTS:
+                label += ", needs a picture" if "needs_picture" in line else ", text"
+            if question["documents"] and (name != UNREAD or origin == CHARTS):
+                rows[origin, label].append(question)
+    return rows
+
+
+def is_right(question, hit):
+    if hit.page is None or not question.get("pages"):
+        return hit.document in question["documents"]
+    return {"document": hit.document, "page": hit.page} in question["pages"]
+
+
+def pools_of(index, questions):
+    """For each question that can be got right: the text scores, the features and the labels."""
+    pools, gather = [], pictures.gather
+    with patch.object(pictures, "gather", lambda *given: pools.append(gather(*given)) or pools[-1]):
+        index.search_pages_batch([each["question"] for each in questions], k=1)
+    labelled = [
+        (pool.text, pool.features(), np.array([is_right(question, hit) for hit in pool.hits]))
+        for question, pool in zip(questions, pools, strict=True)
+    ]
+    return [example for example in labelled if example[2].any()]
+
+
+def fit(examples):
+    """Maximises the right pages' probability. Each set counts alike, however many its questions."""
+    rows = [(*example, 1 / len(each)) for each in examples.values() for example in each]
+    width = max(len(text) for text, *_ in rows)
+
+    def padded(column, fill):
+        gaps = [[(0, width - len(row[0]))] + [(0, 0)] * (column == 1) for row in rows]
+        both = zip(rows, gaps, strict=True)
+        return np.array([np.pad(row[column], gap, constant_values=fill) for row, gap in both])
+
+    text, features, right = padded(0, -99), padded(1, 0), padded(2, False)
+    shares, scale = np.array([row[3] for row in rows]), np.array([100] + [1] * (len(NAMES) - 1))
+
+    def loss(scaled):
+        scores = pictures.fused_scores(text, features, scaled * scale)
+        misses = logsumexp(scores, axis=1) - logsumexp(scores, axis=1, b=right)
+        return shares @ misses / len(examples) + 1e-4 * scaled[:-1] @ scaled[:-1]
+
+    return minimize(loss, [1] + [0] * (len(NAMES) - 2) + [-10], method="L-BFGS-B").x * scale
+
+
+def recall(index, questions, weights):
+    """With no `weights`, the image model is left out."""
+    changed = patch.object(pictures, "shipped_weights", lambda: weights)
+    with patch.object(index, "_picture_queries", lambda _: None) if weights is None else changed:
+        found = index.search_pages_batch([each["question"] for each in questions], k=10)
+    right = [[is_right(q, hit) for hit in hits] for q, hits in zip(questions, found, strict=True)]
+    return " / ".join(f"{100 * np.mean([any(each[:k]) for each in right]):.0f}" for k in (1, 10))
+
+
+def main():
+    parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
+    for name in ("data", "work", "embedded"):
+        parser.add_argument(name, type=Path)
+    parser.add_argument("--write", action="store_true")
+    parser.add_argument("--only", nargs="+")
+    options = parser.parse_args()
+    sets = libraries(options)
+    indexes = {name: build(name, sets[name], options.work) for name in options.only or sets}
+    if options.only:
+        return
+    asked = [(name, *row) for name in sets for row in questions_of(name, sets[name]).items()]
+    examples = defaultdict(list)
+    for name, (origin, _), questions in asked:
+        examples[origin, name == UNREAD] += pools_of(indexes[name], questions)
+    left_out = {
+        origin: fit({key: each for key, each in examples.items() if key[0] != origin})
+        for origin, _ in examples
+    }
+    rows = [
+        [label, len(each), *(recall(indexes[name], each, w) for w in (None, left_out[origin]))]
+        for name, (origin, label), each in asked
+        if name != UNREAD
+    ]
+    weights = dict(zip(NAMES, fit(examples).round(2).tolist(), strict=True))
+    print(*sorted(rows), *left_out.items(), weights, sep="\n")
+    if options.write:
+        pictures.WEIGHTS_FILE.write_text(json.dumps(weights) + "\n", "utf-8")
+    table = {
+        "title": "Pictures",
+        "method": METHOD,
+        "command": "python evals/pictures.py DATA WORK EMBEDDED",
+        "columns": ["Set", "Questions", "Words only", "agentkit"],
+        "rows": sorted(rows),
+    }
+    (RESULTS / "pictures.json").write_text(json.dumps(table, indent=1) + "\n", "utf-8")
+
+
+if __name__ == "__main__":
+    main()
