@@ -89,6 +89,13 @@ def test_lost_spaces_are_found_from_the_gaps_in_any_alphabet(tmp_path, by):
     assert parsed.text.split() == PROSE.translate(str.maketrans(letters)).split()
 
 
+@pytest.mark.parametrize("space", ["", " "])
+def test_a_layer_that_is_spaced_unlike_the_page_is_read_by_ocr(tmp_path, space):
+    letters = {one: one + space for one in string.ascii_letters} | {" ": "\u200b"}
+    parsed = read_file(write_raw_pdf(tmp_path / "a.pdf", content(LINES), letters=letters))
+    assert (parsed.text, parsed.notes) == (PROSE, ("page 1: garbled text, read by OCR",))
+
+
 def test_comments_and_text_beyond_the_page_are_counted(tmp_path):
     note = "/Annots[<</Subtype/Text/Rect[9 9 29 29]/Contents(Ask the agent)>>]"
     drawn = content(LINES) + " BT /F 9 Tf 30 900 Td (Printer's remark) Tj ET"

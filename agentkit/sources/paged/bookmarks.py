@@ -57,7 +57,7 @@ def _find(page: list[Line | PageTable], title: str) -> int | None:
     # A running header may repeat the title.
     lines.sort(key=lambda entry: (entry[1].running, -round(entry[1].size)))
     free = {index: line for index, line in lines if not line.depth}
-    texts = {index: _letters(line.text[:400]) for index, line in free.items()}
+    texts = {index: _letters(line.text[: 3 * len(title) + 40]) for index, line in free.items()}
     for index, text in texts.items():
         if text == title:
             return index

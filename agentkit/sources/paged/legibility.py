@@ -26,7 +26,7 @@ _EVERYDAY = {
 _UNREADABLE_RUN = re.compile(r"\?{3,}")
 _ALPHABETIC = re.compile("[\u0370-\u1dff]")
 # In characters: the least text that can be judged, and the most that need be.
-_SHORTEST, _SAMPLE = 12, 600
+_SHORTEST, _SAMPLE = 12, 400
 
 
 class _Classes(dict[int, str]):
@@ -63,8 +63,19 @@ def looks_garbled(text: str, *, is_body: bool = True) -> bool:
     Returns:
         True if it is worth comparing with the page's pixels.
     """
+    start = text[:_SAMPLE]
+    every = start.split()
+    # Spaces are lost, or stand between all the letters.
+    if (
+        is_body
+        and len(start) > 8 * _SHORTEST
+        and not 2.4 * len(every) < len(start) < 20 * len(every)
+    ):
+        plain = start.translate(_CLASSES).lower()
+        if plain.count("v") + plain.count("c") > 0.8 * sum(map(len, every)):
+            return True
     # Each word counts once, so that a table's recurring marks and units do not decide.
-    words = dict.fromkeys(text[:_SAMPLE].split())
+    words = dict.fromkeys(every)
     sample = " ".join(words)
     classes = sample.translate(_CLASSES)
     size = len(sample) - len(words)
@@ -106,11 +117,12 @@ def compare(doubted: str, trusted: str, seen: str) -> Literal["sound", "garbled"
         seen: What OCR read on the page.
 
     Returns:
-        "garbled" if OCR read other words in its place, and missed little else.
+        "garbled" if OCR read other words in its place and missed little else, or parted them anew.
     """
     odd, rest, read = map(_trigrams, (doubted, trusted, seen))
     if len(odd & read) > 0.6 * len(odd):
-        return "sound"
+        is_spaced_alike = 0.5 < len(seen.split()) / len(f"{doubted} {trusted}".split()) < 2
+        return "sound" if is_spaced_alike else "garbled"
     gained = len(read - odd - rest) > 0.3 * len(odd)
     kept = len(rest & read) >= 0.7 * len(rest) or len(rest) < 0.2 * len(odd)
     return "garbled" if gained and kept and not looks_garbled(seen) else "unsure"

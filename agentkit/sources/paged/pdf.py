@@ -27,11 +27,11 @@ _UNSURE = "text may be garbled, and OCR did no better; for another script, name 
 def read(path: Path, options: Options) -> Parsed:
     pages: list[Parts] = []
     figures: list[Figure] = []
-    remarks, characters, sound_fonts = {}, 0, set[bytes]()
+    remarks, characters, garbled = {}, 0, dict[bytes, bool]()
     with closing(Document(path, options.password)) as document:
         left_out = +document.unread
         for number in range(1, document.length + 1):
-            page, scan, remarks[number] = _read_page(document, number, options, sound_fonts)
+            page, scan, remarks[number] = _read_page(document, number, options, garbled)
             source = scan or page
             characters += sum(len(line.text) for line in source.lines)
             check_length(characters)
@@ -50,19 +50,21 @@ def read(path: Path, options: Options) -> Parsed:
 
 
 def _read_page(
-    document: Document, number: int, options: Options, sound_fonts: set[bytes]
+    document: Document, number: int, options: Options, garbled: dict[bytes, bool]
 ) -> tuple[Page, Scan | None, str]:
     """The page, what OCR read on it if that is to replace its text, and a remark for the notes.
 
-    Fonts that looked garbled, and that OCR then bore out, are added to `sound_fonts`.
+    `garbled` gathers what OCR has shown of each font that was doubted, for the pages to come.
     """
     with document.read(number) as page:
         texts = page.by_font
         doubted = {
             font
             for font, text in texts.items()
-            if font not in sound_fonts
-            and looks_garbled(text, is_body=2 * len(text) > page.characters)
+            if garbled.get(font)
+            or (
+                font not in garbled and looks_garbled(text, is_body=2 * len(text) > page.characters)
+            )
         }
         is_typed = page.characters >= _STAMP_CHARACTERS or (
             (page.characters or page.left_out) and not page.is_mostly_drawn()
@@ -80,8 +82,9 @@ def _read_page(
         trusted = " ".join(text for font, text in texts.items() if font not in doubted)
         verdict = compare(" ".join(map(texts.__getitem__, doubted)), trusted, seen)
         if verdict == "sound":
-            sound_fonts |= doubted
+            garbled.update(dict.fromkeys(doubted, False))
         elif verdict == "garbled" and scan.remark == READ:
+            garbled.update(dict.fromkeys(doubted, True))
             return page, scan, f"garbled text, {READ}"
         elif is_typed or len(seen) < 2 * page.characters:
             return page, None, _UNSURE
@@ -101,7 +104,7 @@ def render(
 def glyphs(path: Path, number: int, options: Options) -> list[list[Glyph]]:
     """A page's characters in the order of its text, and in that of the file."""
     with closing(Document(path, options.password)) as document:
-        _, scan, _ = _read_page(document, number, options, set())
+        _, scan, _ = _read_page(document, number, options, {})
         with document.read(number) as page:
             source = scan or page
             words = words_as_written(page_parts(source))

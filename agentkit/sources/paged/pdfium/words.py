@@ -129,7 +129,11 @@ class Words:
             heavy = opens_bold and ends_bold
             text = layer.characters[starts[a] : ends[b - 1]]
             # By its last letter, since its first may be a bullet.
-            self.by_font[fonts[number + len(firsts)]].append(text)
+            self.by_font[fonts[number + len(firsts)]] += (
+                map(layer.characters.__getitem__, map(slice, starts[a:b], ends[a:b]))
+                if self._respaced
+                else [text]
+            )
             plain = text.isascii() and text.isprintable()
             if prose and (plain or not RIGHT_TO_LEFT.search(text)) and not may_have_leader(text):
                 text = text if plain and "  " not in text else clean(text)
