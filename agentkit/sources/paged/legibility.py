@@ -71,8 +71,8 @@ def looks_garbled(text: str, *, is_body: bool = True) -> bool:
         and len(start) > 8 * _SHORTEST
         and not 2.4 * len(every) < len(start) < 20 * len(every)
     ):
-        plain = start.translate(_CLASSES).lower()
-        if plain.count("v") + plain.count("c") > 0.8 * sum(map(len, every)):
+        plain = "".join(text.split()).translate(_CLASSES).lower()
+        if plain.count("v") + plain.count("c") > 0.85 * len(plain):
             return True
     # Each word counts once, so that a table's recurring marks and units do not decide.
     words = dict.fromkeys(every)
