@@ -4,6 +4,7 @@ import re
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 from itertools import pairwise, product, zip_longest
+from typing import Literal
 
 import numpy as np
 
@@ -24,6 +25,8 @@ _COMPARES = re.compile(r"\b(?:compar|contrast|differen|differ)\w*(?: between| in
 _COMPARED_WITH = re.compile(r"\b(?:with|to)\b")
 # The most words that stand between two subjects.
 _LONGEST_GAP = 8
+# A name in no more documents than this picks them out wherever it stands.
+_RARE = 8
 
 
 @dataclass(frozen=True, eq=False)
@@ -44,21 +47,28 @@ def split_subjects(ranked: RankedDocuments) -> list[str]:
     # Names that nothing joins, as in "Acme's revenue in 2023", describe one subject.
     groups, links = [names[:1]], []
     for before, name in pairwise(names):
-        gap = text[before.end : name.start]
-        joined = _JOINS.search(gap) or (_COMPARES.search(text) and _COMPARED_WITH.search(gap))
-        listed = "," in gap and all(map(is_stop_word, split_words(gap)))
-        if "?" not in gap and (listed or (joined and len(split_words(gap)) <= _LONGEST_GAP)):
+        if link := _link(text, text[before.end : name.start]):
             groups.append([])
-            links.append(bool(joined))
+            links.append(link)
         groups[-1].append(name)
-    subjects, is_joined = groups[:1], False
-    for group, link in zip(groups[1:], links, strict=True):
-        if any(one.rivals(other) for one, other in product(subjects[-1], group)):
-            subjects.append(group)
-            is_joined |= link
-        else:
-            subjects[-1] = subjects[-1] + group
-    return [_only(text, names, own) for own in subjects[:MAX_SUBJECTS]] if is_joined else []
+    subjects: list[list[_Name]] = []
+    is_joined = False
+    for (left, right), link in zip(pairwise(groups), links, strict=True):
+        if link != "apart" and any(one.rivals(other) for one, other in product(left, right)):
+            subjects += [group for group in (left, right) if group not in subjects]
+            is_joined |= link == "joined"
+    compared = [name for subject in subjects for name in subject]
+    return [_only(text, compared, own) for own in subjects[:MAX_SUBJECTS]] if is_joined else []
+
+
+def _link(text: str, gap: str) -> Literal["joined", "listed", "apart"] | None:
+    """How the words between two names relate them, or None if both describe one thing."""
+    words = split_words(gap)
+    if "?" in gap or len(words) > _LONGEST_GAP:
+        return "apart"
+    if _JOINS.search(gap) or (_COMPARES.search(text) and _COMPARED_WITH.search(gap)):
+        return "joined"
+    return None if "," not in gap else "listed" if all(map(is_stop_word, words)) else "apart"
 
 
 def interleave(rankings: Sequence[Iterator[AnyHit]]) -> Iterator[AnyHit]:
@@ -88,6 +98,7 @@ def _names(ranked: RankedDocuments) -> Iterator[_Name]:
     titled = (read.in_name == 1).sum(axis=0)
     unsure = question.is_caseless | (np.arange(len(named)) == 0)
     named |= unsure & question.words_of((titled > 0) & (titled < len(read.documents)))
+    named &= question.is_caseless | np.array([not word.islower() for word in question.words], bool)
     runs: list[list[int]] = []
     for at in np.flatnonzero(named).tolist():
         gap = question.text[question.spans[at - 1][1] : question.spans[at][0]]
@@ -97,9 +108,10 @@ def _names(ranked: RankedDocuments) -> Iterator[_Name]:
     for run in runs:
         terms = question.terms_within(np.isin(np.arange(len(named)), run))
         terms &= (read.held == 1).any(axis=0) | ~question.is_pair
-        # Reports mention many years, and are about the one in their name.
-        about = read.in_name if dated[run[0]] else np.maximum(read.in_name, read.in_opening)
-        for holds in (about, read.held):
+        # Many documents mention a year or a common name, and only its title makes one about it.
+        is_rare = (read.held[:, terms] == 1).all(axis=1).sum() <= _RARE and not dated[run[0]]
+        opening = np.maximum(read.in_name, read.in_opening)
+        for holds in (opening, read.held) if is_rare else (read.in_name,):
             if terms.any() and (documents := (holds[:, terms] == 1).all(axis=1)).any():
                 yield _Name(question.spans[run[0]][0], question.spans[run[-1]][1], documents)
                 break
