@@ -24,10 +24,10 @@ METHOD = (
     "Page recall@1 / recall@5 in percent, on random PDFs of each set, up to {pages} pages. The "
     "`pdf` set has one chart (OpenCQA, Kantharaj et al.) or photograph (COCO, Lin et al.) on each "
     "page, beside unrelated text; MMLongBench-Doc (Ma et al.) has real reports and slides. The "
-    f'SigLIP index has `page_model="{PICTURE_MODEL}"` and `pictures=False`, and nothing of it was '
-    "fitted. The default was fitted with these sets among its data, and SigLIP may have been "
-    "trained on COCO, so both are optimistic. BM25 is the `bm25-pages` baseline. The samples are "
-    "small: ten points can be noise."
+    f'SigLIP index has `page_model="{PICTURE_MODEL}"`. Its `dense` search uses only tiles, and was '
+    "not fitted; `hybrid` also uses text and pictures. The default was fitted with these sets "
+    "among its data, and SigLIP may have been trained on COCO, so both are optimistic. BM25 is "
+    "the `bm25-pages` baseline. The samples are small: ten points can be noise."
 )
 
 
@@ -50,7 +50,6 @@ def rows_of(folder, options):
     dataset, pages = sample_of(folder, options.work, options.pages)
     default = Index(options.work / f"{folder.name}-default.index")
     tiles = Index(options.work / f"{folder.name}-siglip.index", page_model=PICTURE_MODEL)
-    tiles.add(dataset.corpus, pictures=False, progress=False)
     searches = [("bm25-pages", "hybrid"), (default, "hybrid"), (tiles, "dense"), (tiles, "hybrid")]
     for capability in sorted({question.capability or "" for question in dataset.questions}):
         asked = tuple(q for q in dataset.questions if (q.capability or "") == capability)
