@@ -71,8 +71,9 @@ def questions_of(name, folders):
             )
             label = origin if name == origin else f"{origin}, {name}"
             if origin == REPORTS:
-                label += ", needs a picture" if "needs_picture" in line else ", text"
-            if question["documents"] and (name != UNREAD or origin == CHARTS):
+                label += ", needs a picture" if question.get("needs_picture") else ", text"
+            held = any((folder / "corpus" / each).exists() for each in question["documents"])
+            if held and (name != UNREAD or origin == CHARTS):
                 rows[origin, label].append(question)
     return rows
 

@@ -27,14 +27,14 @@ def add_until_killed(home, seconds):
     """The ids whose commits the writer had reported, and whether it was killed before its end."""
     reports, sink = os.pipe()
     if not (child := os.fork()):
-        commit = text_stage.TextStage._commit
+        commit = text_stage.TextStage.commit
 
         def reporting(stage, batch):
             stored = commit(stage, batch)
             os.write(sink, "".join(f"{document.info.id}\n" for document in stored).encode())
             return stored
 
-        text_stage.TextStage._commit = reporting
+        text_stage.TextStage.commit = reporting
         word_index(home / "index").add(home / "files", pages=True)
         os._exit(0)
     os.close(sink)
