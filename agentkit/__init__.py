@@ -1,7 +1,8 @@
 """Retrievers and an agent that answer from documents, with evidence."""
 
-from importlib import import_module
 from typing import TYPE_CHECKING
+
+from agentkit.common.exports import export_lazily
 
 if TYPE_CHECKING:
     from agentkit.agent import Agent as Agent
@@ -71,14 +72,4 @@ _EXPORTS = {
     "show_source": "notebook.source",
 }
 
-# Hidden from type checkers, which would otherwise accept any misspelt name.
-if not TYPE_CHECKING:
-    __all__ = list(_EXPORTS)
-
-    def __getattr__(name: str) -> object:
-        if name not in _EXPORTS:
-            raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
-        return getattr(import_module(f"{__name__}.{_EXPORTS[name]}"), name)
-
-    def __dir__() -> list[str]:
-        return sorted({*globals(), *_EXPORTS})
+export_lazily(__name__, _EXPORTS)

@@ -24,6 +24,7 @@ PUBLIC = [
     "PageRetriever",
     "Picture",
     "ReadableIndex",
+    "ReviewTable",
     "SentenceEncoder",
     "check_citations",
     "create_tools",
@@ -32,6 +33,7 @@ PUBLIC = [
     "highlight",
     "map_sentences",
     "match_words",
+    "review_table",
     "show_pages",
     "show_source",
 ]

@@ -1,7 +1,8 @@
 """The loop, its budget, citation checks and the search sub-agent."""
 
-from importlib import import_module
 from typing import TYPE_CHECKING
+
+from agentkit.common.exports import export_lazily
 
 if TYPE_CHECKING:
     from agentkit.agent.agent import Agent as Agent
@@ -11,20 +12,15 @@ if TYPE_CHECKING:
     from agentkit.agent.models import load_chat_model as load_chat_model
     from agentkit.agent.verification import verify_answer as verify_answer
     from agentkit.agent.web_page import answer_html as answer_html
-else:
-    # Each is imported on first use, so that quoting and `verify` do without LangChain.
-    _MODULES = {
-        "Agent": "agent",
-        "answer_html": "web_page",
-        "check_citations": "checking.citations",
-        "load_chat_model": "models",
-        "reads_images": "images",
-        "search_agent_tool": "agent",
-        "verify_answer": "verification",
-    }
-    __all__ = list(_MODULES)
 
-    def __getattr__(name: str) -> object:
-        if name not in _MODULES:
-            raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
-        return getattr(import_module(f"{__name__}.{_MODULES[name]}"), name)
+# Each is imported on first use, so that quoting and `verify` do without LangChain.
+_EXPORTS = {
+    "Agent": "agent",
+    "answer_html": "web_page",
+    "check_citations": "checking.citations",
+    "load_chat_model": "models",
+    "reads_images": "images",
+    "search_agent_tool": "agent",
+    "verify_answer": "verification",
+}
+export_lazily(__name__, _EXPORTS)

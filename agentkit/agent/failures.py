@@ -5,9 +5,7 @@ from urllib.parse import urlsplit
 
 from langchain_core.exceptions import ContextOverflowError, ModelRateLimitError, ModelRefusalError
 
-# Seconds to wait after each refusal for load, unless told. Most limits are counted by the minute.
-BACKOFF = (2.0, 4.0, 8.0, 16.0, 32.0)
-MAX_WAIT = 120.0
+from agentkit.common.retrying import parse_retry_after, wait_before_retry
 
 _OVERFLOW = re.compile(
     r"context_length_exceeded|exceed_context_size|request_too_large|request too large"
@@ -72,12 +70,11 @@ def wait_after(error: Exception, waits: int) -> float | None:
     """Seconds until a busy server is worth another try, after so many waits. None: give up."""
     busy = status_of(error) in _BUSY or isinstance(error, ModelRateLimitError)
     # OpenAI answers 429 to an account without credit too.
-    if not busy or "insufficient_quota" in _wording(error) or waits >= len(BACKOFF):
+    if not busy or "insufficient_quota" in _wording(error):
         return None
-    told = getattr(getattr(error, "response", None), "headers", {}).get("retry-after", "")
-    if found := re.fullmatch(r"(\d+(?:\.\d+)?)", told) or _RETRY_DELAY.search(_wording(error)):
-        return float(found[1]) if float(found[1]) <= MAX_WAIT else None
-    return BACKOFF[waits]
+    header = getattr(getattr(error, "response", None), "headers", {}).get("retry-after", "")
+    delay = _RETRY_DELAY.search(_wording(error))
+    return wait_before_retry(waits + 1, parse_retry_after(header or (delay[1] if delay else "")))
 
 
 def _wording(error: Exception) -> str:

@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 from numpy.typing import NDArray
 
+from agentkit.common.batching import batches_by_length
 from agentkit.encoders.device import choose_device, wants_accelerator
 from agentkit.encoders.loading import load_tokenizer, load_transformer, locate, read_settings
 from agentkit.encoders.runtime import load_bert
@@ -21,7 +22,6 @@ from agentkit.encoders.runtime.converter import (
 )
 from agentkit.encoders.runtime.on_onnx import OnnxModel
 from agentkit.encoders.runtime.on_openvino import OpenVinoModel
-from agentkit.encoders.windows import batches
 from agentkit.machine import thread_count
 
 if TYPE_CHECKING:
@@ -60,7 +60,7 @@ class Forward:
         alike = isinstance(self.engine, OpenVinoModel)
         if alike:
             lengths = list(map(_rounded_up, lengths))
-        for batch in batches(lengths, self.batch_tokens, equal=alike):
+        for batch in batches_by_length(lengths, self.batch_tokens, equal=alike):
             mask = np.arange(lengths[batch[0]]) < np.array([[len(tokens[i])] for i in batch])
             ids = np.full(mask.shape, self.config.get("pad_token_id") or 0, np.int64)
             ids[mask] = list(chain.from_iterable(tokens[i] for i in batch))

@@ -1,6 +1,6 @@
 """Packs a document's chunks into windows of tokens, and windows into batches."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass, field
 
 import numpy as np
@@ -63,21 +63,6 @@ class Frame:
         """Windows for a query, whose mean includes the markers, as the models were trained."""
         windows = self.pack([tokens]) or [Window([*self.opening, *self.closing])]
         return [Window(window.tokens, [owner] * len(window.tokens)) for window in windows]
-
-
-def batches(lengths: Sequence[int], budget: int, *, equal: bool = False) -> Iterator[list[int]]:
-    """Positions of sequences of like or `equal` length, about `budget` tokens at a time.
-
-    The first of a batch is its longest.
-    """
-    order = sorted(range(len(lengths)), key=lambda position: -lengths[position])
-    start = 0
-    while start < len(order):
-        longest = lengths[order[start]]
-        batch = order[start : start + max(budget // max(longest, 1), 1)]
-        batch = [position for position in batch if not equal or lengths[position] == longest]
-        yield batch
-        start += len(batch)
 
 
 def token_owners(windows: Sequence[Window], mask: NDArray[np.int64]) -> NDArray[np.int64]:

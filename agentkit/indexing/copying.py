@@ -3,13 +3,13 @@
 from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import replace
 
+from agentkit.common.batching import batches
 from agentkit.errors import StoreError, UsageError
 from agentkit.indexing.progress import Listener, Meter
 from agentkit.indexing.registry import Registry
 from agentkit.indexing.settings import SETTINGS_RECORD, ranker_record
 from agentkit.results.documents import DocumentInfo
 from agentkit.results.filter import Filter
-from agentkit.store.batching import batches
 from agentkit.store.codec import with_page_stage
 from agentkit.store.protocol import PAGES, UNFINISHED_RECORD, Store, StoredDocument, View, Writer
 
@@ -57,7 +57,7 @@ def copy_batches(documents: Iterable[DocumentInfo]) -> Iterator[list[DocumentInf
     def size(info: DocumentInfo) -> int:
         return _BATCH_CHARACTERS if info.upload else info.characters
 
-    return batches(documents, size, _BATCH_CHARACTERS, _BATCH_DOCUMENTS)
+    return batches(documents, (size, _BATCH_CHARACTERS), count=_BATCH_DOCUMENTS)
 
 
 def _copy_batch(

@@ -14,10 +14,10 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import IO, cast
 
+from agentkit.common.batching import batches
 from agentkit.indexing.extraction import ERROR, PAGE, Extracted, OnPage, extract
 from agentkit.indexing.tasks import Task
 from agentkit.sources.formats import file_type
-from agentkit.store.batching import batches
 
 # A smaller job is done before a worker has started, so its plain files are read here.
 WORKER_BYTES = 1_000_000
@@ -56,7 +56,7 @@ def extract_all(
     pool = _Pool()
     pending: deque[tuple[_Group, Future[list[Extracted]]]] = deque()
     try:
-        for batch in batches(tasks, lambda task: task.size, _GROUP_BYTES, _GROUP_DOCUMENTS):
+        for batch in batches(tasks, (lambda task: task.size, _GROUP_BYTES), count=_GROUP_DOCUMENTS):
             group = _Group(batch, sum(task.size for task in batch))
             pending.append((group, pool.submit(group)))
             while len(pending) > pool.size and (

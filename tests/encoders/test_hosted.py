@@ -27,7 +27,7 @@ def server(monkeypatch):
 @pytest.fixture
 def waits(monkeypatch):
     slept = []
-    monkeypatch.setattr("tenacity.nap.time", type("Clock", (), {"sleep": slept.append}))
+    monkeypatch.setattr("time.sleep", slept.append)
     return slept
 
 
@@ -85,14 +85,14 @@ def test_retry_after_is_honoured_as_seconds_or_a_date(server, waits):
     ]
     encoder = load_sentence_encoder(V2)
     assert encoder.encode_queries(["rent"]).any()
-    assert waits[0] == 7 and 10 < waits[1] <= 30 and 4 <= waits[2] <= 5
+    assert waits[0] == 7 and 10 < waits[1] <= 30 and 8 <= waits[2] <= 9
     assert encoder.usage.requests == 1
 
 
 @pytest.mark.parametrize(
     ("replies", "message"),
     [
-        ([(500, {"error": {"message": "on fire"}}, {})] * client.ATTEMPTS, "on fire.*7 attempts"),
+        ([(500, {"error": {"message": "on fire"}}, {})] * client.ATTEMPTS, "on fire.*6 attempts"),
         ([(429, {"detail": "quota"}, {"Retry-After": "3600"})], "wait of 3600 s"),
         ([(422, {"detail": [{"loc": ["input"], "msg": "too long"}]}, {})], "422: too long"),
         ([(400, {"message": "bad model", "type": "invalid", "code": 400}, {})], "400: bad model"),

@@ -54,7 +54,7 @@ def test_a_busy_server_is_asked_again_when_it_says(server, waits):
 @pytest.mark.parametrize(
     ("refusal", "pauses", "message"),
     [
-        ((429, {"Retry-After": "1"}), 7, "too busy"),
+        ((429, {"Retry-After": "1"}), 5, "too busy"),
         ((429, {"Retry-After": "3600"}), 0, "too busy"),
         ((408, {}), 0, "did not finish in 120 seconds"),
         ((400, {}), 0, "failed: 400"),

@@ -1,33 +1,18 @@
 """Posts JSON with a key, and retries what may succeed later."""
 
-import logging
-import math
-import time
 import weakref
 from contextlib import suppress
-from email.utils import parsedate_to_datetime
 from typing import Any
 
 import httpx
-from tenacity import (
-    RetryCallState,
-    Retrying,
-    retry_if_exception_type,
-    stop_after_attempt,
-    wait_exponential_jitter,
-)
 
+from agentkit.common.retrying import ATTEMPTS, LONGEST_WAIT, parse_retry_after, with_retries
 from agentkit.errors import ServiceError, UsageError
 
-ATTEMPTS = 7
-LONGEST_WAIT = 60
 TIMEOUT = httpx.Timeout(120, connect=10)
-BACKOFF = wait_exponential_jitter(initial=1, max=30)
-
-logger = logging.getLogger("agentkit")
 
 
-class _Passing(ServiceError):
+class _TemporaryError(ServiceError):
     """A failure that another attempt may not meet."""
 
     def __init__(self, message: str, wait: float | None = None) -> None:
@@ -52,15 +37,13 @@ class Client:
 
     def post(self, path: str, body: dict[str, Any]) -> Any:
         """The reply's JSON."""
-        retrying = Retrying(
-            retry=retry_if_exception_type(_Passing),
-            stop=stop_after_attempt(ATTEMPTS),
-            wait=_wait,
-            reraise=True,
-        )
         try:
-            return retrying(self._attempt, path, body)
-        except _Passing as error:
+            return with_retries(
+                lambda: self._attempt(path, body),
+                lambda error: isinstance(error, _TemporaryError),
+                lambda error: getattr(error, "wait", None),
+            )
+        except _TemporaryError as error:
             raise ServiceError(f"{error} Gave up after {ATTEMPTS} attempts.") from None
 
     def _attempt(self, path: str, body: dict[str, Any]) -> Any:
@@ -68,7 +51,7 @@ class Client:
             response = self._http.post(path, json=body)
         except httpx.RequestError as error:
             cause = self._safe(str(error) or type(error).__name__)
-            raise _Passing(f"Cannot reach {self._service}: {cause}.") from None
+            raise _TemporaryError(f"Cannot reach {self._service}: {cause}.") from None
         if response.is_success:
             with suppress(ValueError):
                 return response.json()
@@ -78,31 +61,13 @@ class Client:
             raise ServiceError(f"{message} Check {self._key_variable}.")
         if status not in (408, 409, 429) and status < 500:
             raise ServiceError(message)
-        wait = _retry_after(response.headers.get("retry-after", ""))
+        wait = parse_retry_after(response.headers.get("retry-after", ""))
         if wait is not None and wait > LONGEST_WAIT:
             raise ServiceError(f"{message} It asks for a wait of {wait:.0f} s; run again then.")
-        raise _Passing(message, wait)
+        raise _TemporaryError(message, wait)
 
     def _safe(self, text: str) -> str:
         return " ".join(text.replace(self._key, "[key]").split())[:300].rstrip(".")
-
-
-def _wait(state: RetryCallState) -> float:
-    error = state.outcome.exception() if state.outcome else None
-    asked = getattr(error, "wait", None)
-    seconds: float = BACKOFF(state) if asked is None else asked
-    level = logging.WARNING if seconds > 5 else logging.INFO
-    logger.log(level, "%s Trying again in %.0f s.", error, seconds)
-    return seconds
-
-
-def _retry_after(value: str) -> float | None:
-    """The header's seconds, or those until its date."""
-    with suppress(ValueError):
-        return max(float(value), 0) if math.isfinite(float(value)) else None
-    with suppress(ValueError):
-        return max(parsedate_to_datetime(value).timestamp() - time.time(), 0)
-    return None
 
 
 def _explanation(response: httpx.Response) -> str:

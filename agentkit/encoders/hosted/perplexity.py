@@ -5,8 +5,9 @@ import io
 from collections.abc import Mapping, Sequence
 from typing import TYPE_CHECKING, Any, ClassVar
 
+from agentkit.common.batching import batches
 from agentkit.encoders.contextual import BANDS
-from agentkit.encoders.hosted.service import HostedEncoder, Limits, Model, Task, batched
+from agentkit.encoders.hosted.service import HostedEncoder, Limits, Model, Task
 from agentkit.encoders.parts import checked, page_sized
 from agentkit.errors import ServiceError
 from agentkit.scoring.maxsim import Vectors
@@ -61,11 +62,9 @@ class PerplexityBandEncoder(PerplexityEncoder):
 
     def encode_images(self, images: Sequence["Image"]) -> list[Vectors]:
         """For each image, a row for each horizontal band; a small image has fewer."""
-        limits = (MAX_IMAGES, self.limits.chunks, self.limits.tokens, MAX_IMAGE_BYTES)
+        most = min(MAX_IMAGES, self.limits.chunks // BANDS, self.limits.tokens // IMAGE_TOKENS)
         bands: list[Vectors] = []
-        for uris in batched(
-            map(_data_uri, images), lambda u: (1, BANDS, IMAGE_TOKENS, len(u)), limits
-        ):
+        for uris in batches(map(_data_uri, images), (len, MAX_IMAGE_BYTES), count=max(most, 1)):
             inputs = [{"type": "image", "image": uri} for uri in uris]
             body = self._body(inputs, input_type="document", num_chunks=BANDS)
             bands += self._send("/v1/embeddings", body)

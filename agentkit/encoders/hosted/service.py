@@ -4,12 +4,13 @@ import base64
 import os
 import threading
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from operator import itemgetter
-from typing import Any, ClassVar, Literal, NamedTuple, TypeVar
+from typing import Any, ClassVar, Literal, NamedTuple
 
 import numpy as np
 
+from agentkit.common.batching import batches
 from agentkit.encoders.hosted.client import Client
 from agentkit.encoders.parts import choose_width, choose_window, defuser, encode_in_windows
 from agentkit.encoders.protocol import ModelIdentity
@@ -18,7 +19,6 @@ from agentkit.results.usage import Usage
 from agentkit.scoring.maxsim import Vectors
 
 Task = Literal["document", "query"]
-Item = TypeVar("Item")
 
 # The services' tokenizers are not at hand. A token is about four bytes of English and never less
 # than one, so windows are sized by the first rule and limits are kept by the second.
@@ -99,7 +99,10 @@ class HostedEncoder(ABC):
 
     def _encode(self, documents: Sequence[Sequence[str]], task: Task, most: int) -> list[Vectors]:
         def encode(windows: list[list[str]]) -> list[Vectors]:
-            requests = batched(windows, lambda w: (1, len(w), sum(map(_size, w))), self.limits)
+            inputs, chunks, tokens = self.limits
+            requests = batches(
+                windows, (len, chunks), (lambda w: sum(map(_size, w)), tokens), count=inputs
+            )
             return [rows for batch in requests for rows in self._send(*self._request(batch, task))]
 
         return encode_in_windows(
@@ -131,23 +134,6 @@ class HostedEncoder(ABC):
         charged = (usage.get("cost") or {}).get("total_cost")
         with self._lock:
             self.usage += Usage(1, tokens, listed if charged is None else float(charged))
-
-
-def batched(
-    items: Iterable[Item], sizes: Callable[[Item], Sequence[int]], limits: Sequence[int]
-) -> Iterator[list[Item]]:
-    """Runs of items whose sizes add up to no more than the limits."""
-    batch: list[Item] = []
-    totals = np.zeros(len(limits), np.int64)
-    for item in items:
-        size = sizes(item)
-        if batch and (totals + size > limits).any():
-            yield batch
-            batch, totals = [], np.zeros_like(totals)
-        batch.append(item)
-        totals += size
-    if batch:
-        yield batch
 
 
 def _size(chunk: str) -> int:

@@ -10,9 +10,9 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 from tokenizers import Tokenizer
 
+from agentkit.common.batching import batches_by_length
 from agentkit.encoders.parts import defuser, page_sized
 from agentkit.encoders.protocol import ModelIdentity
-from agentkit.encoders.windows import batches
 from agentkit.errors import ModelError
 from agentkit.scoring.maxsim import Vectors
 
@@ -126,7 +126,7 @@ class MultiVectorPages:
         ]
         budget = _BATCH_TOKENS.get(self.model.device.type, _ACCELERATOR_BATCH_TOKENS)
         encoded: dict[int, Vectors] = {}
-        for batch in batches([size + _SPARE_TOKENS for _, _, size in parts], budget):
+        for batch in batches_by_length([size + _SPARE_TOKENS for _, _, size in parts], budget):
             with self._lock:
                 rows = encode(
                     # A bare string that is an image's path would be opened as that image.

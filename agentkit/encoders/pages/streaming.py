@@ -1,12 +1,11 @@
 """Runs a page encoder over a document, a few pages at a time."""
 
-from collections.abc import Iterable, Iterator
-from itertools import islice
+from collections.abc import Iterator
 from pathlib import Path
-from typing import TypeVar
 
 import numpy as np
 
+from agentkit.common.batching import batches
 from agentkit.encoders.pages.protocol import PageEncoder
 from agentkit.encoders.pages.words import WordPages
 from agentkit.encoders.parts import MAX_PIXELS
@@ -20,8 +19,6 @@ VERSION = "1"
 
 _TEXTS_AT_ONCE = 16
 _IMAGES_AT_ONCE = 4
-
-T = TypeVar("T")
 
 
 def encode_pages(
@@ -43,10 +40,12 @@ def encode_pages(
     elif encoder.reads_images and path is not None:
         numbers = range(first + 1, len(parsed.pages) + 1)
         images = render_pages(path, numbers, max_pixels=MAX_PIXELS, password=password)
-        results = ((len(b), encoder.encode_images(b)) for b in _batched(images, _IMAGES_AT_ONCE))
+        results = (
+            (len(b), encoder.encode_images(b)) for b in batches(images, count=_IMAGES_AT_ONCE)
+        )
     else:
         texts = (parsed.text[start:end] for start, end in parsed.pages[first:])
-        results = ((len(b), encoder.encode_texts(b)) for b in _batched(texts, _TEXTS_AT_ONCE))
+        results = ((len(b), encoder.encode_texts(b)) for b in batches(texts, count=_TEXTS_AT_ONCE))
     for count, pages in results:
         _check(encoder, pages, count)
         yield stored_form(pages, pool_factor)
@@ -87,9 +86,3 @@ def _check(encoder: PageEncoder, pages: list[Vectors], count: int) -> None:
         raise ModelError(f"{name} did not return rows of {width} numbers for each page.")
     if not all(np.isfinite(page).all() for page in pages):
         raise ModelError(f"{name} returned vectors that are not finite numbers.")
-
-
-def _batched(items: Iterable[T], size: int) -> Iterator[list[T]]:
-    remaining = iter(items)
-    while batch := list(islice(remaining, size)):
-        yield batch

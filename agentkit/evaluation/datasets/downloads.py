@@ -2,12 +2,13 @@
 
 from collections.abc import Mapping
 from concurrent.futures import ThreadPoolExecutor
+from functools import partial
 from pathlib import Path, PureWindowsPath
 
 import httpx
 import platformdirs
-from tenacity import retry, retry_if_exception, stop_after_attempt, wait_exponential
 
+from agentkit.common.retrying import with_retries
 from agentkit.errors import SourceError
 from agentkit.evaluation.datasets.tables import PUBLISHED
 from agentkit.evaluation.files import replacing
@@ -53,7 +54,8 @@ def fetch_pdfs(links: Mapping[str, str], folder: Path) -> dict[str, str]:
                 return "its name is not a plain file name"
             try:
                 if not (folder / name).exists():
-                    _download(client, links[name], folder / name)
+                    download = partial(_download, client, links[name], folder / name)
+                    with_retries(download, _is_temporary, attempts=3)
             except httpx.HTTPStatusError as error:
                 return f"the server answered {error.response.status_code}"
             except (httpx.HTTPError, httpx.InvalidURL, SourceError) as error:
@@ -64,7 +66,7 @@ def fetch_pdfs(links: Mapping[str, str], folder: Path) -> dict[str, str]:
         return {name: reason for name, reason in outcomes if reason}
 
 
-def _may_pass(error: BaseException) -> bool:
+def _is_temporary(error: BaseException) -> bool:
     if isinstance(error, httpx.HTTPStatusError):
         return error.response.status_code == 429 or error.response.is_server_error
     return isinstance(
@@ -72,12 +74,6 @@ def _may_pass(error: BaseException) -> bool:
     )
 
 
-@retry(
-    retry=retry_if_exception(_may_pass),
-    stop=stop_after_attempt(3),
-    wait=wait_exponential(0.5),
-    reraise=True,
-)
 def _download(client: httpx.Client, url: str, path: Path) -> None:
     with client.stream("GET", url) as response, replacing(path) as file:
         response.raise_for_status()

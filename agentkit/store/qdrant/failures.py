@@ -1,16 +1,14 @@
-"""What the server's refusals mean, over REST and gRPC alike: which pass, and what to tell users."""
+"""What the server's refusals mean, over REST and gRPC: which are temporary, and what to say."""
 
 from grpc import RpcError, StatusCode
 from httpx import ConnectError, ConnectTimeout, TimeoutException
 from qdrant_client.common.client_exceptions import QdrantException, ResourceExhaustedResponse
 from qdrant_client.http.exceptions import ApiException, UnexpectedResponse
-from tenacity import RetryCallState, wait_exponential_jitter
 
 FAILURES = (ApiException, QdrantException, RpcError)
-_BACKOFF = wait_exponential_jitter(0.5, max=16)
 
 
-def may_pass(error: BaseException) -> bool:
+def is_temporary(error: BaseException) -> bool:
     """Whether the server turned the request away for now, so that it can be sent again."""
     # The client raises its base class for a 429 whose Retry-After is not in seconds.
     return isinstance(error, QdrantException) or _status(error) in (
@@ -20,11 +18,9 @@ def may_pass(error: BaseException) -> bool:
     )
 
 
-def pause(state: RetryCallState) -> float:
-    error = state.outcome and state.outcome.exception()
-    if isinstance(error, ResourceExhaustedResponse) and error.retry_after_s > 0:
-        return error.retry_after_s
-    return _BACKOFF(state)
+def asked_wait(error: Exception) -> float | None:
+    """The seconds that the server asked for, if it did."""
+    return error.retry_after_s or None if isinstance(error, ResourceExhaustedResponse) else None
 
 
 def explained(error: Exception, timeout: int) -> str:
@@ -37,7 +33,7 @@ def explained(error: Exception, timeout: int) -> str:
         return f"cannot be reached: {cause}. Check the address, and that the server is running."
     if status in (408, StatusCode.DEADLINE_EXCEEDED) or isinstance(source, TimeoutException):
         what = f"did not finish in {timeout} seconds. Raise the Qdrant option `timeout`"
-    elif may_pass(error):
+    elif is_temporary(error):
         what = f"stayed too busy: {cause}. Try again later, or raise its rate limit"
     else:
         what = f"failed: {cause}"

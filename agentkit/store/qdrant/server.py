@@ -1,6 +1,7 @@
 """Requests to the server: kept under its size limit, and sent again while it is busy."""
 
 import copy
+import itertools
 import math
 import os
 import re
@@ -12,10 +13,10 @@ from typing import Any, TypeVar
 from urllib.parse import urlsplit
 
 from qdrant_client import QdrantClient, models
-from tenacity import Retrying, retry_if_exception, stop_after_attempt, stop_before_delay
 
+from agentkit.common.batching import batches
+from agentkit.common.retrying import with_retries
 from agentkit.errors import StoreError, UsageError
-from agentkit.store.batching import batches
 from agentkit.store.qdrant import failures
 
 # The server's default `max_request_size_mb`, which local mode does not enforce.
@@ -24,7 +25,6 @@ _BATCH_BYTES = 8 * 2**20
 _PAGE_POINTS = 256
 _LISTED_POINTS = 1024
 _TIMEOUT_SECONDS = 120
-_ATTEMPTS = 8
 # One replica orders all writes, which the lease depends on.
 _ORDERING = models.WriteOrdering.STRONG
 
@@ -97,20 +97,20 @@ class Server:
 
     def call(self, method: Callable[..., Reply], *arguments: Any, **options: Any) -> Reply:
         """Call a method of `QdrantClient`, waiting for a busy server for up to `timeout`."""
-        attempts = Retrying(
-            retry=retry_if_exception(failures.may_pass),
-            wait=failures.pause,
-            stop=stop_after_attempt(_ATTEMPTS) | stop_before_delay(self.timeout),
-            before=lambda state: self._guard() if state.attempt_number > 1 else None,
-            reraise=True,
-        )
+        tries = itertools.count()
+
+        def attempt() -> Reply:
+            if next(tries):
+                self._guard()
+            # By name, since a client that the user gave may be of a subclass.
+            reply: Reply = getattr(self._client(), method.__name__)(*arguments, **options)
+            return reply
+
         try:
             with self._turn:
-                # By name, since a client that the user gave may be of a subclass.
-                reply: Reply = attempts(
-                    getattr(self._client(), method.__name__), *arguments, **options
+                return with_retries(
+                    attempt, failures.is_temporary, failures.asked_wait, seconds=self.timeout
                 )
-                return reply
         except failures.FAILURES as error:
             cause = failures.explained(error, self.timeout)
             raise StoreError(f"Qdrant at {self.location} {cause}") from error
@@ -128,7 +128,7 @@ class Server:
         only_if: models.Filter | None = None,
     ) -> None:
         """Write points, each given with an upper bound of its size as JSON."""
-        for batch in batches(points, lambda sized: _checked(sized[1]), _BATCH_BYTES):
+        for batch in batches(points, (lambda sized: _checked(sized[1]), _BATCH_BYTES)):
             sent = [point for point, _ in batch]
             self.ask(QdrantClient.upsert, part, sent, ordering=_ORDERING, update_filter=only_if)
 
@@ -172,7 +172,9 @@ class Server:
     def query(
         self, part: str, requests: Sequence[models.QueryRequest]
     ) -> list[list[models.ScoredPoint]]:
-        sized = batches(requests, lambda each: _checked(len(each.model_dump_json())), _BATCH_BYTES)
+        sized = batches(
+            requests, (lambda each: _checked(len(each.model_dump_json())), _BATCH_BYTES)
+        )
         return [
             reply.points
             for batch in sized

@@ -84,7 +84,7 @@ def test_madqa_splits(madqa_copy):
 
 @pytest.fixture
 def no_waiting(monkeypatch):
-    monkeypatch.setattr(pdfs._download.retry, "sleep", lambda _: None)
+    monkeypatch.setattr("time.sleep", lambda _: None)
 
 
 @pytest.mark.parametrize("faults", [["cut"] * 3, [404], ["html"]])
