@@ -119,7 +119,7 @@ def main():
             [document], revision = view.load([described.id]), f"{number:032x}"
             upload(shards["documents"], [points.head_point(document, revision, 1, 1000.0)])
             upload(shards["contents"], points.content_points(document, revision))
-            upload(shards["sentences"], points.sentence_points(document, revision))
+            upload(shards["sentences"], points.vector_points("sentences", document, revision))
             if (vectors := view.page_vectors(described.id)) is not None:
                 head = layout.Head(described, revision, 0, 1, 0, None, labels_of(described))
                 upload(shards["pages"], points.page_points(head, 0, vectors))

@@ -4,7 +4,7 @@ import json
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 from functools import cache
-from itertools import chain, islice
+from itertools import islice
 from pathlib import Path
 from typing import Any, ClassVar
 from weakref import WeakKeyDictionary
@@ -124,8 +124,8 @@ def gather(view: View, query: str, vector: Vectors, hits: Iterator[PageHit]) -> 
     """Take the leading `hits`, and add the pages of the nearest pictures."""
     [nearest] = view.by_picture_vectors(vector[None], _NEAREST)
     leading = list(islice(hits, _POOL))
-    names = dict.fromkeys(each.document for each in chain(leading, nearest))
-    documents = {each.info.id: each for each in view.load(list(names))}
+    names = {hit.document for hit in leading} | {match.document for match in nearest}
+    documents = {each.info.id: each for each in view.load(sorted(names))}
     pages = {(documents[hit.document].info.content_hash, hit.page): hit for hit in leading}
     pooled = list(leading)
     for name, position, _ in nearest:

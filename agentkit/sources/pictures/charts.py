@@ -195,7 +195,7 @@ def _pair(names: list[_Label], values: list[_Label], along: str) -> dict[_Label,
     edges = ("y",) if along == "x" else ("left", "right", "x")
     runs = [sorted(map(len, _aligned(list(offsets), edge, edge))) for edge in edges]
     tabular = max(sum(lengths[-len(pattern) :]) for lengths in runs) > 0.75 * len(offsets)
-    if tabular or max(*strays, abs(np.mean(pattern))) > 0.6 * size:
+    if tabular or max(*strays, abs(sum(pattern)) / len(pattern)) > 0.6 * size:
         return {}
     return {
         name: sorted(paired[name], key=lambda v: (round(offsets[v] / size), -v.y * (along == "x")))

@@ -38,7 +38,8 @@ class PictureFile:
     """
 
     def __init__(self, path: Path, **options: Any) -> None:
-        self._path, self._options = path, options | {"hidden": True}
+        self._path = path
+        self._options: dict[str, Any] = {**options, "hidden": True}
         self._embedded: Mapping[str, EmbeddedPicture] | None = None
 
     def draw(self, picture: Picture, max_pixels: int = MAX_PAGE_PIXELS) -> Image.Image:
