@@ -182,8 +182,11 @@ def main():
             "of its adjacent pairs of words that are adjacent in ours. The other reader is "
             "pdftotext for PDFs, LibreOffice for Office files and web pages, and the file itself "
             "for plain text. It is no ground truth: it keeps page numbers, running headers, menus "
-            "and markup, which we drop, and misses scans and speakers' notes, which we read.",
-            "command": "python evals/reader_agreement.py FOLDER... --save",
+            "and markup, which we drop, and misses scans and speakers' notes, which we read. "
+            "Dates are spelt differently in sheets. The files are the labelled sets' and documents "
+            f"from Debian's packages, up to {options.most} of each type. They were also used to "
+            "find faults, so other files may agree less.",
+            "command": f"python evals/reader_agreement.py FOLDER... --most {options.most} --save",
             "columns": columns,
             "rows": rows,
         }

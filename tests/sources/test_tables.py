@@ -119,6 +119,8 @@ def test_any_grid_keeps_every_cell_and_the_rules(grid, sheet):
     [
         ("City,Country/Lyon,France", 2),
         ("Name,Desk/Ann,North", 2),
+        ("/Tree,Leaf/Oak,Lobed", 2),
+        ("Cy,Audit/Di,Support", 1),
         ("Cy,Sales/Di,Audit", 1),
         ("Cy,Audit/Di,Legal", 1),
         ("Cy,cy@example.com/Di,di@example.com", 1),

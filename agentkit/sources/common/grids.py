@@ -23,6 +23,17 @@ _CLOSING = frozenset([")", "%", ")%", "%)"])
 _SIGNS = _OPENING | _CLOSING
 _NOT_IN_A_NAME = re.compile(r"[\d@]|\.\w")
 _COMPARED_ROWS = 30
+# Words that often name a column, and seldom fill one.
+_COLUMN_NAMES = frozenset(
+    "account action address answer area author brand building capital category city class client "  # noqa: SIM905
+    "code color colour comment company contact country course currency customer date day "
+    "definition department description device employee event feature field floor id item key kind "
+    "language level location meaning method model month name note notes option owner part person "
+    "phase place priority product project question reason region responsible result role room "
+    "service setting site size source species stage state status step subject supplier system task "
+    "team term title tool topic town type unit user value vendor version "
+    "abteilung land ort stadt typ nom pays ville nombre ciudad país tipo nome città paese".split()
+)
 
 
 @dataclass(slots=True)
@@ -101,7 +112,7 @@ def _table_starts(region: Region) -> Iterator[int]:
         if (
             titled
             or _opens_table(rows, top, before)
-            or (top == index and _names_words(rows, start, top))
+            or (top == index and _names_words(region, start, top))
         ):
             yield (start := index)
 
@@ -127,22 +138,29 @@ def _opens_table(rows: list[list[str]], index: int, before: list[list[str]]) -> 
     return filled(row) == filled(below) and (wider or uniform)
 
 
-def _names_words(rows: list[list[str]], start: int, index: int) -> bool:
-    """Whether a row of short names opens rows that share no value with the table above."""
-    row, above = rows[index], rows[max(start + 1, index - _COMPARED_ROWS) : index]
+def _names_words(region: Region, start: int, index: int) -> bool:
+    """Whether a row after a gap is the header of a second table that holds only words.
+
+    Nothing but its words may tell it from a record that follows a stray empty row.
+    """
+    rows, places = region.rows, region.places
+    row, below = rows[index], rows[index + 1 : index + 1 + _COMPARED_ROWS]
+    above = rows[max(start + 1, index - _COMPARED_ROWS) : index]
     named = all(0 < len(cell.split()) <= 3 and not _NOT_IN_A_NAME.search(cell) for cell in row)
-    if not named or len(set(row)) < len(row) or len(row) != len(rows[index + 1]):
+    known = {pair for one in above for pair in enumerate(one)}
+    if not named or len(set(row)) < len(row) or not known.isdisjoint(enumerate(row)):
         return False
-    # A table whose header is set apart would set the next one's apart too.
-    if stands_out(rows, start):
-        return False
-    known = {pair for one in above for pair in enumerate(one) if pair[1]}
-    below = {
-        pair for one in rows[index + 1 : index + 1 + _COMPARED_ROWS] for pair in enumerate(one)
-    }
-    shared = {column for column, _ in known & below}
+    names = _COLUMN_NAMES | {cell.casefold() for cell in rows[start]}
+    usual = sum(not names.isdisjoint(re.split(r"[\s_]+", cell.casefold())) for cell in row)
     # Two tables may well list the same things in their first columns.
-    return known.isdisjoint(enumerate(row)) and shared <= {0}
+    repeats = any(pair in known for one in below for pair in enumerate(one) if all(pair))
+    cases = [_letter_case(one) for one in (row, rows[start], below[0])]
+    set_apart = places[index] - places[index - 1] > 2 or cases[0] == cases[1] != cases[2]
+    return usual == len(row) or (not repeats and (set_apart or 2 * usual >= len(row)))
+
+
+def _letter_case(row: list[str]) -> tuple[bool, bool]:
+    return "".join(row).isupper(), "".join(row).islower()
 
 
 def _side_by_side(region: Region) -> Iterator[Region]:

@@ -9,7 +9,7 @@ from lxml import etree
 from agentkit.sources.common.builder import RAISED, Builder
 from agentkit.sources.common.equations import linear
 from agentkit.sources.common.packages import Element
-from agentkit.sources.common.symbols import from_symbol_font
+from agentkit.sources.common.symbols import from_symbol_font, is_symbol_font
 from agentkit.sources.common.unseen import HIDDEN, STRUCK
 from agentkit.sources.office.number_formats import show_number
 
@@ -62,12 +62,13 @@ def apply_run_formats(root: Element, left_out: Counter[str]) -> None:
                 text.text = ""
             elif text.text:
                 fonts = {font.tag: font.get("typeface", "") for font in settings}
+                shown = from_symbol_font(text.text, fonts.get(f"{_A}latin", ""))
                 # The symbol font serves only for characters of the private use area.
-                symbols = fonts.get(f"{_A}sym", "")
-                shown = "".join(
-                    from_symbol_font(letter, symbols) if letter >= "\uf000" else letter
-                    for letter in from_symbol_font(text.text, fonts.get(f"{_A}latin", ""))
-                )
+                if is_symbol_font(symbols := fonts.get(f"{_A}sym", "")):
+                    shown = "".join(
+                        from_symbol_font(letter, symbols) if letter >= "\uf000" else letter
+                        for letter in shown
+                    )
                 text.text = RAISED * (raised and not was_raised) + shown
             was_struck, was_raised = struck, raised
 
