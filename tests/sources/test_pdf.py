@@ -309,6 +309,25 @@ def test_ticks_and_values_stand_beside_their_printed_labels(tmp_path):
     assert box == pytest.approx((130, 250, 250, 266), abs=2)
 
 
+def test_a_grid_of_ticks_is_a_table_but_a_list_of_answers_is_not(tmp_path):
+    canvas = Canvas(str(tmp_path / "a.pdf"))
+    canvas.drawString(72, 720, "Check")
+    for row, (check, label) in enumerate([("Exits", "Site"), ("Alarm", "Town"), ("Lift", "Rep")]):
+        canvas.drawString(72, 700 - 20 * row, check)
+        for column in (0, 1):
+            place = {"x": 200 + 50 * column, "y": 697 - 20 * row, "size": 12}
+            canvas.acroForm.checkbox(name=f"{row}{column}", checked=row % 2 == column, **place)
+        canvas.drawString(72, 500 - 20 * row, label)
+        canvas.acroForm.textfield(name=f"T{row}", value="Ely", x=200, y=496 - 20 * row, height=16)
+    canvas.drawString(200, 720, "Yes")
+    canvas.drawString(250, 720, "No")
+    canvas.save()
+    assert texts(read_file(tmp_path / "a.pdf")) == [
+        *("| Check | Yes | No |", "| Exits | ☒ | ☐ |", "| Alarm | ☐ | ☒ |", "| Lift | ☒ | ☐ |"),
+        *("Site: Ely", "Town: Ely", "Rep: Ely"),
+    ]
+
+
 def test_a_scans_narrow_columns_are_read_in_turn_past_what_crosses_them(tmp_path):
     columns = [
         "The ferry will stop running for two weeks in March while its engine is taken out and "

@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 from agentkit.sources.paged.layout import TICKS, Box, Line, Word
 
-# In ems: how far a label may be from its box.
+# In ems: how far a caption may be from its box.
 _NEAR = 2.5
 
 
@@ -36,7 +36,13 @@ def place_fields(lines: list[Line], fields: Sequence[Field], start: int) -> None
         size = min(max(bottom - top, 6), 10)
         word = Word(field.value, left, right, bottom, size, False, index, index + 1)
         level = [one for one in printed if top < one[0].baseline - 0.3 * one[0].size < bottom]
-        if not _place_beside(field, word, level):
+        # Fields side by side, with no words between them, are the cells of a table.
+        is_cell = any(
+            not any(min(left, x) < one.left < max(left, x) for one, _ in level)
+            for x, y, _, y_end in (other.box for other in fields)
+            if x != left and top < (y + y_end) / 2 < bottom
+        )
+        if not _place_beside(field, word, level, is_cell):
             _place_apart(field, word, printed, lines)
     # Files often store the options apart from their question.
     options = [line for line in lines if line.text[0] in TICKS and line.is_placed]
@@ -56,7 +62,7 @@ def place_fields(lines: list[Line], fields: Sequence[Field], start: int) -> None
             lines.insert(at, option)
 
 
-def _place_beside(field: Field, word: Word, level: list[tuple[Word, Line]]) -> bool:
+def _place_beside(field: Field, word: Word, level: list[tuple[Word, Line]], is_cell: bool) -> bool:
     """A value follows its label. A tick goes before or after the nearest words."""
     is_tick = field.value in TICKS
     gaps = [
@@ -67,12 +73,11 @@ def _place_beside(field: Field, word: Word, level: list[tuple[Word, Line]]) -> b
     ]
     if not gaps:
         return False
-    gap, nearest = min(gaps)
-    label, line = level[nearest]
+    label, line = level[min(gaps)[1]]
     # Typed text may as well be a remark in the margin.
     if not field.name and not label.text.endswith((":", "_")):
         return False
-    if label.left < word.left and gap < _NEAR * label.size and label.text[-1].isalpha():
+    if label.left < word.left and not is_cell and label.text[-1].isalpha():
         follows = any(one.left > word.left for one in line.words)
         if label in line.words and (is_tick or not follows or label.text[0].isupper()):
             line.words[line.words.index(label)] = label._replace(text=f"{label.text}:")
@@ -88,7 +93,7 @@ def _place_beside(field: Field, word: Word, level: list[tuple[Word, Line]]) -> b
         one.left + one.right < word.left + word.right or one.left < word.left - 1 for one in words
     )
     words.insert(at, word._replace(baseline=label.baseline, size=label.size))
-    line.words, line.text, line.label = words, " ".join(one.text for one in words), True
+    line.words, line.text, line.label = words, " ".join(one.text for one in words), not is_cell
     line.left, line.right = min(line.left, word.left), max(line.right, word.right)
     return True
 

@@ -140,9 +140,16 @@ class TextLayer:
         return indices
 
     def _main_direction(self) -> Frame:
-        sample = range(0, len(self.characters), len(self.characters) // 9 + 1)
-        _, directions = self.settings([at for at in sample if self.characters[at] > " "])
-        counts = Counter(Frame(round(cos), round(sin)) for cos, sin in directions.tolist())
+        angle = math.radians(self._rotation)
+        upright = Frame(round(math.cos(angle)), round(math.sin(angle)))
+        for size in (9, 90):
+            sample = range(0, len(self.characters), len(self.characters) // size + 1)
+            _, directions = self.settings([at for at in sample if self.characters[at] > " "])
+            counts = Counter(Frame(round(cos), round(sin)) for cos, sin in directions.tolist())
+            if counts[upright] > counts.total() / 2:
+                return upright
+        # Turned headers may have more letters than the table under them.
+        counts[upright] *= 4
         return next((way for way, _ in counts.most_common() if math.hypot(*way) == 1), _UPRIGHT)
 
     def _font_name(self, font: int) -> bytes:

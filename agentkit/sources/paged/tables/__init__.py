@@ -27,6 +27,8 @@ def find_tables(lines: list[Line], drawing: Drawing) -> list[Line | PageTable]:
     page = _Page(lines, drawing)
     frames = page.take_ruled_tables()
     level = [line for line in page.parts() if isinstance(line, Line) and line.is_placed]
+    # A form's labels and answers line up too, but its first answer is no header.
+    level = [line for line in level if not line.label]
     for flow in _join_framed(list(split_flows(level)), frames):
         words = _level_words(flow) + page.turned_names()
         for rows in find_regions(make_rows(words, page.ruling.upright), page.ruling):
@@ -95,7 +97,7 @@ class _Page:
     def mark_lines(self) -> None:
         """Keeps what lined up, and is no table, from passing for headings or running text."""
         for line in self._lines if self._labels or self._last_figures else ():
-            line.label = any(word.start in self._labels for word in line.words)
+            line.label |= any(word.start in self._labels for word in line.words)
             line.closed = line.words[-1].start in self._last_figures
 
     def parts(self) -> list[Line | PageTable]:
