@@ -1,140 +1,134 @@
-"""How often the claim check flags right and wrong answers.
+"""How often the claim check confirms right and wrong answers, and calls them wrong.
 
-    python evals/claim_support.py DATA [--tuning] [--show] [--entailment NAME]
+    python evals/claim_support.py DATA ANSWERS.jsonl [--tuning] [--show] [--models NAME ...]
 
-DATA holds `wice`, `clapnq`, `fetaqa` and `tat-qa`. Each set is halved by a checksum of its ids.
-Rules and thresholds were chosen on the halves that `--tuning` prints; the others are reported.
+DATA holds `wice`, which is halved by a checksum of its ids. A line of ANSWERS has a Markdown
+`document` and its file's `name`, a `question`, an `answer` with markers [1], [2], the sentence or
+row that each has `cited`, and whether it is `right`. The check was developed on the half that
+`--tuning` prints, with `evals/claims/tuning.toml` and another file of answers; a run without it
+is reported.
 """
 
 import argparse
 import json
-import random
 import re
 import tempfile
-import time
 import tomllib
 from collections import defaultdict
 from pathlib import Path
 from typing import NamedTuple
 from zlib import crc32
 
-from agentkit import Index
-from agentkit.agent.checking.citations import judge_answer
+from agentkit import Index, check_citations, create_tools
+from agentkit.agent.checking.entailment import DEFAULT_MODEL
 from agentkit.results.answer import FAILED_SUPPORT, Passage
+from agentkit.tools.artifacts import passages_in
 
 HERE = Path(__file__).parent
-METHOD = """\
-The share of answers in which a citation is flagged, in percent. Lower is better for right and
-supported answers, and higher for the others. None of these answers chose a rule or a threshold.
+METHOD = f"""\
+The share of answers, in percent, in which every checked citation is `supported` or `computed`, and
+the share in which one is wrong. The rest are `unconfirmed`. The entailment model is
+{DEFAULT_MODEL}. None of these answers chose a model, a rule or a threshold.
 
-WiCE (Kamoi and others, 2023), CLAPnq (Rosenthal and others, 2025), FeTaQA (Nan and others, 2022)
-and TAT-QA (Zhu and others, 2021) were labelled by people. Each was halved, and this half was left
-out. WiCE counts only `support`; the other rows count false quotations too. A TAT-QA answer is a
-bare figure that cites its whole table, and the altered one is 8 to 40 percent off. The written
-answers, in `evals/claims/reported.toml`, are model-written and model-labelled. The same model wrote
-the check, so they may suit it better than other models' answers do. Three earlier sets of that
-size had 9.5, 6.7 and 7.7 percent false alarms before each was used to mend the rules.\
+The answers about documents are model-written and model-labelled, by a model that had not seen the
+check. They hold prose, lists, tables and fragments, and cite passages as `read_document` returns
+them. Each wrong one differs from a right one in one thing, such as a role, subject, year, unit,
+bound or sign, or states a plan as a fact. WiCE (Kamoi and others, 2023) was labelled by people.
+It was halved, and this half was left out. Its rows count only `support`, and not whether
+quotation marks are exact.\
 """
 
 
 class Case(NamedTuple):
-    """The answer cites its passages as {0}, {1} and so on."""
-
     group: str
     question: str
     answer: str
-    passages: list[str]
-    title: str = ""
+    shown: list[Passage]
 
 
-def half(path, tuning):
-    rows = map(json.loads, path.read_text(encoding="utf-8").splitlines())
-    return [row for row in rows if (crc32(row["id"].encode()) % 2 == 0) == tuning]
-
-
-def written(tuning):
-    path = HERE / "claims" / ("tuning.toml" if tuning else "reported.toml")
-    for case in tomllib.loads(path.read_text(encoding="utf-8"))["cases"]:
-        for label in ("right", "wrong"):
-            for question, answer in case.get(label, ()):
-                yield Case(f"Written, {label}", question, answer, case["passages"], case["title"])
-
-
-def public(data, tuning):
-    for row in half(data / "wice/claims.jsonl", tuning):
-        label = row["label"].replace("_", " ")
-        passages = ["\n".join(row["passage"])]
-        yield Case(f"WiCE, {label}", "", row["claim"] + " {0}", passages, row["subject"])
-    lines = (data / "clapnq/corpus.jsonl").read_text(encoding="utf-8").splitlines()
-    corpus = {row["id"]: row for row in map(json.loads, lines)}
-    for row in half(data / "clapnq/questions.jsonl", tuning):
-        source, answer = corpus[row["documents"][0]], row["answers"][0] + "\nSource: {0}"
-        yield Case("CLAPnq, right", row["question"], answer, [source["text"]], source["title"])
-    for row in half(data / "fetaqa/questions.jsonl", tuning):
-        table = (data / "fetaqa/corpus" / row["documents"][0]).read_text(encoding="utf-8")
-        yield Case("FeTaQA, right", row["question"], row["answers"][0] + " {0}", [table])
-    chance = random.Random(0)
-    for row in half(data / "tat-qa/questions.jsonl", tuning):
-        if row["type"] != "arithmetic":
-            continue
-        text = (data / "tat-qa/corpus" / row["documents"][0]).read_text(encoding="utf-8")
-        at = row["evidence_groups"][0][0]["start"]
-        table = text[text.rfind("\n\n", 0, at) + 2 :].partition("\n\n")[0]
-        number, _, scale = row["answers"][0].partition(" ")
-        places = len(number.partition(".")[2])
-        altered = float(number) * (1 + chance.choice((-1, 1)) * chance.uniform(0.08, 0.4))
-        for label, figure in (("right", number), ("altered", f"{altered:.{places}f}")):
-            if label == "right" or float(figure) != float(number):
-                answer = f"It is {figure} {scale} {{0}}."
-                yield Case(f"TAT-QA arithmetic, {label}", row["question"], answer, [table])
-
-
-def faults(case, index, checker):
+def citing(group, question, answer, texts, title):
+    """The answer cites its passages as {0}, {1} and so on."""
     shown = [
-        Passage.at(document="source", text=text, title=case.title, start=10_000 * number)
-        for number, text in enumerate(case.passages)
+        Passage.at(document="a", text=text, title=title, start=10_000 * number)
+        for number, text in enumerate(texts)
     ]
-    text = re.sub(r"\{(\d)\}", lambda slot: f"[{shown[int(slot[1])].id}]", case.answer)
-    citations = judge_answer(text, shown, case.question, index, checker)
-    # WiCE labels whether a claim follows, and not whether its quotation marks are exact.
-    if case.group.startswith("WiCE"):
-        return [citation.reason for citation in citations if citation.support in FAILED_SUPPORT]
-    return [citation.remark for citation in citations if citation.wrong and citation.document]
+    answer = re.sub(r"\{(\d)\}", lambda slot: f"[{shown[int(slot[1])].id}]", answer)
+    return Case(group, question, answer, shown)
+
+
+def about_passages():
+    for case in tomllib.loads((HERE / "claims/tuning.toml").read_text(encoding="utf-8"))["cases"]:
+        for label in ("right", "wrong"):
+            for pair in case.get(label, ()):
+                yield citing(f"About passages, {label}", *pair, case["passages"], case["title"])
+
+
+def about_documents(path):
+    rows = list(map(json.loads, path.read_text(encoding="utf-8").splitlines()))
+    with tempfile.TemporaryDirectory() as temp, Index(Path(temp, "i"), preset="keyword") as index:
+        (folder := Path(temp, "documents")).mkdir()
+        for row in rows:
+            (folder / row["name"]).write_text(row["document"], encoding="utf-8")
+        index.add(folder, progress=False)
+        [read] = create_tools(index, names=["read_document"])
+        for row in rows:
+            call = {"type": "tool_call", "id": "1", "name": read.name}
+            shown = passages_in(read.invoke(call | {"args": {"document": row["name"]}}))
+            answer = row["answer"]
+            for number, words in enumerate(row["cited"], 1):
+                start = row["document"].index(words) + len(words) // 2
+                passage = next(each for each in shown if start < each.end)
+                answer = answer.replace(f"[{number}]", f"[{passage.id}]")
+            label = "right" if row["right"] else "wrong"
+            yield Case(f"About documents, {label}", row["question"], answer, shown)
+
+
+def wice(data, tuning):
+    lines = (data / "wice/claims.jsonl").read_text(encoding="utf-8").splitlines()
+    for row in map(json.loads, lines):
+        if (crc32(row["id"].encode()) % 2 == 0) == tuning:
+            group, texts = "WiCE, " + row["label"].replace("_", " "), ["\n".join(row["passage"])]
+            yield citing(group, "", row["claim"] + " {0}", texts, row["subject"])
+
+
+def outcome(case, checker):
+    found = check_citations(case.answer, case.shown, question=case.question, checker=checker)
+    in_wice = case.group.startswith("WiCE")
+    if any(each.support in FAILED_SUPPORT if in_wice else each.wrong for each in found):
+        return "wrong", found
+    verdicts = {each.support for each in found} - {None}
+    return "confirmed" if verdicts and "unconfirmed" not in verdicts else "unconfirmed", found
 
 
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("data", type=Path)
+    parser.add_argument("answers", type=Path)
     parser.add_argument("--tuning", action="store_true")
-    parser.add_argument("--show", action="store_true", help="print each false alarm and miss")
-    parser.add_argument("--entailment", metavar="NAME", help="also measure this checker")
+    parser.add_argument("--show", action="store_true", help="print each false verdict")
+    parser.add_argument("--models", nargs="+", metavar="NAME", help="compare entailment models")
     options = parser.parse_args()
     groups = defaultdict(list)
-    for case in (*written(options.tuning), *public(options.data, options.tuning)):
+    cases = [*about_documents(options.answers), *wice(options.data, options.tuning)]
+    for case in (*cases, *(about_passages() if options.tuning else ())):
         groups[case.group].append(case)
-    with tempfile.TemporaryDirectory() as folder, Index(Path(folder, "index")) as index:
-        methods = {"`keyword` preset": (None, None), "Default": (index, None)}
-        if options.entailment:
-            methods[options.entailment] = (None, options.entailment)
-        rows, spent = [], defaultdict(float)
+    columns = ["Answers", "Count", "Confirmed", "Called wrong"]
+    for model in options.models or [None]:
+        rows = []
         for group, cases in sorted(groups.items()):
-            rows.append([group, len(cases)])
-            for name, method in methods.items():
-                started = time.process_time()
-                found = [faults(case, *method) for case in cases]
-                spent[name] += time.process_time() - started
-                rows[-1].append(round(100 * sum(map(bool, found)) / len(cases), 1))
-                right = group.endswith((", right", ", supported"))
-                for case, remarks in zip(cases, found, strict=True) if options.show else ():
-                    if bool(remarks) == right and "partially" not in group:
-                        print(f"{name}: {group}: {case.answer[:200]!r} {remarks}")
-    total = sum(map(len, groups.values()))
-    rows.append(["CPU ms an answer", total, *(round(1000 * s / total) for s in spent.values())])
-    columns = ["Answers", "Count", *methods]
-    print(*(" | ".join(map(str, row)) for row in (columns, *rows)), sep="\n")
-    if not options.tuning:
-        command = "python evals/claim_support.py DATA"
-        command += f" --entailment {options.entailment}" if options.entailment else ""
+            found = [outcome(case, model) for case in cases]
+            verdicts = [verdict for verdict, _ in found]
+            shares = (100 * verdicts.count(each) / len(cases) for each in ("confirmed", "wrong"))
+            rows.append([group, len(cases), *(round(share, 1) for share in shares)])
+            false = "wrong" if group.endswith((", right", ", supported")) else "confirmed"
+            for case, (verdict, citations) in zip(cases, found, strict=True):
+                if options.show and verdict == false:
+                    print(f"{group}: {case.answer[:200]!r} {[each.remark for each in citations]}")
+        print(
+            model or DEFAULT_MODEL, *(" | ".join(map(str, r)) for r in (columns, *rows)), sep="\n"
+        )
+    if not (options.tuning or options.models):
+        command = "python evals/claim_support.py DATA ANSWERS.jsonl"
         result = {"title": "Claim checks", "method": METHOD, "command": command}
         result |= {"columns": columns, "rows": rows}
         (HERE / "results/claim-checks.json").write_text(json.dumps(result, indent=2) + "\n")

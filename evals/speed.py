@@ -22,6 +22,7 @@ ROWS = {
     **dict.fromkeys(["text", "pdfs", "edit", "large_inputs"], "speed_indexing"),
     **dict.fromkeys(["ask", "models", "query", "large", "growth"], "speed_searching"),
     "interfaces": "speed_interfaces",
+    "claims": "speed_claims",
     **dict.fromkeys(["pictures", "picture_search"], "speed_pictures"),
     **dict.fromkeys(["exact", "pruned", "page_growth", "plaid"], "speed_pages"),
 }

@@ -58,8 +58,9 @@ class Agent(Runnable[AgentInput, Answer]):
         instructions: The system prompt.
         answer_schema: A pydantic model that the answer fills in, as `Answer.data`.
         require_citations: Whether citations are asked for, checked and repaired.
-        checker: Judges the wording of claims in place of the built-in check: an entailment model's
-            name, a chat model, or a function from pairs of source and claim to their support.
+        checker: Who judges the wording of claims. By default, a local entailment model. Give
+            another's name, a function from pairs of source and claim to their support, or False for
+            no model. A chat model judges what the default one leaves unconfirmed.
         last_turn: Whether a limit ends in a turn without tools, in which the model must answer.
         search_first: Whether to search before the first call. By default, for models without tools.
         tool_calls: "native", "prompted" (described in the prompt) or "none".
@@ -249,10 +250,10 @@ class Agent(Runnable[AgentInput, Answer]):
         turns, system = read_input(given)
         configurable = {} if context is None else {CONTEXT_KEY: context}
         allowed = resolve(self._scope, patch_config(config, configurable=configurable))
-        if after and self.model is None:
+        if self.model is None and (after or len(turns) > 1):
             raise UsageError("A follow-up question needs a model. Ask the whole question instead.")
         transcript = continued(after, allowed, self.index) if after else Transcript(allowed)
-        transcript.entries += turns if self.model else turns[-1:]
+        transcript.entries += turns
         question = transcript.questions[-1]
         if self.model is None and self.index is not None and not self._tools_chosen:
             answer = quote(self.index, question, filter=allowed, **self._search)
@@ -338,7 +339,7 @@ def search_agent_tool(
         "images": "none",
         "max_repairs": 1,
         # Only its choice of passages is passed on, so its wording is not worth a repair.
-        "checker": lambda pairs: ["supported"] * len(pairs),
+        "checker": False,
     }
     agent = Agent(index, model, max_searches=max_searches, **defaults | options)
     return as_search_tool(agent, max_searches)

@@ -2,7 +2,7 @@
 
 import json
 import logging
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from functools import partial
 from typing import Any, Literal, cast
@@ -56,6 +56,8 @@ class Caller:
     placement: Placement
     context_tokens: int
     narrator: Narrator | None
+    # Until it has, its server may be one that takes tools but leaves the calls in the text.
+    has_called_natively: bool = False
 
     def request_tokens(self, tools: Sequence[dict[str, Any]]) -> int:
         whole = self._overhead(tools) + self.run.transcript.tokens()
@@ -87,14 +89,30 @@ class Caller:
             logging.getLogger("agentkit").warning("The model is busy. Waiting %g seconds.", wait)
             yield Pause(wait)
 
+    def ask_checker(self, model: BaseChatModel, prompt: str) -> Work[AIMessage | Exception]:
+        """One call to the model that reviews claims. It is counted, but is no turn."""
+        (reply,) = yield Batch([Call(model, prompt)], self._timeout())
+        if isinstance(reply, Exception):
+            return (
+                TimeoutError("it did not answer in time") if isinstance(reply, OutOfTime) else reply
+            )
+        tokens = _tokens(reply, lambda: estimate_tokens(prompt))
+        yield from self.run.record(
+            Step(kind="check", turn=self.run.turns, text=reply.text, **tokens)
+        )
+        return cast(AIMessage, reply)
+
+    def _timeout(self) -> float | None:
+        limits = (self.run.seconds_left, self.run.budget.max_call_seconds)
+        return min((seconds for seconds in limits if seconds is not None), default=None)
+
     def _attempt(self, tools: Sequence[dict[str, Any]], last: bool) -> Work[AIMessage | Exception]:
-        left, limit = self.run.seconds_left, self.run.budget.max_call_seconds
-        timeout = min((seconds for seconds in (left, limit) if seconds is not None), default=None)
+        timeout, limit = self._timeout(), self.run.budget.max_call_seconds
         if self.narrator:
             yield from self.narrator.show("")
         (outcome,) = yield Batch([self._call(tools, last)], timeout)
         if isinstance(outcome, OutOfTime):
-            if timeout == left:
+            if timeout != limit:
                 raise outcome
             return TimeoutError(f"it did not answer within max_call_seconds, which is {limit:g}.")
         reply: AIMessage | Exception = _joined(outcome) if isinstance(outcome, list) else outcome
@@ -179,24 +197,23 @@ class Caller:
     def _record(self, message: AIMessage, tools: Sequence[dict[str, Any]]) -> Work[Reply]:
         run = self.run
         names = {*run.toolbox.tools, *(tool["function"]["name"] for tool in tools)}
-        reply = read_reply(message, names, len(run.transcript.entries))
-        # A reply from LangChain's cache may have a usage that holds nothing but its cost.
-        counted = (
-            message.usage_metadata if "input_tokens" in (message.usage_metadata or {}) else None
+        self.has_called_natively |= bool(message.tool_calls or message.invalid_tool_calls)
+        serial = len(run.transcript.entries)
+        reply = read_reply(message, names, serial, calls_in_text=not self.has_called_natively)
+        tokens = _tokens(message, lambda: self.request_tokens(tools))
+        yield from run.record(
+            Step(kind="model", turn=run.turns, text=reply.text, reasoning=reply.reasoning, **tokens)
         )
-        step = Step(
-            kind="model",
-            turn=run.turns,
-            text=reply.text,
-            reasoning=reply.reasoning,
-            input_tokens=counted["input_tokens"] if counted else self.request_tokens(tools),
-            output_tokens=counted["output_tokens"]
-            if counted
-            else estimate_tokens(message.text + str(message.tool_calls)),
-            estimated=not counted,
-        )
-        yield from run.record(step)
         return reply
+
+
+def _tokens(message: AIMessage, estimate_input: Callable[[], int]) -> dict[str, Any]:
+    """The fields of a `Step` that count a reply's tokens."""
+    # A reply from LangChain's cache may have a usage that holds nothing but its cost.
+    if (usage := message.usage_metadata) and "input_tokens" in usage:
+        return {"input_tokens": usage["input_tokens"], "output_tokens": usage["output_tokens"]}
+    written = estimate_tokens(message.text + str(message.tool_calls))
+    return {"input_tokens": estimate_input(), "output_tokens": written, "estimated": True}
 
 
 def _joined(chunks: list[Any]) -> AIMessage:

@@ -36,7 +36,7 @@ def finish_answer(
         if not citation.verified
         else f"What rests on citation {number} is {citation.support}. {citation.reason}"
         for number, citation in enumerate(citations, 1)
-        if citation.wrong or citation.image_only
+        if citation.wrong or citation.image_only or citation.support == "unconfirmed"
     ]
     return Answer(
         citations=citations, notes=[*notes, *flags], filter_digest=filter_digest(filter), **fields

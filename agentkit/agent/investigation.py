@@ -17,6 +17,11 @@ from agentkit.readable import ReadableIndex
 from agentkit.results.answer import Answer, AnswerUsage, Passage, Step
 from agentkit.search.validation import MAX_QUERY_CHARACTERS
 
+_QUESTIONS_SEARCHED = 5
+SUBJECT_UNSURE = (
+    "The search was made from the chat's last questions, and may have missed this one's subject."
+)
+
 
 @dataclass(slots=True, kw_only=True)
 class Investigation:
@@ -34,8 +39,8 @@ class Investigation:
 
     @property
     def asked(self) -> str:
-        """The question, after the one before it, which a follow-up may lean on."""
-        return " ".join(self.transcript.questions[-2:])[-MAX_QUERY_CHARACTERS:]
+        """The question, after those before it, any of which may name a follow-up's subject."""
+        return " ".join(self.transcript.questions[-_QUESTIONS_SEARCHED:])[-MAX_QUERY_CHARACTERS:]
 
     @property
     def searches(self) -> int:
@@ -60,7 +65,7 @@ class Investigation:
     def usage(self) -> AnswerUsage:
         steps = list(_with_inner(self.trace))
         return AnswerUsage(
-            model_calls=sum(step.kind == "model" for step in steps),
+            model_calls=sum(step.kind in ("model", "check") for step in steps),
             input_tokens=sum(step.input_tokens for step in steps),
             output_tokens=sum(step.output_tokens for step in steps),
             estimated=any(step.estimated for step in steps),
@@ -96,6 +101,8 @@ class Investigation:
         call = self.toolbox.search_call(self.asked)
         if call is None or self.searches_left <= 0:
             return False
+        if len(self.transcript.questions) > 1:
+            self.notes.append(SUBJECT_UNSURE)
         yield from self.call_tools([call], {})
         return True
 

@@ -10,10 +10,11 @@ from pydantic import BaseModel, ValidationError
 
 from agentkit.agent import prompts
 from agentkit.agent.caller import Caller, ContextTooSmall
-from agentkit.agent.checking.citations import cite_by_matching, judge_answer
-from agentkit.agent.checking.verdicts import Checker
+from agentkit.agent.checking.checkers import Checker
+from agentkit.agent.checking.citations import AnswerCheck, cite_by_matching
+from agentkit.agent.checking.review import Review
 from agentkit.agent.driver import OutOfTime, Work
-from agentkit.agent.investigation import Investigation
+from agentkit.agent.investigation import SUBJECT_UNSURE, Investigation
 from agentkit.agent.quoting import quoted
 from agentkit.agent.replies import Ending, Reply, loose_json
 from agentkit.errors import ServiceError, UsageError
@@ -71,7 +72,7 @@ class Loop:
     answer_schema: type[BaseModel] | None
     last_turn: bool
     search_first: bool
-    checker: Checker | None
+    checker: Checker
     # Set once a limit is reached. From then on the model can only answer.
     limit: StopReason | None = None
     malformed_turns: int = 0
@@ -114,7 +115,7 @@ class Loop:
             yield from self._call_tools(reply)
             return True
         try:
-            draft = self._draft(reply, final[0]["args"] if final else None)
+            draft = yield from self._draft(reply, final[0]["args"] if final else None)
         except _Malformed as fault:
             return (yield from self._hand_back(reply, str(fault)))
         return (yield from self._review(draft))
@@ -163,7 +164,7 @@ class Loop:
             # Left with its tools, a small model repeats one search until the budget ends.
             self.caller.tool_calls = "none"
 
-    def _draft(self, reply: Reply, arguments: dict[str, Any] | None) -> Draft:
+    def _draft(self, reply: Reply, arguments: dict[str, Any] | None) -> Work[Draft]:
         text, data = reply.text, None
         if self.answer_schema:
             given = loose_json(text) if arguments is None else arguments
@@ -180,19 +181,24 @@ class Loop:
         return Draft(
             text=text,
             data=data,
-            citations=self._checked(text) if self.require_citations else [],
+            citations=(yield from self._checked(text)) if self.require_citations else [],
             abstained=prompts.abstains(text),
             cut_off=reply.ending,
         )
 
-    def _checked(self, text: str) -> list[Citation]:
+    def _checked(self, text: str) -> Work[list[Citation]]:
         run = self.run
         shown = list(run.transcript.shown.values())
-        citations = judge_answer(text, shown, run.asked, run.index, self.checker)
         # What an abstention cites shows where the model looked, and is no claim.
         if prompts.abstains(text):
+            citations = AnswerCheck(text, shown, run.asked, Checker(None)).citations()
             return [c.model_copy(update={"support": None, "reason": None}) for c in citations]
-        return citations
+        outputs = (step.text for step in run.trace if step.kind == "tool")
+        check = AnswerCheck(text, shown, run.asked, self.checker, outputs)
+        reviewer = None if self._spent(reserve=False) == "token_budget" else self.checker.chat_model
+        if reviewer and (review := Review(check.rulings)).prompt:
+            review.accept((yield from self.caller.ask_checker(reviewer, review.prompt)))
+        return check.citations()
 
     def _hand_back(self, reply: Reply, fault: str) -> Work[bool]:
         self.malformed_turns += 1
@@ -249,7 +255,8 @@ class Loop:
         if draft is None:
             assert limit is not None
             may_quote = self.require_citations and not self.answer_schema and limit != "refused"
-            if may_quote and run.hits:
+            # Only a model can tell which hit is about a follow-up's subject.
+            if may_quote and run.hits and SUBJECT_UNSURE not in run.notes:
                 return run.answer(**quoted(run.hits, QUOTING_INSTEAD) | {"stop_reason": limit})
             return run.answer(text="", citations=[], stop_reason=limit, abstained=True)
         citations = draft.citations
@@ -275,7 +282,7 @@ class Loop:
         claim = draft.text
         for citation in draft.citations:
             claim = claim.replace(f"[{citation.id}]", "")
-        matched = cite_by_matching(claim, run.asked, hits, run.index)
+        matched = cite_by_matching(claim, run.asked, hits, self.checker)
         if matched[0].verified:
             run.notes.append(MATCHED)
         return matched

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 
 from langchain_core.messages import BaseMessage
 
-from agentkit.agent.replies import CALL_START, without_thoughts
+from agentkit.agent.replies import before_calls, without_thoughts
 from agentkit.results.answer import Token
 from agentkit.sources.common.decoding import whole_characters
 
@@ -34,7 +34,7 @@ class Narrator:
         def hear(chunk: BaseMessage) -> list[Token]:
             nonlocal heard
             heard += chunk.text
-            said = CALL_START.split(without_thoughts(heard), maxsplit=1)[0]
+            said = before_calls(without_thoughts(heard))
             return self.show(whole_characters(_UNDECIDED.sub("", said).rstrip()))
 
         return hear

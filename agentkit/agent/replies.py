@@ -12,10 +12,14 @@ from agentkit.sources.common.decoding import whole_characters
 
 # Where OpenAI-compatible servers put a model's thoughts.
 REASONING_FIELDS = ("reasoning_content", "reasoning", "reasoning_details")
-CALL_START = re.compile(r"<(?:[\w-]+:)?(?:tool_call>|function_calls>|function=|invoke name=)")
+_CALL_START = re.compile(r"<(?:[\w-]+:)?(?:tool_call>|function_calls>|function=|invoke name=)")
 
-# A chat template may open the thought itself, so that the reply holds only its end.
-_THOUGHT = re.compile(r"\A\s*(?:<think>(.*?)(?:</think>|\Z)|(.*?)</think>)", re.DOTALL)
+# Markup in code, in quotation marks or in a block quote is text that the answer shows.
+_QUOTED = re.compile(
+    r'```.*?(?:```|\Z)|(`+)[^`\n]+(?:\1|\Z)|“[^“”\n]*”|(?<![^\s(])"[^"\n]*"|^ *> [^\n]*',
+    re.DOTALL | re.MULTILINE,
+)
+_THOUGHT_END = re.compile("</think>")
 _TAGGED_CALL = re.compile(r"<tool_call>(.*?)(?:</tool_call>|\Z)", re.DOTALL)
 # As Qwen writes a call, as MiniMax does, and as GLM does.
 _XML_CALL = re.compile(
@@ -56,19 +60,26 @@ class Reply:
         return self.message.tool_calls
 
 
-def read_reply(message: AIMessage, tools: Collection[str], serial: int) -> Reply:
-    """`serial` differs for each reply of a conversation, and goes into the ids of new calls."""
+def read_reply(
+    message: AIMessage, tools: Collection[str], serial: int, *, calls_in_text: bool = True
+) -> Reply:
+    """`serial` differs for each reply of a conversation, and goes into the ids of new calls.
+
+    `calls_in_text` is false for a model that makes native calls, whose text is only text.
+    """
     thoughts = [str(block.get("reasoning", "")) for block in message.content_blocks]
     beside = (message.additional_kwargs.get(name) for name in REASONING_FIELDS)
     thoughts += (thought for thought in beside if isinstance(thought, str))
-    thoughts += map("".join, _THOUGHT.findall(message.text))
-    text = whole_characters(without_thoughts(message.text).strip())
+    # A server that sets the thoughts apart has left none in the text.
+    thought, text = ("", str(message.text)) if any(thoughts) else _split_thought(message.text)
+    thoughts.append(thought)
+    text = whole_characters(text.strip())
     changes: dict[str, Any] = {"invalid_tool_calls": []}
     found: list[tuple[str | None, str | None, object]] = [
         (call["id"], call["name"], call["args"])
         for call in (*message.tool_calls, *message.invalid_tool_calls)
     ]
-    if not found:
+    if calls_in_text and not found:
         text, written = _calls_in_text(text, tools)
         found = [(None, name, arguments) for name, arguments in written]
         if found:
@@ -105,7 +116,33 @@ def read_reply(message: AIMessage, tools: Collection[str], serial: int) -> Reply
 
 
 def without_thoughts(text: str) -> str:
-    return _THOUGHT.sub("", text).lstrip()
+    return _split_thought(text)[1].lstrip()
+
+
+def before_calls(text: str) -> str:
+    """The text up to the first tag that opens a call."""
+    start = _first_unquoted(_CALL_START, text)
+    return text[: start.start()] if start else text
+
+
+def _split_thought(text: str) -> tuple[str, str]:
+    """The thought, and the rest. A chat template may open the thought, so only its end shows."""
+    if text.lstrip().startswith("<think>"):
+        thought, _, rest = text.lstrip().removeprefix("<think>").partition("</think>")
+        return thought, rest
+    end = _first_unquoted(_THOUGHT_END, text)
+    # Within a sentence, the tag is a word of that sentence.
+    if not end or "<think>" in text[: end.start()] or _is_mid_sentence(text, end):
+        return "", text
+    return text[: end.start()], text[end.end() :]
+
+
+def _is_mid_sentence(text: str, tag: re.Match[str]) -> bool:
+    return re.search(r"[\w,] \Z", text[: tag.start()][-2:]) is not None
+
+
+def _first_unquoted(tag: re.Pattern[str], text: str) -> re.Match[str] | None:
+    return tag.search(_QUOTED.sub(lambda quoted: " " * len(quoted[0]), text))
 
 
 def _refusal(message: AIMessage) -> str:
@@ -137,15 +174,17 @@ def _calls_in_text(
     text: str, tools: Collection[str]
 ) -> tuple[str, list[tuple[str | None, object]]]:
     """Calls in XML or `<tool_call>` tags, or a reply that is only the JSON of a known call."""
+    said = before_calls(text)
+    written = text[len(said) :]
     in_xml: list[tuple[str | None, object]] = [
         (name or bare_name, _xml_arguments(inside or bare_inside))
-        for name, inside, bare_name, bare_inside in _XML_CALL.findall(text)
+        for name, inside, bare_name, bare_inside in _XML_CALL.findall(written)
     ]
     if in_xml:
-        return CALL_START.split(text)[0].strip(), in_xml
-    if tagged := _TAGGED_CALL.findall(text):
-        calls = [call for written in tagged for call in _calls_in_json(written)]
-        return _TAGGED_CALL.sub("", text).strip(), calls
+        return said.strip(), in_xml
+    if tagged := _TAGGED_CALL.findall(written):
+        calls = [call for each in tagged for call in _calls_in_json(each)]
+        return (said + _TAGGED_CALL.sub("", written)).strip(), calls
     calls = _calls_in_json(text)
     return ("", calls) if calls and all(name in tools for name, _ in calls) else (text, [])
 

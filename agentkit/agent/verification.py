@@ -23,6 +23,7 @@ Status = Literal[
     "wrong",
     "unreadable",
     "unverified",
+    "unconfirmed",
     "unsupported",
     "contradicted",
 ]
@@ -36,7 +37,7 @@ class Finding:
 
     @property
     def holds(self) -> bool:
-        return self.status in ("ok", "image")
+        return self.status in ("ok", "image", "unconfirmed")
 
 
 @dataclass(frozen=True, slots=True)
@@ -161,7 +162,7 @@ def _recheck(citation: Citation, answer: Answer, current: dict[str, _Current | s
             detail = f"An earlier release read this source. The passage now reads: {similar}"
             return Finding(citation, "wrong", detail)
     if unchanged and (in_place or (present and source.reader != sources.VERSION)):
-        if citation.support == "unsupported" or citation.support == "contradicted":
+        if citation.support in ("unconfirmed", "unsupported", "contradicted"):
             return Finding(citation, citation.support, citation.remark)
         weak = "It was only the nearest thing found, and may not be the answer."
         return Finding(citation, "ok", weak if citation.weak else citation.remark)

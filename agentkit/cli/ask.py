@@ -34,7 +34,7 @@ def ask(
     ] = None,
     checker: Annotated[
         str | None,
-        typer.Option(metavar="NAME", help="An entailment or chat model that checks the claims."),
+        typer.Option(metavar="NAME", help="An entailment or chat model to check claims, or none."),
     ] = None,
     html: Annotated[
         Path | None,
@@ -135,6 +135,8 @@ def _print_sources(answer: "Answer") -> None:
         say(one_line(f"{answer.model}: {outcome}, after {searches}."), style="dim")
         if wrong := sum(citation.wrong for citation in answer.citations):
             say(f"{counted(wrong, 'citation')} failed a check.", style="red")
+        if doubtful := sum(citation.verdict == "unconfirmed" for citation in answer.citations):
+            say(f"{counted(doubtful, 'citation')} could not be confirmed.", style="yellow")
 
 
 def _print_quote(answer: "Answer") -> None:
@@ -154,7 +156,8 @@ def _print_citation(number: int, citation: "Citation") -> None:
     say(f"\n[{number}] ", (one_line(citation.place), "cyan"), (_role(citation), "dim"))
     mark = citation.mark if citation.focus else None
     print_excerpt(lay_out(citation.quote, mark, citation.context), indent=4)
-    colour = "red" if citation.wrong else "green" if citation.support else "dim"
+    open_colour = "yellow" if citation.support else "dim"
+    colour = "red" if citation.wrong else "green" if citation.confirmed else open_colour
     say("    ", one_line(f"{citation.verdict.capitalize()}. {citation.remark}"), style=colour)
 
 

@@ -36,7 +36,8 @@ def verify(
 ) -> None:
     """Recheck a saved answer's quotes against the files. Exits with 1 unless all of them hold.
 
-    A citation whose claim was found unsupported or contradicted does not hold.
+    A citation whose claim was found unsupported or contradicted does not hold. One whose
+    claim is unconfirmed holds, and is shown as such.
     Give any --encoding, --password, --force-ocr or --ocr-language that indexing was given.
     """
     from agentkit.agent.verification import verify_answer
@@ -68,12 +69,16 @@ def verify(
         print_json({"ok": sound, "citations": rows})
     else:
         for number, finding in enumerate(findings, 1):
-            status = (finding.status, "green" if finding.holds else "red")
+            colour = "yellow" if finding.status == "unconfirmed" else "green"
+            status = (finding.status, colour if finding.holds else "red")
             say(f"[{number}] ", status, "  ", (one_line(finding.citation.place), "cyan"))
             if finding.detail:
                 say("    ", one_line(finding.detail))
-        held = sum(finding.holds for finding in findings)
+        doubtful = sum(finding.status == "unconfirmed" for finding in findings)
+        held = sum(finding.holds for finding in findings) - doubtful
         total = counted(len(findings), "citation")
         say(f"Confirmed {held} of {total}." if findings else "The answer cites nothing.")
+        if doubtful:
+            say(f"Quote in place, but claim unconfirmed: {doubtful}.", style="yellow")
     if not sound:
         raise typer.Exit(1)

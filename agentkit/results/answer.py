@@ -3,7 +3,7 @@
 import hashlib
 import re
 from collections.abc import Iterable, Iterator
-from typing import Any, Literal, Self
+from typing import Any, Literal, Self, get_args
 
 from pydantic import BaseModel, ConfigDict, Field, ValidationError
 
@@ -12,7 +12,8 @@ from agentkit.results.hits import Hit, Span, describe_place
 from agentkit.results.tabular import Rows, Tabular
 from agentkit.templates import render
 
-FORMAT = 1
+# Format 2 added the support "unconfirmed" and the step "check".
+FORMAT = 2
 
 WHOLE_ID_PATTERN = r"c\d[0-9a-f]{6}"
 # A citation id, or one that a model has altered: "c", then letters and digits, one a digit.
@@ -37,7 +38,10 @@ StopReason = Literal[
 ]
 
 # Whether a claim follows from what it cites. "computed": its figure is worked out from cited ones.
-Support = Literal["supported", "computed", "unsupported", "contradicted"]
+# "unconfirmed": it was checked, and neither confirmed nor found wrong.
+Support = Literal["supported", "computed", "unconfirmed", "unsupported", "contradicted"]
+# From best to worst.
+SUPPORT_ORDER: tuple[Support, ...] = get_args(Support)
 FAILED_SUPPORT = ("unsupported", "contradicted")
 
 
@@ -135,7 +139,7 @@ class Citation(_Record):
     `verified` means that the quote was shown to the model and stands at that place, and that the
     answer quotes it truly. Otherwise `problem` says why not. An id that was never shown has no
     `document`. `support` says whether the claims that cite it follow from what they cite, or is
-    None if none was checked; `reason` explains any but "supported".
+    None if none was checked; `reason` explains any but "supported". "unconfirmed" is not `wrong`.
     """
 
     id: str
@@ -167,7 +171,7 @@ class Citation(_Record):
             include={"id", "document", "page", "line", "time", "locator", "start", "end"}
         )
         if passage.image:
-            fields |= {"problem": "It rests on a page image alone, so no text was checked."}
+            fields |= {"problem": "It rests on an image alone, so no text was checked."}
         elif not passage.text:
             fields |= {"problem": "This page has no text."}
         return cls(
@@ -193,6 +197,11 @@ class Citation(_Record):
     def wrong(self) -> bool:
         """Whether a check failed: of the quote, or of a claim that rests on it."""
         return not (self.verified or self.image_only) or self.support in FAILED_SUPPORT
+
+    @property
+    def confirmed(self) -> bool:
+        """Whether the quote is verified, and every claim that rests on it was confirmed."""
+        return self.verified and self.support in ("supported", "computed")
 
     @property
     def verdict(self) -> str:
@@ -241,9 +250,9 @@ class AnswerUsage(_Record):
 
 
 class Step(_Record):
-    """A model's reply, a tool's result, a request for repair, or a trimming of old results."""
+    """A model's reply, a tool's result, a checker's reply, a request for repair, or a trimming."""
 
-    kind: Literal["model", "tool", "repair", "trim"]
+    kind: Literal["model", "tool", "check", "repair", "trim"]
     turn: int
     text: str = ""
     reasoning: str = ""

@@ -122,3 +122,37 @@ def test_calls_in_xml_are_read_after_a_thought_that_only_closes(written):
     assert [(c["name"], c["args"]) for c in reply.calls] == [
         ("find", {"query": "2024 rent", "k": "2"})
     ]
+
+
+@pytest.mark.parametrize("tool_calls", ["native", "prompted"])
+@pytest.mark.parametrize(
+    "text",
+    [
+        'Write `<invoke name="search_evidence">` there',
+        'Write:\n```xml\n<tool_call>{"name": "search_evidence"}</tool_call>\n```\nThat is all',
+        "The template closes with `</think>` before the reply",
+        "The template closes with </think> before the reply",
+    ],
+)
+def test_markup_that_an_answer_quotes_stays_text(index, tool_calls, text):
+    model = ScriptedChatModel(replies=[text])
+    agent = Agent(index, model, tool_calls=tool_calls, require_citations=False)
+    *events, answer = agent.stream(QUESTION, tokens=True)
+    assert (answer.text, answer.search_calls) == (text, 0)
+    assert "".join(event.text for event in events if isinstance(event, Token)) == text
+
+
+def test_the_text_of_a_model_that_calls_natively_holds_no_calls(index):
+    text = "Write <function=search_evidence> there."
+    model = ScriptedChatModel(replies=[SEARCH, text])
+    assert Agent(index, model, require_citations=False).ask(QUESTION).text == text
+
+
+def test_a_follow_up_keeps_its_subject_or_says_that_it_cannot(index):
+    chat = [("user", QUESTION), ("assistant", "$4,200."), ("user", "Sure?"), ("assistant", "Yes.")]
+    chat.append(("user", "And in 2026?"))
+    with pytest.raises(UsageError, match="needs a model"):
+        Agent(index).ask(chat)
+    answer = Agent(index, ScriptedChatModel(replies=[""]), search_first=True).ask(chat)
+    assert QUESTION in answer.trace[0].arguments["query"]
+    assert not answer.citations and any("subject" in note for note in answer.notes)

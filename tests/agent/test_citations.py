@@ -16,7 +16,7 @@ SHOWN = [RENT, NOTE]
 
 def verdicts(text):
     text = text.format(rent=RENT.id, note=NOTE.id, RENT=RENT.id.upper())
-    return [citation.verified for citation in check_citations(text, SHOWN)]
+    return [citation.verified for citation in check_citations(text, SHOWN, checker=False)]
 
 
 @pytest.mark.parametrize(
@@ -78,7 +78,7 @@ MARKINGS = [
 
 def holds(marking, words):
     text = marking.replace("WORDS", words).replace("ID", TERMS.id)
-    return check_citations(text, [TERMS])[0].verified
+    return check_citations(text, [TERMS], checker=False)[0].verified
 
 
 @pytest.mark.parametrize("marking", MARKINGS)
@@ -148,7 +148,7 @@ def test_a_quote_must_stand_in_the_index_and_within_the_filter(index):
 @given(st.lists(st.sampled_from([RENT.id, "c0000000", "1", *'[]() ",']) | st.text(max_size=3)))
 def test_only_a_shown_id_is_ever_verified_and_numbering_loses_no_text(parts):
     text = "".join(parts)
-    citations = check_citations(text, SHOWN)
+    citations = check_citations(text, SHOWN, checker=False)
     assert {citation.id for citation in citations if citation.verified} <= {RENT.id}
     answer = Answer(question="?", text=text, citations=citations, stop_reason="answered")
     restored = (citations[p - 1].id if isinstance(p, int) else p for p in answer.segments())
@@ -158,7 +158,10 @@ def test_only_a_shown_id_is_ever_verified_and_numbering_loses_no_text(parts):
 def test_an_invented_number_is_not_mistaken_for_a_real_citations_number():
     text = f"First [{RENT.id}], second [1]."
     answer = Answer(
-        question="?", text=text, citations=check_citations(text, SHOWN), stop_reason="answered"
+        question="?",
+        text=text,
+        citations=check_citations(text, SHOWN, checker=False),
+        stop_reason="answered",
     )
     assert answer.numbered_text == "First [1], second [2]."
 

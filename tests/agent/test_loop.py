@@ -234,7 +234,7 @@ def test_a_real_id_that_was_never_shown_is_flagged(index):
 
 @pytest.mark.parametrize(
     "wrong",
-    ["The rent is $4,900 [{0}].", 'It says "rent is due weekly" [{0}].', "Dogs bark [{0}]."],
+    ["The rent is $4,900 [{0}].", 'It says "rent is due weekly" [{0}].'],
 )
 def test_a_failed_check_goes_back_and_shows_if_it_stays(index, wrong):
     mended, requests = ask(index, SEARCH, wrong, CITED)
@@ -318,7 +318,7 @@ def test_a_result_larger_than_the_context_is_cut_and_its_end_cannot_be_cited(ind
     whole = call("read_document", document="acme/lease.md", length=9000)
     rent = ask(index, SEARCH, CITED)[0].citations[0].id
     answer, requests = ask(
-        index, whole, f"So [{{0}}] [{rent}].", context_tokens=2000, max_repairs=0
+        index, whole, f"So [{{0}}] [{rent}].", context_tokens=2300, max_repairs=0
     )
     assert requests[1].text.endswith(f"</document>\n{CUT}") and RENT not in requests[1].text
     assert [citation.verified for citation in answer.citations] == [True, False]

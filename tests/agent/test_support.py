@@ -1,15 +1,20 @@
 """Claims against the passages that they cite. The labels are a language model's."""
 
+import json
+
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
+from langchain_core.messages import AIMessage, ToolMessage
 
-from agentkit import Index, check_citations
-from agentkit.agent.checking.citations import judge_answer
+from agentkit import Agent, Answer, check_citations
+from agentkit.agent import answer_html
+from agentkit.agent.checking import support as judging
 from agentkit.agent.checking.figures import find_figures
-from agentkit.agent.scripted import ScriptedChatModel
-from agentkit.errors import ServiceError, UsageError
+from agentkit.agent.scripted import ScriptedChatModel, call
+from agentkit.errors import ModelError, UsageError
 from agentkit.results.answer import Passage
+from tests.support.customers import ACME, QUESTION
 
 RENT = "The monthly rent is $4,200."
 FEES = "The monthly rent is $4,200. The deposit is $900. A late fee of $75 applies after 5 days."
@@ -23,10 +28,8 @@ ACCOUNTS = """(In millions, except per share)
 | Purchases of equipment | (1,577) | (1,373) |
 | Other income | (45) | 12 |
 | Earnings per share | 8.89 | 7.93 |"""
-BALANCE = """| $ million | 2023 | 2022 |
-| Inventories | 2,100 | 1,900 |
-| Total current assets | 5,308 | 5,120 |
-| Total current liabilities | 4,476 | 4,801 |"""
+DOSE = "The adult dose is 500 mg every 8 hours. Do not exceed 1,500 mg in 24 hours."
+REQUESTS = "| Package | Status |\n|---|---|\n| Tidewater | denied |\n| Larkspur | approved |"
 
 
 def judged(source, answer, question="", **options):
@@ -42,215 +45,184 @@ def support(*arguments, **options):
     return judged(*arguments, **options)[0].support
 
 
+def lenient(pairs):
+    return ["supported"] * len(pairs)
+
+
 @pytest.mark.parametrize(
-    ("source", "answer"),
+    ("source", "question", "right", "wrong"),
     [
-        (RENT, "Rent is **$4200** per month."),
-        (RENT, "It costs 4,200 US dollars a month (page 3, line 30)."),
-        (RENT, "The rent is about $4.2k."),
-        (RENT, "The rent is $4,200 {0}.\n**Confidence:** 80%"),
-        ("It fell by 11.4 points (9.1–13.7).", "It fell by 11.4 (9.1–13.7)."),
-        (RENT, "The rent is more than $4,000."),
-        (FEES, "1. Rent: $4,200\n2. Deposit: $900\n\nSource: {0}"),
-        (FEES, "If you pay more than five days late, you are charged a $75 late fee."),
-        (FEES, "| Item | Amount |\n|---|---|\n| Rent | $4,200 {0} |\n| Deposit | $900 {0} |"),
-        ("The fee is 12,50 EUR.", "The fee is €12.50."),
-        ("Die Miete beträgt 1.250 Euro und ist monatlich zu zahlen.", "The rent is €1,250."),
-        ("The notice period is three months.", "Die Frist beträgt 3 Monate."),
-        ("押金为三千元。", "押金是3000元。"),
-        ("Give ninety (90) days' notice.", "You must give a 90-day notice."),
-        ("The margin was -5%.", "The margin was negative 5 percent."),
-        ("Net result: -$3 million.", "The result was a loss of $3m."),
-        ("Revenue was $4,213 million.", "Revenue was $4.2 billion."),
-        ("Fees range from 5% to 10%.", "Fees are 5-10%."),
-        (TERM, "The lease ends on June 30, 2027."),
-        (TERM, "It runs from 2025-07-01 to 2027-06-30."),
-        ("Quiet hours begin at 22:00.", "Quiet hours start at 10 pm."),
-        (PETS, "No, you cannot keep pets in the flat."),
-        (PETS, "Pets are prohibited."),
-        (PETS, "No pets are permitted in the flat."),
-        ("Tenant may not sublet without consent.", "The tenant may sublet, but only with consent."),
-        ("The dose must not exceed 50 mg.", "The dose is at most 50 mg."),
-        ("Cats are allowed. Dogs are not allowed.", "Cats are allowed, but dogs aren't."),
+        (DOSE, "", "Adults take 500 mg every eight hours.", "The dose is 1,500 mg every 8 hours."),
+        (FEES, "What is the deposit?", "**$900**", "**$4,200**"),
+        (FEES, "", "1. Rent: $4,200\n2. Deposit: $900\n\nSource: {0}", "- Deposit: $75"),
+        (PETS, "Are pets allowed in the flat?", "No.", "Yes."),
+        (REQUESTS, "", "The Tidewater request was denied.", "Tidewater was approved."),
+        (TERM, "When does the lease end?", "On June 30, 2027.", "On 1 July 2025."),
+        ("Acme acquired Borden.", "Who bought Borden?", "Acme", "Borden"),
         (
-            "Bring a passport, a photo and the form.",
-            "Bring three things: passport, photo and form.",
+            ACCOUNTS,
+            "",
+            "| | 2022 | 2023 |\n|---|---|---|\n| Net sales | 31,657 | 32,765 |\n\n{0}",
+            "| | 2022 | 2023 |\n|---|---|---|\n| Net sales | 32,765 | 31,657 |\n\n{0}",
         ),
-        (ACCOUNTS, "Net sales were $32.8 billion in FY2023, up from $31.7 billion in FY22."),
-        (ACCOUNTS, "The company spent $1,577 million on equipment purchases in 2023."),
-        (ACCOUNTS, "Diluted EPS was $8.89 in 2023."),
-        (ACCOUNTS, "In 2023 and 2022, net sales were $32,765M and $31,657M, respectively."),
-        (ACCOUNTS, "| | 2022 | 2023 |\n|---|---|---|\n| Net sales | 31,657 | 32,765 |\n\n{0}"),
-    ],
-)
-def test_a_claim_that_its_source_makes_is_supported(source, answer):
-    assert support(source, answer) == "supported"
-
-
-@pytest.mark.parametrize(
-    ("source", "answer"),
-    [
-        (RENT, "That is $50,400 a year."),
-        (FEES, "You pay $5,100 in all on moving in."),
-        ("The notice period is 24 months.", "The notice period is two years."),
-        (TERM, "The lease runs for 2 years."),
-        (f"{TERM} Give notice 90 days before.", "Give notice by 1 April 2027."),
-        (ACCOUNTS, "Net sales grew 3.5% in 2023."),
-        (ACCOUNTS, "Net sales rose by $1,108 million."),
-        (ACCOUNTS, "The operating margin was 22.0% in 2023, against 24.3% in 2022."),
-        (ACCOUNTS, "The margin fell by 2.3 percentage points, from 24.3% to 22.0%."),
-        (ACCOUNTS, "Gross margin = (32,765 − 16,682) / 32,765 = 49.1%."),
-        (ACCOUNTS, "Gross margin, from net sales and cost of sales, was 49.1% in 2023."),
-        (ACCOUNTS, "Equipment purchases were 4.8% of net sales ($1,577M / $32,765M)."),
-        (BALANCE, "The current ratio was 1.19 in 2023, which is above 1."),
-        (BALANCE, "Working capital was $832 million (5,308 - 4,476)."),
-        (BALANCE, "Average inventories were $2,000 million."),
-        (BALANCE, "The quick ratio was 0.72 in 2023."),
-        (["Rent is $4,200.", "Rent was $4,000."], "Rent is $4,200 {0}, up 5% from $4,000 {1}."),
-    ],
-)
-def test_a_figure_that_follows_by_arithmetic_is_computed(source, answer):
-    citations = judged(source, answer)
-    assert "computed" in [c.support for c in citations] and not any(c.wrong for c in citations)
-
-
-@pytest.mark.parametrize(
-    ("source", "answer"),
-    [
-        (RENT, "The rent is €4,200."),
-        (RENT, "The rent is $4,200 per week."),
-        (RENT, "The rent is $42.00."),
-        (RENT, "The rent is $4,200 million."),
-        (RENT, "The rent is $4,200 {0}. The deposit is $900."),
-        (FEES, "The deposit is $4,200."),
-        (FEES, "The rent is $900 and the deposit is $4,200."),
-        (FEES, "The late fee applies after 5 weeks."),
-        ("The fee is 12,50 EUR.", "The fee is 1250 EUR."),
-        ("The margin was -5%.", "The margin was 5%."),
-        ("The margin was 5%.", "The margin was −5%."),
-        ("Revenue was $4.2 million.", "Revenue was $4.2bn."),
-        ("Revenue was two million euros.", "Revenue was two billion euros."),
-        ("The notice period is three months.", "Six months."),
-        ("La durée est de trois mois.", "La durée est de six mois."),
-        ("The board has nine members.", "The board has twelve members."),
-        ("It lasts eighteen (18) months.", "It lasts eighteen weeks."),
-        ("Emissions were 43 tonnes, 71% lower than before.", "Emissions were 71% higher."),
-        ("The dose is 50 mg.", "The dose is 50 g."),
-        (TERM, "The lease ends on 30 July 2027."),
-        (TERM, "The lease ends on 30 June 2025."),
-        (TERM, "The lease ends on 1 July 2025."),
-        (PETS, "Pets are allowed in the flat."),
-        (PETS, "Pets are permitted."),
-        (PETS, "Yes, pets are allowed.\n\nSee {0}."),
-        ("Pets are allowed in the flat.", "Pets aren't allowed."),
-        ("Smoking is prohibited on the roof.", "Smoking is allowed on the roof."),
-        ("It is unlawful to sublet the flat.", "It is lawful to sublet the flat."),
-        ("Landlord repairs the roof. Tenant repairs the doors.", "The tenant repairs the roof."),
-        ("| Tier 1 | €220 |\n| Tier 2 | €160 |", "In Tier 2 it is €220."),
-        ("The deposit is non-refundable.", "The deposit is refundable."),
-        ("Haustiere sind nicht erlaubt.", "Haustiere sind erlaubt."),
-        ("Revenue fell by 5% last year.", "Revenue rose by 5% last year."),
-        (ACCOUNTS, "Net sales were $32,765 million in 2022."),
-        (ACCOUNTS, "Net sales were $32,765 billion."),
-        (ACCOUNTS, "Operating income was $16,682 million."),
-        (ACCOUNTS, "Other income was $45 million in 2023."),
-        (ACCOUNTS, "Net sales fell 3.5% in 2023."),
-        (ACCOUNTS, "The margin was 7,207 / 32,765 = 28.0%."),
-        (ACCOUNTS, "| | 2022 | 2023 |\n|---|---|---|\n| Net sales | 32,765 | 31,657 |\n\n{0}"),
-    ],
-)
-def test_a_claim_that_its_source_denies_is_contradicted(source, answer):
-    assert support(source, answer) == "contradicted"
-
-
-@pytest.mark.parametrize(
-    ("source", "answer"),
-    [
-        (RENT, "The landlord must supply a free car."),
-        ("The landlord repairs the roof.", "The landlord must supply a free car."),
-        (RENT, "The notice period is 30 days."),
-        ("The firm has 30 employees.", "The firm charges $30."),
-        ("The tenant is Acme.", "The tenant is Zenith."),
-        ("The head office is in Lyon.", "Paris"),
-        ("The lease ends after the works.", "The lease ends in 2030."),
-        (ACCOUNTS, "Net sales grew 8.4% in 2023."),
-        (BALANCE, "The current ratio was 1.62 in 2023."),
-        ([RENT, PETS], "Pets are not allowed {0}. The rent is $4,200 {1}."),
-    ],
-)
-def test_a_claim_that_its_source_does_not_make_is_caught(source, answer):
-    assert all(citation.verified and citation.wrong for citation in judged(source, answer))
-
-
-@pytest.mark.parametrize(
-    ("source", "question", "answer", "wrong"),
-    [
-        (RENT, "Is the rent $9,000?", "Yes, the rent is $9,000.", True),
-        (RENT, "Is the rent $9,000?", "Yes.", True),
-        (RENT, "Is the rent over $9,000?", "Yes, it is over $9,000.", True),
+        (ACCOUNTS, "", "Net sales grew 3.5% in 2023.", "Net sales fell 3.5% in 2023."),
         (
-            RENT,
-            "Is the rent $9,000 a month?",
-            "The rent is $9,000 a month, or $108,000 a year.",
-            True,
+            "Acme plans to open a plant in Ohio in 2026.",
+            "",
+            "Acme intends to open an Ohio plant in 2026.",
+            "Acme opened a plant in Ohio in 2026.",
         ),
-        (RENT, "Is the rent $4,200?", "Yes.", False),
-        (RENT, "Is the rent $9,000?", "No, the rent is not $9,000; it is $4,200.", False),
-        (RENT, "Is it under $9,000?", "At $4,200, the rent is below $9,000.", False),
-        (RENT, "What do 3 months cost?", "3 months cost $12,600.", False),
         (
-            RENT,
-            "Rent at 5 Park Avenue in 2025?",
-            "In 2025, rent at 5 Park Avenue is $4,200.",
-            False,
+            "Leave at least 6 hours between doses.",
+            "",
+            "Wait at least six hours between doses.",
+            "Space them no more than six hours apart.",
         ),
-        (TERM, "Does the lease end in 2030?", "Yes, it ends in 2030.", True),
-        (ACCOUNTS, "Net sales in 2021?", "Net sales were $31,657 million in 2021.", True),
-        (PETS, "Are pets allowed?", "Yes.", True),
-        (PETS, "Are pets allowed?", "No.", False),
-        (RENT, "Are pets allowed?", "Pets are allowed.", True),
-        (RENT, "Rent and parking?", "Rent is $4,200. The lease does not mention parking.", False),
+        (
+            "Common side effects are drowsiness and dry mouth.",
+            "",
+            "It commonly causes sleepiness and a dry mouth.",
+            "It commonly causes sleepiness, nausea and a dry mouth.",
+        ),
     ],
 )
-def test_the_question_is_no_support(source, question, answer, wrong):
-    assert judged(source, answer, question)[0].wrong == wrong
+def test_a_right_answer_is_confirmed_and_its_wrong_twin_is_not(source, question, right, wrong):
+    assert judged(source, right, question)[0].confirmed
+    assert not judged(source, wrong, question)[0].confirmed
 
 
-def test_what_was_shown_with_a_row_counts_and_what_claims_nothing_is_unchecked():
-    caption, header, row, *_ = ACCOUNTS.splitlines()
-    shown = [Passage.at(document="a.pdf", text=row, context=f"{caption}\n{header}")]
-    answers = ["Sales were $32.8 billion in 2023", "Sales were $32.8 billion in 2022", "See"]
-    found = [check_citations(f"{text} [{shown[0].id}].", shown)[0].support for text in answers]
-    assert found == ["supported", "contradicted", None]
+@pytest.mark.parametrize(
+    ("source", "answer", "expected"),
+    [
+        (PETS, "Pets are allowed in the flat.", "contradicted"),
+        (FEES, "The deposit is $4,200.", "contradicted"),
+        (RENT, "The notice period is 30 days.", "unsupported"),
+        (RENT, "The landlord must supply a free car.", "unconfirmed"),
+        (RENT, "The rent is $4,200 {0}. Utilities are included.", "unconfirmed"),
+        (RENT, "The rent is $4,200 {0}. The lease does not mention parking.", "unconfirmed"),
+        (RENT, "The rent comes to $50,400 a year.", "computed"),
+        (RENT, "See", None),
+    ],
+)
+def test_a_claim_is_wrong_only_on_positive_grounds(source, answer, expected):
+    [citation] = judged(source, answer)
+    assert citation.support == expected
+    assert citation.wrong == (expected in ("contradicted", "unsupported"))
 
 
-def test_the_index_encoder_accepts_a_short_claim_in_other_words(tmp_path):
-    source, claim = (
-        "You may request erasure of your account at any time.",
-        "You can ask for deletion.",
+@pytest.mark.parametrize(
+    ("source", "answer", "expected"),
+    [
+        (RENT, "It costs 4,200 US dollars a month (page 3, line 30).", "supported"),
+        (RENT, "The rent is about $4.2k {0}.\n**Confidence:** 80%", "supported"),
+        ("The fee is 12,50 EUR.", "The fee is €12.50.", "supported"),
+        ("Give ninety (90) days' notice.", "You must give a 90-day notice.", "supported"),
+        ("The notice period is 24 months.", "The notice period is two years.", "supported"),
+        ("Net result: -$3 million.", "The result was a loss of $3m.", "supported"),
+        ("Fees range from 5% to 10%.", "Fees are 5-10%.", "supported"),
+        ("Quiet hours begin at 22:00.", "Quiet hours start at 10 pm.", "supported"),
+        (TERM, "It runs from 2025-07-01 to 2027-06-30.", "supported"),
+        (ACCOUNTS, "Net sales were $32.8 billion in FY23.", "supported"),
+        (FEES, "Rent and deposit are $5,100 in all.", "computed"),
+        (TERM, "The lease runs for 729 days.", "computed"),
+        (f"{TERM} Give notice 90 days before.", "Give notice by 1 April 2027.", "computed"),
+        ("It ran from 14:05 to 15:47.", "It ran for 1 hour 42 minutes.", "computed"),
+        (ACCOUNTS, "Operating income of $7,207M was 22.0% of net sales of $32,765M.", "computed"),
+        ("Run `vault restore --latest`.", "Use `vault restore --latest`.", "supported"),
+        ("Run `vault restore --latest`.", "Use `vault restore --force`.", None),
+        (RENT, "The rent is €4,200.", None),
+        (RENT, "The rent is $42.00.", None),
+        (RENT, "The rent is $4,200 million.", None),
+        ("The margin was -5%.", "The margin was 5%.", None),
+        ("The dose is 50 mg.", "The dose is 50 g.", None),
+        ("7. A hotel is covered for five nights.", "A hotel is covered for 7 nights.", None),
+        (TERM, "The lease ends on 30 June 2025.", None),
+        (ACCOUNTS, "Net sales were $32,765 billion.", None),
+        (ACCOUNTS, "Net sales grew 8.4% in 2023.", None),
+        (ACCOUNTS, "Other income was $45 million in 2023.", None),
+        ([RENT, PETS], "The rent is $4,200 {1}. Pets are not allowed {0}.", None),
+    ],
+)
+def test_code_decides_the_figures_whatever_the_judge_says(source, answer, expected):
+    citation = judged(source, answer, checker=lenient)[0]
+    assert (citation.support if citation.confirmed else None) == expected
+
+
+def test_a_files_year_and_a_tools_count_are_support_but_the_question_is_none():
+    passage = Passage.at(document="lease-03_2024.md", text=RENT)
+    shown = [passage, ToolMessage("Documents: 14.", tool_call_id="1")]
+
+    def confirmed(answer):
+        text = f"{answer} [{passage.id}]."
+        return check_citations(text, shown, question="Is it $9,000?", checker=lenient)[0].confirmed
+
+    assert confirmed("In 2024 the rent is $4,200") and confirmed("There are 14 documents")
+    assert not confirmed("In 2025 the rent is $4,200") and not confirmed("The rent is $9,000")
+
+
+def test_without_a_model_that_reads_it_only_a_repetition_is_confirmed(monkeypatch):
+    german = "Haustiere sind in der Wohnung nicht erlaubt."
+    assert support(german, german) == "supported"
+    assert support(german, "In der Wohnung sind Haustiere nicht erlaubt.") == "unconfirmed"
+    assert support(FEES, "The deposit is **$900**.", checker=False) == "supported"
+    assert support(FEES, "You pay a deposit of $900.", checker=False) == "unconfirmed"
+    assert support("It is false that pets are allowed.", "Pets are allowed.", checker=False) == (
+        "unconfirmed"
     )
-    shown = [Passage.at(document="a", text=source)]
-    with Index(tmp_path / "index") as index:
-        found = [
-            judge_answer(f"{text} [{shown[0].id}]", shown, "", given, None)[0].support
-            for text, given in [(claim, None), (claim, index), ("Dogs bark.", index)]
-        ]
-    assert found == ["unsupported", "supported", "unsupported"]
+
+    def offline(name):
+        raise ModelError("It cannot be downloaded.")
+
+    monkeypatch.setattr(judging, "load_entailment_model", offline)
+    assert support(FEES, "You pay a deposit of $900.") == "unconfirmed"
 
 
-def test_a_checker_judges_the_wording_but_cannot_excuse_a_figure():
-    def lenient(pairs):
-        return ["supported"] * len(pairs)
+def test_a_claim_about_a_picture_is_unconfirmed():
+    picture = Passage.at(document="a.pdf", text="", page=1, image=True)
+    [citation] = check_citations(f"Sales were $5 million [{picture.id}].", [picture])
+    assert (citation.support, citation.wrong) == ("unconfirmed", False)
 
-    assert support(PETS, "Animals must stay elsewhere.", checker=lenient) == "supported"
-    assert support(RENT, "The rent is $9,000.", checker=lenient) == "contradicted"
-    model = ScriptedChatModel(replies=["<think>Supported?</think>Contradicted.", OSError("down")])
-    assert support("Acme pays Zenith.", "Zenith pays Acme.", checker=model) == "contradicted"
-    assert "Acme pays Zenith." in model.requests[0].text
-    with pytest.raises(ServiceError, match="checker failed"):
-        support(PETS, PETS, checker=model)
+
+def verdicts(*supports):
+    listed = [{"claim": n, "support": each} for n, each in enumerate(supports, 1)]
+    return json.dumps({"verdicts": listed})
+
+
+def test_a_chat_checker_gets_only_the_unconfirmed_claims_in_one_call():
+    model = ScriptedChatModel(replies=[verdicts("supported", "contradicted", "supported")])
+    answer = f"{RENT} {{0}}\nA car is free {{1}}.\nA boat is free {{2}}.\nA bus costs $7 {{3}}."
+    found = judged([RENT, PETS, TERM, FEES], answer, checker=model)
+    assert [c.support for c in found] == ["supported", "supported", "contradicted", "unconfirmed"]
+    assert len(model.requests) == 1 and "Claim: The monthly" not in model.requests[0].text
+
+
+@pytest.mark.parametrize(
+    "reply", ["Not fully supported.", "supported", verdicts(), verdicts("partly"), OSError("down")]
+)
+def test_a_failed_or_unclear_reply_confirms_nothing(reply):
+    model = ScriptedChatModel(replies=[reply])
+    assert support(RENT, "A car is free.", checker=model) == "unconfirmed"
+
+
+def test_a_function_must_give_a_support_for_each_claim():
     with pytest.raises(UsageError, match="returns one of"):
-        support(PETS, PETS, checker=lambda pairs: [True])
+        support(PETS, "No animals.", checker=lambda pairs: [True])
+
+
+def test_an_unconfirmed_claim_starts_no_repair_and_shows_as_what_it_is(index, cli, tmp_path):
+    replies = [call("search_evidence", query=QUESTION), "The flat has a sea view [{0}]."]
+    usage = {"input_tokens": 70_000, "output_tokens": 9, "total_tokens": 70_009}
+    checker = ScriptedChatModel(replies=[AIMessage(verdicts("unconfirmed"), usage_metadata=usage)])
+    agent = Agent(index, ScriptedChatModel(replies=replies), filter=ACME, checker=checker)
+    answer = Answer.from_json(agent.ask(QUESTION).to_json())
+    assert [step.kind for step in answer.trace] == ["model", "tool", "model", "check"]
+    assert answer.usage.model_calls == 3 and answer.usage.input_tokens > 70_000
+    assert "citation 1 is unconfirmed" in answer.notes[0]
+    for page in (answer._repr_html_(), answer_html(answer, index)):
+        assert 'badge warn">unconfirmed' in page
+    (tmp_path / "answer.json").write_text(answer.to_json())
+    shown = cli("verify", tmp_path / "answer.json", "--index", index.path).out
+    assert "[1] unconfirmed" in shown and "Confirmed 0 of 1 " in shown
 
 
 @given(st.integers(1, 10**9), st.integers(0, 99), st.sampled_from([",.", ".,", " ,", "'."]))
@@ -278,9 +250,4 @@ PIECES = [
 
 @given(*[st.lists(st.sampled_from(PIECES), max_size=25).map("".join)] * 2)
 def test_any_answer_about_any_source_gets_a_verdict(source, answer):
-    assert judged(source or "x", answer + " {0}")
-
-
-def test_a_wrong_year_is_named_with_its_day():
-    [citation] = judged("The lease ends at noon on 30 June 2027.", "It ends on 30 June 2028.")
-    assert citation.wrong and "30 June 2028" in citation.reason
+    assert judged(source or "x", answer + " {0}", checker=lenient)

@@ -1,260 +1,145 @@
-"""Whether a figure follows from others: by the working that an answer shows, or by a usual step."""
+"""Whether a figure is one of its source's, or follows from them by a step of arithmetic."""
 
-import ast
-import math
-import operator
 import re
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from datetime import date
-from itertools import combinations, pairwise, permutations
+from itertools import combinations, permutations
 from typing import NamedTuple
 
 from agentkit.agent.checking.figures import Figure
-from agentkit.agent.checking.mentions import Mention
-from agentkit.agent.checking.units import CLOCK, PERCENT, UNITS
+from agentkit.agent.checking.units import CLOCK, DATE, DAY, PERCENT, YEAR
 
-# A formula may hold these without a source: halves, percentages, and the parts of a year.
-CONSTANTS = (1, 2, 4, 12, 52, 100, 360, 365, 1000)
-MAX_OPERANDS = 12
-# Among many results, some meet any round figure. This many may be expected to do so by chance.
-_CHANCE = 0.35
-_OPERATORS: dict[type, Callable[[float, float], float]] = {
-    ast.Add: operator.add,
-    ast.Sub: operator.sub,
-    ast.Mult: operator.mul,
-    ast.Div: operator.truediv,
-}
-_SYMBOLS = str.maketrans("×x÷−–[]", "**/--()")
-_NEXT_YEAR = re.compile(r"(?:following|next|previous|prior) year|year (?:later|earlier|before)")
-_BETWEEN = re.compile(r"[\s)\]]*[-+*/×x÷−–][\s(\[]*")
+# Among the results of many operands, one would meet any round figure by chance.
+_MAX_OPERANDS = 8
+_ROUGHLY = re.compile(r"(?i)(?:\b(?:about|around|roughly|approx\w*|nearly|almost)|[~≈])\W{0,3}$")
+# A minus may be put in words: "a loss of 5" is -5.
+_MINUS = re.compile(r"(?i)\b(?:los[st]|deficit|down|fell|de(?:cl|cr)|drop|outflow|spent|expense)")
+_PERIODS = ((12, "month", "year"), (52, "week", "year"), (4, "quarter", "year"), (7, "day", "week"))
 
 
 class Working(NamedTuple):
-    """A formula in a sentence. `value` is that of its operands as written."""
+    """How a figure follows. `text` says so in a sentence, for the model that reads the claim."""
 
-    operands: list[Mention]
-    result: Mention
-    value: float
-
-
-def workings(mentions: Sequence[Mention]) -> Iterator[Working]:
-    """Each "a / b = c" and "c (a / b)" among the figures of one claim."""
-    runs = [[mention] for mention in mentions[:1]]
-    for left, right in pairwise(mentions):
-        if _BETWEEN.fullmatch(_between(left, right)):
-            runs[-1].append(right)
-        else:
-            runs.append([right])
-    for first, second in pairwise(runs):
-        link = _between(first[-1], second[0])
-        if len(first) > 1 and len(second) == 1 and re.fullmatch(r"[\s)\]]*[=≈][\s~]*", link):
-            operands, result = first, second[0]
-        elif len(first) == 1 and len(second) > 1 and re.fullmatch(r"\s*[=(][\s(]*", link):
-            operands, result = second, first[0]
-        else:
-            continue
-        is_sum = all(not each.figure.is_date for each in (*operands, result))
-        if is_sum and (value := _evaluate(operands)) is not None:
-            yield Working(operands, result, value)
+    text: str
+    operands: tuple[Figure, ...]
 
 
-def _between(left: Mention, right: Mention) -> str:
-    return right.before[left.figure.end :] if left.sentence == right.sentence else "."
-
-
-def _evaluate(operands: list[Mention]) -> float | None:
-    formula = f"({_plain(operands[0].figure)})" + "".join(
-        f"{_between(left, right)}({_plain(right.figure)})" for left, right in pairwise(operands)
-    )
-    formula = " ".join(formula.translate(_SYMBOLS).split())
-    unopened = max(formula.count(")", 0, n + 1) - formula.count("(", 0, n + 1) for n in range(400))
-    formula = "(" * unopened + formula
-    formula += ")" * (formula.count("(") - formula.count(")"))
-
-    def value(node: ast.expr) -> float:
-        if isinstance(node, ast.BinOp):
-            return _OPERATORS[type(node.op)](value(node.left), value(node.right))
-        return float(ast.literal_eval(node))
-
-    try:
-        return value(ast.parse(formula, mode="eval").body)
-    except (SyntaxError, ValueError, ZeroDivisionError, RecursionError):
-        return None
-
-
-def _plain(figure: Figure) -> float:
-    return figure.value / 100 if figure.unit == PERCENT else figure.value
-
-
-def is_worked_rightly(working: Working) -> bool:
-    """The result may have a scale, or a percent sign, that its operands left out."""
-    result = working.result.figure
-    return any(
-        _near(result, working.value * factor, slack=0.005)
-        for factor in (1, result.scale, 1 / result.scale, 100 if result.unit == PERCENT else 1)
-    )
-
-
-def follows(mention: Mention, operands: Sequence[Mention], *, related_only: bool) -> bool:
-    """Whether one or two usual steps lead from the operands to the figure, and not by chance.
-
-    With `related_only`, cells of a table must share a row or a column.
-    """
-    figure = mention.figure
-    # "Five (5) years" is one operand, and "the second" is none.
-    distinct = {o.figure.value: o for o in operands if not o.figure.is_ordinal}
-    amounts = list(distinct.values())[:MAX_OPERANDS]
-
-    def groups(size: int) -> list[tuple[Figure, ...]]:
-        return [
-            tuple(each.figure for each in group)
-            for group in permutations(amounts, size)
-            if not related_only or _are_related(group)
-        ]
-
-    results = [*_for_other_periods(mention, amounts), *_of_pairs(figure, pairs := groups(2))]
-    if figure.unit == PERCENT and re.search(r"(?i)CAGR|compound|annuali[sz]ed", mention.sentence):
-        ratios = [a.value / b.value for a, b in pairs if _alike(a, b) and a.value * b.value > 0]
-        results += (100 * ratio ** (1 / years) - 100 for ratio in ratios for years in range(2, 6))
-    for further in (_totals(figure, amounts), _of_triples(figure, groups(3)), ()):
-        if any(_near(figure, result) for result in results):
-            return _expected_by_chance(figure, results) <= _CHANCE
-        results += further
-    return False
-
-
-def is_due_date(mention: Mention, claimed: Sequence[Mention], known: Sequence[Mention]) -> bool:
-    """Whether it is part of a date that lies a known length of time from a known date."""
-    start = mention.figure.start
-    own = [each for each in claimed if 0 <= start - each.figure.start <= len(each.written) + 2]
-    return any(
-        # Months differ in length, and people count the first day or do not.
-        ours != theirs and abs(abs(ours - theirs) - span.value * span.unit.size / 86_400) <= 2
-        for ours in _days(own)
-        for theirs in _days(known)
-        for span in (each.figure for each in known)
-        if span.unit and span.kind == "time"
-    )
-
-
-def _days(mentions: Sequence[Mention]) -> Iterator[int]:
-    """Each whole date, as a count of days."""
-    for day in (mention.figure for mention in mentions):
-        if day.year and day.month and day.month <= 12:
-            yield date(day.year, day.month, 1).toordinal() + int(day.value)
-
-
-def _are_related(group: Sequence[Mention]) -> bool:
-    cells = [each for each in group if each.column is not None]
-    return len({cell.column for cell in cells}) < 2 or len({cell.sentence for cell in cells}) < 2
-
-
-def _near(figure: Figure, result: float, slack: float = 0.0002) -> bool:
-    # Writers round on the way, and leave a direction to their words.
-    return abs(abs(result) - abs(figure.value)) <= figure.step * 0.501 + slack * abs(result)
-
-
-def _expected_by_chance(figure: Figure, results: list[float]) -> float:
-    """How many of the other results would meet the figure, were they spread evenly around it."""
-    size = max(abs(figure.value), figure.step)
-    around = {abs(r) for r in results if size / 2 < abs(r) < size * 2 and not _near(figure, r)}
-    return len(around) * (figure.step / size + 0.001) / math.log(4)
-
-
-def _fits(result: Figure, operand: Figure) -> bool:
-    """Whether the result can be a sum or multiple of the operand."""
-    if result.unit and operand.unit:
-        return result.unit.agrees_with(operand.unit)
-    if result.unit and result.unit.currencies and operand.likely_currency:
-        return result.unit.agrees_with(operand.likely_currency)
-    if (result.noun and operand.unit) or (result.unit and operand.noun and operand.scale == 1):
+def is_same(claimed: Figure, claim: str, held: Figure, source: str) -> bool:
+    """Whether the figure of the claim is that of the source, perhaps rounded or converted."""
+    ours, theirs = (claimed.value, *claimed.readings), (held.value, *held.readings)
+    if not (claimed.is_amount and held.is_amount):
+        same_year = claimed.unit != DATE or len({claimed.year, held.year} - {None}) < 2
+        return same_year and not set(ours).isdisjoint(theirs) and not _differ(claimed, held)
+    if _differ(claimed, held):
         return False
-    return result.is_year == operand.is_year and PERCENT not in (result.unit, operand.unit)
+    if claimed.value * held.value < 0 and not _MINUS.search(source if held.value > 0 else claim):
+        return False
+    if claimed.unit and held.unit and (ratio := held.unit.size / claimed.unit.size) != 1:
+        return abs(abs(held.value) * ratio - abs(claimed.value)) <= 0.025 * abs(claimed.value)
+    return any(_meets(claimed, claim, value, own) for own in ours for value in theirs)
 
 
-def _alike(first: Figure, second: Figure) -> bool:
-    return first.is_date == second.is_date and _fits(first, second)
+def _differ(first: Figure, second: Figure) -> bool:
+    kinds = {first.kind, second.kind}
+    return len(kinds) > 1 and (None not in kinds or bool(kinds & {DATE.kind, CLOCK.kind}))
 
 
-def _scaled(value: float, *operands: Figure) -> Iterator[float]:
-    shared = set.intersection(*(set(operand.factors) for operand in operands))
-    return (value * factor for factor in shared or {1.0})
+def _meets(claimed: Figure, claim: str, result: float, reading: float | None = None) -> bool:
+    value = abs(claimed.value if reading is None else reading)
+    rough = _ROUGHLY.search(claim, max(0, claimed.start - 20), claimed.start)
+    slack = (
+        max(claimed.step * 0.501, 0.03 * value) if rough else min(claimed.step * 0.501, value / 20)
+    )
+    return abs(value - abs(result)) <= slack
 
 
-def _for_other_periods(mention: Mention, amounts: list[Mention]) -> Iterator[float]:
-    for amount in amounts:
-        if not _fits(mention.figure, amount.figure):
+def work_out(claimed: Figure, claim: str, operands: Sequence[Figure]) -> Working | None:
+    """The first usual step that gives the figure from the operands, which come likeliest first."""
+    distinct = list({(each.value, each.unit): each for each in operands[::-1]}.values())
+    distinct.sort(key=operands.index)
+    amounts = [each for each in distinct if each.is_amount][:_MAX_OPERANDS]
+    moments = [each for each in distinct if not each.is_amount][:_MAX_OPERANDS]
+    steps = _of_amounts(claimed, claim, amounts) if claimed.is_amount else ()
+    for value, template, used in (*_of_moments(claimed, moments, amounts), *steps):
+        if _meets(claimed, claim, value) if claimed.is_amount else value == claimed.value:
+            return Working(template.format(*(f.written for f in used), c=claimed.written), used)
+    return None
+
+
+_Step = tuple[float, str, tuple[Figure, ...]]
+
+
+def _of_amounts(result: Figure, claim: str, amounts: list[Figure]) -> Iterator[_Step]:
+    def size(figure: Figure) -> float:
+        ratio = figure.unit.size / result.unit.size if figure.unit and result.unit else 1
+        return abs(figure.value) * (ratio if figure.kind == result.kind else 1)
+
+    alike = [each for each in amounts if not _differ(result, each)]
+    for a, b in permutations(amounts, 2):
+        x, y, both = size(a), size(b), a in alike and b in alike
+        if not (x and y):
             continue
-        named = mention.times_a_year or re.search(r"(?i)\byear|\bannu", mention.clause)
-        # An amount that is given for a year may be spread over it.
-        if (times := amount.times_a_year or bool(amount.years)) and named:
-            yield amount.figure.value * times / (mention.times_a_year or 1)
-        if amount.figure.is_year and _NEXT_YEAR.search(amount.sentence):
-            yield from (amount.figure.value + 1, amount.figure.value - 1)
-        if re.search(r"(?i)\b(?:twice|doubl|half|halv)", mention.sentence):
-            yield from (amount.figure.value * 2, amount.figure.value / 2)
+        trend = "a rise" if b.value > a.value else "a fall"
+        dated = a.year and b.year and a.year != b.year
+        if not (dated and (a.year or 0) > (b.year or 0)):
+            change = f"From {a.year} to {b.year} that is {trend} of {{c}}." if dated else ""
+            if both:
+                text = change or "The difference between {0} and {1} is {c}."
+                yield b.value / abs(b.value) * y - a.value / abs(a.value) * x, text, (a, b)
+            if result.unit == PERCENT and not _differ(a, b) and a.unit != PERCENT:
+                yield (
+                    100 * (y - x) / x,
+                    change or f"From {{0}} to {{1}} is {trend} of {{c}}.",
+                    (a, b),
+                )
+        if both:
+            yield x + y, "{0} plus {1} is {c} in total.", (a, b)
+            if re.search(r"(?i)\b(?:average|mean)\b", claim):
+                yield (x + y) / 2, "The average of {0} and {1} is {c}.", (a, b)
+        if not _differ(a, b) and a.unit != PERCENT and result.unit in (PERCENT, None):
+            text = "{0} is {c} of {1}." if result.unit else "The ratio of {0} to {1} is {c}."
+            yield x / y * (100 if result.unit else 1), text, (a, b)
+        if a in alike and b.unit == PERCENT != a.unit:
+            yield x * y / 100, "{1} of {0} is {c}.", (a, b)
+            yield x * (1 + y / 100), "{0} plus {1} is {c}.", (a, b)
+            yield x * (1 - y / 100), "{0} less {1} is {c}.", (a, b)
+        elif a in alike and result.unit != PERCENT and (a.unit != b.unit or not a.unit):
+            yield x * abs(b.value), "For {1} at {0} each, that is {c} in total.", (a, b)
+            yield x / abs(b.value), "{0} divided by {1} is {c} each.", (a, b)
+    for each in alike:
+        for times, short, long in _PERIODS:
+            if re.search(rf"(?i){long}|annu", claim):
+                yield size(each) * times, f"{{0}} a {short} is {{c}} a {long}.", (each,)
+            if short in claim.lower():
+                yield size(each) / times, f"{{0}} a {long} is {{c}} a {short}.", (each,)
+    for group in (*combinations(alike[:5], 3), tuple(alike)):
+        listed = " plus ".join(f"{{{n}}}" for n in range(len(group)))
+        if len(group) > 2:
+            yield sum(map(size, group)), listed + " is {c} in total.", group
+            if re.search(r"(?i)\b(?:average|mean)\b", claim):
+                yield sum(map(size, group)) / len(group), "The average is {c}.", group
 
 
-def _of_pairs(result: Figure, pairs: list[tuple[Figure, ...]]) -> Iterator[float]:
-    in_time = result.unit is not None and result.unit.kind == "time"
-    for a, b in pairs:
-        if a.is_date or b.is_date:
-            if a.is_year and b.is_year and (in_time or not result.unit):
-                yield a.value - b.value
-            elif a.unit == b.unit == CLOCK and result.unit and in_time:
-                yield (a.value - b.value) * 60 / result.unit.size
-            elif a.is_year and result.is_year and b.unit and b.unit.kind == "time":
-                yield a.value + b.value * b.unit.size / (365 * 86_400)
-            continue
-        x, y = abs(a.value), abs(b.value)
-        if _alike(a, b):
-            # Offers may be divided by applications, but not added to them.
-            if _fits(result, a) and len({a.noun, b.noun} - {None}) < 2:
-                for value in (x + y, x - y, (x + y) / 2):
-                    yield from _scaled(value, a, b)
-            elif a.unit == PERCENT and result.unit and result.unit.kind == PERCENT.kind:
-                yield (x - y) / result.unit.size
-            if y and result.unit == PERCENT:
-                yield from (100 * x / y, 100 * (x - y) / y, 100 * (a.value - b.value) / y)
-            elif y and not (result.unit or result.noun):
-                yield x / y
-            elif y and result.unit == UNITS["day"]:
-                yield 365 * x / y
-        if _fits(result, a) and b.unit == PERCENT and a.unit != PERCENT:
-            for value in (x * y / 100, x * (1 + y / 100), x * (1 - y / 100)):
-                yield from _scaled(value, a)
-        elif _fits(result, a) and y and _is_a_quantity_of(a, b):
-            yield from (x * y, x / y)
+def _of_moments(result: Figure, moments: list[Figure], amounts: list[Figure]) -> Iterator[_Step]:
+    """The time between two dates, and the date that lies a length of time from another."""
+    for a, b in combinations(moments, 2):
+        if a.unit == b.unit and result.unit and result.kind == "time":
+            seconds = abs(_seconds(a) - _seconds(b))
+            # People count the last day, or do not.
+            for length in (seconds, seconds + DAY * (a.unit == DATE)):
+                yield length / result.unit.size, "From {0} to {1} is {c}.", (a, b)
+    for start in (each for each in moments if each.unit == result.unit):
+        for span in amounts:
+            size = span.unit.size if span.unit and span.kind == "time" else 0
+            gap = _seconds(result) - _seconds(start)
+            # Months differ in length.
+            if size and abs(abs(gap) - span.value * size) <= 2 * DAY * (size > 7 * DAY):
+                order = "after" if gap > 0 else "before"
+                yield result.value, f"{{1}} {order} {{0}} is {{c}}.", (start, span)
 
 
-def _is_a_quantity_of(rate: Figure, quantity: Figure) -> bool:
-    """As 3 days are of $55 a day, and 6 years of a week for each year."""
-    in_time = quantity.kind == "time" and rate.unit != quantity.unit
-    return quantity.kind != "money" and (rate.kind != quantity.kind or in_time)
-
-
-def _totals(result: Figure, amounts: list[Mention]) -> Iterator[float]:
-    """The sum and the mean of neighbours: in order, along a row, or down a column."""
-    fitting = [each for each in amounts if _fits(result, each.figure) and not each.figure.is_date]
-    groups = [fitting]
-    groups += ([o for o in fitting if o.sentence == each.sentence] for each in fitting)
-    groups += ([o for o in fitting if o.column == each.column] for each in fitting)
-    for group in groups:
-        for start, end in combinations(range(len(group) + 1), 2):
-            if len(run := [each.figure for each in group[start:end]]) > 2:
-                total = sum(figure.value for figure in run)
-                yield from (*_scaled(total, *run), *_scaled(total / len(run), *run))
-
-
-def _of_triples(result: Figure, triples: list[tuple[Figure, ...]]) -> Iterator[float]:
-    """Margins, quick ratios, returns on average assets, days outstanding, and a fee plus a rate."""
-    for a, b, c in triples:
-        if a.is_date or b.is_date or c.is_date:
-            continue
-        x, y, z = abs(a.value), abs(b.value), abs(c.value)
-        if _alike(a, b) and _fits(result, a):
-            yield from _scaled(x + y - z if _alike(a, c) else x + y * z, a, b)
-        if _alike(a, b) and _alike(a, c) and z and x and not (result.unit and _fits(result, a)):
-            times = 100 if result.unit == PERCENT else 365 if result.unit else 1
-            yield from (times * r for r in ((x + y) / z, (x - y) / z, 2 * x / (y + z)))
-            yield times * (y + z) / 2 / x
+def _seconds(moment: Figure) -> float:
+    if moment.unit != DATE:
+        return moment.value * (365 * DAY if moment.unit == YEAR else 60)
+    month, day = divmod(int(moment.value), 100)
+    return (date(moment.year or 2001, min(max(month, 1), 12), 1).toordinal() + day) * DAY

@@ -1,26 +1,32 @@
-"""Checks, in code, that an answer cites only what its model was shown, and says what that says."""
+"""Checks that an answer cites only what its model was shown, and says what that says."""
 
 import json
 import re
-from collections.abc import Iterator, Mapping, Sequence
-from typing import TYPE_CHECKING
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from functools import cache
 
-from agentkit.agent.checking.checkers import CheckerLike, load_checker
+from langchain_core.messages import HumanMessage, ToolMessage
+
+from agentkit.agent.checking.checkers import Checker, CheckerLike, load_checker
 from agentkit.agent.checking.claims import Claim, split_claims
 from agentkit.agent.checking.grounds import Grounds
 from agentkit.agent.checking.language import content_words
 from agentkit.agent.checking.quotations import CODE, says
+from agentkit.agent.checking.review import Review
 from agentkit.agent.checking.support import judge_claims
-from agentkit.agent.checking.verdicts import Verdict
 from agentkit.agent.finishing import check_sources
 from agentkit.errors import UsageError
 from agentkit.readable import ReadableIndex
-from agentkit.results.answer import ID_PATTERN, WHOLE_ID_PATTERN, Citation, Passage, with_evidence
+from agentkit.results.answer import (
+    ID_PATTERN,
+    SUPPORT_ORDER,
+    WHOLE_ID_PATTERN,
+    Citation,
+    Passage,
+    with_evidence,
+)
 from agentkit.results.filter import FilterLike
 from agentkit.tools.artifacts import passages_in
-
-if TYPE_CHECKING:
-    from agentkit.encoders.protocol import SentenceEncoder
 
 NEVER_SHOWN = "No passage with this id was shown."
 NOT_AN_ID = "This is not the id of a passage."
@@ -50,45 +56,73 @@ def check_citations(
 ) -> list[Citation]:
     """Every citation in `text`, in order, with `verified` and `support` filled in.
 
-    `shown` is what the model saw: its messages, tool artifacts or passages. With `index`, each
-    quote must also stand at its place there, within `filter`. `question` is what was asked, and is
-    otherwise the last user message in `shown`. `checker` judges the wording of claims in place of
-    the built-in check: an entailment model's name, a chat model, or a function from pairs of source
-    and claim to their support. An answer that cites nothing gives an empty list.
+    Args:
+        text: The answer.
+        shown: What the model saw: its messages, tool artifacts or passages.
+        index: If given, each quote must also stand at its place there.
+        filter: The documents of the index in which a quote may stand.
+        question: What was asked. By default, the last user message in `shown`.
+        checker: Who judges the wording of claims, as for `Agent`.
+
+    Returns:
+        The citations. An answer that cites nothing gives an empty list.
     """
     if len(text) > MAX_ANSWER_CHARACTERS:
         raise UsageError(f"An answer may have {MAX_ANSWER_CHARACTERS:,} characters at most.")
+    messages = shown if isinstance(shown, list | tuple) else [shown]
     if question is None:
-        messages = shown if isinstance(shown, list | tuple) else ()
-        asked = [message.text for message in messages if getattr(message, "type", "") == "human"]
+        asked = [each.text for each in messages if isinstance(each, HumanMessage)]
         question = asked[-1] if asked else ""
-    citations = judge_answer(text, passages_in(shown), question, index, checker)
+    outputs = [each.text for each in messages if isinstance(each, ToolMessage)]
+    judge = load_checker(checker)
+    check = AnswerCheck(text, passages_in(shown), question, judge, outputs)
+    if judge.chat_model and (review := Review(check.rulings)).prompt:
+        try:
+            review.accept(judge.chat_model.invoke(review.prompt))
+        except Exception as error:  # each provider has its own errors
+            review.accept(error)
+    citations = check.citations()
     return citations if index is None else check_sources(citations, index, filter)[0]
 
 
-def judge_answer(
-    text: str,
-    shown: Sequence[Passage],
-    question: str,
-    index: ReadableIndex | None,
-    checker: CheckerLike,
-) -> list[Citation]:
-    """All checks but that of the quote's place. The index lends only its encoder."""
-    passages: dict[str, Passage] = {}
-    for passage in with_evidence(shown):
-        passages.setdefault(passage.id, passage)
-    names = dict.fromkeys(name for _, name in sorted(_references(text, passages)))
-    claims = split_claims(_as_prose(text), names)
-    misquoted = dict(_misquotes(claims, passages))
-    verdicts = judge_claims(
-        claims, passages, question, checker=load_checker(checker), encoder=lambda: _encoder(index)
-    )
-    return [
-        _citation(passages[name], verdicts.get(name), problem=misquoted.get(name))
-        if name in passages
-        else Citation(id=name, problem=NEVER_SHOWN if _ID.fullmatch(name) else NOT_AN_ID)
-        for name in names
-    ]
+class AnswerCheck:
+    """All checks of an answer but that of its quotes' places. A chat model may `review` it.
+
+    `outputs` are the texts that tools returned, of which only the counts are read.
+    """
+
+    def __init__(
+        self,
+        text: str,
+        shown: Sequence[Passage],
+        question: str,
+        checker: Checker,
+        outputs: Iterable[str] = (),
+    ) -> None:
+        self._passages: dict[str, Passage] = {}
+        for passage in with_evidence(shown):
+            self._passages.setdefault(passage.id, passage)
+        references = sorted(_references(text, self._passages))
+        self._names = dict.fromkeys(name for _, name in references)
+        claims = split_claims(_as_prose(text), self._names)
+        grounds = cache(lambda ids: Grounds(self._passages[n] for n in ids if n in self._passages))
+        self._misquoted = dict(_misquotes(claims, grounds))
+        self.rulings = judge_claims(claims, grounds, question, checker, outputs)
+
+    def citations(self) -> list[Citation]:
+        """Each with the worst verdict on a claim that cites it."""
+        ordered = sorted(self.rulings, key=lambda ruling: SUPPORT_ORDER.index(ruling.support))
+        by_ids = {ruling.ids: ruling for ruling in ordered}
+        worst = {n: each for each in ordered if by_ids[each.ids] is each for n in each.ids}
+        verdicts = {
+            n: {"support": each.support, "reason": each.reason} for n, each in worst.items()
+        }
+        return [
+            Citation.of(passage, problem=self._misquoted.get(name), **verdicts.get(name, {}))
+            if (passage := self._passages.get(name))
+            else Citation(id=name, problem=NEVER_SHOWN if _ID.fullmatch(name) else NOT_AN_ID)
+            for name in self._names
+        ]
 
 
 def _as_prose(text: str) -> str:
@@ -105,16 +139,6 @@ def _as_prose(text: str) -> str:
         return "\n".join(lines(json.loads(text))) if text.lstrip().startswith(("{", "[")) else text
     except (ValueError, RecursionError):
         return text
-
-
-def _citation(passage: Passage, verdict: Verdict | None, **fields: str | None) -> Citation:
-    return Citation.of(passage, **fields, **(verdict._asdict() if verdict else {}))
-
-
-def _encoder(index: ReadableIndex | None) -> "SentenceEncoder | None":
-    """The index's own, unless it is hosted: the check stays on this machine."""
-    encoder = None if index is None else index.sentence_encoder
-    return None if hasattr(encoder, "usage") else encoder
 
 
 def _references(text: str, passages: Mapping[str, Passage]) -> Iterator[tuple[int, str]]:
@@ -141,43 +165,36 @@ def _references(text: str, passages: Mapping[str, Passage]) -> Iterator[tuple[in
 
 
 def _misquotes(
-    claims: Sequence[Claim], passages: Mapping[str, Passage]
+    claims: Sequence[Claim], grounds_of: Callable[[frozenset[str]], Grounds]
 ) -> Iterator[tuple[str, str]]:
     """Quoted words must be in what their claim cites or, if it cites nothing, the answer does."""
-    everything = dict.fromkeys(name for claim in claims for name in claim.ids)
     for claim in (claim for claim in claims if claim.quotations):
-        cited = [passages[n] for n in (claim.ids if claim.cited else everything) if n in passages]
-        if any(passage.image for passage in cited):
-            continue
-        grounds = Grounds(tuple(cited))
-        in_order = " ".join(p.text for p in sorted(cited, key=lambda p: (p.document, p.start or 0)))
+        grounds = grounds_of(claim.ids if claim.cited else claim.rests_on)
         # A few words in a sentence that cites nothing are more likely the writer's own term.
         for quotation in (q for q in claim.quotations if claim.cited or len(q.split()) > 3):
-            if not any(
-                says(source, quotation) for source in (in_order, grounds.text, grounds.names)
-            ):
+            if not (grounds.has_image or any(says(each, quotation) for each in grounds.wordings)):
                 problem = f'The passage does not say "{quotation.strip()}".'
                 yield from ((name, problem) for name in claim.ids)
 
 
 def cite_by_matching(
-    text: str, question: str, hits: list[Passage], index: ReadableIndex | None
+    text: str, question: str, hits: list[Passage], checker: Checker
 ) -> list[Citation]:
-    """For an answer that cites nothing: the hit that bears it out, with that hit's evidence.
+    """For an answer that cites nothing: the hit with most of its words, and that hit's evidence.
 
-    If the hit with most of its words does not, the best hit is cited and flagged.
+    If that hit does not fit the answer, the best hit is cited and flagged.
     """
-    said = content_words(text).keys()
-    added = said - content_words(question).keys()
+    said = content_words(text)
+    added = said - content_words(question)
 
     def shared(hit: Passage) -> tuple[int, int]:
-        held = Grounds((hit,)).words
+        held = Grounds([hit]).words
         return len(added & held), len(said & held)
 
     best = max(hits, key=shared)
-    found = judge_answer(f"{text}\nSource: [{best.id}]", [best], question, index, None)
+    found = AnswerCheck(f"{text}\nSource: [{best.id}]", [best], question, checker).citations()
     own = next(citation for citation in found if citation.id == best.id)
-    if own.wrong or not (own.support or shared(best)[0]):
+    if own.wrong or not (own.confirmed or shared(best)[0]):
         return [Citation.of(hits[0], chosen_by="search", problem=UNSUPPORTED)]
     evidence = [Citation.of(passage, chosen_by="matching") for passage in best.evidence]
     return [own.model_copy(update={"chosen_by": "matching"}), *evidence]

@@ -1,38 +1,56 @@
 """Cuts an answer into claims, each with the ids that it cites and the words that it quotes."""
 
 import re
-from bisect import bisect
+from bisect import bisect, bisect_left
 from collections.abc import Collection, Iterator
 from dataclasses import dataclass, replace
 from itertools import pairwise
 
-from agentkit.agent.checking.language import content_words, sentence_spans
-from agentkit.agent.checking.quotations import quotation_spans
+from agentkit.agent.checking.language import LIST_MARK, content_words, sentence_spans
+from agentkit.agent.checking.quotations import CODE, quotation_spans
+from agentkit.agent.checking.statements import cell_statements
 from agentkit.results.answer import ID_PATTERN
+from agentkit.sources.common.cells import split_row
+from agentkit.templates.excerpts import is_row
 
 _ID = re.compile(ID_PATTERN, re.IGNORECASE)
 _BRACKETS = re.compile(rf"[\[【][^\[\]【】\n]{{1,200}}[\]】]|{ID_PATTERN}", re.IGNORECASE)
 # Stands for each character of a citation while the text is cut.
 _MARK = "\0"
-_MARKS = re.compile(r"\(?\0(?:\0|[ ,;]{1,2}\0| and \0)*\)?")
+_MARKS = re.compile(r" ?\(?\0(?:\0|[ ,;]{1,2}\0| and \0)*\)?")
 _OPENS_SENTENCE = re.compile(r" [a-z]|:")
-# A prompt may ask the model how sure it is, which no source can tell.
-_CONFIDENCE = re.compile(r"(?i)[^\w\0]*confidence(?: score| level)?\W*[\d.]+[^\w\0]*")
-_LINE_START = re.compile(r"\s*(?:(?:[>#*•+-]+|\d{1,2}[.)])\s+)*")
+# What says nothing of the subject: emphasis, a place in the source, and how sure the model is.
+_ASIDE = re.compile(
+    r"(?i)^\W*confidence(?: score| level)?\W*[\d.]+\W*$"
+    r"|\*\*|(?<!\w)\*(?=[^\W\d])|(?<=\w)\*(?![\w*])"
+    r"| ?\((?:see )?(?:pages?|pp?\.|lines?|rows?|sections?|clauses?|slides?|§) ?\d[^()]*\)"
+    r"|^(?:according to|based on|as stated in|per)\b[^,]{0,60}, "
+    r"|^(?:it|the(?: (?-i:[a-z]+)){1,2}) (?:says|states|notes|specifies)(?: that|:)? "
+)
+_HEADING = re.compile(r"\s*(?:#+ .*|(?:[-*] |\d+\. )?\*\*[^*\d\0]{1,60}(?<![.!])\*\*)\s*")
 
 
 @dataclass(frozen=True, slots=True)
 class Claim:
-    """A sentence, or its part up to a citation. `header` is that of the table whose row it is.
+    """A sentence, its part up to a citation, or a table's cell with its row and column.
 
-    One that cites nothing has the `ids` of the nearest that does, and `cited` false.
+    `lead` is what introduces it: a heading, a list's opening words, or the start of its sentence.
+    `previous` is the sentence before it. One that cites nothing has the `ids` of the nearest that
+    does, and `cited` false. `rests_on` adds to `ids` what its sentence has cited before it, and
+    `may_use` is all that the sentence cites, from which a figure may be worked out.
     """
 
     text: str
-    ids: tuple[str, ...] = ()
+    ids: frozenset[str]
+    rests_on: frozenset[str]
+    may_use: frozenset[str] = frozenset()
     quotations: tuple[str, ...] = ()
-    header: str = ""
+    lead: str = ""
+    previous: str = ""
     cited: bool = True
+    # It only introduces the claims that follow, which are judged with it.
+    is_lead: bool = False
+    continues: bool = False
 
 
 def split_claims(text: str, references: Collection[str]) -> list[Claim]:
@@ -40,85 +58,98 @@ def split_claims(text: str, references: Collection[str]) -> list[Claim]:
 
     def hide(found: re.Match[str]) -> str:
         names = {*_ID.findall(found[0].lower()), *re.split(r"[,;] ?", found[0][1:-1])}
-        cites = found[0][1:-1] in references or not names.isdisjoint(references)
+        cites = any(name in references for name in (found[0][1:-1], *names))
         return _MARK * len(found[0]) if cites else found[0]
+
+    def ids_at(spans: list[tuple[int, int]]) -> frozenset[str]:
+        return frozenset(_ID.findall(" ".join(text[a:b] for a, b in spans).lower()))
 
     marked = _BRACKETS.sub(hide, text.replace(_MARK, " "))
     quoted = quotation_spans(marked.replace(_MARK, " "))
-    claims = []
-    for start, end, header in _sentences(marked, quoted):
-        if _CONFIDENCE.fullmatch(marked, start, end):
+    claims: list[Claim] = []
+    lead, header = "", list[str]()
+    for start, end in _sentences(marked, quoted):
+        sentence, line = _plain(marked[start:end]), marked[marked.rfind("\n", 0, start) + 1 : end]
+        marks = [found.span() for found in _MARKS.finditer(marked, start, end)]
+        previous = claims[-1].text if claims else ""
+        base = Claim(
+            sentence, *[ids_at(marks)] * 2, lead=lead, previous=previous, cited=bool(marks)
+        )
+        if is_row(sentence) and header:
+            cells = cell_statements(header, split_row(sentence))
+            claims += (replace(base, text=f"{name}{cell}.") for _, name, cell in cells)
             continue
-        parts = list(_parts(marked, start, end, whole=bool(header)))
-        everything = [name for *_, cites in parts for name in cites]
-        for first, last, cites in parts:
-            written = " ".join(text[a:b] for a, b in cites or everything).lower()
-            words = _MARKS.sub("", marked[first:last]).replace("**", "")
-            claims.append(
-                Claim(
-                    words.strip(),
-                    tuple(dict.fromkeys(_ID.findall(written))),
-                    tuple(_MARKS.sub("", marked[a:b]) for a, b in quoted if first <= a < last),
-                    header,
-                    cited=bool(written),
-                )
+        header = split_row(sentence) if is_row(sentence) else []
+        if header or sentence.endswith(":") or _HEADING.fullmatch(line):
+            base = replace(base, is_lead=True, lead="")
+            lead = lead if header else sentence
+        so_far = frozenset[str]()
+        for first, last, own in _parts(marked, start, end, marks):
+            inside = quoted[bisect_left(quoted, (first, 0)) : bisect_left(quoted, (last, 0))]
+            part = replace(
+                base,
+                text="" if header else _plain(marked[first:last]),
+                ids=ids_at(own),
+                quotations=tuple(_MARKS.sub("", marked[a:b]) for a, b in inside),
             )
+            so_far |= part.ids
+            part = replace(part, rests_on=so_far, may_use=base.ids)
+            if first > start:
+                part = replace(part, lead=_plain(marked[start:first][-400:]), continues=True)
+            claims.append(part)
     return _share_citations(claims)
 
 
-def _sentences(marked: str, quoted: list[tuple[int, int]]) -> Iterator[tuple[int, int, str]]:
-    """Each sentence's range, and its table's header. No sentence ends inside a quotation."""
+def _plain(marked: str) -> str:
+    return _ASIDE.sub("", _MARKS.sub("", marked).strip()).strip()
+
+
+def _sentences(marked: str, quoted: list[tuple[int, int]]) -> Iterator[tuple[int, int]]:
+    """Each sentence's range. No sentence ends inside a quotation or code."""
 
     def blank(found: re.Match[str]) -> str:
         # `[id] says` opens a sentence. Any other citation belongs to what stands before it.
-        return ("X" if _OPENS_SENTENCE.match(marked, found.end()) else " ") * len(found[0])
+        opens = _OPENS_SENTENCE.match(marked, found.end())
+        return found[0][0].replace(_MARK, "X") + ("X" if opens else " ") * (len(found[0]) - 1)
 
     plain = list(_MARKS.sub(blank, marked))
-    for start, end in quoted:
+    for start, end in (*quoted, *(code.span() for code in CODE.finditer(marked))):
         plain[start : end - 1] = re.sub(r"[.!?。\n]", " ", "".join(plain[start : end - 1]))
-    header = ""
     for line in re.finditer(r"[^\n]+", re.sub('["“”„«»]', " ", "".join(plain))):
-        header = (header or line[0]) if line[0].lstrip().startswith("|") else ""
-        opening = _LINE_START.match(marked, line.start(), line.end())
-        first = opening.end() if opening else line.start()
+        opening = LIST_MARK.match(marked[line.start() : line.end()].replace("**", "__"))
+        first = line.start() + (opening.end() if opening else 0)
         for start, end in sentence_spans(line[0][first - line.start() :]):
-            yield first + start, first + end, header
+            yield first + start, first + end
 
 
 def _parts(
-    marked: str, start: int, end: int, *, whole: bool
-) -> Iterator[tuple[int, int, list[tuple[int, int]]]]:
+    marked: str, start: int, end: int, marks: list[tuple[int, int]]
+) -> list[tuple[int, int, list[tuple[int, int]]]]:
     """A sentence's ranges, each with those of its citations."""
-    marks = [found.span() for found in _MARKS.finditer(marked, start, end)]
-    if whole or len(marks) < 2:
-        yield start, end, marks
-    elif not content_words(marked[start : marks[0][0]]):  # "[a] says this, and [b] that."
-        cuts = [start, *(first for first, _ in marks[1:]), end]
-        yield from ((*span, [mark]) for span, mark in zip(pairwise(cuts), marks, strict=True))
-    else:
+    if len(marks) < 2:
+        return [(start, end, marks)]
+    if content_words(marked[start : marks[0][0]]):
         cuts = [start, *(last for _, last in marks[:-1]), end]
-        yield from ((*span, [mark]) for span, mark in zip(pairwise(cuts), marks, strict=True))
+    else:  # "[a] says this, and [b] that."
+        cuts = [start, *(first for first, _ in marks[1:]), end]
+    return [(*span, [mark]) for span, mark in zip(pairwise(cuts), marks, strict=True)]
 
 
 def _share_citations(claims: list[Claim]) -> list[Claim]:
     """A bare "Source: [id]" cites for what precedes it, and "[id] says:" for what follows."""
     for at, claim in enumerate(claims):
-        if not claim.cited:
-            continue
-        if claim.text.endswith(":") and at + 1 < len(claims):
-            served = range(at + 1, len(claims))
-        elif not content_words(claim.text):
-            served = range(at - 1, -1, -1)
-        else:
-            continue
-        for other in served:
-            if claims[other].cited:
-                break
-            claims[other] = replace(claims[other], ids=claim.ids, cited=True)
+        if claim.cited and (claim.is_lead or not content_words(claim.text)):
+            ahead = claim.is_lead and at + 1 < len(claims)
+            for other in range(at + 1, len(claims)) if ahead else range(at - 1, -1, -1):
+                if claims[other].cited:
+                    break
+                claims[other] = replace(
+                    claims[other], ids=claim.ids, rests_on=claim.ids, cited=True
+                )
     citing = [at for at, claim in enumerate(claims) if claim.ids]
-    return [
-        claim
-        if claim.cited or not citing
-        else replace(claim, ids=claims[citing[min(bisect(citing, at), len(citing) - 1)]].ids)
-        for at, claim in enumerate(claims)
-    ]
+    everything = frozenset().union(*{claim.ids for claim in claims})
+    for at, claim in enumerate(claims):
+        if citing and not claim.cited:
+            nearest = claims[citing[min(bisect(citing, at), len(citing) - 1)]]
+            claims[at] = replace(claim, ids=nearest.ids, rests_on=everything)
+    return claims

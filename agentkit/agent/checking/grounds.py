@@ -1,63 +1,166 @@
-"""What a claim rests on."""
+"""What a claim rests on: the sentences and table rows of the passages that it cites."""
 
-from dataclasses import dataclass
-from functools import cached_property
+import re
+from collections import defaultdict
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass, replace
+from itertools import zip_longest
 
-from agentkit.agent.checking.language import content_words, language, sentences
-from agentkit.agent.checking.mentions import Mention, as_declared, find_mentions
+from agentkit.agent.checking.figures import Figure, find_figures
+from agentkit.agent.checking.language import LIST_MARK, content_words, language, sentence_spans
+from agentkit.agent.checking.quotations import spelling
+from agentkit.agent.checking.statements import cell_statements
+from agentkit.agent.checking.units import CURRENCIES, SCALES, SHORT_SCALES, YEAR
 from agentkit.results.answer import Passage
+from agentkit.sources.common.cells import split_row
+from agentkit.templates.excerpts import is_row
+
+_WRAP = re.compile(r"(?<=[^\n|])\r?\n[ \t]*(?=[a-z$€£(]|\d+[^\d.)])")
+_DECLARED_SCALE = re.compile(
+    r"(?i)(?:\bin |[$€£¥] ?|\b(?:usd|eur|gbp) ?|[(|] ?)['’]?"
+    r"(thousand|million|billion|bn|mn|000|(?<=[$€£¥'’])[mk])s?\b"
+)
+_SPENT = re.compile(r"(?i)\A(?!.*\bincome\b).*(?:expen|paid|purchase|payment|cost)")
+# Entailment models are trained on a few sentences, and their cost grows with what they read.
+_MIN_PREMISE, _MAX_PREMISE = 250, 1000
+# A word that more sentences hold tells none of them apart, and would make the work quadratic.
+_MAX_POSTINGS = 50
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, slots=True)
+class Fact:
+    """A sentence, or a table's cell as one, with its document's name and the heading above it."""
+
+    text: str
+    figures: tuple[Figure, ...]
+    headings: tuple[str, ...] = ()
+    # For a cell, its row.
+    row: str = ""
+
+
 class Grounds:
-    """All that was shown with the passages that one claim cites."""
+    """The facts of some passages, indexed by their words."""
 
-    passages: tuple[Passage, ...]
+    def __init__(self, passages: Iterable[Passage]) -> None:
+        self.passages = sorted(passages, key=lambda each: (each.document, each.start or 0))
+        self.text = "\n".join(f"{_name(each)}\n{_body(each)}" for each in self.passages)
+        self.has_image = any(each.image for each in self.passages)
+        # A quotation may run on from one passage into the next.
+        self.wordings = (" ".join(each.text for each in self.passages), self.text)
+        self.words = content_words(self.text)
+        self.language = language("\n".join(each.text for each in self.passages))
+        self.spaced = " ".join(self.text.split())
+        self.facts = list(dict.fromkeys(_facts(self.passages)))
+        self.places = {fact: at for at, fact in enumerate(self.facts)}
+        self.repetitions = {spelling(fact.text) for fact in self.facts}
+        self.repetitions |= {spelling(each.text) for each in self.passages}
+        self._postings: dict[float, list[int]] = defaultdict(list)
+        for at, fact in enumerate(self.facts):
+            for term in _terms(fact.text, fact.figures):
+                self._postings[term].append(at)
 
-    @cached_property
-    def bodies(self) -> list[str]:
-        """Each passage under its context, after its evidence, so that a header heads its rows."""
-        bodies = []
-        for passage in self.passages:
-            above = sorted(passage.evidence, key=lambda e: (e.role == "table_header", e.start or 0))
-            parts = [*(each.text for each in above), passage.context, passage.text]
-            bodies.append("\n".join(filter(None, parts)))
-        return bodies
+    def closest(self, statement: str) -> list[Fact]:
+        """As many facts as a model should read. Each adds most to what those before it cover."""
+        shared: dict[int, dict[float, float]] = defaultdict(dict)
+        for term in _terms(statement, find_figures(statement)):
+            for at in (postings := self._postings.get(term, []))[:_MAX_POSTINGS]:
+                shared[at][term] = len(postings) ** -0.5
+        chosen: list[Fact] = []
+        covered: set[float] = set()
+        # A sentence may lean on the one before it, and a paraphrase may share no word.
+        left = {*shared, *(at - 1 for at in shared if at), *range(min(len(self.facts), 10))}
+        length = 0
+        while left and length < _MAX_PREMISE:
+            best = max(
+                sorted(left),
+                key=lambda at: sum(w / (20 if t in covered else 1) for t, w in shared[at].items()),
+            )
+            left.remove(best)
+            if chosen and shared[best].keys() <= covered:
+                if length > _MIN_PREMISE:
+                    break
+                if self.facts[best].row not in ("", *(each.row for each in chosen)):
+                    continue
+            covered.update(shared[best])
+            chosen.append(self.facts[best])
+            length += len(self.facts[best].text)
+        return chosen
 
-    @cached_property
-    def documents(self) -> set[str]:
-        return {passage.document for passage in self.passages}
 
-    @cached_property
-    def names(self) -> str:
-        names = (name for passage in self.passages for name in (passage.title, passage.document))
-        return "\n".join(dict.fromkeys(name.replace("_", " ") for name in names if name))
+def _terms(text: str, figures: Iterable[Figure]) -> set[float]:
+    # Two leading digits, so that a rounded figure finds its source.
+    return {*content_words(text), *(-float(f"{abs(each.value):.2g}") for each in figures)}
 
-    @cached_property
-    def text(self) -> str:
-        return "\n".join(self.bodies)
 
-    @cached_property
-    def language(self) -> str | None:
-        return language(self.text)
+def _name(passage: Passage) -> str:
+    """Its title, and any year in its file's name. The 3 of "lease-03.md" is no figure."""
+    name = re.sub(r"\.\w{1,5}$|(?<!\d)\d{1,3}(?!\d)|[\W_]", " ", passage.document).split()
+    added = [word for word in name if len(word) > 1 and word.lower() not in passage.title.lower()]
+    return ", ".join(filter(None, (passage.title, " ".join(added))))
 
-    @cached_property
-    def sentences(self) -> list[str]:
-        return [sentence for body in self.bodies for sentence in sentences(body)]
 
-    @cached_property
-    def words(self) -> set[int]:
-        return set(content_words(f"{self.names}\n{self.text}"))
+def _body(passage: Passage) -> str:
+    above = sorted(passage.evidence, key=lambda e: (e.role == "table_header", e.start or 0))
+    lines = "\n".join([*(each.text for each in above), passage.context]).splitlines()
+    return "\n".join([*dict.fromkeys(filter(None, lines)), passage.text])
 
-    @cached_property
-    def mentions(self) -> list[Mention]:
-        # A header cited by its own id heads the rows that are cited with it.
-        ordered = sorted(
-            zip(self.passages, self.bodies, strict=True), key=lambda p: p[0].start or 0
+
+def _facts(passages: list[Passage]) -> Iterator[Fact]:
+    header: list[str] = []
+    for before, passage in zip([None, *passages], passages, strict=False):
+        lines = [line for line in _WRAP.sub(" ", _body(passage)).splitlines() if line.strip()]
+        # A header that is cited by its own id heads the rows that are cited with it.
+        if not before or before.document != passage.document or "\n" in before.text:
+            header = []
+        heading = ""
+        for at, line in enumerate(lines):
+            headings = (_name(passage), heading * (heading != passage.title))
+            text = LIST_MARK.sub("", line).replace("**", "")
+            if not is_row(line):
+                header = []
+                opens = text.endswith(":") or any(map(is_row, lines[at + 1 : at + 2]))
+                is_heading = line.startswith("#") or line in passage.context.splitlines()
+                if (opens or is_heading) and len(text) < 200 and at + 1 < len(lines):
+                    heading = text
+                    if not text.endswith("."):
+                        continue
+                for start, end in sentence_spans(text):
+                    sentence = text[start:end].strip()
+                    yield Fact(sentence, tuple(find_figures(sentence)), headings)
+            elif re.search(r"\w", line):
+                cells = split_row(text)
+                has_rows = at + 1 < len(lines) or len(passages) > 1
+                if has_rows and not (header and cells[0]) and _is_header(cells):
+                    header = [" ".join(p).strip() for p in zip_longest(header, cells, fillvalue="")]
+                else:
+                    yield from _cells(cells, header, headings)
+
+
+def _is_header(cells: list[str]) -> bool:
+    return not any(f.is_amount and f.written == cell for cell in cells for f in find_figures(cell))
+
+
+def _cells(row: list[str], header: list[str], headings: tuple[str, str]) -> Iterator[Fact]:
+    for column, name, cell in cell_statements(header, row):
+        # Accounts put a negative amount in brackets, and also what was spent.
+        sign = "" if _SPENT.search(name) else "-"
+        text = name + re.sub(r"^([$€£]?) ?\(([$€£]?[\d,.]+%?)\)(%?)$", rf"{sign}\1\2\3", cell) + "."
+        labels = " | ".join([column, row[0], *header[:1], headings[1]])
+        figures = find_figures(text)
+        year = next((int(f.value) for f in figures if f.unit == YEAR), None)
+        declared = (
+            replace(_as_declared(f, labels), year=year) if f.is_amount and f.end > len(name) else f
+            for f in figures
         )
-        text = "\n".join(body for _, body in ordered)
-        found = as_declared(find_mentions(text, self.language), text)
-        titles = "\n".join(passage.title for passage in self.passages)
-        # A file's name may give the year, but "lease-03" gives no amount.
-        years = [each for each in find_mentions(self.names, "en") if each.figure.is_year]
-        return found + find_mentions(titles, self.language) + years
+        yield Fact(text, tuple(declared), headings, "|".join(row))
+
+
+def _as_declared(figure: Figure, labels: str) -> Figure:
+    """A cell's figure in the scale and currency that its column, row or caption gives it."""
+    declared = _DECLARED_SCALE.search(labels)
+    if not declared or figure.step > 1 or figure.unit not in (None, *CURRENCIES.values()):
+        return figure
+    scale = (SCALES | SHORT_SCALES).get(declared[1].lower(), 1e3)
+    unit = figure.unit or next((CURRENCIES[sign] for sign in labels if sign in CURRENCIES), None)
+    # Amounts per share stand unscaled among the others, and writers leave a known scale out.
+    return replace(figure, value=figure.value * scale, unit=unit, readings=(figure.value,))

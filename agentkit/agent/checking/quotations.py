@@ -3,15 +3,19 @@
 import re
 from collections.abc import Iterator
 from dataclasses import dataclass
+from functools import lru_cache
 from unicodedata import normalize
 
 import regex
 
 from agentkit.agent.checking.figures import find_figures
-from agentkit.agent.checking.stance import NEGATION
 
 CODE = re.compile(r"```.*?```|`[^`\n]*`", re.DOTALL)
-
+_NEGATION = re.compile(
+    r"(?i)\b(?:not|no|never|none|nor|neither|nobody|nothing|cannot|without|except|unless"
+    r"|nicht|kein\w*|nie|pas|jamais|aucune?|nunca|ning[uú]n\w*|non(?!-)|não|niet|geen|ikke|inte"
+    r"|не|нет|нельзя)\b|n['’]t\b|[不没無无未]|ない|ません"
+)
 _INSIDE = r"((?:(?!\n\s*\n).){1,2000}?)"
 _PAIRS = (("“", "”"), ("„", "“”"), ("”", "”"), ("«", "»"), ("»", "«»"), ("‹", "›"), ("›", "‹"))
 _MARKED = re.compile(
@@ -94,10 +98,15 @@ def _folded(text: str) -> str:
 
 
 def _tokens(text: str) -> list[str]:
-    return [_spelling(token) for token in _TOKEN.findall(_folded(text))]
+    return [_spelt(token) for token in _TOKEN.findall(_folded(text))]
 
 
-def _spelling(token: str) -> str:
+def spelling(text: str) -> str:
+    """The text's words and figures alone, so that a repetition compares equal to it."""
+    return "".join(_tokens(text))
+
+
+def _spelt(token: str) -> str:
     # Set apart, so that the digits of two numbers never run together.
     return f" {token} " if token[-1].isdigit() else token.replace("non-", "non")
 
@@ -113,17 +122,18 @@ class _Words:
     ends: dict[int, int]
 
     @classmethod
+    @lru_cache(maxsize=8)
     def of(cls, source: str) -> "_Words":
         text, parts, starts, ends, length = _folded(source), [], {}, {}, 0
         for found in _TOKEN.finditer(text):
-            parts.append(_spelling(found[0]))
+            parts.append(_spelt(found[0]))
             starts[length] = found.start()
             length += len(parts[-1])
             ends[length] = found.end()
         return cls(text, "".join(parts), starts, ends)
 
     def places(self, words: str) -> Iterator[tuple[int, int]]:
-        wanted, at = "".join(_tokens(words)), -1
+        wanted, at = spelling(words), -1
         while (at := self.letters.find(wanted, at + 1)) >= 0:
             if at in self.starts and at + len(wanted) in self.ends:
                 yield self.starts[at], self.ends[at + len(wanted)]
@@ -170,7 +180,7 @@ def _is_fair(gap: str, text: str, start: int, end: int) -> bool:
     # Whole sentences may be left out, whatever they say.
     pieces = _SENTENCE_END.split(text[start:end])
     dropped = " ".join({pieces[0], pieces[-1]})
-    if bool(NEGATION.search(dropped)) != bool(NEGATION.search(gap)):
+    if bool(_NEGATION.search(dropped)) != bool(_NEGATION.search(gap)):
         return False
     held = {figure.value for figure in find_figures(dropped)}
     if added := {figure.value for figure in find_figures(gap)}:

@@ -1,129 +1,137 @@
-"""Whether each claim of an answer follows from the passages that it cites."""
+"""The verdict on each claim: confirmed by both code and a model, wrong, or unconfirmed."""
 
+import logging
 import re
-from collections import defaultdict
-from collections.abc import Callable, Mapping, Sequence
-from dataclasses import replace
-from typing import TYPE_CHECKING, get_args
+from collections.abc import Callable, Iterable, Sequence
+from dataclasses import dataclass
 
-from agentkit.agent.checking.amounts import Ledger
+from agentkit.agent.checking.checkers import Checker, CheckFunction
 from agentkit.agent.checking.claims import Claim
-from agentkit.agent.checking.grounds import Grounds
-from agentkit.agent.checking.language import content_words, language, sentences
-from agentkit.agent.checking.mentions import Mention, find_mentions
-from agentkit.agent.checking.stance import opposed
-from agentkit.agent.checking.verdicts import Checker, Verdict, worst
-from agentkit.agent.checking.wording import Wording, judge_wording
-from agentkit.errors import UsageError
-from agentkit.results.answer import FAILED_SUPPORT, Passage, Support
+from agentkit.agent.checking.entailment import Scores, load_entailment_model
+from agentkit.agent.checking.exact import Task, prepare
+from agentkit.agent.checking.figures import find_figures
+from agentkit.agent.checking.grounds import Fact, Grounds
+from agentkit.agent.checking.language import content_words, language
+from agentkit.agent.checking.quotations import spelling
+from agentkit.agent.checking.statements import YES_OR_NO
+from agentkit.errors import ModelError, UsageError
+from agentkit.results.answer import SUPPORT_ORDER, Support
 
-if TYPE_CHECKING:
-    from agentkit.encoders.protocol import SentenceEncoder
+# `evals/claim_support.py --tuning` prints what these give on the data on which they were chosen.
+ENTAILED, CONTRADICTED = 0.7, 0.95
+# A rival figure is right if it is entailed this surely, and the claim's own is not.
+RIVAL_ENTAILED, DOUBTED = 0.8, 0.2
+# A rival whose odds are so many times the claim's own leaves the claim unconfirmed.
+RIVAL_ODDS = 3
+_COUNT = re.compile(r"(?m)^[^<\[\n:]{1,80}: \d{1,9}\.")
+_DOCUMENT = re.compile(r"(?ms)^<document [^\n]*[^/]>$.*?^</document>")
 
-_YES = re.compile(r"(?i)\W*yes\W*")
-# What an answer says of its sources, and not of the world.
-_SILENCE = re.compile(
-    r"(?i)(?:\bnot|n['’]t|\bnever) (?:\w+ )?(?:say|state|specif|mention|address|found|find)"
-    r"|\bno (?:mention|information|details?)\b"
-)
+
+@dataclass(slots=True)
+class Ruling:
+    """The verdict so far on one claim, which goes to the citations with these `ids`."""
+
+    ids: frozenset[str]
+    claim: str
+    task: Task
+    # It rests on an image too, which may hold what the text does not.
+    has_image: bool
+    support: Support = "unconfirmed"
+    reason: str | None = None
+
+    def decide(self, support: Support, reason: str) -> None:
+        """Take a judge's verdict. It confirms nothing in which code has found something lacking."""
+        if support not in ("supported", "computed"):
+            self.support, self.reason = support, f'{reason}: "{self.claim[:200]}"'
+        elif not self.task.lacking:
+            self.support = "computed" if self.task.workings else support
+            self.reason = " ".join(self.task.workings) or None
 
 
 def judge_claims(
     claims: Sequence[Claim],
-    passages: Mapping[str, Passage],
+    grounds_of: Callable[[frozenset[str]], Grounds],
     question: str,
-    *,
-    checker: Checker | None,
-    encoder: "Callable[[], SentenceEncoder | None]",
-) -> dict[str, Verdict]:
-    """By id, the worst verdict on a claim that cites it. Only a doubtful claim needs the encoder.
-
-    The figures and stance of a claim that cites nothing are held against all that the answer cites.
-    """
-    if len(claims) == 1 and _YES.fullmatch(claims[0].text):
-        claims = [replace(claims[0], text="".join(sentences(question)[-1:]))]
-    resting = _with_grounds(list(dict.fromkeys(claims)), passages)
-    written_in = language(" ".join(claim.text for claim in claims)) or language(question)
-    all_grounds = list({id(grounds): grounds for _, grounds in resting}.values())
-    known = set(content_words(question)).union(*(grounds.words for grounds in all_grounds))
-    ledger = Ledger(
-        asked=find_mentions(question, written_in),
-        asked_words=frozenset(content_words(question)),
-        cited=[mention for grounds in all_grounds for mention in grounds.mentions],
-    )
-    stated = [_mentions(claim, written_in) for claim, _ in resting]
-    for mentions, (_, grounds) in zip(stated, resting, strict=True):
-        ledger.establish(mentions, grounds.mentions)
-
-    def by_figures(mentions: list[Mention], grounds: Grounds) -> list[Verdict]:
-        related = (each for each in all_grounds if each.documents <= grounds.documents)
-        nearby = [mention for each in related for mention in each.mentions]
-        return ledger.judge(mentions, grounds.mentions, nearby)
-
-    first_pass = [by_figures(m, grounds) for m, (_, grounds) in zip(stated, resting, strict=True)]
-    judged: list[tuple[Claim, Verdict]] = []
-    referred: list[tuple[Claim, Grounds]] = []
-    for mentions, verdicts, (claim, grounds) in zip(stated, first_pass, resting, strict=True):
-        # A result may stand before the figures that it is worked out from.
-        if verdicts and worst(verdicts).support in FAILED_SUPPORT:
-            verdicts = by_figures(mentions, grounds)
-        judged += ((claim, verdict) for verdict in verdicts)
-        figures_hold = all(verdict.support == "supported" for verdict in verdicts)
-        if _SILENCE.search(claim.text) and not _SILENCE.search(grounds.text):
+    checker: Checker,
+    outputs: Iterable[str],
+) -> list[Ruling]:
+    """A ruling for each claim that says something. Only a claim in new words needs the model."""
+    counts = (line for text in outputs for line in _COUNT.findall(_DOCUMENT.sub("", text)))
+    printed = [Fact(line, tuple(find_figures(line))) for line in dict.fromkeys(counts)]
+    in_english = language(" ".join(claim.text for claim in claims)) in ("en", None)
+    rulings, pending = [], []
+    # Beside a reason, the reason is the claim.
+    reasoned = any(content_words(YES_OR_NO.sub("", each.text)) for each in claims)
+    for claim in dict.fromkeys(c for c in claims if not (reasoned and YES_OR_NO.fullmatch(c.text))):
+        grounds = grounds_of(claim.rests_on)
+        if not grounds.passages or not (task := prepare(claim, grounds, question, printed)):
             continue
-        if checker is not None:
-            if claim.cited and figures_hold and content_words(claim.text):
-                referred.append((claim, grounds))
-        elif len({written_in, grounds.language} - {None}) > 1:
+        if task.lacking and claim.may_use > claim.rests_on:
+            task = prepare(claim, grounds_of(claim.may_use), question, printed) or task
+        ruling = Ruling(claim.ids, claim.text, task, grounds.has_image)
+        rulings.append(ruling)
+        if spelling(task.statement if claim.lead else claim.text) in grounds.repetitions:
+            ruling.support = "supported"
             continue
-        elif sentence := opposed(claim.text, grounds.sentences):
-            reason = f'The passage says otherwise: "{sentence[:200]}"'
-            judged.append((claim, Verdict("contradicted", reason)))
-        elif claim.cited and figures_hold:
-            said = Wording(claim.text, [each.written for each in mentions], len(verdicts))
-            if found := judge_wording(said, grounds, known, encoder, whole=len(claims) == 1):
-                judged.append((claim, found))
-    if checker is not None and referred:
-        judged += _by_checker(referred, checker)
-
-    by_id: dict[str, list[Verdict]] = defaultdict(list)
-    for claim, verdict in judged:
-        for name in claim.ids if claim.cited or verdict.support != "supported" else ():
-            by_id[name].append(verdict)
-    return {name: worst(verdicts) for name, verdicts in by_id.items()}
-
-
-def _with_grounds(
-    claims: Sequence[Claim], passages: Mapping[str, Passage]
-) -> list[tuple[Claim, Grounds]]:
-    """Those claims that rest on text which was shown. What a picture holds cannot be checked."""
-    everything = dict.fromkeys(name for claim in claims for name in claim.ids)
-    shared: dict[tuple[str, ...], Grounds] = {}
-    resting = []
-    for claim in claims:
-        ids = tuple(name for name in (claim.ids if claim.cited else everything) if name in passages)
-        if ids and not any(passages[name].image for name in ids):
-            grounds = Grounds(tuple(passages[name] for name in ids))
-            resting.append((claim, shared.setdefault(ids, grounds)))
-    return resting
+        readable = in_english and grounds.language in ("en", None)
+        if not grounds.facts:
+            ruling.decide("unconfirmed", "There is no text to confirm this")
+        elif task.invented and readable and not grounds.has_image:
+            ruling.decide("unsupported", f"The passage lacks {', '.join(task.invented)}")
+        elif task.lacking:
+            ruling.decide("unconfirmed", f"The passage lacks {', '.join(task.lacking)}")
+        elif readable:
+            ruling.decide("unconfirmed", "The passage was not found to say this")
+        else:
+            ruling.decide("unconfirmed", "Only in English can other words be checked")
+        if grounds.facts and (readable or callable(checker.local)):
+            pending.append(ruling)
+    if pending and callable(checker.local):
+        _by_function([each for each in pending if each.support == "unconfirmed"], checker.local)
+    elif pending and isinstance(checker.local, str):
+        _by_entailment(pending, checker.local)
+    return rulings
 
 
-def _mentions(claim: Claim, written_in: str | None) -> list[Mention]:
-    if not claim.header:
-        return find_mentions(claim.text, written_in)
-    found = find_mentions(f"{claim.header}\n{claim.text}", written_in)
-    return [mention for mention in found if mention.sentence.strip() == claim.text]
-
-
-def _by_checker(
-    referred: list[tuple[Claim, Grounds]], checker: Checker
-) -> list[tuple[Claim, Verdict]]:
-    outcomes = checker([(f"{grounds.names}\n{grounds.text}", c.text) for c, grounds in referred])
-    if len(outcomes) != len(referred) or not set(outcomes) <= set(get_args(Support)):
-        choices = ", ".join(get_args(Support))
+def _by_function(rulings: list[Ruling], function: CheckFunction) -> None:
+    outcomes = function([(each.task.premise, each.task.statement) for each in rulings])
+    if len(outcomes) != len(rulings) or not all(each in SUPPORT_ORDER for each in outcomes):
+        choices = ", ".join(SUPPORT_ORDER)
         raise UsageError(f"A checker returns one of {choices} for each claim, not {outcomes!r}.")
-    judged = []
-    for (claim, _), outcome in zip(referred, outcomes, strict=True):
-        reason = f'The checker finds this {outcome}: "{claim.text[:200]}"'
-        judged.append((claim, Verdict(outcome, None if outcome == "supported" else reason)))
-    return judged
+    for ruling, outcome in zip(rulings, outcomes, strict=True):
+        ruling.decide(outcome, f"The checker finds this {outcome}")
+
+
+def _by_entailment(rulings: list[Ruling], name: str) -> None:
+    try:
+        model = load_entailment_model(name)
+    except ModelError as error:
+        logging.getLogger("agentkit").warning("The claims stay unconfirmed. %s", error)
+        return
+    tasks = [ruling.task for ruling in rulings]
+    pairs = [
+        (task.premise, text)
+        for task in tasks
+        for text in (task.statement, *task.rivals, *task.items)
+    ]
+    scores = dict(zip(pairs, model.score(pairs), strict=True))
+    for ruling, task in zip(rulings, tasks, strict=True):
+        own = scores[task.premise, task.statement]
+        rivals = [(scores[task.premise, text], change) for text, change in task.rivals.items()]
+        rival, change = max(rivals, default=(Scores(0, 0), ""))
+        if own.entailment >= ENTAILED:
+            has_items = all(scores[task.premise, item].entailment > DOUBTED for item in task.items)
+            if has_items and not task.doubtful and _odds(rival) < RIVAL_ODDS * _odds(own):
+                ruling.decide("supported", "")
+        elif own.entailment < DOUBTED and own.contradiction > 0.5 and not ruling.has_image:
+            words = content_words(task.statement)
+            # The model also calls a statement about something else a contradiction.
+            on_topic = 2 * len(words & content_words(task.premise)) >= len(words)
+            if change and rival.entailment >= RIVAL_ENTAILED:
+                ruling.decide("contradicted", f"The passage gives {change}")
+            elif own.contradiction >= CONTRADICTED and on_topic and not task.workings:
+                ruling.decide("contradicted", "The passage says otherwise")
+
+
+def _odds(scores: Scores) -> float:
+    return scores.entailment / (1.001 - scores.entailment)

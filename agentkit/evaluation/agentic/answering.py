@@ -101,8 +101,13 @@ class Answerer:
         # Beside a model's unsupported answer the product shows the best hit, which nobody cited.
         chosen = [c for c in answer.citations if quoted or c.chosen_by != "search"]
         cited = _places(chosen) or _named_documents(answer.text, answer.read)
-        supported = tuple(not c.wrong for c in chosen if c.support or c.wrong)
-        said = {"answer": tuple(items), "citations": cited, "supported": supported}
+        checked = [c for c in chosen if c.support or c.wrong]
+        said = {
+            "answer": tuple(items),
+            "citations": cited,
+            "supported": tuple(c.confirmed for c in checked),
+            "unconfirmed": tuple(not (c.confirmed or c.wrong) for c in checked),
+        }
         return given.model_copy(update=said)
 
     def _quote(self, question: LabelledQuestion, best: Citation) -> str:

@@ -92,6 +92,7 @@ def shared_figures(question: LabelledQuestion, attempt: Attempt) -> Figures:
     return {
         "evidence_recall": evidence_recall(question, attempt),
         "citation_support": fmean(attempt.supported) if attempt.supported else None,
+        "citation_unconfirmed": fmean(attempt.unconfirmed) if attempt.unconfirmed else None,
         "search_calls": attempt.search_calls,
         "characters_read": attempt.characters_read,
     }

@@ -79,8 +79,10 @@ class Attempt(Record):
     answer: tuple[str, ...] = ()
     abstained: bool = False
     citations: tuple[Place, ...] = ()
-    # For each citation that could be checked, whether it stands and bears out its claim.
+    # For each citation that could be checked, whether its claim was confirmed, and whether it was
+    # neither confirmed nor found wrong. Runs from before 0.3 have only the first, as "not wrong".
     supported: tuple[bool, ...] = ()
+    unconfirmed: tuple[bool, ...] = ()
     steps: tuple[Step, ...] = ()
     search_calls: int = 0
     model_calls: int = 0

@@ -27,6 +27,7 @@ _SHOWN = {
     "citation_precision": ("Citation precision %", 100, 1),
     "citation_recall": ("Citation recall %", 100, 1),
     "citation_support": ("Citation support %", 100, 1),
+    "citation_unconfirmed": ("Citations unconfirmed %", 100, 1),
     "evidence_recall": ("Evidence recall %", 100, 1),
     "search_calls": ("Search calls", 1, 2),
     "characters_read": ("Characters read", 1, 0),

@@ -23,6 +23,7 @@ def test_a_saved_run_keeps_its_figures(tmp_path, monkeypatch, name):
         summary["run"] = f"saved/{name}/{retriever}"
         for part in (summary, *summary["by_hop_type"].values()):
             assert part["metrics"].pop("citation_support") is None
+            assert part["metrics"].pop("citation_unconfirmed") is None
     assert now == json.loads(Path(f"saved/{name}.json").read_text())
     run = comparison.scores[0].run
     assert digest(list(map(stored, run.questions))) == run.setup.benchmark.questions
