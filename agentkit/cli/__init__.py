@@ -10,6 +10,7 @@ from typing import Annotated
 import typer
 
 from agentkit import __version__
+from agentkit.cli.interrupts import run_interruptibly
 from agentkit.cli.terminal import WarningHandler, note
 from agentkit.errors import AgentkitError, UsageError
 
@@ -45,11 +46,13 @@ GROUPS = {
 
 def main(arguments: Sequence[str] | None = None) -> int:
     """Run a command and return its exit status. A mistake gets one line on stderr."""
+    if arguments is None:
+        return run_interruptibly(lambda: main(sys.argv[1:]))
     for stream in (sys.stdout, sys.stderr):
         if isinstance(stream, io.TextIOWrapper):
             # A console or pipe whose encoding lacks a document's letters must not end the run.
             stream.reconfigure(errors="backslashreplace")
-    words = sys.argv[1:] if arguments is None else list(arguments)
+    words = list(arguments)
     if " ".join(words) in ("", *GROUPS):
         words.append("--help")
     command = typer.main.get_command(_build_app(words))

@@ -146,6 +146,8 @@ class _Pool:
                     stdin=subprocess.PIPE,
                     stdout=subprocess.PIPE,
                     env=self._environment,
+                    # Out of reach of Ctrl-C, which it cannot ignore until it has started up.
+                    start_new_session=True,
                 )
             self._workers[thread] = worker
             return worker

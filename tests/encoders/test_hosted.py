@@ -138,7 +138,9 @@ def test_options_are_checked_before_anything_is_sent(server):
     assert not server.requests
 
 
-def test_an_interrupted_add_resumes_and_reports_its_cost(server, tmp_path):
+def test_an_interrupted_add_resumes_and_reports_its_cost(server, tmp_path, monkeypatch):
+    # A slow machine would otherwise commit, and so send, in other batches the second time.
+    monkeypatch.setattr("agentkit.indexing.text_stage._BATCH_SECONDS", 600)
     folder = tmp_path / "documents"
     folder.mkdir()
     for number in range(24):
