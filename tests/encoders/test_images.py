@@ -12,6 +12,7 @@ from agentkit.encoders import images
 from agentkit.encoders.images import ImageTextEncoder
 from agentkit.errors import ModelError
 from tests.support import tiny_siglip, tiny_text
+from tests.support.qdrant_server import serving
 
 COLOURS = tiny_siglip.COLOURS
 TEXTS = [f"a {colour} picture" for colour in COLOURS]
@@ -65,15 +66,25 @@ print({{"torch", "transformers", "openvino_telemetry"}} & set(sys.modules))
     assert "openvino_telemetry" not in sys.modules
 
 
-def test_a_page_is_found_by_one_of_its_tiles_and_the_heat_map_shows_which(siglip, tmp_path):
+@pytest.fixture(params=["folder", "qdrant"])
+def store(request, tmp_path):
+    if request.param == "folder":
+        yield {"path": tmp_path / "index"}
+    else:
+        with serving() as server:
+            yield {"qdrant_url": server.url}
+
+
+def test_a_page_is_found_by_one_tile_and_the_heat_map_shows_which(siglip, store, tmp_path):
     pages = [Image.new("RGB", (400, 600), "white") for _ in range(3)]
     for page, colour in zip(pages, ("red", "blue", "green"), strict=True):
         page.paste(colour, (200, 400, 400, 600))
     (docs := tmp_path / "docs").mkdir()
     pages[0].save(docs / "album.pdf", save_all=True, append_images=pages[1:])
     (docs / "notes.txt").write_text("a blue picture")
-    index = Index(tmp_path / "index", preset="keyword", page_model=str(siglip))
-    index.add(docs, pages=True)
+    index = Index(**store, preset="keyword", page_model=str(siglip))
+    index.add(docs, pages=True, pictures=False)
+    assert "notes.txt" in [hit.document for hit in index.search_pages("a blue picture")]
     best = index.search_pages("a blue picture", mode="dense")[0]
     assert (best.document, best.page) == ("album.pdf", 2)
     shown = highlight(index, best, "a blue picture").resize((2, 3), Image.Resampling.NEAREST)

@@ -14,7 +14,7 @@ from agentkit.sources.common.limits import MAX_PICTURES, MAX_SENTENCE, check_len
 from agentkit.sources.common.parsed import NONE, Kind, Parsed
 from agentkit.sources.paged.layout import Line
 
-PDF_OPENING = b"%PDF"
+PDF_OPENING, WORD_OPENING = b"%PDF", b"PK\x03\x04"
 CAPTION = re.compile(
     r"(?:fig(?:ure|ura|uur)?|abb(?:ildung)?|chart|graph|diagram|photo(?:graph)?|picture|image|map"
     r"|plate|illustration|exhibit|рис(?:унок)?|图|図)\.? ?(?:[A-Z]?-?\d|[IVX]+\b)",
@@ -63,12 +63,10 @@ def place_pictures(parsed: Parsed) -> Parsed:
     kept: list[Picture] = []
     for picture in parsed.pictures:
         embedded = parsed.embedded.get(picture.digest)
+        # A part of a PDF has its caption already, and a flowchart has no size until it is drawn.
+        data = embedded.data if embedded and not embedded.data.startswith(PDF_OPENING) else b""
         try:
-            size = (
-                stored_size(embedded.data)
-                if embedded and not embedded.data.startswith(PDF_OPENING)
-                else None
-            )
+            size = stored_size(data) if data and not data.startswith(WORD_OPENING) else None
         except SourceError as error:
             faults[str(error)] += 1
             continue
@@ -82,7 +80,7 @@ def place_pictures(parsed: Parsed) -> Parsed:
             replace(
                 picture,
                 number=len(kept) + 1,
-                caption=picture.caption or (_caption(parsed, picture) if size else ""),
+                caption=picture.caption or (_caption(parsed, picture) if data else ""),
                 alt_text="" if _NOT_THE_AUTHORS.search(alt_text) else alt_text,
                 digest=picture.digest if embedded else "",
             )
