@@ -51,7 +51,9 @@ def rerank_rows(
 
 def rerank_pages(query: str, hits: Sequence[PageHit], reranker: CustomReranker) -> list[PageHit]:
     """The hits in their new order. Each position keeps its score, so that scores still descend."""
-    read = [at for at, hit in enumerate(hits[: reranker.passages]) if hit.text.strip()]
+    # A reranker cannot see a picture, so a page that was found by one keeps its place.
+    leading = enumerate(hits[: reranker.passages])
+    read = [at for at, hit in leading if hit.text.strip() and not hit.picture]
     if not read:
         return list(hits)
     texts = [f"{hits[at].title}\n{_page_text(hits[at])}" for at in read]

@@ -48,7 +48,7 @@ class _Label(NamedTuple):
 
 
 def page_parts(page: Page | Scan) -> list[Line | PageTable]:
-    """A page's lines and tables, and then a line for each category of its charts.
+    """A page's lines and tables, with a line for each category of its charts.
 
     Args:
         page: A page of a PDF, or what OCR read in an image, all of which may be one chart.
@@ -62,15 +62,13 @@ def page_parts(page: Page | Scan) -> list[Line | PageTable]:
     else:
         regions = [np.add(box, _LABEL_MARGINS).tolist() for box, _ in page.figures]
         colours = page.colours
-    written: list[Line] = []
     for left, top, right, bottom in regions:
         labels = [
             each for each in _labels(lines) if left < each.x < right and top < each.y < bottom
         ]
         if len(labels) <= _MAX_LABELS:
-            rows, used = _read_chart(labels, colours)
-            lines, written = _without(lines, used), written + rows
-    return [*find_tables(lines, drawing), *written]
+            lines = _rewritten(lines, *_read_chart(labels, colours))
+    return find_tables(lines, drawing)
 
 
 def _labels(lines: list[Line]) -> Iterator[_Label]:
@@ -238,11 +236,14 @@ def _lines(
         named = {}
     for name, values in paired.items():
         cells = ", ".join(value.text + named.get(value, "") for value in values)
-        words = [word for label in (name, *values) for word in label.words]
+        # Off the page, so that no grid line makes a table's cells of them.
+        words = [w._replace(baseline=-1e9) for label in (name, *values) for w in label.words]
         yield Line(f"{name.text}: {cells}", words=words, apart=True, label=True)
 
 
-def _without(lines: list[Line], labels: list[_Label]) -> list[Line]:
+def _rewritten(lines: list[Line], rows: list[Line], labels: list[_Label]) -> list[Line]:
+    """The lines without the labels, and with each row where its category's name was."""
+    places = {row.words[0].start: row for row in rows}
     gone, kept = {word.start for label in labels for word in label.words}, []
     for line in lines:
         words = [word for word in line.words if word.start not in gone]
@@ -251,4 +252,5 @@ def _without(lines: list[Line], labels: list[_Label]) -> list[Line]:
         elif words:
             text = " ".join(word.text for word in words)
             kept.append(replace(line, text=text, left=words[0].left, words=words))
+        kept += [places[word.start] for word in line.words if word.start in places]
     return kept

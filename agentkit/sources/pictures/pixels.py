@@ -7,7 +7,7 @@ from io import BytesIO
 from pathlib import Path
 from typing import Any
 
-from PIL import Image
+from PIL import Image, ImageOps
 
 from agentkit.results.pictures import Picture
 from agentkit.sources.common.bitmaps import DamagedPictureError, decoding
@@ -25,6 +25,8 @@ from agentkit.sources.pictures.placing import PDF_OPENING, with_words
 _WORD_FILE = b"PK\x03\x04"
 # A page is drawn no larger than this for the sake of one picture on it.
 _MAX_DRAWN_PIXELS = 4_000_000
+# A smaller picture is doubled for OCR, which otherwise runs a chart's close figures together.
+_SMALL_PIXELS = 250_000
 # Fewer are most often a photograph's texture.
 _FEWEST_LETTERS = 3
 
@@ -116,7 +118,8 @@ def read_pictures(
             on_image(None)
             continue
         if picture.needs_ocr:
-            scan = recognise(image, language)
+            small = image.width * image.height < _SMALL_PIXELS
+            scan = recognise(ImageOps.scale(image, 2) if small else image, language)
             part = parse_pages([page_parts(scan)])
             if len(part.sentences) and sum(map(str.isalnum, part.text)) >= _FEWEST_LETTERS:
                 words[picture.number] = part
