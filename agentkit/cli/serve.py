@@ -1,6 +1,7 @@
 """`agentkit serve`."""
 
 import os
+import signal
 import sys
 import threading
 from contextlib import ExitStack
@@ -80,4 +81,6 @@ def serve(
             mcp.serve_http(server, host=host, port=port, token=token, on_ready=announce)
         else:
             note("Serving MCP over stdio.", style="dim")
+            # A read of standard input cannot be cancelled, so Ctrl-C has to end the process.
+            signal.signal(signal.SIGINT, signal.SIG_DFL)
             mcp.serve_stdio(server)
