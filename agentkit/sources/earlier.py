@@ -12,16 +12,17 @@ from agentkit.sources.common.symbols import plain_letters
 from agentkit.sources.formats import file_type
 
 _WORD = re.compile(r"-?\d+(?:[.,]\d+)*|[^\W\d]+")
-# What readers now put before a footnote's mark, around inline code, and between cells.
-_ADDED_MARKS = re.compile(r"[\s^`|]+")
+# What readers now put before a footnote's mark, and between cells.
+_ADDED_MARKS = re.compile(r"[\s^|]+")
 _SIMILAR = 85
 
 
 def holds_earlier_quote(quote: str, version: int, path: Path, parsed: Parsed) -> bool:
     """Whether the file holds each line of a quote, allowing for how the readers have changed.
 
-    Since version 2, text that was missed may stand between the lines. Since version 1, rows have
-    also gained merged labels and lost empty columns, and a workbook's numbers are formatted.
+    Since version 2, text that was missed may stand between the lines, and Outlook's formatted body
+    is read for its plain one. Since version 1, rows have also gained merged labels and lost empty
+    columns, and a workbook's numbers are formatted.
 
     Args:
         quote: The quote as it was saved.
@@ -33,9 +34,13 @@ def holds_earlier_quote(quote: str, version: int, path: Path, parsed: Parsed) ->
         True if every line is found.
     """
     quoted = [line for line in quote.splitlines() if line.strip()]
-    if _in_order(
-        [_ADDED_MARKS.sub("", line) for line in quoted], _ADDED_MARKS.sub("", parsed.text)
-    ):
+    text = parsed.text
+    if file_type(path) == ".msg":
+        from agentkit.sources.mail.outlook import plain_body
+
+        with reading(path):
+            text += plain_body(path.read_bytes())
+    if _in_order([_ADDED_MARKS.sub("", line) for line in quoted], _ADDED_MARKS.sub("", text)):
         return True
     if version > 1:
         return False

@@ -168,6 +168,7 @@ def test_usual_class_names_stand_in_for_a_linked_style_sheet(tmp_path):
         '<style>.x{{display:none}}</style><button class="accordion">Open</button><p class=x>{}',
         "<style>.x{{display:none}} .i.open .x{{display:block}}</style><p class=i><b class=x>{}",
         "<style>div{{display:none}} :checked + div{{display:block}}</style><input><div>{}</div>",
+        '<h3>How long?</h3><div class="faq-answer" style="display:none">{}</div>',
         '<div hidden="until-found">{}</div>',
         "<nav><a>Home</a><p>" + "This prose stands in a menu that was never closed. " * 5 + "{}",
     ],

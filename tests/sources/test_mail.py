@@ -12,6 +12,7 @@ from agentkit import Index
 from agentkit.errors import SourceError
 from agentkit.sources import read_file
 from agentkit.sources.common.marks import quoted_sentences
+from agentkit.sources.earlier import holds_earlier_quote
 from tests.support.compound_file import compound_file, outlook_object
 from tests.support.indexing import write
 from tests.support.parsing import find, sentences, texts
@@ -196,6 +197,7 @@ NATIVE = (
 def test_outlook_keeps_its_tables_in_compressed_rtf(tmp_path, rtf):
     parsed = outlook(tmp_path, {0x1009: compressed_rtf.compress(rtf)})
     assert texts(parsed)[1:] == ["| Item | Price |", "| 茶 café | €9 {net} |"]
+    assert holds_earlier_quote("Plain.", 2, tmp_path / "mail.msg", parsed)
 
 
 def test_a_damaged_or_missing_stream_costs_only_itself(tmp_path):

@@ -40,6 +40,14 @@ def load(data: bytes, encoding: str | None = None) -> Message:
         return _message(_Storage.from_ole(file), _MESSAGE_START, encoding)
 
 
+def plain_body(data: bytes) -> str:
+    """A `.msg` file's body as plain text, which is what earlier releases most often read."""
+    if not data.startswith(MAGIC):
+        return ""
+    with OleFileIO(data) as file:
+        return _first(Properties(_Storage.from_ole(file), _MESSAGE_START), (_BODY,))
+
+
 def _message(storage: Storage, start: int, encoding: str | None) -> Message:
     properties = Properties(storage, start)
     # A received message keeps its headers, which have the sender's own time zone.

@@ -116,15 +116,16 @@ def _write_diagram(builder: Builder, root: Element) -> None:
 
 
 def _write_chart(builder: Builder, root: Element, cells: CellReader | None) -> None:
-    def named(path: str) -> str:
-        """The words of the titles or series' names at a path, typed in or taken from a cell."""
-        found = root.findall(path)
-        words = [[*paragraphs(one), *_points(one, cells).values()] for one in found]
-        return ", ".join(" ".join(each).strip() for each in words if any(each))
+    def words(title: Element | None) -> str:
+        """A title, whether it is typed in or taken from a cell."""
+        found = [] if title is None else [*paragraphs(title), *_points(title, cells).values()]
+        return " ".join(found).strip()
 
-    title, measure = named("{*}chart/{*}title"), named(".//{*}valAx/{*}title")
+    # The horizontal axis comes first, also where both are of values.
+    axes = [*root.iter("{*}catAx", "{*}dateAx"), *root.iter("{*}valAx")]
+    corner, *measures = [words(axis.find("{*}title")) for axis in axes] or [""]
+    title, measure = words(root.find("{*}chart/{*}title")), ", ".join(filter(None, measures))
     builder.paragraph(f"{title} ({measure})" if title and measure else title or measure)
-    corner = named(".//{*}catAx/{*}title") or named(".//{*}dateAx/{*}title")
     # Series that share their categories share a table.
     tables: dict[tuple[str, ...], list[list[str]]] = defaultdict(list)
     for name, categories, values in _series(root, cells):

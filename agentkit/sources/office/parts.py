@@ -7,6 +7,7 @@ from collections.abc import Iterator
 from functools import cache
 from zipfile import ZipFile
 
+from agentkit.errors import SourceError
 from agentkit.sources.common.archives import transitional
 from agentkit.sources.common.packages import Element, parse_xml, read_part
 from agentkit.sources.common.unseen import COMMENT, EMBEDDED
@@ -50,6 +51,13 @@ class Parts:
     def related(self, part: str, *kinds: str) -> dict[str, str]:
         """By id, the parts of these kinds to which one links."""
         return {key: name for key, (kind, name) in self.links(part).items() if kind in kinds}
+
+    @property
+    def main(self) -> str:
+        """The part that is the document, the presentation or the workbook."""
+        for name in self.related("", "officeDocument").values():
+            return name
+        raise SourceError("it is a ZIP archive, but no Office file")
 
     def linked(self, part: str, key: str) -> bytes | None:
         """The bytes, such as a picture's, to which a part links by this id."""

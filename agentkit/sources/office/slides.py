@@ -55,7 +55,7 @@ def read(path: Path, options: Options) -> Parsed:
     with ZipFile(path) as archive:
         parts = Parts(archive)
         # python-pptx renames the slides' parts, so their names come from the file.
-        [main] = parts.related("", "officeDocument").values()
+        main = parts.main
         names = [parts.links(main)[each.rId][1] for each in deck.element.iter(qn("p:sldId"))]
         for number, (slide, name) in enumerate(zip(deck.slides, names, strict=True), 1):
             builder.new_page()

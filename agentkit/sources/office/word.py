@@ -52,7 +52,7 @@ def read(path: Path, options: Options) -> Parsed:
     check_archive(path)
     with ZipFile(path) as archive:
         parts = Parts(archive)
-        [main] = parts.related("", "officeDocument").values()
+        main = parts.main
         body = parts.root(main)
         if body.tag != qn("w:document"):
             raise SourceError("it is not a Word document; give it its own suffix")

@@ -58,7 +58,7 @@ class Workbook:
         self.parts = Parts(archive)
         self._formatted = formatted
         self._write_number = show_number if formatted else stored_number
-        [main] = self.parts.related("", "officeDocument").values()
+        main = self.parts.main
         self._book = self.parts.root(main)
         self._sheets = {
             sheet.get("name", ""): self.parts.links(main).get(key, ("", ""))

@@ -7,7 +7,11 @@ from lxml import etree
 
 from agentkit.sources.web.elements import BLOCKS, HEADINGS, Element
 
-_PANEL = re.compile(r"accordi[oa]n|collaps|\btab(?:s|bed)?(?:[-_]*(?:pane|content|body)|$)", re.I)
+_PANEL = re.compile(
+    r"accordi[oa]n|collaps|expand(?:er|able)|faq|answer|spoiler|toggle"
+    r"|\btab(?:s|bed)?(?:[-_]*(?:pane|content|body)|$)",
+    re.IGNORECASE,
+)
 # The attributes by which a control names the element that it opens.
 _TARGETS = etree.XPath(
     "//@aria-controls | //@data-target | //@data-bs-target | //@popovertarget | //@onclick"
@@ -56,7 +60,7 @@ def _controls(root: Element) -> dict[str, Element]:
 
 
 def _is_panel(element: Element) -> bool:
-    if element.get("role") == "tabpanel" or element.get("hidden") == "until-found":
+    if element.get("role") in ("tabpanel", "region") or element.get("hidden") == "until-found":
         return True
     if element.tag not in BLOCKS:
         return False
