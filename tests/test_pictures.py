@@ -207,15 +207,19 @@ def test_huge_and_damaged_pictures_are_named(tmp_path, monkeypatch):
     assert notes[2].startswith("picture 1 was not read: it is damaged")
 
 
-def test_a_page_shows_only_pictures_within_its_folder(tmp_path):
+def test_a_page_shows_only_pictures_beside_it(tmp_path):
     (site := tmp_path / "site").mkdir()
     (site / "my gate.png").write_bytes(png("red"))
     (outside := tmp_path / "secret.png").write_bytes(png("blue"))
     (site / "link.png").symlink_to(outside)
-    links = ["my%20gate.png", "../secret.png", outside, outside.as_uri(), "link.png"]
+    for folder, colour in (("images", "green"), ("payroll", "black")):
+        (site / folder).mkdir()
+        (site / folder / "a.png").write_bytes(png(colour))
+    links = ["my%20gate.png", "images/a.png", "payroll/a.png", "../secret.png", "link.png"]
+    links += [outside, outside.as_uri()]
     tags = "".join(f'<img src="{link}" alt="Gate {n}">' for n, link in enumerate(links))
     (site / "a.html").write_text(f'{tags}<img hidden src="my gate.png" alt="Hidden">')
-    assert [each.alt_text for each in read_file(site / "a.html").pictures] == ["Gate 0"]
+    assert [each.alt_text for each in read_file(site / "a.html").pictures] == ["Gate 0", "Gate 1"]
 
 
 def test_what_is_cropped_away_or_guessed_by_office_is_left_out(tmp_path):

@@ -1,5 +1,6 @@
 """The pictures that Office's DrawingML and HTML's `<img>` show."""
 
+import re
 from base64 import b64decode
 from collections.abc import Callable
 from contextlib import suppress
@@ -19,6 +20,9 @@ from agentkit.sources.pictures.placing import is_icon
 
 _EMUS_A_POINT = 12_700
 _POINTS_A_PIXEL = 72 / 96
+_PICTURE_FOLDERS = re.compile(
+    r"\.|(?:[^/]+[_.]files|_?images?|img|figures|media|assets|attachments)(?:/.*)?", re.IGNORECASE
+)
 _SUFFIXES = (".png", ".jpg", ".jpeg", ".webp", ".gif", ".bmp", ".tif", ".tiff")
 
 
@@ -57,7 +61,7 @@ def add_office_picture(
 def add_web_picture(
     builder: Builder, image: Element, folder: Path | None, data: bytes = b""
 ) -> None:
-    """Add the picture of an `<img>`, if the page holds it or it lies within the page's `folder`."""
+    """Add the picture of an `<img>`, if the page holds it or it lies beside it in `folder`."""
     sides = [image.get(name, "").removesuffix("px") for name in ("width", "height")]
     shown = [int(side[:9]) * _POINTS_A_PIXEL for side in sides if side.isdecimal()]
     if shown and is_icon(shown[0], shown[-1]):
@@ -98,7 +102,11 @@ def _linked_bytes(address: str, folder: Path | None) -> bytes:
     if folder is None or link.scheme or link.netloc:
         return b""
     path = (folder / unquote(link.path)).resolve()
-    inside = path.is_relative_to(folder.resolve()) and path.suffix.lower() in _SUFFIXES
+    # Any other subfolder may have labels of its own, or be excluded.
+    inside = (
+        _PICTURE_FOLDERS.fullmatch(path.parent.relative_to(folder.resolve()).as_posix())
+        and path.suffix.lower() in _SUFFIXES
+    )
     return read_whole(path) if inside and path.is_file() else b""
 
 
