@@ -18,7 +18,7 @@ from agentkit.sources.common import limits
 from agentkit.sources.paged.ocr import pages as ocr_pages
 from agentkit.sources.paged.ocr import postponed
 from tests.support.parsing import find, sentences, texts
-from tests.support.pdfs import assert_boxes_frame_the_red_text, scan, write_pdf
+from tests.support.pdfs import assert_boxes_frame_the_red_text, scan, write_pdf, write_raw_pdf
 
 
 def test_sentences_survive_wraps_and_hyphens(tmp_path):
@@ -326,6 +326,16 @@ def test_a_grid_of_ticks_is_a_table_but_a_list_of_answers_is_not(tmp_path):
         *("| Check | Yes | No |", "| Exits | ☒ | ☐ |", "| Alarm | ☐ | ☒ |", "| Lift | ☒ | ☐ |"),
         *("Site: Ely", "Town: Ely", "Rep: Ely"),
     ]
+
+
+@pytest.mark.parametrize(
+    ("font", "code", "shown"),
+    [("Wingdings", "þ", "☑"), ("Wingdings2", "£", "☐"), ("Wingdings3", "w", "•")],
+)
+def test_a_printed_tick_or_arrow_is_not_read_as_a_letter(tmp_path, font, code, shown):
+    content = "BT /F 12 Tf 40 300 Td (a) Tj /H 12 Tf ( Annual report) Tj ET"
+    path = write_raw_pdf(tmp_path / "a.pdf", content, font=f"/BaseFont/{font}", letters={"a": code})
+    assert read_file(path).text == f"{shown} Annual report"
 
 
 def test_a_scans_narrow_columns_are_read_in_turn_past_what_crosses_them(tmp_path):

@@ -23,6 +23,8 @@ _CODES = {
         )
     ),
     "wingdings 2": dict(zip(b"OPQRST*\xa3", "✗✓☒☑☒☒☐☐", strict=True)),
+    # Arrows of every kind, which would otherwise put a letter before the next word.
+    "wingdings 3": dict.fromkeys(range(ord("A"), ord("z") + 1), "•"),
     "webdings": dict(zip(b"acr", "✓☐✗", strict=True)),
 }
 # Office stores such a code either as it is or in the private use area.

@@ -18,8 +18,10 @@ from agentkit.sources.paged.pdfium.letters import ACCENTS, GONE, is_backwards, w
 
 _ACCENT = re.compile(f"[{re.escape(''.join(ACCENTS))}]")
 _BOLD_NAME = re.compile(rb"bold|black|heavy|demi|-medi\b|cmbx", re.IGNORECASE)
-_SYMBOL_NAME = re.compile(rb"(?:\w{6}\+)?(Symbol|Wingdings)(?:MT)?(?:[-,]\w+)*")
-_FONT_CODE = re.compile("[A-Za-z\uf020-\uf0ff]")
+_SYMBOL_NAME = re.compile(
+    rb"(?:\w{6}\+)?(Symbol|Wingdings|Webdings)[- ]?([23])?(?:MT)?(?:[-,]\w+)*"
+)
+_FONT_CODE = re.compile("[A-Za-z£§¨Øûüýþ\uf020-\uf0ff]")
 _UPRIGHT = Frame(1.0, 0.0)
 
 
@@ -93,7 +95,7 @@ class TextLayer:
         names = {}
         for font in filter(None, set(fonts)):
             if found := _SYMBOL_NAME.fullmatch(self._font_name(font)):
-                names[font] = found[1].decode()
+                names[font] = b" ".join(filter(None, found.groups())).decode()
         if not names:
             return
         named = {

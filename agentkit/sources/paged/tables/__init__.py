@@ -30,9 +30,11 @@ def find_tables(lines: list[Line], drawing: Drawing) -> list[Line | PageTable]:
     # A form's labels and answers line up too, but its first answer is no header.
     level = [line for line in level if not line.label]
     for flow in _join_framed(list(split_flows(level)), frames):
-        words = _level_words(flow) + page.turned_names()
-        for rows in find_regions(make_rows(words, page.ruling.upright), page.ruling):
-            page.take_aligned_table(rows)
+        # Turned labels may be a chart's, so a table that they spoil is sought again without them.
+        for turned in (names, []) if (names := page.turned_names()) else ([],):
+            words = page.free(_level_words(flow)) + turned
+            for rows in find_regions(make_rows(words, page.ruling.upright), page.ruling):
+                page.take_aligned_table(rows)
     page.mark_lines()
     return page.parts()
 
@@ -68,10 +70,12 @@ class _Page:
                 frames.append(lattice)
         return frames
 
+    def free(self, words: list[Word]) -> list[Word]:
+        return [word for word in words if word.start not in self._taken] if self._taken else words
+
     def turned_names(self) -> list[Word]:
         """Turned labels that stand side by side, as the names of narrow columns do."""
-        turned = [line.words[0] for line in self._lines if line.turned]
-        turned = [word for word in turned if word.start not in self._taken]
+        turned = self.free([line.words[0] for line in self._lines if line.turned])
         feet = sorted(word.baseline for word in turned)
         return [
             word
