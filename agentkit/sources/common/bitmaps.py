@@ -8,7 +8,7 @@ from itertools import islice
 from pathlib import Path
 from typing import IO
 
-from PIL import Image, ImageOps, ImageSequence
+from PIL import Image, ImageOps, ImageSequence, UnidentifiedImageError
 
 from agentkit.errors import SourceError
 from agentkit.sources.common.limits import MAX_IMAGE_PIXELS, MAX_PAGES, check_page_count
@@ -36,7 +36,7 @@ def decoding() -> Iterator[None]:
         yield
     except SourceError as error:
         raise DamagedPictureError(str(error)) from error
-    except Image.UnidentifiedImageError as error:
+    except UnidentifiedImageError as error:
         raise DamagedPictureError("it is damaged, or a drawing such as EMF or SVG") from error
     except Exception as error:  # Each of Pillow's decoders has its own errors.
         raise DamagedPictureError(f"it is damaged: {error}") from error

@@ -20,9 +20,8 @@ from agentkit.sources.paged.assembly import parse_pages
 from agentkit.sources.paged.ocr import postponed, recognise
 from agentkit.sources.paged.pdfium import Document
 from agentkit.sources.pictures.charts import page_parts
-from agentkit.sources.pictures.placing import PDF_OPENING, with_words
+from agentkit.sources.pictures.placing import PDF_OPENING, WORD_OPENING, with_words
 
-_WORD_FILE = b"PK\x03\x04"
 # A page is drawn no larger than this for the sake of one picture on it.
 _MAX_DRAWN_PIXELS = 4_000_000
 # A smaller picture is doubled for OCR, which otherwise runs a chart's close figures together.
@@ -81,7 +80,7 @@ class PictureFile:
         ):
             with closing(Document(source, self._options.get("password"))) as document:
                 return document.render(page, pixels)
-        if isinstance(source, bytes) and source.startswith(_WORD_FILE):
+        if isinstance(source, bytes) and source.startswith(WORD_OPENING):
             from agentkit.sources.pictures.flowcharts import render_flowchart
 
             return render_flowchart(source, page, pixels)
