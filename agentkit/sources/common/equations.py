@@ -3,9 +3,7 @@
 import re
 from unicodedata import normalize
 
-from lxml import etree
-
-Element = etree._Element
+from agentkit.sources.common.packages import Element
 
 # How each construct writes its arguments, in the order in which the file holds them.
 _FORMS = {

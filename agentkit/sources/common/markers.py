@@ -9,6 +9,7 @@ BULLET = "bullet"
 
 _ROMAN = r"(?=[ivx]{2})x{0,3}(?:ix|iv|v?i{0,3})|(?=[IVX]{2})X{0,3}(?:IX|IV|V?I{0,3})"
 _LABEL = rf"\d{{1,3}}|{_ROMAN}|[A-Za-zа-я]"
+_FORMS_BY_SAMPLE = {"a": "lowerLetter", "A": "upperLetter", "i": "lowerRoman", "I": "upperRoman"}
 _HAN = "一二三四五六七八九十"
 _MARKER = re.compile(
     rf"""(?P<bullet>[{BULLETS}]|[-*+–—](?=\s))
@@ -62,8 +63,8 @@ def find_marker(text: str, start: int, end: int) -> Marker | None:
 
 
 def format_number(number: int, form: str) -> str:
-    """An item's number in one of Word's forms: lowerLetter, upperRoman and so on, else digits."""
-    label = str(number)
+    """An item's number in a form such as Word's "upperRoman" or HTML's "I", else in digits."""
+    label, form = str(number), _FORMS_BY_SAMPLE.get(form, form)
     if form.endswith("Letter") and 0 < number < 260:
         label = chr(ord("a") + (number - 1) % 26) * ((number + 25) // 26)
     elif form.endswith("Roman") and 0 < number < len(_ROMAN_VALUES):

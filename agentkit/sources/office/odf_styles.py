@@ -6,7 +6,6 @@ from functools import cache
 from agentkit.sources.common.markers import format_number
 from agentkit.sources.common.packages import Element
 
-_NUMBER_FORMATS = {"a": "lowerLetter", "A": "upperLetter", "i": "lowerRoman", "I": "upperRoman"}
 _LEVELS = 10
 
 
@@ -62,7 +61,7 @@ class Styles:
             return "" if "num-format" in own or not style else "-"
         shown = range(max(level + 1 - whole(own, "display-levels"), 0), level + 1)
         numbers = (
-            format_number(counts[at] or 1, _NUMBER_FORMATS.get(form, "decimal"))
+            format_number(counts[at] or 1, form)
             for at in shown
             if (form := levels.get(at, {}).get("num-format"))
         )

@@ -15,6 +15,7 @@ from agentkit.sources.common.builder import Builder
 from agentkit.sources.common.cells import Cell
 from agentkit.sources.common.markers import format_number
 from agentkit.sources.common.options import Options
+from agentkit.sources.common.packages import Element
 from agentkit.sources.common.parsed import Parsed
 from agentkit.sources.common.symbols import TICKED, UNTICKED, from_symbol_font
 from agentkit.sources.common.tables import nested_text
@@ -24,7 +25,6 @@ from agentkit.sources.office.parts import Parts
 from agentkit.sources.office.word_runs import (
     PARAGRAPH,
     TEXT,
-    Element,
     Styles,
     keep_visible,
     outermost,

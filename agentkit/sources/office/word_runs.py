@@ -10,11 +10,11 @@ from lxml import etree
 from agentkit.sources.common.archives import is_on
 from agentkit.sources.common.builder import RAISED
 from agentkit.sources.common.equations import linear
+from agentkit.sources.common.packages import Element
 from agentkit.sources.common.sentences import protected
 from agentkit.sources.common.symbols import TICKED, UNTICKED, from_symbol_font
 from agentkit.sources.common.unseen import HIDDEN, STRUCK
 
-Element = etree._Element
 # The settings of a run that matter here, by their local names.
 Look = dict[str, str]
 

@@ -18,6 +18,7 @@ from agentkit.sources.common.archives import is_on
 from agentkit.sources.common.builder import RAISED
 from agentkit.sources.common.cells import Cell, is_marked
 from agentkit.sources.common.limits import check_length
+from agentkit.sources.common.packages import Element
 from agentkit.sources.common.symbols import from_symbol_font
 from agentkit.sources.common.unseen import HIDDEN_COLUMN, HIDDEN_ROW, HIDDEN_SHEET, STRUCK
 from agentkit.sources.office.number_formats import (
@@ -28,8 +29,6 @@ from agentkit.sources.office.number_formats import (
     stored_number,
 )
 from agentkit.sources.office.parts import Parts
-
-Element = etree._Element
 
 _LAST_ROW, _LAST_COLUMN = 1_048_576, 16_384
 _ESCAPE = re.compile("_x(00[0-9A-F]{2})_")

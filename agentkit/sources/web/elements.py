@@ -3,14 +3,11 @@
 from collections.abc import Iterator
 from itertools import groupby, repeat
 
-from lxml import etree
-
 from agentkit.errors import SourceError
 from agentkit.sources.common.cells import Cell
 from agentkit.sources.common.limits import MAX_NESTING
+from agentkit.sources.common.packages import Element
 from agentkit.sources.common.tables import nested_text
-
-Element = etree._Element
 
 HEADINGS = {f"h{level}": level for level in range(1, 7)}
 BLOCKS = frozenset(

@@ -5,7 +5,8 @@ from itertools import islice
 
 from lxml import etree
 
-from agentkit.sources.web.elements import BLOCKS, HEADINGS, Element
+from agentkit.sources.common.packages import Element
+from agentkit.sources.web.elements import BLOCKS, HEADINGS
 
 _PANEL = re.compile(
     r"accordi[oa]n|collaps|expand(?:er|able)|faq|answer|spoiler|toggle"

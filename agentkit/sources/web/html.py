@@ -12,6 +12,7 @@ from agentkit.sources.common.decoding import read_with_notes
 from agentkit.sources.common.limits import MAX_NESTING
 from agentkit.sources.common.markers import format_number
 from agentkit.sources.common.options import Options
+from agentkit.sources.common.packages import Element
 from agentkit.sources.common.parsed import Parsed
 from agentkit.sources.common.sentences import protected
 from agentkit.sources.pictures.markup import add_web_picture
@@ -19,7 +20,6 @@ from agentkit.sources.web.elements import (
     BLOCKS,
     HEADINGS,
     TOO_DEEP,
-    Element,
     grid_of,
     is_layout,
     number_of,
@@ -34,7 +34,6 @@ _LISTS = ("ul", "ol", "menu")
 # The parser stops at these, where a browser reads on.
 _EARLY_END = re.compile(r"</(?:body|html)\s*>", re.IGNORECASE)
 _LANGUAGE = re.compile(r"\b(?:language-|lang-|brush: )([\w+#]+)")
-_NUMBER_FORMATS = {"a": "lowerLetter", "A": "upperLetter", "i": "lowerRoman", "I": "upperRoman"}
 
 
 def read(path: Path, options: Options) -> Parsed:
@@ -121,7 +120,7 @@ class _Reader:
             self._images.append(element)
         elif tag in _LISTS:
             last = number_of(element, "start", 1) - 1 if tag == "ol" else None
-            self._lists.append((last, _NUMBER_FORMATS.get(element.get("type", ""), "decimal")))
+            self._lists.append((last, element.get("type", "")))
         elif tag == "li":
             self._label = self._next_label(element)
         self._words.append(element.text or "")

@@ -6,7 +6,8 @@ from typing import Any
 
 from lxml import etree
 
-Element = etree._Element
+from agentkit.sources.common.packages import Element
+
 Style = dict[str, str]
 
 _PROPERTIES = frozenset(

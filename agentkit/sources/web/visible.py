@@ -8,9 +8,10 @@ from lxml import etree
 
 from agentkit.sources.common.builder import RAISED
 from agentkit.sources.common.equations import linear
+from agentkit.sources.common.packages import Element
 from agentkit.sources.common.symbols import TICKED, UNTICKED, from_symbol_font, is_symbol_font
 from agentkit.sources.common.unseen import HIDDEN, STRUCK
-from agentkit.sources.web.elements import Element, is_layout
+from agentkit.sources.web.elements import is_layout
 from agentkit.sources.web.folds import folded, name_tabs
 from agentkit.sources.web.styles import (
     OPENS,
