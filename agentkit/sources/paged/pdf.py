@@ -75,7 +75,8 @@ def _read_page(
         return page, None, ""
     image = document.render(number, OCR_PIXELS)
     for box in page.struck:
-        image.paste("white", [round(a * b) for a, b in zip(box, image.size * 2, strict=True)])
+        left, top, right, bottom = (round(a * b) for a, b in zip(box, image.size * 2, strict=True))
+        image.paste("white", (left, top, right, bottom))
     scan = recognise(image, options.ocr_language)
     seen = " ".join(line.text for line in scan.lines)
     if doubted and not options.force_ocr:
