@@ -14,7 +14,16 @@ from pathlib import Path
 ROOT = Path(__file__).parents[1]
 # Each part of the page, with patterns for the names of its tables, in order.
 PARTS = {
-    "Search quality": ["evidence", "weak", "pages", "pictures", "page-*", "ranker-*", "runtimes"],
+    "Search quality": [
+        "evidence",
+        "weak",
+        "across*",
+        "pages",
+        "pictures",
+        "page-*",
+        "ranker-*",
+        "runtimes",
+    ],
     "Agents": ["claim-*", "tool-*", "agent*", "browsecomp-*"],
     "Reading files": ["pdf-*", "ocr*", "parsing", "limits"],
     "Speed and size": [

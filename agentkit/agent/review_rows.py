@@ -15,6 +15,7 @@ from pathlib import Path
 from langchain_core.language_models import BaseChatModel
 
 from agentkit.agent import failures
+from agentkit.agent.checking.checkers import CheckerLike, load_checker
 from agentkit.agent.checking.citations import check_citations
 from agentkit.agent.finishing import finish_answer
 from agentkit.agent.models import load_chat_model, model_name
@@ -52,10 +53,11 @@ class RowWriter:
         model: str | BaseChatModel,
         filter: Filter,
         mode: Mode,
+        checker: CheckerLike,
         journal: str | PathLike[str] | None,
     ) -> None:
         self._index, self._model = index, load_chat_model(model)
-        self._filter, self._mode = filter, mode
+        self._filter, self._mode, self._checker = filter, mode, load_checker(checker)
         self._journal = Path(journal) if journal else None
         self._saved: dict[str, Row] = {}
         self._lock = threading.Lock()
@@ -132,7 +134,7 @@ class RowWriter:
 
     def _cell(self, question: str, line: str | None, shown: list[Passage], trouble: str) -> Answer:
         said = "" if line is None or abstains(line) else line
-        citations = check_citations(said, shown, question=question) if said else []
+        citations = check_citations(said, shown, question=question, checker=self._checker)
         notes = ["The model cited nothing."] if said and not citations else []
         return finish_answer(
             self._index,

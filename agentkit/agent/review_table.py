@@ -21,6 +21,8 @@ from agentkit.templates import render
 if TYPE_CHECKING:
     from langchain_core.language_models import BaseChatModel
 
+    from agentkit.agent.checking.checkers import CheckerLike
+
 SUFFIXES = (".xlsx", ".csv", ".html")
 # Keeps the web page small. Later cells show their source as text alone.
 MAX_PAGE_IMAGES = 60
@@ -80,6 +82,7 @@ def review_table(
     *,
     filter: FilterLike = None,
     mode: Mode = "hybrid",
+    checker: "CheckerLike" = None,
     concurrency: int = 4,
     journal: str | PathLike[str] | None = None,
     progress: Callable[[int, int], None] | None = None,
@@ -92,6 +95,7 @@ def review_table(
         model: A chat model or its name, called once for each document to give short values with
             checked citations. Without one, a cell is the quoted sentence.
         filter, mode: As for `index.search`.
+        checker: Who judges whether a value follows from its citation, as for `Agent`.
         concurrency: How many calls of the model run at once.
         journal: A file that keeps the model's finished rows, so that the same call resumes.
         progress: Is told how many of the model's rows are done, and how many there are.
@@ -116,7 +120,8 @@ def review_table(
     else:
         from agentkit.agent.review_rows import RowWriter
 
-        cells = RowWriter(index, model, allowed, mode, journal).write(hits, concurrency, progress)
+        writer = RowWriter(index, model, allowed, mode, checker, journal)
+        cells = writer.write(hits, concurrency, progress)
     return ReviewTable(questions, cells, {h.document: h.newer for h in found[0] if h.newer}, index)
 
 
@@ -151,6 +156,6 @@ def _check(cell: Answer) -> tuple[str, str, str]:
     """The worst outcome of a cell's checks: its class in the style sheet, its name, and why."""
     if not cell.citations:
         return ("bad", "not checked", cell.notes[0]) if cell.notes else ("", "", "")
-    worst = max(cell.citations, key=lambda each: (each.wrong, each.support == "unconfirmed"))
-    grade = "bad" if worst.wrong else "warn" if worst.support in (None, "unconfirmed") else "good"
+    worst = max(cell.citations, key=lambda each: (each.wrong, not each.confirmed))
+    grade = "bad" if worst.wrong else "good" if worst.confirmed else "warn"
     return grade, worst.verdict + ":" * bool(worst.remark), worst.remark

@@ -84,8 +84,9 @@ def table(
     )
     for question in result.questions:
         cells = [row[question] for row in result.cells.values()]
-        doubtful = sum(
-            bool(c.notes and not c.citations) or any(e.wrong for e in c.citations) for c in cells
-        )
-        failed = f", {doubtful} to check by hand" * bool(doubtful)
-        say(one_line(f"{question}  {sum(bool(cell.text) for cell in cells)} answered{failed}"))
+        counts = f"{sum(bool(cell.text) for cell in cells)} answered"
+        if model:
+            sure = sum(all(e.confirmed for e in c.citations) for c in cells if c.citations)
+            failed = sum(cell.stop_reason == "model_error" for cell in cells)
+            counts += f", {sure} confirmed" + f", {failed} failed" * bool(failed)
+        say(one_line(f"{question} {counts}"))

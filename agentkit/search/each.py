@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
+from functools import cache
 
 import numpy as np
 from scipy.sparse import csr_array, vstack
@@ -13,15 +14,18 @@ from agentkit.search.documents import MATCHES
 from agentkit.search.hits import dense_hits, hits_of, query_vectors
 from agentkit.search.mentions import totals
 from agentkit.search.question import Scores
-from agentkit.search.sentences import Sentences, Vector, read_sentences
+from agentkit.search.rereading import SENTENCE_TOKENS, _sentence_text
+from agentkit.search.sentences import Sentences
 from agentkit.search.stages import (
     Leading,
     RankedDocuments,
+    RankedSentences,
     SearchModels,
     encode,
     rank_documents,
     rank_shortlist,
 )
+from agentkit.search.structure import LINKS
 from agentkit.store.protocol import Match, StoredDocument, View, load_all
 
 # The best sentences of this many documents are examples, if they score this share of the best.
@@ -29,13 +33,15 @@ _EXAMPLES, _NEARLY_BEST = 20, 0.7
 # The weight of similarity to the examples, against 1 for holding the question's words.
 _SIMILARITY_WEIGHT = 6.0
 # What matching as well as the examples do adds to a sentence's logit.
-_MATCH_WEIGHT = 16.0
+_MATCH_WEIGHT = 6.0
 # A document answers if it matches this share as well as they do. The slope makes that a logit.
 _THRESHOLD, _SLOPE = 0.66, 20.0
 # The examples may be no answers at all, so the ranker can veto, though only when it is this sure.
 _VETO = -1.0
 # Word ids are hashed into this many columns. Damping keeps short sentences from seeming similar.
 _COLUMNS, _DAMPING = 262_139, 200.0
+# Our reranker reads this many sentences, if their logits are within this of the best one's.
+_REREAD, _CLOSE = 3, 3.0
 # The user's own reranker reads this many chunks of each document.
 _CUSTOM_CHUNKS = 8
 
@@ -70,13 +76,29 @@ def _best_hits(view: View, query: str, mode: Mode, models: SearchModels) -> Iter
     every = np.ones_like(ranked.focus.asking)
     focus = replace(ranked.focus, text=query, naming=~every, asking=every)
     ranked = replace(ranked, focus=focus, bridges={})
-    feedback = _Feedback(ranked, vector)
-    # The built-in reranker would take most of the time, and adds nothing to the feedback.
+    # Reading whole chunks with the reranker would take most of the time, and gains little here.
     unread = replace(models, reranker=None, custom_reranker=None)
+
+    def rank(document: StoredDocument) -> RankedSentences:
+        return rank_shortlist(ranked, Leading([document], np.zeros(1), [()]), vector, unread)
+
+    @cache
+    def reread(sentence: str) -> float:
+        assert models.reranker is not None
+        return float(models.reranker.score(query, [sentence], SENTENCE_TOKENS)[0])
+
+    sample = {document.info.id: rank(document) for document in ranked.candidates.documents}
+    feedback = _Feedback(ranked, list(sample.values()))
     for document in load_all(view, ids):
-        found = rank_shortlist(ranked, Leading([document], np.zeros(1), [()]), vector, unread)
+        found = sample.get(document.info.id) or rank(document)
         table, rows, match = found.table, found.shortlist.rows, feedback.match(found.table)
-        scores = found.scores + _MATCH_WEIGHT * match[rows]
+        scores = found.scores + _MATCH_WEIGHT * _inherited(found, match)
+        close = top(scores, _REREAD)
+        close = close[scores[close] > scores[close[0]] - _CLOSE]
+        if models.reranker and len(close) > 1 and not ranked.features["foreign"]:
+            texts = [_sentence_text(table, found.shortlist, row) for row in rows[close].tolist()]
+            logits = np.array([reread(text) for text in texts])
+            scores[close] += (logits - logits.min()) / 2
         if models.custom_reranker:
             chunks = list(dict.fromkeys(table.chunk[rows[top(scores, len(rows))]].tolist()))
             read = np.isin(table.chunk[rows], chunks[:_CUSTOM_CHUNKS])
@@ -88,30 +110,42 @@ def _best_hits(view: View, query: str, mode: Mode, models: SearchModels) -> Iter
         yield replace(hit, score=float(1 / (1 + np.exp(-logit))), weak=bool(logit < 0))
 
 
+def _inherited(found: RankedSentences, match: Scores) -> Scores:
+    """Each shortlisted row's match, or that of a sentence that governs it or defines its label."""
+    rows = found.shortlist.rows
+    governors = [found.table.columns[link][rows] for link in LINKS]
+    sources = [found.shortlist.source(row) for row in rows.tolist()]
+    best: Scores = np.append(match, 0)[np.array([rows, sources, *governors])].max(axis=0)
+    return best
+
+
 class _Feedback:
     """Pseudo-relevance feedback: like documents answer in like words, which a question lacks."""
 
-    def __init__(self, ranked: RankedDocuments, vector: Vector | None) -> None:
+    def __init__(self, ranked: RankedDocuments, sample: Sequence[RankedSentences]) -> None:
         read = ranked.candidates
-        table = read_sentences(ranked.question, ranked.focus, read, ranked.scores, vector)
         held = read.held > 0
         counts = totals(read.mentions.terms, read.mentions.credits, held.shape[1])
         # A telling word is rare within a document, yet many documents have it.
         rarity = np.log1p((np.diff(read.firsts) @ held) / (counts + 1))
-        weights = (rarity * held.mean(axis=0) ** 0.3) ** 1.5 * ~ranked.question.is_pair
+        weights = (rarity * held.mean(axis=0) ** 0.2) ** 2 * ~ranked.question.is_pair
         self._weights = weights / max(weights.sum(), 1e-9)
         words = _word_matrix(read.documents)
-        self._idf = np.log1p(table.size / np.bincount(words.indices, minlength=_COLUMNS).clip(1))
+        holding = np.bincount(words.indices, minlength=_COLUMNS)
+        self._idf = np.log1p(read.firsts[-1] / holding.clip(min=1))
 
-        direct = self._direct(table)
-        best = read.firsts[:-1] + [part.argmax() for part in np.split(direct, read.firsts[1:-1])]
-        best = best[top(direct[best], _EXAMPLES)]
-        best = best[direct[best] >= min(_NEARLY_BEST * direct[best[0]], direct[best[0]])]
-        self._examples = self._tf_idf(words[best])
-        self._sources = np.array([table.document(row).info.id for row in best])
+        best, direct = read.firsts[:-1].copy(), np.zeros(len(sample))
+        for at, found in enumerate(sample):
+            inherited = _inherited(found, self._direct(found.table))
+            row = np.argmax(found.scores + _MATCH_WEIGHT * inherited)
+            best[at], direct[at] = best[at] + found.shortlist.rows[row], inherited[row]
+        kept = top(direct, _EXAMPLES)
+        kept = kept[direct[kept] >= min(_NEARLY_BEST * direct.max(), direct.max())]
+        self._examples = self._tf_idf(words[best[kept]])
+        self._sources = np.array([read.documents[at].info.id for at in kept])
         similar = (self._examples @ self._examples.T).toarray()
-        to_others = (similar.sum(axis=1) - similar.diagonal()) / max(len(best) - 1, 1)
-        self._typical = max(np.sort(direct[best] + _SIMILARITY_WEIGHT * to_others)[-5:].mean(), 0.1)
+        to_others = (similar.sum(axis=1) - similar.diagonal()) / max(len(kept) - 1, 1)
+        self._typical = max(np.sort(direct[kept] + _SIMILARITY_WEIGHT * to_others)[-5:].mean(), 0.1)
 
     def match(self, table: Sentences) -> Scores:
         """How well each sentence of one document matches, where the best examples have 1."""

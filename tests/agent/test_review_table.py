@@ -56,7 +56,7 @@ def test_text_stays_text_in_every_format_and_a_cell_opens_its_source(index, tmp_
 def test_a_model_is_called_once_for_each_document_in_parallel(index):
     together = threading.Barrier(4, timeout=60)
     model = ScriptedChatModel(replies=[lambda request: (together.wait(), reads(request))[1]])
-    table = review_table(index, [RENT, PARKING], model)
+    table = review_table(index, [RENT, PARKING], model, checker=False)
     assert len(model.requests) == 4 and max(len(each.text) for each in model.requests) < 4_000
     for number, (document, row) in enumerate(table.cells.items(), 1):
         [citation] = row[RENT].citations
@@ -67,7 +67,7 @@ def test_a_model_is_called_once_for_each_document_in_parallel(index):
 @pytest.mark.parametrize(
     ("reply", "check"),
     [
-        ("1. $999 [{0}]", "unsupported|contradicted"),
+        ("1. $999 [{0}]", "(unconfirmed|unsupported|contradicted): .*999"),
         ("1. $200 [c0000000]", "not verified"),
         ("$200", "not checked The model cited nothing"),
         ("", "not checked The model gave no answer"),
@@ -75,12 +75,14 @@ def test_a_model_is_called_once_for_each_document_in_parallel(index):
 )
 def test_a_value_that_its_source_does_not_bear_out_is_flagged(index, reply, check):
     model = ScriptedChatModel(replies=[reply])
-    frame = review_table(index, [RENT], model, filter={"document": "flat2"}).to_frame()
+    frame = review_table(
+        index, [RENT], model, checker=False, filter={"document": "flat2"}
+    ).to_frame()
     assert re.match(check, frame[f"{RENT} (check)"][0])
 
 
 def test_an_interrupted_run_resumes(index, tmp_path):
-    options = {"journal": tmp_path / "rows", "concurrency": 1}
+    options = {"journal": tmp_path / "rows", "concurrency": 1, "checker": False}
     failing = ScriptedChatModel(replies=[reads, reads, *[ConnectionError("down")] * 2])
     with pytest.raises(ServiceError, match="run it again"):
         review_table(index, [RENT, PARKING], failing, **options)

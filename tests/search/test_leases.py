@@ -63,6 +63,20 @@ def test_a_question_that_the_documents_do_not_answer_is_weak(index, question):
     assert all(hit.weak for hit in index.search(question))
 
 
+@pytest.mark.parametrize(
+    ("question", "answer"),
+    [
+        ("Rent in 2025?", "$4,200"),
+        ("What does the roof terrace cost?", "$115 a month"),
+        ("How much is the security deposit?", "$8,100"),
+    ],
+)
+def test_asked_of_each_lease_the_answer_beats_the_sentence_that_all_share(index, question, answer):
+    hits = {hit.document: hit for hit in index.search_each(question)}
+    assert answer in hits["lease-03.md"].text
+    assert all("$" in hit.text and not hit.weak for hit in hits.values())
+
+
 def test_dense_mode_is_the_cosine_alone(index):
     query = "late payment"
     vector = index.sentence_encoder.encode_queries([query])

@@ -56,7 +56,9 @@ def test_a_long_sentence_is_cut_to_its_answer_and_can_be_read_around(flats):
 def test_a_text_that_documents_share_is_printed_once_and_cited_in_each(flats, name, arguments):
     message = use(flats, name, query="May the tenant keep a pet?", document="pets/", **arguments)
     assert message.content.count(PETS) == 1 and len(shown(message)) == 3
-    cited = check_citations(" ".join(f"[{d.id}]" for d in message.artifact), message, index=flats)
+    cited = check_citations(
+        " ".join(f"[{d.id}]" for d in message.artifact), message, index=flats, checker=False
+    )
     assert {c.document for c in cited if c.verified and PETS in c.quote} == set(shown(message))
 
 
@@ -83,5 +85,5 @@ def test_a_phrase_is_found_in_the_whole_index(flats):
 
 def test_it_counts_as_one_search(flats):
     model = ScriptedChatModel(replies=[call("search_each", query="monthly rent"), "See [{49}]."])
-    answer = Agent(flats, model).ask("Which flats have a rent?")
+    answer = Agent(flats, model, checker=False).ask("Which flats have a rent?")
     assert answer.search_calls == 1 and answer.citations[0].verified

@@ -4,6 +4,7 @@ Unlike the official figures, these count every question, and do not depend on th
 """
 
 import math
+import re
 from abc import ABC, abstractmethod
 from collections import defaultdict
 from collections.abc import Iterable, Sequence
@@ -15,12 +16,13 @@ from typing import Literal, TypeAlias
 
 from agentkit.evaluation.agentic.records import Attempt, Setup, Tools, Verdict
 from agentkit.evaluation.labels import LabelledQuestion, Page
-from agentkit.evaluation.matching import holds, is_yes_or_no
+from agentkit.evaluation.matching import holds, is_yes_or_no, words
 from agentkit.evaluation.metrics import found, overlap, recovered
 from agentkit.evaluation.statistics import Figures
 
 PASS_MARK = 0.5
 CONFIDENCE_BINS = 10
+_LIST_MARKS = ("|", ";", ", ", " and ")
 
 Cause: TypeAlias = Literal[
     "wrong document", "wrong page", "misread", "refusal", "should have refused", "no result"
@@ -95,7 +97,25 @@ def shared_figures(question: LabelledQuestion, attempt: Attempt) -> Figures:
         "citation_unconfirmed": fmean(attempt.unconfirmed) if attempt.unconfirmed else None,
         "search_calls": attempt.search_calls,
         "characters_read": attempt.characters_read,
+        **list_figures(question, attempt),
     }
+
+
+def list_figures(question: LabelledQuestion, attempt: Attempt) -> Figures:
+    """Precision and recall of the items given, against the closest accepted list, if any is one."""
+    if all(len(items) < 2 for items in question.accepted):
+        return {}
+
+    def scores(wanted: Sequence[str]) -> tuple[float, float]:
+        # A comma or an "and" that is part of a wanted item does not separate items.
+        marks = [mark for mark in _LIST_MARKS if not any(mark in item for item in wanted)]
+        parts = re.split("|".join(["\n", *map(re.escape, marks)]), "\n".join(attempt.answer))
+        given = [part for part in parts if words(part) and not part.rstrip().endswith(":")]
+        right = [[holds(part, item) for item in wanted] for part in given] or [[False]]
+        return fmean(map(any, right)), sum(map(any, zip(*right, strict=True))) / len(wanted)
+
+    precision, recall = max(map(scores, filter(None, question.accepted)), key=sum)
+    return {"list_precision": precision, "list_recall": recall}
 
 
 def evidence_recall(question: LabelledQuestion, attempt: Attempt) -> float | None:

@@ -22,6 +22,8 @@ _SHOWN = {
     "accuracy": ("Accuracy %", 100, 1),
     "anls": ("ANLS* %", 100, 1),
     "recall": ("Recall %", 100, 1),
+    "list_precision": ("List precision %", 100, 1),
+    "list_recall": ("List recall %", 100, 1),
     "page_f1": ("Page F1 %", 100, 1),
     "document_f1": ("Document F1 %", 100, 1),
     "citation_precision": ("Citation precision %", 100, 1),

@@ -92,10 +92,14 @@ def _question(fields: Mapping[str, Any], default_id: str, labels: "_Labels") -> 
     groups = [labels.group(item) for item in _items(fields["evidence_groups"])]
     evidence = [region for group in groups for option in group for region in option]
     places: list[Page | Region] = [*pages, *spans, *evidence]
+    # Each answer is an alternative, and one that is a list needs all of its items.
+    answers = [each if isinstance(each, list) else [each] for each in _items(fields["answers"])]
+    lists = tuple(filter(None, (tuple(filter(None, map(_text, each))) for each in answers)))
     return LabelledQuestion(
         id=_text(fields["id"]) or default_id,
         text=text,
-        answers=tuple(filter(None, map(_text, _items(fields["answers"])))),
+        answers=tuple(map(", ".join, lists)),
+        answer_lists=lists if any(len(items) > 1 for items in lists) else (),
         documents=tuple(dict.fromkeys(labels.documents or [place.document for place in places])),
         answer_documents=tuple(dict.fromkeys(span.document for span in spans)),
         pages=tuple(dict.fromkeys(pages)),

@@ -7,6 +7,7 @@ from hypothesis import strategies as st
 from agentkit.evaluation.agentic import browsecomp, madqa, measures
 from agentkit.evaluation.agentic.madqa import MadqaScorer
 from agentkit.evaluation.agentic.records import Attempt, Step
+from agentkit.evaluation.datasets import load_dataset
 from agentkit.evaluation.labels import LabelledQuestion, Page, Region
 
 PAGED = LabelledQuestion(
@@ -75,3 +76,25 @@ def test_an_unanswerable_question_has_accuracy_but_no_page_f1():
     assert (figures["accuracy"], figures["page_f1"]) == (1, None)
     assert measures.hop(task) == "unanswerable"
     assert measures.hop(PAGED) == "cross_page"
+
+
+@pytest.mark.parametrize(
+    ("answer", "precision", "recall"),
+    [
+        (["d.pdf", "B.pdf", "c.pdf"], 1, 1),
+        (["d.pdf, x.pdf and c.pdf"], 2 / 3, 2 / 3),
+        (["These do:\n- d.pdf\n- dd.pdf"], 1 / 2, 1 / 3),
+        (["Acme, Inc.; Globex; Initech"], 2 / 3, 1),
+        ([], 0, 0),
+    ],
+)
+def test_a_list_answer_is_scored_by_its_items(tmp_path, answer, precision, recall):
+    (tmp_path / "corpus").mkdir()
+    (tmp_path / "corpus" / "a.txt").write_text("Text.")
+    (tmp_path / "questions.jsonl").write_text(
+        '{"question": "Which?", "answers": [["d.pdf", "b.pdf", "c.pdf"], ["Acme, Inc.", "Globex"]]}'
+    )
+    [question] = load_dataset(tmp_path).questions
+    figures = measures.shared_figures(question, shown(answer=answer))
+    assert (figures["list_precision"], figures["list_recall"]) == pytest.approx((precision, recall))
+    assert "list_recall" not in measures.shared_figures(PAGED, shown(answer=answer))

@@ -18,7 +18,11 @@ def test_a_saved_run_keeps_its_figures(tmp_path, monkeypatch, name):
         archive.extractall(tmp_path / "saved")
     monkeypatch.chdir(tmp_path)
     comparison = agentic.compare([f"saved/{name}/{each}" for each in ("agentkit", "bm25")])
-    now = json.loads(json.dumps(comparison.to_dict()))
+    # The figures for lists are new.
+    now = json.loads(
+        json.dumps(comparison.to_dict()),
+        object_hook=lambda part: {k: v for k, v in part.items() if not k.startswith("list_")},
+    )
     for retriever, summary in now["runs"].items():
         summary["run"] = f"saved/{name}/{retriever}"
         for part in (summary, *summary["by_hop_type"].values()):
