@@ -9,6 +9,7 @@ from agentkit import Index
 from agentkit.encoders.blocks import split_blocks
 from agentkit.encoders.late_chunking import LateChunker
 from agentkit.sources import parse_text
+from tests.support.embedding_service import serving
 from tests.support.indexing import WordSums, contents, paged, word_index
 
 LINES = [f"Rule {number} says that gate {number} closes at dusk." for number in range(400)]
@@ -82,3 +83,13 @@ def test_a_page_model_that_reads_text_is_given_only_the_changed_pages(tmp_path):
         each.add(as_pages(LINES, 205), replace=True)
     assert [NEW in page for page in index.page_encoder.encoded] == [True]
     assert contents(index) == contents(fresh)
+
+
+def test_a_hosted_model_is_charged_only_for_the_changed_windows(tmp_path, monkeypatch):
+    with serving(monkeypatch):
+        options = {"preset": "perplexity-api", "window": 256}
+        index, fresh = (Index(tmp_path / name, **options) for name in ("index", "fresh"))
+        index.add(as_pages(LINES))
+        edit, anew = (each.add(as_pages(LINES, 205), replace=True) for each in (index, fresh))
+        assert 0 < edit.usage.tokens < 0.2 * anew.usage.tokens
+        assert contents(index) == contents(fresh)
