@@ -65,6 +65,12 @@ def lenient(pairs):
             "| | 2022 | 2023 |\n|---|---|---|\n| Net sales | 31,657 | 32,765 |\n\n{0}",
             "| | 2022 | 2023 |\n|---|---|---|\n| Net sales | 32,765 | 31,657 |\n\n{0}",
         ),
+        (
+            "We cover fire, storm, flood and theft. We do not cover damp, rot or vermin.",
+            "",
+            "We do not cover:\n- Damp, rot or vermin {0}",
+            "The policy excludes:\n- Fire, storm, flood and theft {0}",
+        ),
         (ACCOUNTS, "", "Net sales grew 3.5% in 2023.", "Net sales fell 3.5% in 2023."),
         (
             "Acme plans to open a plant in Ohio in 2026.",
@@ -169,6 +175,9 @@ def test_without_a_model_that_reads_it_only_a_repetition_is_confirmed(monkeypatc
     assert support("It is false that pets are allowed.", "Pets are allowed.", checker=False) == (
         "unconfirmed"
     )
+
+    rules = "Staff must not:\n- share their passwords with colleagues\n- smoke"
+    assert support(rules, "Share their passwords with colleagues.", checker=False) == "unconfirmed"
 
     def offline(name):
         raise ModelError("It cannot be downloaded.")

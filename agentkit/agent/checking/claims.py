@@ -101,6 +101,7 @@ def split_claims(text: str, references: Collection[str]) -> list[Claim]:
 
 
 def _plain(marked: str) -> str:
+    marked = re.sub(r"```\w*\n(.+)\n\s*```", r"`\1`", marked)
     return _ASIDE.sub("", _MARKS.sub("", marked).strip()).strip()
 
 

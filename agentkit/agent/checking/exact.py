@@ -11,7 +11,8 @@ from agentkit.agent.checking.figures import Figure, find_figures
 from agentkit.agent.checking.grounds import Fact, Grounds
 from agentkit.agent.checking.language import content_words
 from agentkit.agent.checking.quotations import CODE
-from agentkit.agent.checking.statements import YES_OR_NO, full_statement
+from agentkit.agent.checking.statements import YES_OR_NO, full_statement, is_clause
+from agentkit.agent.checking.units import DATE, YEAR
 
 _LOCATOR = re.compile(
     r"(?i)(?:\b(?:page|line|row|section|clause|article|paragraph|table|step)s?|§) ?$"
@@ -74,9 +75,11 @@ def prepare(claim: Claim, grounds: Grounds, question: str, printed: Sequence[Fac
         before, text, after = "", claim.lead + " " * claim.text[0].isalnum() + claim.text, ""
     elif not text:
         text = claim.text
-    # An introduction counts if it names what the source speaks of.
-    elif claim.lead and not before and content_words(claim.lead) <= grounds.words:
-        before = f"{claim.lead} "
+    elif claim.lead and not before:
+        # Before a whole sentence, an introduction counts only if it names the source's subject.
+        stands_alone = is_clause(text) or text.endswith(".")
+        if not stands_alone or content_words(claim.lead) <= grounds.words:
+            before = f"{claim.lead} "
     task = Task(before + text + after)
     facts = grounds.closest(task.statement)
     _check_words(task, text, grounds, question)
@@ -130,7 +133,9 @@ def _check_figures(
         if not (counts or is_small_count or figure.value in used):
             task.lacking.append(figure.written)
             is_asked = any(is_same(figure, text, each, question) for each in asked)
-            if not is_asked and figure.is_amount and sum(f.is_amount for f, _ in held) < 2:
+            # Of two amounts, it could be a result that no usual step gives.
+            underivable = figure.is_amount and sum(f.is_amount for f, _ in held) < 2
+            if underivable and not is_asked and re.search(r"\d", figure.written):
                 task.invented.append(figure.written)
     copied = [figure for figure in own if holders[figure] or figure not in operands]
     task.rivals = dict(islice(_rivals(task.statement, copied, holders, held), _MAX_RIVALS))
@@ -189,8 +194,8 @@ def _premise(grounds: Grounds, facts: list[Fact], holders: dict[Figure, _Held]) 
         above = fact.headings
         forms: dict[Figure, dict[str, None]] = {}
         for figure, pairs in holders.items():
-            for held in (each for each, place in pairs if place is fact and each.is_amount):
-                if held.readings or held.kind == figure.kind:
+            for held in (each for each, place in pairs if place is fact):
+                if held.unit not in (YEAR, DATE) and (held.readings or held.kind == figure.kind):
                     sign = "-" * (held.value < 0 < figure.value)
                     forms.setdefault(held, {})[sign + figure.written] = None
         changes = {held: ", that is ".join(written) for held, written in forms.items()}

@@ -3,7 +3,6 @@
 import re
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, replace
-from itertools import pairwise
 
 from text_to_num import Token, find_numbers
 
@@ -90,7 +89,8 @@ def find_figures(text: str) -> list[Figure]:
     figures = sorted([*dates, *(_with_unit(n, plain) for n in numbers)], key=lambda f: f.start)
     # "One" is as often a pronoun or an article.
     figures = [f for f in figures if f.unit or f.value != 1 or plain[f.start] == "1"]
-    for at, (low, high) in enumerate(pairwise(list(figures))):
+    for at in range(len(figures) - 1):
+        low, high = figures[at : at + 2]
         between = plain[low.end : high.start]
         ratio = low.unit.size / high.unit.size if low.unit and high.unit else 1
         if ratio > 1 and low.kind == high.kind and between == " ":  # "1 hour 42 minutes"
@@ -131,8 +131,9 @@ def _in_digits(text: str, written_in: str) -> Iterator[Figure]:
     for found in _DIGITS.finditer(text):
         *groups, last = re.split(r"[., '’]", found[0])
         marks = re.findall(r"[., '’]", found[0])
-        if any(len(group) not in (2, 3) for group in groups[1:]):
-            continue  # a version or an address
+        is_ordinal = re.match(r"(?:st|nd|rd|th)\b", text[found.end() : found.end() + 3])
+        if is_ordinal or any(len(group) not in (2, 3) for group in groups[1:]):
+            continue  # a rank, a version or an address
         # One mark before three digits is a decimal point in some languages and not in others.
         unsure = len(marks) == 1 and len(last) == 3 and 0 < len(groups[0].lstrip("0")) <= 3
         decimal = bool(marks) and marks[-1] in ("." if unsure else ".,")

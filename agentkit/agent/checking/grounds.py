@@ -52,7 +52,7 @@ class Grounds:
         self.spaced = " ".join(self.text.split())
         self.facts = list(dict.fromkeys(_facts(self.passages)))
         self.places = {fact: at for at, fact in enumerate(self.facts)}
-        self.repetitions = {spelling(fact.text) for fact in self.facts}
+        self.repetitions = {spelling(_opening(fact) + fact.text) for fact in self.facts}
         self.repetitions |= {spelling(each.text) for each in self.passages}
         self._postings: dict[float, list[int]] = defaultdict(list)
         for at, fact in enumerate(self.facts):
@@ -85,6 +85,11 @@ class Grounds:
             chosen.append(self.facts[best])
             length += len(self.facts[best].text)
         return chosen
+
+
+def _opening(fact: Fact) -> str:
+    """Words such as "You must not:", without which an item of a list says something else."""
+    return "".join(each for each in fact.headings[1:] if each.endswith(":") and not fact.row)
 
 
 def _terms(text: str, figures: Iterable[Figure]) -> set[float]:

@@ -6,12 +6,14 @@ from itertools import zip_longest
 
 from agentkit.agent.checking.figures import find_figures
 from agentkit.agent.checking.language import content_words, sentence_spans
+from agentkit.agent.checking.quotations import CODE
 
 YES_OR_NO = re.compile(r"(?i)\A(?:yes|no)\b\s*(?:[,.!:;—–-]\s*(?:but |and )?|\Z)")
 _VERB = r"(?:is|are|was|were|has|have|had|do|does|did|can|could|may|must|will|would|should)"
 _PRONOUN = re.compile(rf"(?i)(?:it|they|he|she|th(?:at|is|ese|ose)(?:['’]s| {_VERB}))\b")
 _YES_OR_NO_QUESTION = re.compile(rf"(?i)({_VERB}) ((?:(?:the|an?|my|our) )?\S+) (.+)\?")
 _WORD = re.compile(r"[^\W\d]{3}")
+_PHRASE = re.compile(r"(?i)(?:in|on|at|by|for|from|through|within|until|because of) [^,]*")
 _FRAGMENT_WORDS = 2
 # Each turns a question into the statement that a fragment completes.
 _DECLARATIVES = (
@@ -48,10 +50,19 @@ def full_statement(text: str, lead: str, previous: str, question: str) -> tuple[
 
 
 def is_fragment(text: str) -> bool:
-    """Whether it has too few words, beside its figures, to say what it is about."""
+    """Whether it does not say what it is about: a few words, a list of them, or a bare phrase."""
+    text = CODE.sub("", text)
     words = content_words(text).difference(*(content_words(f.written) for f in find_figures(text)))
-    has_subject = re.match(rf"(?i)(?!there ).+ {_VERB}\b|\D+: ", text)
-    return len(words) <= _FRAGMENT_WORDS and not (words and has_subject)
+    if words and is_clause(text):
+        return False
+    items = re.split(r",? (?:and|or) |, ", text)
+    is_list = len(items) > 2 and all(len(item.split()) <= 2 for item in items)
+    return len(words) <= _FRAGMENT_WORDS or is_list or _PHRASE.fullmatch(text) is not None
+
+
+def is_clause(text: str) -> bool:
+    """Whether it plainly has a subject: one with its verb, or a label with its value."""
+    return re.match(rf"(?i)(?!there ).+ {_VERB}\b|\D+: ", text) is not None
 
 
 def cell_statements(header: Sequence[str], row: Sequence[str]) -> Iterator[tuple[str, str, str]]:

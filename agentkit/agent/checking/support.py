@@ -13,12 +13,12 @@ from agentkit.agent.checking.figures import find_figures
 from agentkit.agent.checking.grounds import Fact, Grounds
 from agentkit.agent.checking.language import content_words, language
 from agentkit.agent.checking.quotations import spelling
-from agentkit.agent.checking.statements import YES_OR_NO
+from agentkit.agent.checking.statements import YES_OR_NO, is_fragment
 from agentkit.errors import ModelError, UsageError
 from agentkit.results.answer import SUPPORT_ORDER, Support
 
 # `evals/claim_support.py --tuning` prints what these give on the data on which they were chosen.
-ENTAILED, CONTRADICTED = 0.7, 0.95
+ENTAILED, CONTRADICTED = 0.6, 0.95
 # A rival figure is right if it is entailed this surely, and the claim's own is not.
 RIVAL_ENTAILED, DOUBTED = 0.8, 0.2
 # A rival whose odds are so many times the claim's own leaves the claim unconfirmed.
@@ -70,7 +70,8 @@ def judge_claims(
             task = prepare(claim, grounds_of(claim.may_use), question, printed) or task
         ruling = Ruling(claim.ids, claim.text, task, grounds.has_image)
         rulings.append(ruling)
-        if spelling(task.statement if claim.lead else claim.text) in grounds.repetitions:
+        alone = not (claim.lead or is_fragment(claim.text))
+        if spelling(claim.text if alone else task.statement) in grounds.repetitions:
             ruling.support = "supported"
             continue
         readable = in_english and grounds.language in ("en", None)
