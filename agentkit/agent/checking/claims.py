@@ -72,9 +72,8 @@ def split_claims(text: str, references: Collection[str]) -> list[Claim]:
         sentence, line = _plain(marked[start:end]), marked[marked.rfind("\n", 0, start) + 1 : end]
         marks = [found.span() for found in _MARKS.finditer(marked, start, end)]
         previous = claims[-1].text if claims else ""
-        base = Claim(
-            sentence, *[ids_at(marks)] * 2, lead=lead, previous=previous, cited=bool(marks)
-        )
+        ids = ids_at(marks)
+        base = Claim(sentence, ids, ids, lead=lead, previous=previous, cited=bool(marks))
         if is_row(sentence) and header:
             cells = cell_statements(header, split_row(sentence))
             claims += (replace(base, text=f"{name}{cell}.") for _, name, cell in cells)

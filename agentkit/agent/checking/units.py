@@ -22,13 +22,13 @@ SCALES = _each(
 # These are scales only in an amount of money: "$5m", but not "5 m".
 SHORT_SCALES = _each({"k": 1e3, "m mm": 1e6, "b": 1e9})
 
-DAY = 86_400
+DAY = 86_400.0
 _MEASURES: dict[str, dict[str, float]] = {
     "percent": {"% percent per-cent percentage-point pp": 1, "bp bps basis-point": 0.01},
     "time": {"ms millisecond": 0.001, "sec second": 1, "min minute": 60, "h hr hour": 3600}
     | {"day": DAY, "week": 7 * DAY, "month": 365 / 12 * DAY, "yr year": 365 * DAY},
     "length": {"mm millimetre millimeter": 0.001, "cm centimetre centimeter": 0.01}
-    | {"m metre meter": 1, "km kilometre kilometer": 1000}
+    | {"m metre meter": 1.0, "km kilometre kilometer": 1e3}
     | {"inch inches": 0.0254, "ft foot feet": 0.3048, "mi mile": 1609.344},
     "mass": {"mcg μg microgram": 1e-6, "mg milligram": 0.001, "g gram": 1, "kg kilogram": 1000}
     | {"oz ounce": 28.35, "lb": 453.6, "ton tonne": 1e6},
