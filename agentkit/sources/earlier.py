@@ -58,7 +58,7 @@ def holds_earlier_quote(quote: str, version: int, path: Path, parsed: Parsed) ->
 def similar_passage(quote: str, text: str) -> str | None:
     """The stretch of `text` that is most like `quote`, or None if none is close."""
     found = fuzz.partial_ratio_alignment(quote, text, score_cutoff=_SIMILAR)
-    return found and text[found.dest_start : found.dest_end]
+    return text[found.dest_start : found.dest_end] if found else None
 
 
 def _words(text: str) -> str:

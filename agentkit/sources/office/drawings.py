@@ -102,7 +102,7 @@ def write_graphic(builder: Builder, root: Element, cells: CellReader | None = No
 def _write_diagram(builder: Builder, root: Element) -> None:
     texts = {point.get("modelId"): " ".join(paragraphs(point)) for point in root.iter("{*}pt")}
     links = [link for link in root.iter("{*}cxn") if link.get("type", "parOf") == "parOf"]
-    children = defaultdict(list)
+    children: dict[str | None, list[str | None]] = defaultdict(list)
     for link in sorted(links, key=lambda link: int(link.get("srcOrd", 0))):
         # A link's arrows may have words too.
         children[link.get("srcId")] += map(link.get, ("parTransId", "destId", "sibTransId"))

@@ -10,9 +10,10 @@ from lxml import etree
 from PIL import Image, ImageOps
 
 from agentkit.errors import SourceError
+from agentkit.sources.common.packages import Element
 from agentkit.sources.office.libreoffice import CONVERTED, convert, find_libreoffice
 from agentkit.sources.office.parts import Parts
-from agentkit.sources.office.word_runs import PARAGRAPH, TEXT, Element, outermost, qn
+from agentkit.sources.office.word_runs import PARAGRAPH, TEXT, outermost, qn
 
 _VML = "{urn:schemas-microsoft-com:vml}"
 _SHAPES = ("{*}wsp", f"{_VML}textbox", f"{_VML}line", f"{_VML}shape")
