@@ -60,14 +60,14 @@ def phrase_output(library: Library, phrase: str, offset: int) -> Output:
             # Around the match itself, since its words may also stand apart.
             spare = max(_line_length(len(shown)) - (end - start), 0) // 2
             around = reader.overlapping(start, end)
-            first, last = int(reader.starts[around[0]]), int(reader.ends[around[-1]])
+            first = min(int(reader.starts[around[0]]), start)
+            last = max(int(reader.ends[around[-1]]), end)
             if start - spare > first:
                 first = reader.text.find(" ", start - spare, start) + 1 or start
             if end + spare < last:
                 last = max(reader.text.rfind(" ", end, end + spare), end)
             line = reader.part(first, last, newer=versions.newer(reader.info.id))
-            more = [Cut(f"… and {count - 1} more")] * (count > 1)
-            lines.append(Excerpt(line.document, "", line.page, [line, *more]))
+            lines.append(_line(reader, line, *[f"(the first of {count} matches)"] * (count > 1)))
     total, end = sum(count for _, _, count in found.values()), offset + len(shown)
     return _output(
         f"Examined all {len(ids)} documents. Matches: {total}, in {len(found)} of them.",
@@ -89,24 +89,33 @@ def _line_length(count: int) -> int:
 
 
 def _hit_line(reader: Reader, hit: Hit, query: str, length: int) -> Excerpt:
-    """The passage if it fits, and otherwise the stretch of its answer that matches best."""
-    start, end = hit.passage.start, hit.passage.end
-    if end - start > length:
-        start, end = hit.start, end if len(hit.text) < _SHORT_SENTENCE else hit.end
+    """The sentences of the passage that fit around its answer, or the best stretch of that."""
+    start, end = hit.start, hit.end
+    passage = reader.overlapping(hit.passage.start, hit.passage.end)
+    for at in sorted(
+        passage, key=lambda at: max(start - reader.starts[at], reader.starts[at] - end)
+    ):
+        wider = min(start, int(reader.starts[at])), max(end, int(reader.ends[at]))
+        if wider[1] - wider[0] <= length:
+            start, end = wider
+    if end == hit.end and len(hit.text) < _SHORT_SENTENCE:
+        end = hit.passage.end
     counts = Counter(map(word_id, split_words(reader.text[max(start - 5_000, 0) : end + 5_000])))
     asked = [word_id(word) for word in split_words(query) if not is_stop_word(word)]
     weights = {word: 1 / counts[word] for word in asked if word in counts}
     first, last, _ = densest(reader.text[start:end], weights, length)
     needed = tuple(each for each in Passage.of(hit).evidence if each.role in _NEEDED_ROLES)
-    line = reader.part(
-        start + first,
-        start + last,
-        score=hit.score,
-        weak=hit.weak,
-        newer=hit.newer,
-        evidence=needed,
-    )
-    return Excerpt(line.document, "", line.page, Excerpt.of(line).items)
+    about = {"score": hit.score, "weak": hit.weak, "newer": hit.newer, "evidence": needed}
+    return _line(reader, reader.part(start + first, start + last, **about))
+
+
+def _line(reader: Reader, part: Passage, *notes: str) -> Excerpt:
+    """A sentence that is cut is marked so, since the rest of it may turn its meaning."""
+    inside = reader.overlapping(part.start, part.end)
+    before = [Cut("…")] * bool(reader.starts[inside[0]] != part.start)
+    after = [Cut("…")] * bool(reader.ends[inside[-1]] != part.end)
+    *head, _ = Excerpt.of(part).items
+    return Excerpt(part.document, "", part.page, [*head, *before, part, *after, *map(Cut, notes)])
 
 
 def _named(label: str, documents: Sequence[str]) -> str:
