@@ -55,7 +55,8 @@ def rows_of(folder, options):
         asked = tuple(q for q in dataset.questions if (q.capability or "") == capability)
         part = replace(dataset, questions=asked)
         reports = (evaluate_retrieval(part, each, mode=mode, pages=True) for each, mode in searches)
-        cells = [f"{100 * r['PageRecall@1']:.0f} / {100 * r['PageRecall@5']:.0f}" for r in reports]
+        recalls = ([100 * report[f"PageRecall@{k}"].mean for k in (1, 5)] for report in reports)
+        cells = [f"{first:.0f} / {five:.0f}" for first, five in recalls]
         yield [", ".join(filter(None, [folder.name, capability])), pages, len(asked), *cells]
 
 

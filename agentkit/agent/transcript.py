@@ -110,7 +110,7 @@ class Transcript:
                         text += f"\n\nQuestion: {question}\n{reminder}".rstrip()
                     messages += _from_user(messages, _content(text, entry.pictures))
         self._record_shown()
-        return merge_message_runs(place_images(messages, placement))
+        return list(map(_in_blocks, merge_message_runs(place_images(messages, placement))))
 
     def forget_thinking(self) -> bool:
         """Remove Claude's signed thoughts from the replies. False if there were none."""
@@ -194,6 +194,14 @@ class Transcript:
                 self.entries[at] = _cut(result, excess)
                 trimmed += 1
         return trimmed
+
+
+def _in_blocks(message: BaseMessage) -> BaseMessage:
+    """Merging a text with images leaves a bare string in a list, which servers refuse."""
+    if isinstance(message.content, str):
+        return message
+    blocks = [{"type": "text", "text": b} if isinstance(b, str) else b for b in message.content]
+    return message.model_copy(update={"content": blocks})
 
 
 def _is_signed_thought(block: str | dict[str, Any]) -> bool:

@@ -150,6 +150,15 @@ def test_what_is_missing_is_named(monkeypatch):
         load_chat_model("m", base_url="localhost:8000")
 
 
+def test_a_prompted_call_gets_its_image_in_blocks_that_a_server_takes(index):
+    asked = json.dumps([{"name": VIEW[0], "arguments": VIEW[1]}]).replace("{", "{{")
+    with chat_server(f"<tool_call>{asked.replace('}', '}}')}</tool_call>", "Not found.") as server:
+        model = load_chat_model("m", base_url=server.url)
+        Agent(index, model, images="user", tool_calls="prompted").ask(QUESTION)
+    blocks = server.bodies[-1]["messages"][-1]["content"]
+    assert {block["type"] for block in blocks} == {"text", "image_url"}
+
+
 def test_the_image_check_tells_a_model_that_sees_from_one_that_does_not(tmp_path):
     def read_by_ocr(request):
         image = request.messages[-1].content[1]["base64"]
