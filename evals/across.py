@@ -3,7 +3,7 @@
     python evals/across.py DATA WORK quality
     python evals/across.py DATA WORK speed [--cpu-time]
 
-`speed` needs `pip install psutil`. The indexes, and the loop's results, are kept in WORK.
+`speed` needs `pip install psutil`. The indexes are kept in WORK.
 """
 
 import argparse
@@ -60,9 +60,10 @@ def clauses(data):
     return labels
 
 
-def measure(search, data, work):
+def measure(search, data, work, step):
     contracts, shown, weak = open_index(data, work, "contractnli"), [], {True: [], False: []}
-    for statement, labels in clauses(data).items():
+    for number, (statement, every) in enumerate(clauses(data).items()):
+        labels = dict(sorted(every.items())[number % step :: step])
         hits = search(contracts, statement, labels)
         for name, spans in labels.items():
             weak[bool(spans)].append(hits[name].weak)
@@ -72,6 +73,7 @@ def measure(search, data, work):
                 )
     rows = rows_of(data / "sroie-receipts" / "questions.jsonl")
     totals = {row["documents"][0]: row["answers"][0] for row in rows}
+    totals = dict(sorted(totals.items())[::step])
     hits = search(open_index(data, work, "sroie-receipts"), RECEIPT_QUESTION, totals)
     return {
         "Contracts: the clause is shown": fmean(shown),
@@ -81,23 +83,29 @@ def measure(search, data, work):
         "Receipts: the total is shown": fmean(
             holds(hits[n].passage.text, t) for n, t in totals.items()
         ),
-        "`weak` on receipts, which all have a total": fmean(hit.weak for hit in hits.values()),
+        "`weak` on receipts, which all have a total": fmean(hits[n].weak for n in totals),
     }
 
 
 def quality(options):
-    ours, kept = measure(each, options.data, options.work), options.work / "across-loop.json"
-    print(ours, flush=True)
-    if not kept.exists():
-        kept.write_text(json.dumps(measure(loop, options.data, options.work)))
-    theirs = json.loads(kept.read_text())
+    data, work, asked = options.data, options.work, {}
+
+    def once(index, question, documents):
+        if question not in asked:
+            asked[question] = each(index, question, documents)
+        return asked[question]
+
+    columns = []
+    for search, step in ((once, 1), (once, 3), (loop, 3)):
+        columns.append(measure(search, data, work, step))
+        print(columns[-1], flush=True)
     save_table(
         "across",
         title="One question for each document",
         method=QUALITY,
         command="python evals/across.py DATA WORK quality",
-        columns=["", "`search_each`", "A loop of searches"],
-        rows=[[name, round(100 * ours[name]), round(100 * theirs[name])] for name in ours],
+        columns=["", "`search_each`", "On a third of the labels", "A loop, on that third"],
+        rows=[[name, *(round(100 * column[name]) for column in columns)] for name in columns[0]],
     )
 
 

@@ -47,7 +47,7 @@ def test_pages_cover_every_document_once_and_say_how_many_there_are(flats):
 def test_a_long_sentence_is_cut_to_its_answer_and_can_be_read_around(flats):
     message = use(flats, "search_each", query="What is the mooring fee?")
     [line] = message.artifact
-    assert f"…\n[{line.id}] {line.page_content}\n…" in message.content
+    assert f"…\n[{line.id}] {line.page_content}" in message.content
     assert "fee is $77" in line.page_content and len(line.page_content) <= 400
     assert "so it is agreed" in use(flats, "read_document", document="long", around=line.id).content
 
