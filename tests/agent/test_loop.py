@@ -317,9 +317,8 @@ def test_old_results_are_trimmed_and_a_repeat_is_then_shown_whole(index):
 def test_a_result_larger_than_the_context_is_cut_and_its_end_cannot_be_cited(index):
     whole = call("read_document", document="acme/lease.md", length=9000)
     rent = ask(index, SEARCH, CITED)[0].citations[0].id
-    answer, requests = ask(
-        index, whole, f"So [{{0}}] [{rent}].", context_tokens=2300, max_repairs=0
-    )
+    options = {"tools": ["read_document"], "context_tokens": 1200, "max_repairs": 0}
+    answer, requests = ask(index, whole, f"So [{{0}}] [{rent}].", **options)
     assert requests[1].text.endswith(f"</document>\n{CUT}") and RENT not in requests[1].text
     assert [citation.verified for citation in answer.citations] == [True, False]
 
