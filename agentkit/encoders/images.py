@@ -2,7 +2,7 @@
 
 import threading
 from collections.abc import Callable, Sequence
-from functools import cache, cached_property
+from functools import cache, cached_property, partial
 from typing import TYPE_CHECKING, Any, Literal
 
 import numpy as np
@@ -117,39 +117,40 @@ class ImageTextEncoder:
         return tokenizer
 
     def _load(self, tower: Tower) -> Callable[[NDArray[Any]], Vectors]:
-        @cache
-        def load(device: str | None = "cpu", dtype: str | None = "float32") -> Any:
-            from transformers import AutoModel
+        load = cache(lambda: self._load_model("cpu", "float32"))
 
-            place = choose_device(device)
-            return load_transformer(AutoModel, self.identity.name, self._folder, place, dtype=dtype)
-
-        def convert(part: Tower) -> Any:
+        def convert(part: Tower) -> Callable[[NDArray[Any]], Vectors] | None:
             return load_converted(
                 [self.identity.revision, part, self._config],
                 load,
-                lambda model, inputs: _features(model, part, inputs),
+                partial(_features, part),
                 lambda: [self._example(part, 2), self._example(part, 3)],
             )
 
-        if not self._on_accelerator and is_convertible(self._folder, self._config):
-            converted: Callable[[NDArray[Any]], Vectors] | None = convert(tower)
-            if tower == "image" and load.cache_info().currsize:
-                # While torch is loaded, so that no search has to wait for it.
-                convert("text")
-            load.cache_clear()
-            if converted is not None:
-                return converted
+        converts = not self._on_accelerator and is_convertible(self._folder, self._config)
+        converted = convert(tower) if converts else None
+        if tower == "image" and load.cache_info().currsize:
+            # While torch is loaded, so that no search has to wait for it.
+            convert("text")
+        return converted or partial(self._run_on_torch, tower, self._torch_model)
+
+    @cached_property
+    def _torch_model(self) -> Any:
+        return self._load_model(self._device, None)
+
+    def _load_model(self, device: str | None, dtype: str | None) -> Any:
+        from transformers import AutoModel
+
+        place = choose_device(device)
+        return load_transformer(AutoModel, self.identity.name, self._folder, place, dtype=dtype)
+
+    @staticmethod
+    def _run_on_torch(tower: Tower, model: Any, batch: NDArray[Any]) -> Any:
         import torch
 
-        self._torch_model = model = getattr(self, "_torch_model", None) or load(self._device, None)
-
-        @torch.inference_mode()
-        def run(batch: NDArray[Any]) -> Any:
+        with torch.inference_mode():
             inputs = torch.from_numpy(batch).to(model.device)
-            return _features(model, tower, inputs).float().cpu().numpy()
-
-        return run
+            return _features(tower, model, inputs).float().cpu().numpy()
 
     def _example(self, tower: Tower, count: int) -> list[NDArray[Any]]:
         if tower == "text":
@@ -158,6 +159,6 @@ class ImageTextEncoder:
         return [np.random.default_rng(0).random((count, 3, side, side), np.float32)]
 
 
-def _features(model: Any, tower: Tower, inputs: Any) -> Any:
+def _features(tower: Tower, model: Any, inputs: Any) -> Any:
     encode = model.get_image_features if tower == "image" else model.get_text_features
     return encode(inputs).pooler_output
