@@ -148,7 +148,8 @@ def _quote(index: ReadableIndex, filter: Filter, question: str, hit: Hit) -> Ans
     # A heading or a label, such as "Total", is no answer without the rest of its passage.
     is_label = len(hit.text.split()) < 5 and not any(map(str.isdigit, hit.text[3:]))
     text = "" if hit.weak else (hit.passage if is_label else hit).text
-    fields = quoted([] if hit.weak else [Passage.of(hit)]) | {"text": text, "notes": []}
+    fields = quoted([] if hit.weak else [Passage.of(hit)])
+    fields.update(text=text, notes=[])
     return finish_answer(index, filter, question=question, **fields)
 
 

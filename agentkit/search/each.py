@@ -3,6 +3,7 @@
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from functools import cache
+from typing import Any
 
 import numpy as np
 from scipy.sparse import csr_array, vstack
@@ -51,10 +52,9 @@ def search_each(view: View, query: str, *, mode: Mode, models: SearchModels) -> 
     hits = {hit.document: hit for hit in _best_hits(view, query, mode, models)}
     for info in view.documents():
         if info.id not in hits:  # It has no text to search.
-            about = {"title": info.title, "metadata": info.metadata, "score": 0.0, "weak": True}
-            hits[info.id] = Hit(
-                document=info.id, start=0, end=0, page=None, line=None, text="", **about
-            )
+            place: dict[str, Any] = {"start": 0, "end": 0, "page": None, "line": None, "text": ""}
+            hit = Hit(document=info.id, title=info.title, score=0.0, weak=True, **place)
+            hits[info.id] = replace(hit, metadata=info.metadata)
     return sorted(hits.values(), key=lambda hit: (hit.weak, -hit.score, hit.document))
 
 

@@ -17,7 +17,7 @@ from agentkit.search.stages import RankedDocuments
 MAX_SUBJECTS = 8
 # "And" and "or" in English, French, Spanish, German, Romanian and Russian, then comparisons.
 _JOINS = re.compile(
-    r"[&;/]|\b(?:and|or|et|ou|y|und|oder|[șş]i|sau|и|или|vs|versus|than|against"
+    r"[&;]|\b(?:and|or|et|ou|y|und|oder|[șş]i|sau|и|или|vs|versus|against|(?:\w+er )?than"
     r"|compar\w+ (?:to|with)|differ\w* from)\b\.?",
     re.IGNORECASE,
 )
@@ -27,6 +27,8 @@ _COMPARED_WITH = re.compile(r"\b(?:with|to)\b")
 _LONGEST_GAP = 8
 # A name in no more documents than this picks them out wherever it stands.
 _RARE = 8
+# A year in no more sentences than this is mentioned in passing.
+_PASSING = 3
 
 
 @dataclass(frozen=True, eq=False)
@@ -35,10 +37,20 @@ class _Name:
 
     start: int
     end: int
+    is_date: bool
+    # 2 if it stands in their titles, 1 in their openings, and 0 if they only mention it.
+    prominence: int
     documents: Flags
+    # A report also covers the earlier years that it keeps comparing with.
+    covering: Flags
 
     def rivals(self, other: "_Name") -> bool:
-        return not (self.documents & other.documents).any()
+        alike = self.is_date == other.is_date and abs(self.prominence - other.prominence) < 2
+        return alike and not (self.documents & other.documents).any()
+
+    def needs_own_search(self, other: "_Name") -> bool:
+        covered = (self.documents & other.covering) | (self.covering & other.documents)
+        return self.rivals(other) and not covered.any()
 
 
 def split_subjects(ranked: RankedDocuments) -> list[str]:
@@ -54,7 +66,7 @@ def split_subjects(ranked: RankedDocuments) -> list[str]:
     subjects: list[list[_Name]] = []
     is_joined = False
     for (left, right), link in zip(pairwise(groups), links, strict=True):
-        if link != "apart" and any(one.rivals(other) for one, other in product(left, right)):
+        if link != "apart" and any(a.needs_own_search(b) for a, b in product(left, right)):
             subjects += [group for group in (left, right) if group not in subjects]
             is_joined |= link == "joined"
     compared = [name for subject in subjects for name in subject]
@@ -102,30 +114,37 @@ def _names(ranked: RankedDocuments) -> Iterator[_Name]:
     runs: list[list[int]] = []
     for at in np.flatnonzero(named).tolist():
         gap = question.text[question.spans[at - 1][1] : question.spans[at][0]]
-        if not (runs and runs[-1][-1] == at - 1 and dated[at] == dated[at - 1] and gap in " -. "):
+        goes_on = not gap or (dated[at] == dated[at - 1] and gap in " -. ")
+        if not (runs and runs[-1][-1] == at - 1 and goes_on):
             runs.append([])
         runs[-1].append(at)
     for run in runs:
         terms = question.terms_within(np.isin(np.arange(len(named)), run))
+        is_date = bool(dated[run].any())
+        terms &= question.is_date | (not is_date)  # The "FY" of "FY2023" may be left out.
         terms &= (read.held == 1).any(axis=0) | ~question.is_pair
         # Many documents mention a year or a common name, and only its title makes one about it.
-        is_rare = (read.held[:, terms] == 1).all(axis=1).sum() <= _RARE and not dated[run[0]]
+        is_rare = (read.held[:, terms] == 1).all(axis=1).sum() <= _RARE and not is_date
         opening = np.maximum(read.in_name, read.in_opening)
         for holds in (opening, read.held) if is_rare else (read.in_name,):
             if terms.any() and (documents := (holds[:, terms] == 1).all(axis=1)).any():
-                yield _Name(question.spans[run[0]][0], question.spans[run[-1]][1], documents)
+                covering = (read.counts[:, terms] > _PASSING).all(axis=1) & is_date
+                start, end = question.spans[run[0]][0], question.spans[run[-1]][1]
+                in_title = (read.in_name[:, terms] == 1).all(axis=1).any()
+                prominence = 2 if in_title else int(holds is opening)
+                yield _Name(start, end, is_date, prominence, documents, covering)
                 break
 
 
 def _only(text: str, names: Sequence[_Name], own: Sequence[_Name]) -> str:
     """The question without the rivals of one subject, nor the words that join or compare them."""
-    kept = np.ones(len(text), bool)
+    parts = [text[: names[0].start]]
     gone = [name not in own and any(map(name.rivals, own)) for name in names]
     for at, name in enumerate(names):
-        kept[name.start : name.end] = not gone[at]
         if at and (gone[at] or gone[at - 1]):
-            before = names[at - 1].end
-            for join in re.finditer(f",|{_JOINS.pattern}", text[before : name.start], re.I):
-                kept[before + join.start() : before + join.end()] = False
-    rest = "".join(np.array(list(text))[kept])
+            gap = _JOINS.sub("", text[names[at - 1].end : name.start])
+            parts[-1] = " " if all(map(is_stop_word, split_words(gap))) else gap
+        following = names[at + 1].start if at + 1 < len(names) else len(text)
+        parts += ["" if gone[at] else text[name.start : name.end], text[name.end : following]]
+    rest = "".join(parts)
     return " ".join(_COMPARES.sub("", rest).split()) or rest
