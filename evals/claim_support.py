@@ -29,6 +29,9 @@ METHOD = f"""\
 The share of answers, in percent, in which every checked citation is `supported` or `computed`, and
 the share in which one is wrong. The rest are `unconfirmed`. The entailment model is
 {DEFAULT_MODEL}. None of these answers chose a model, a rule or a threshold.
+Of six models, it and `deberta-v3-base-zeroshot-v2.0`, which cannot find a contradiction, did best
+on 100 right and 100 wrong tuning claims. Each alone, at 3 wrong ones passed, confirmed 86 and 87
+right ones, and `nli-deberta-v3-xsmall`, `-small` and `-base` confirmed 55, 57 and 63.
 
 The answers about documents are model-written and model-labelled, by a model that had not seen the
 check. They hold prose, lists, tables and fragments, and cite passages as `read_document` returns
