@@ -8,7 +8,9 @@ from typing import Any
 from agentkit import sources
 from agentkit.readable import ReadableIndex
 from agentkit.results.answer import Answer, Citation, Source
+from agentkit.results.documents import DocumentInfo
 from agentkit.results.filter import Filter, FilterLike
+from agentkit.store.protocol import FORCED_OCR, TEXT
 from agentkit.versions.ranking import Versions
 
 NOT_IN_INDEX = "The index does not hold this quote at this place."
@@ -65,12 +67,17 @@ def check_sources(
             return citation
         return citation.flagged(NOT_IN_INDEX)
 
-    return [checked(citation) for citation in citations], {
-        name: Source(
-            path=document.info.path,
-            root=document.info.root,
-            content_hash=document.info.content_hash,
-            reader=sources.VERSION,
-        )
-        for name, document in stored.items()
-    }
+    recorded = {name: _source(document.info) for name, document in stored.items()}
+    return [checked(citation) for citation in citations], recorded
+
+
+def _source(info: DocumentInfo) -> Source:
+    """How the stored text was read, which may have been by an earlier release."""
+    version, *options = info.stages.get(TEXT, "").split() or [""]
+    return Source(
+        path=info.path,
+        root=info.root,
+        content_hash=info.content_hash,
+        reader=int(version) if version.isdecimal() else sources.VERSION,
+        force_ocr=FORCED_OCR in options,
+    )

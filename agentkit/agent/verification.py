@@ -127,7 +127,8 @@ def _read(
     if not path.exists():
         raise SourceError(f"there is no file {path}")
     if not sources.is_corpus(path):
-        return _Current(sources.read_file(path, **reading), sources.file_hash(path), path)
+        parsed = sources.read_file(path, force_ocr=source.force_ocr, **reading)
+        return _Current(parsed, sources.file_hash(path), path)
     mailbox = name.rpartition("/")[0]
     # A prefix may stand before the row's id, so several rows can fit the name.
     rows = [

@@ -8,7 +8,6 @@ import typer
 
 from agentkit.cli.common import (
     EncodingOption,
-    ForceOcrOption,
     JsonOption,
     OcrLanguageOption,
     PasswordOption,
@@ -30,7 +29,6 @@ def verify(
     ] = None,
     encoding: EncodingOption = None,
     password: PasswordOption = None,
-    force_ocr: ForceOcrOption = None,
     ocr_language: OcrLanguageOption = None,
     as_json: JsonOption = False,
 ) -> None:
@@ -38,7 +36,7 @@ def verify(
 
     A citation whose claim was found unsupported or contradicted does not hold. One whose
     claim is unconfirmed holds, and is shown as such.
-    Give any --encoding, --password, --force-ocr or --ocr-language that indexing was given.
+    Give any --encoding, --password or --ocr-language that indexing was given.
     """
     from agentkit.agent.verification import verify_answer
     from agentkit.results.answer import Answer
@@ -57,7 +55,6 @@ def verify(
             index=index,
             encoding=encoding,
             password=password,
-            force_ocr=bool(force_ocr),
             ocr_language=ocr_language,
         )
     sound = all(finding.holds for finding in findings) if findings else answer.abstained

@@ -10,10 +10,9 @@ from typing import TYPE_CHECKING
 from agentkit import sources
 from agentkit.errors import SourceError, UsageError
 from agentkit.indexing.stamps import unchanged_file
-from agentkit.indexing.tasks import FORCED_OCR
 from agentkit.results.documents import DocumentInfo
 from agentkit.sources.common.files import saved
-from agentkit.store.protocol import TEXT, StoredDocument, View
+from agentkit.store.protocol import FORCED_OCR, TEXT, StoredDocument, View
 
 if TYPE_CHECKING:
     from PIL.Image import Image

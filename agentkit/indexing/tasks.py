@@ -12,10 +12,8 @@ from agentkit.indexing.extraction import Reading
 from agentkit.results.documents import DocumentInfo
 from agentkit.scoring import keywords
 from agentkit.sources.formats import file_type
-from agentkit.store.protocol import SENTENCES, TEXT
+from agentkit.store.protocol import FORCED_OCR, SENTENCES, TEXT
 
-# In the version of the text stage of a PDF whose text layer was set aside.
-FORCED_OCR = "force_ocr"
 _MAY_HIDE = (".xlsx", ".xlsm", ".xls", ".ods", ".pptx", ".ppt", ".odp", ".eml", ".msg")
 
 

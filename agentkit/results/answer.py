@@ -235,6 +235,7 @@ class Source(_Record):
     content_hash: str
     # The version of the file readers, which decides the offsets in all but plain text.
     reader: int
+    force_ocr: bool = False
 
 
 class AnswerUsage(_Record):

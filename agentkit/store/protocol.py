@@ -21,6 +21,8 @@ FORMAT = 3
 # The stages of indexing, as `DocumentInfo.stages` names them.
 TEXT, SENTENCES, PAGES = "text", "sentences", "pages"
 PICTURE_WORDS, PICTURES = "picture words", "pictures"
+# The text stage's version opens with `sources.VERSION`, and has this word if OCR was forced.
+FORCED_OCR = "force_ocr"
 UNFINISHED_RECORD = "unfinished"
 _LOADED_AT_ONCE = 64
 

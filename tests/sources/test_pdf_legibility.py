@@ -5,7 +5,8 @@ import string
 
 import pytest
 
-from agentkit import Index
+from agentkit import Agent, Answer, Index
+from agentkit.agent import verify_answer
 from agentkit.sources import read_file
 from agentkit.sources.paged.legibility import looks_garbled
 from agentkit.sources.paged.ocr import postponed
@@ -103,6 +104,19 @@ def test_comments_and_text_beyond_the_page_are_counted(tmp_path):
     assert parsed.notes == ("left out: 1 comment, 1 off-page line",)
 
 
+def test_attached_files_and_a_dynamic_form_are_counted(tmp_path):
+    attached = "<</Type/Filespec/F(terms.txt)/EF<</F 5 0 R>>>>"
+    pinned = f"/Annots[<</Subtype/FileAttachment/Rect[9 9 29 29]/FS{attached}>>]"
+    catalog = f"/Names<</EmbeddedFiles<</Names[(terms.txt){attached}]>>>>"
+    path = write_raw_pdf(tmp_path / "a.pdf", content(LINES), page=pinned, catalog=catalog)
+    assert read_file(path).notes == ("left out: 2 attached files",)
+    form = "/AcroForm<</Fields[]/XFA 6 0 R>>"
+    path = write_raw_pdf(tmp_path / "b.pdf", content(LINES), catalog=f"{form}/NeedsRendering true")
+    assert read_file(path).notes == ("left out: 1 dynamic XFA form",)
+    # A static form's pages and fields hold all that it shows.
+    assert read_file(write_raw_pdf(tmp_path / "c.pdf", content(LINES), catalog=form)).notes == ()
+
+
 def test_forced_ocr_is_remembered_and_its_note_is_kept(tmp_path):
     (docs := tmp_path / "docs").mkdir()
     # The font's map is wrong in one figure only, which no check of the language can see.
@@ -118,5 +132,9 @@ def test_forced_ocr_is_remembered_and_its_note_is_kept(tmp_path):
         assert index.documents()[0].notes == ("page 1: read by OCR",)
         assert "read by OCR" in index._repr_html_()
         assert index.page_boxes("a.pdf", 1, [(12, 15)], (500, 400))[0]
+        answer = Answer.from_json(Agent(index).ask("What is the rent?").to_json())
+        assert [(one.status, one.citation.quote) for one in verify_answer(answer)] == [
+            ("ok", "The rent is 700 a month.")
+        ]
         index.add(docs, force_ocr=False)
         assert "100" in index.text("a.pdf")
