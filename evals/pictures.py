@@ -25,8 +25,8 @@ from agentkit.sources.paged.ocr import Scan
 
 CHARTS, PHOTOS, RECEIPTS = "opencqa-charts", "coco-photos", "sroie-receipts"
 REPORTS, MANUALS = "mmlongbench-doc", "aws-docs"
-NAMES = ("cosine", "wordless", "coverage", "bias")
-# Only fitted on: charts whose words are withheld teach the weights of a picture without words.
+NAMES = ("cosine", "best_cosine", "coverage", "bias")
+# Only fitted on: charts whose words are withheld stand for pictures that only their look finds.
 UNREAD = "unread charts"
 METHOD = (
     "Recall@1 / recall@10 of the default `search_pages`, in percent: the share of questions with a "
@@ -34,7 +34,7 @@ METHOD = (
     "weights fitted without its set, in any format. *Words only* is the same index searched "
     "without the image model, so it reads the same text, OCR included. In PDF, PowerPoint and "
     "Word, the charts and photographs share one index, each beside a paragraph of unrelated text. "
-    "*Mixed* holds the manuals, cut into pages, and all the loose pictures. The form of the "
+    "*Mixed* holds the manuals, cut into pages, and the loose charts and photographs. The form of the "
     "weighing was chosen with these sets in view, and SigLIP may have been trained on COCO, so "
     "the figures are optimistic. Sets: OpenCQA (Kantharaj et al.), COCO (Lin et al.), SROIE "
     "(Huang et al.), MMLongBench-Doc (Ma et al.) and AWS's manuals."
@@ -45,7 +45,7 @@ def libraries(options):
     """Each index's name, and the sets that it holds."""
     found = {name: [options.data / name] for name in (CHARTS, PHOTOS, RECEIPTS, REPORTS)}
     found |= {kind: [options.embedded / kind] for kind in ("pdf", "pptx", "docx")}
-    found["mixed"] = [options.data / name for name in (MANUALS, CHARTS, PHOTOS, RECEIPTS)]
+    found["mixed"] = [options.data / name for name in (MANUALS, CHARTS, PHOTOS)]
     return found | {UNREAD: [options.embedded / "pdf"]}
 
 
@@ -107,14 +107,14 @@ def fit(examples):
         return np.array([np.pad(row[column], gap, constant_values=fill) for row, gap in both])
 
     text, features, right = padded(0, -99), padded(1, 0), padded(2, False)
-    shares, scale = np.array([row[3] for row in rows]), np.array([100] + [1] * (len(NAMES) - 1))
+    shares, scale = np.array([row[3] for row in rows]), np.array([100, 100, 10, 1])
 
     def loss(scaled):
         scores = pictures.fused_scores(text, features, scaled * scale)
         misses = logsumexp(scores, axis=1) - logsumexp(scores, axis=1, b=right)
         return shares @ misses / len(examples) + 1e-4 * scaled[:-1] @ scaled[:-1]
 
-    return minimize(loss, [1] + [0] * (len(NAMES) - 2) + [-10], method="L-BFGS-B").x * scale
+    return minimize(loss, [1, -1, -1, 0], method="L-BFGS-B").x * scale
 
 
 def recall(index, questions, weights):

@@ -23,8 +23,6 @@ from agentkit.store.protocol import StoredDocument, View
 
 # The leading pages by text, and the nearest pictures, that are ranked together.
 _POOL, _NEAREST = 16, 16
-# A picture with fewer characters than this is known by its look alone.
-_WORDLESS = 60
 WEIGHTS_FILE = Path(__file__).with_name("picture_weights.json")
 
 
@@ -80,10 +78,10 @@ class Pool:
     coverage: float
 
     def features(self) -> Scores:
-        """For each page: the cosine, whether the picture is wordless, the coverage, and 1."""
-        wordless = [p is not None and p.end - p.start < _WORDLESS for p in self.pictures]
+        """For each page: its cosine, the best of all cosines, the coverage, and 1."""
+        best = self.cosines.max(initial=0)
         ones = np.ones(len(self.hits))
-        return np.column_stack([self.cosines, wordless, self.coverage * ones, ones])
+        return np.column_stack([self.cosines, best * ones, self.coverage * ones, ones])
 
 
 def fused_scores(text: Scores, features: Scores, weights: Scores) -> Scores:
