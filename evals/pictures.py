@@ -4,7 +4,7 @@
 
 EMBEDDED holds the sets `pdf`, `pptx` and `docx`: the charts and photographs of DATA, each put in a
 document beside a paragraph of unrelated text, with its own set's name as a question's `capability`.
-Indexes are kept in WORK. `--write` replaces the shipped weights, and `--only` just builds indexes.
+Indexes are kept in WORK. `--write` replaces the shipped weights, and `--only` picks some indexes.
 """
 
 import argparse
@@ -30,14 +30,15 @@ NAMES = ("cosine", "best_cosine", "coverage", "bias")
 UNREAD = "unread charts"
 METHOD = (
     "Recall@1 / recall@10 of the default `search_pages`, in percent: the share of questions with a "
-    "labelled page, or for Word the document, among the first hits. Each row is measured with "
-    "weights fitted without its set, in any format. *Words only* is the same index searched "
-    "without the image model, so it reads the same text, OCR included. In PDF, PowerPoint and "
+    "labelled page, or for Word the document, among the first hits. Each row is ranked with "
+    "weights fitted without its set, in any format. *Words only* is the same ranking before the "
+    "image model is weighed in, so it reads the same text, OCR included. In PDF, PowerPoint and "
     "Word, the charts and photographs share one index, each beside a paragraph of unrelated text. "
-    "*Mixed* holds the manuals, cut into pages, and the loose charts and photographs. The form of the "
-    "weighing was chosen with these sets in view, and SigLIP may have been trained on COCO, so "
-    "the figures are optimistic. Sets: OpenCQA (Kantharaj et al.), COCO (Lin et al.), SROIE "
-    "(Huang et al.), MMLongBench-Doc (Ma et al.) and AWS's manuals."
+    "*Mixed* holds the manuals, cut into pages, and the loose charts and photographs. The index of "
+    "MMLongBench-Doc held {reports} of its PDFs. The form of the weighing was chosen among several "
+    "with these sets in view, the text ranker was fitted on some of them, and SigLIP may have been "
+    "trained on COCO, so the figures are optimistic. Sets: OpenCQA (Kantharaj et al.), COCO (Lin "
+    "et al.), SROIE (Huang et al.), MMLongBench-Doc (Ma et al.) and AWS's manuals."
 )
 
 
@@ -84,21 +85,22 @@ def is_right(question, hit):
     return {"document": hit.document, "page": hit.page} in question["pages"]
 
 
-def pools_of(index, questions):
-    """For each question that can be got right: the text scores, the features and the labels."""
+def pool_of(index, question):
+    """What the default call weighs: the text scores and the features, and then the labels."""
     pools, gather = [], pictures.gather
     with patch.object(pictures, "gather", lambda *given: pools.append(gather(*given)) or pools[-1]):
-        index.search_pages_batch([each["question"] for each in questions], k=1)
-    labelled = [
-        (pool.text, pool.features(), np.array([is_right(question, hit) for hit in pool.hits]))
-        for question, pool in zip(questions, pools, strict=True)
-    ]
-    return [example for example in labelled if example[2].any()]
+        [hit] = index.search_pages(question["question"], k=1)
+    pool = pools[0]
+    scores = pictures.fused_scores(pool.text, pool.features(), pictures.shipped_weights())
+    if (first := pool.hits[scores.argmax()]).document != hit.document or first.start != hit.start:
+        print("The default call ranks otherwise than its pool:", question["id"])
+    return pool.text, pool.features(), np.array([is_right(question, hit) for hit in pool.hits])
 
 
 def fit(examples):
     """Maximises the right pages' probability. Each set counts alike, however many its questions."""
     rows = [(*example, 1 / len(each)) for each in examples.values() for example in each]
+    rows = [row for row in rows if row[2].any()]
     width = max(len(text) for text, *_ in rows)
 
     def padded(column, fill):
@@ -117,13 +119,13 @@ def fit(examples):
     return minimize(loss, [1, -1, -1, 0], method="L-BFGS-B").x * scale
 
 
-def recall(index, questions, weights):
+def recall(pools, weights):
     """With no `weights`, the image model is left out."""
-    changed = patch.object(pictures, "shipped_weights", lambda: weights)
-    with patch.object(index, "_picture_queries", lambda _: None) if weights is None else changed:
-        found = index.search_pages_batch([each["question"] for each in questions], k=10)
-    right = [[is_right(q, hit) for hit in hits] for q, hits in zip(questions, found, strict=True)]
-    return " / ".join(f"{100 * np.mean([any(each[:k]) for each in right]):.0f}" for k in (1, 10))
+    ranked = []
+    for text, features, right in pools:
+        scores = text if weights is None else pictures.fused_scores(text, features, weights)
+        ranked.append(right[np.argsort(-scores, kind="stable")])
+    return " / ".join(f"{100 * np.mean([each[:k].any() for each in ranked]):.0f}" for k in (1, 10))
 
 
 def main():
@@ -134,21 +136,20 @@ def main():
     parser.add_argument("--only", nargs="+")
     options = parser.parse_args()
     sets = libraries(options)
-    indexes = {name: build(name, sets[name], options.work) for name in options.only or sets}
-    if options.only:
-        return
-    asked = [(name, *row) for name in sets for row in questions_of(name, sets[name]).items()]
-    examples = defaultdict(list)
-    for name, (origin, _), questions in asked:
-        examples[origin, name == UNREAD] += pools_of(indexes[name], questions)
+    examples, measured = defaultdict(list), []
+    for name in options.only or sets:
+        with build(name, sets[name], options.work) as index:
+            for (origin, label), questions in questions_of(name, sets[name]).items():
+                pools = [pool_of(index, question) for question in questions]
+                examples[origin, name == UNREAD] += pools
+                measured += [] if name == UNREAD else [(origin, label, pools)]
     left_out = {
         origin: fit({key: each for key, each in examples.items() if key[0] != origin})
         for origin, _ in examples
     }
     rows = [
-        [label, len(each), *(recall(indexes[name], each, w) for w in (None, left_out[origin]))]
-        for name, (origin, label), each in asked
-        if name != UNREAD
+        [label, len(pools), recall(pools, None), recall(pools, left_out[origin])]
+        for origin, label, pools in measured
     ]
     weights = dict(zip(NAMES, fit(examples).round(2).tolist(), strict=True))
     print(*sorted(rows), *left_out.items(), weights, sep="\n")
@@ -156,7 +157,7 @@ def main():
         pictures.WEIGHTS_FILE.write_text(json.dumps(weights) + "\n", "utf-8")
     table = {
         "title": "Pictures",
-        "method": METHOD,
+        "method": METHOD.format(reports=len(list((options.data / REPORTS).glob("corpus/*.pdf")))),
         "command": "python evals/pictures.py DATA WORK EMBEDDED",
         "columns": ["Set", "Questions", "Words only", "agentkit"],
         "rows": sorted(rows),
