@@ -226,22 +226,28 @@ class IndexOptions:
             remark = f"Parts of {source} were indexed with their own labels, so no more is added."
             note(one_line(remark), style="yellow")
 
-        def apply(update: "Update", **options: Any) -> None:
+        def apply(update: "Update") -> None:
+            options: dict[str, Any] = {"pages": pages, "progress": progress}
             if update.relation != "same":
                 options |= {"include": None, "exclude": None}
-            options |= {"prefix": update.source.prefix, "pages": pages, "progress": progress}
+            options["prefix"] = update.source.prefix
             report = self.add(index, update.path, told=update.skipped, **options)
             if report.added or report.removed:
                 note(summarise(report), style="dim")
 
         for update in outer:
             apply(update)
-        # The folder around them has just dropped those that are gone, and would drop the
-        # documents of one that is empty, so that does not need to be pruned by hand.
         for update in self._updates(index, source) if outer != updates else ():
-            if update.relation == "within":
-                empty = not list_files(update.source, AddReport()).files
-                apply(update, prune=bool(outer) and empty)
+            if update.relation != "within":
+                continue
+            walk = list_files(update.source, AddReport())
+            if outer and not (walk.files or walk.unreadable):
+                # An emptied subfolder loses its documents. `prune` would also declare the missing
+                # labelled paths in it gone for good, which only the user may do.
+                owner = str(update.source.root), update.source.prefix
+                index.remove([i.id for i in index.documents() if (i.root, i.prefix) == owner])
+            else:
+                apply(update)
 
 
 def with_index_options(command: Callable[..., None]) -> Callable[..., None]:

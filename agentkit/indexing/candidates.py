@@ -33,6 +33,8 @@ class Candidate:
     record: sources.Record | None = None
     # The temporary file of one that was added from memory.
     upload: Path | None = None
+    # The text encoding that an upload declares.
+    encoding: str | None = None
 
 
 def list_files(source: Source, report: AddReport) -> sources.Walk:

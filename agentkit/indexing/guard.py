@@ -6,31 +6,33 @@ the very bytes of one that the path holds or has held.
 
 from collections import defaultdict
 from collections.abc import Collection, Iterable, Mapping, Sequence
+from functools import cached_property
 from pathlib import Path
 
 from agentkit.indexing.inventory import Found, Inventory
-from agentkit.indexing.registry import Source, related
+from agentkit.indexing.registry import Registry, Source, related
 from agentkit.results.documents import DocumentInfo
 
 
 class Guard:
-    """Judges the update of one source. `stored` holds the documents within it."""
+    """Judges the update of one source, from its `stored` documents and the files `found` in it."""
 
     def __init__(
-        self, inventory: Inventory, source: Source, stored: Mapping[str, DocumentInfo]
+        self,
+        inventory: Inventory,
+        source: Source,
+        stored: Mapping[str, DocumentInfo],
+        found: Sequence[Found],
     ) -> None:
         self._inventory, self._registry = inventory, inventory.registry
-        self._source, self._stored = source, stored
+        self._source, self._stored, self._found = source, stored, found
         around = self._registry.around(source.root)
         self._top = next(each for each in around if related(each.prefix, source.prefix))
 
-    def kept_out(
-        self, found: Sequence[Found], named: Collection[Path], *, prune: bool
-    ) -> dict[str, str]:
+    def kept_out(self, named: Collection[Path], *, prune: bool) -> dict[str, str]:
         """The ids that must stay out of the index, each with its reason.
 
         Args:
-            found: What the source holds now.
             named: The paths of this call. A file that is added by its own path is taken.
             prune: Accept that the missing paths in the source are gone for good.
         """
@@ -38,23 +40,20 @@ class Guard:
         known = {(info.path, info.content_hash) for info in self._stored.values()}
         arrived = [
             each
-            for each in found
+            for each in self._found
             if (str(each.path), each.content_hash) not in known
             and not (each.clashes or each.path in named)
         ]
         paths = {path for path, _ in known}
         new = [each for each in arrived if str(each.path) not in paths]
         self._note_suspects(new)
-        if not (inner := self._inner_paths() if arrived else []):
-            return {}
         reasons = {}
-        origins = self._origins(inner, found)
         for each in arrived:
             # Empty files are all alike, which shows nothing.
-            for origin in origins.get(each.content_hash, ()) if each.size else ():
-                if self._loses_labels(each.path, origin):
+            for origin in self.origins.get(each.content_hash, ()) if each.size else ():
+                if loses_labels(self._registry, self._source, each.path, origin):
                     reasons[each.id] = self._copy_reason(each, origin)
-        for origin in inner:
+        for origin in self._inner_paths if new else ():
             if not origin.pruned and self._inventory.is_missing(origin.root):
                 return reasons | {each.id: missing_reason(origin.root) for each in new}
         return reasons
@@ -78,49 +77,40 @@ class Guard:
                 hashes = [file.content_hash for file in new]
                 self._registry.update(each.root, each.prefix, {"suspects": hashes})
 
+    @cached_property
     def _inner_paths(self) -> list[Source]:
         """The labelled paths whose labels a file in this source could lack."""
         return [
             each
             for each in self._registry.below(self._top.root)
             if each.is_labelled_inside(self._top)
-            and (each.is_labelled_inside(self._source) or self._loses_labels(None, each))
+            and (
+                each.is_labelled_inside(self._source)
+                or loses_labels(self._registry, self._source, None, each)
+            )
         ]
 
-    def _origins(self, inner: Sequence[Source], found: Sequence[Found]) -> dict[str, list[Source]]:
+    @cached_property
+    def origins(self) -> dict[str, list[Source]]:
         """By content hash, the labelled paths that hold a file or have held it."""
+        if not self._inner_paths:
+            return {}
         outer = self._top.root != self._source.root
         stored = self._inventory.within(self._top) if outer else self._stored
         files = {(info.path or "", info.content_hash) for info in stored.values()}
-        files |= {(str(each.path), each.content_hash) for each in found}
+        files |= {(str(each.path), each.content_hash) for each in self._found}
         by_root: dict[Path, set[str]] = defaultdict(set)
         for path, content_hash in files:
             for each in self._registry.around(path):
                 by_root[each.root].add(content_hash)
         origins = defaultdict(list)
-        for each in inner:
+        for each in self._inner_paths:
             suspects: Iterable[str] | None = each.suspects
             if suspects is None:
-                suspects = (file.content_hash for file in found)
+                suspects = (file.content_hash for file in self._found)
             for content_hash in by_root[each.root].union(each.former_hashes, suspects):
                 origins[content_hash].append(each)
         return origins
-
-    def _loses_labels(self, path: Path | None, origin: Source) -> bool:
-        """Whether a file, or the source itself, lacks a label of `origin` and sets none instead."""
-        registry, source = self._registry, self._source
-        holders = registry.holders(path, source, taken=True) if path else [source]
-        labels = registry.labels(path or source.root, holders)
-        own_keys = {
-            key
-            for each in registry.around(path or source.root)
-            if related(each.prefix, source.prefix) and not each.contains(str(origin.root))
-            for key in each.metadata or ()
-        }
-        return any(
-            key not in labels or (labels[key] != value and key not in own_keys)
-            for key, value in (origin.metadata or {}).items()
-        )
 
     def _copy_reason(self, file: Found, origin: Source) -> str:
         prefix = self._source.id_start(file.path).removesuffix(file.path.name)
@@ -132,6 +122,22 @@ class Guard:
                 f"{remedy}, or add the folder with `prune`"
             )
         return f"it is held back, since its bytes were indexed under {cause}; edit it, or {remedy}"
+
+
+def loses_labels(registry: Registry, source: Source, path: Path | None, origin: Source) -> bool:
+    """Whether a file, or the source itself, lacks a label of `origin` and sets none instead."""
+    holders = registry.holders(path, source, taken=True) if path else [source]
+    labels = registry.labels(path or source.root, holders)
+    own_keys = {
+        key
+        for each in registry.around(path or source.root)
+        if related(each.prefix, source.prefix) and not each.contains(str(origin.root))
+        for key in each.metadata or ()
+    }
+    return any(
+        key not in labels or (labels[key] != value and key not in own_keys)
+        for key, value in (origin.metadata or {}).items()
+    )
 
 
 def missing_reason(path: Path) -> str:

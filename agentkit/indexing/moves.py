@@ -6,6 +6,7 @@ from pathlib import Path
 from agentkit.errors import SourceError, UsageError
 from agentkit.indexing.candidates import file_candidate
 from agentkit.indexing.copying import copy_batches, put_copies
+from agentkit.indexing.guard import loses_labels
 from agentkit.indexing.inventory import Inventory
 from agentkit.indexing.registry import Registry, Source, related
 from agentkit.indexing.request import PathName, absolute
@@ -44,6 +45,14 @@ def move(store: Store, old_name: PathName, new_name: PathName) -> dict[str, str]
         documents = inventory.within(Source(root=old, prefix=""))
         for source in before:
             _refuse_merge(inventory, source, *places[source.root, source.prefix], old)
+        # Labelled folders that the path has left. Their files must not fall to the outer labels.
+        left = [
+            each
+            for each in registry.around(old.parent)
+            if not each.contains(str(new))
+            and any(map(each.is_labelled_inside, registry.around(new)))
+        ]
+        registry.note_departures(documents.values() if left else ())
         for source in before:
             registry.carry(source, *places[source.root, source.prefix])
         # A successor under the old name must not fall to the outer labels.
@@ -56,6 +65,10 @@ def move(store: Store, old_name: PathName, new_name: PathName) -> dict[str, str]
             document: now
             for document, info in documents.items()
             if (now := _moved(registry, info, places, old, new))
+            and not any(
+                loses_labels(registry, registry.owner(now), Path(now.path or ""), origin)
+                for origin in left
+            )
         }
         taken = writer.lookup([now.id for now in moved.values()])
         # One whose new id is another file's is left to the next update, which reports the clash.

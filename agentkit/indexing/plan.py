@@ -23,16 +23,18 @@ from agentkit.sources.formats import OLD_OFFICE
 from agentkit.store.protocol import View, Writer
 
 _LOOKUP_BATCH = 256
+CHANGED_TO_LABELLED = "it took on the bytes of a labelled file while it was read; add it again"
 
 
 @dataclass(slots=True)
 class Corpus:
-    """A file of many documents, and those of them that have to be read, with what they replace."""
+    """A file of many documents, and those of them that have to be read."""
 
     source: Source
     path: Path
     claim: Claim
-    wanted: dict[str, DocumentInfo | None] = field(default_factory=dict)
+    # By id, the content hash that was planned for, and what is stored.
+    wanted: dict[str, tuple[str, DocumentInfo | None]] = field(default_factory=dict)
 
     def candidates(self, report: AddReport) -> Iterator[Candidate]:
         name, encoding = self.source.name_of(self.path), self.claim.reading.encoding
@@ -56,6 +58,8 @@ class Plan:
     current: dict[str, DocumentInfo] = field(default_factory=dict)
     redescribed: dict[str, DocumentInfo] = field(default_factory=dict)
     gone: set[str] = field(default_factory=set)
+    # The content of inner labelled paths, which no file may take on after the guard has seen it.
+    labelled_hashes: set[str] = field(default_factory=set)
 
     def withhold(self, reasons: Mapping[str, str], stored: Collection[str]) -> None:
         """Leave documents out of the index, along with what is stored under their ids."""
@@ -76,8 +80,13 @@ class Plan:
         for corpus in (corpus for corpus in self.corpora if corpus.wanted):
             try:
                 for row in corpus.candidates(self.report):
-                    if row.id in corpus.wanted:
-                        yield corpus.claim.task(row, corpus.wanted[row.id])
+                    if row.id not in corpus.wanted:
+                        continue
+                    planned, stored = corpus.wanted[row.id]
+                    if row.content_hash != planned and row.content_hash in self.labelled_hashes:
+                        self.report.fail(row.id, CHANGED_TO_LABELLED)
+                    else:
+                        yield corpus.claim.task(row, stored)
             except SourceError as error:
                 self.report.fail(corpus.source.prefix + corpus.path.name, str(error))
 
@@ -176,8 +185,10 @@ class _Comparison:
         plan, named = self.plan, set(self._request.paths.values())
         for listing in self._listings:
             source, stored, found = listing.source, listing.stored, listing.found
-            guard = Guard(self._inventory, source, stored)
-            reasons = guard.kept_out(found, named, prune=self._request.prune)
+            guard = Guard(self._inventory, source, stored, found)
+            reasons = guard.kept_out(named, prune=self._request.prune)
+            if plan.sizes and source.root.is_dir():
+                plan.labelled_hashes.update(guard.origins)
             for old, place in self._predecessors(listing):
                 if self._needs_move(old, place):
                     paths = {info.path for info in stored.values()}
@@ -256,7 +267,9 @@ class _Comparison:
             elif stored and stored.metadata != claim.labels_of(candidate):
                 self._clash(candidate, "an upload with other labels")
             else:
-                self._decide(claim, candidate, stored, None)
+                encoding = claim.reading.encoding or candidate.encoding
+                own = replace(claim, reading=replace(claim.reading, encoding=encoding))
+                self._decide(own, candidate, stored, None)
 
     def _compare_files(self, source: Source) -> _Listing:
         listing = _Listing(source, self._inventory.within(source))
@@ -333,7 +346,7 @@ class _Comparison:
         if stored:
             self._report.replaced.append(document)
         if corpus:
-            corpus.wanted[document] = kept
+            corpus.wanted[document] = candidate.content_hash, kept
         else:
             plan.tasks.append(claim.task(candidate, kept))
 

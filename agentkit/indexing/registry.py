@@ -95,6 +95,8 @@ class Registry:
         self._sources: dict[tuple[str, str], Source] = {}
         self._above: dict[str, list[Source]] = {}
         self._changes: dict[str, Any] = {}
+        # Sources that had no labels until now, so that nothing stored was held under them.
+        self._newly_labelled: set[tuple[Path, str]] = set()
         self._list = SourceList(view)
         if not self._list.is_recorded():
             for root, prefix in _unlisted_sources(view):
@@ -116,6 +118,8 @@ class Registry:
         """List a source, with those options in place of the ones that it remembers."""
         earlier = self.get(root, prefix)
         source = replace(earlier, **options)
+        if source.metadata and not earlier.metadata:
+            self._newly_labelled.add((root, prefix))
         if source.options() != earlier.options():
             self._changes[_source_record(str(root), prefix)] = source.options()
             self._sources[str(root), prefix] = source
@@ -132,6 +136,7 @@ class Registry:
         state = {"superseded": False, "former_hashes": hashes[-MAX_FORMER_HASHES:]}
         state["pruned"] = source.pruned and not root.exists()
         self.update(root, prefix, source.options() | own | state)
+        self._newly_labelled.discard((root, prefix))
 
     def forget(self, source: Source) -> None:
         self._changes[_source_record(str(source.root), source.prefix)] = None
@@ -143,8 +148,10 @@ class Registry:
         departed: dict[tuple[Path, str], list[str]] = {}
         for info in documents:
             for each in self.around(info.path) if info.path else ():
-                if each.metadata and related(each.prefix, info.prefix):
-                    departed.setdefault((each.root, each.prefix), []).append(info.content_hash)
+                key = each.root, each.prefix
+                labelled = each.metadata and key not in self._newly_labelled
+                if labelled and related(each.prefix, info.prefix):
+                    departed.setdefault(key, []).append(info.content_hash)
         for key, hashes in departed.items():
             hashes = [*dict.fromkeys([*self.get(*key).former_hashes, *hashes])]
             self.update(*key, {"former_hashes": hashes[-MAX_FORMER_HASHES:]})

@@ -1,6 +1,6 @@
 """Reads a plan's documents in rounds: all text first, then scans, and what changed meanwhile."""
 
-from collections.abc import Generator, Iterable, Iterator
+from collections.abc import Collection, Generator, Iterable, Iterator
 from contextlib import closing
 from dataclasses import dataclass, field, replace
 from pathlib import Path
@@ -8,7 +8,7 @@ from pathlib import Path
 from agentkit.errors import SourceError
 from agentkit.indexing.candidates import file_candidate
 from agentkit.indexing.extraction import Extracted, Extraction
-from agentkit.indexing.plan import Plan
+from agentkit.indexing.plan import CHANGED_TO_LABELLED, Plan
 from agentkit.indexing.progress import Listener, PagesRead
 from agentkit.indexing.stamps import was_touched
 from agentkit.indexing.tasks import Task
@@ -29,6 +29,7 @@ class Round:
     count: int
     size: int
     listener: Listener | None
+    labelled_hashes: Collection[str]
     # Each with the number of its pages that need OCR.
     later: list[tuple[int, Task]] = field(default_factory=list)
 
@@ -43,6 +44,9 @@ class Round:
         except SourceError as error:
             return _withdrawn(task), str(error)
         if edited is not None:
+            now = edited.info.content_hash
+            if now != task.info.content_hash and now in self.labelled_hashes:
+                return edited, CHANGED_TO_LABELLED
             if self.number == _MOST_ROUNDS:
                 return edited, "it kept changing while it was read"
             self.later.append((0, edited))
@@ -68,7 +72,7 @@ class Round:
 def rounds(plan: Plan, listener: Listener | None) -> Iterator[Round]:
     """Each round's results must be stored before the next is asked for."""
     size = sum(plan.sizes.values())
-    current = Round(1, plan.stream(), len(plan.sizes), size, listener)
+    current = Round(1, plan.stream(), len(plan.sizes), size, listener, plan.labelled_hashes)
     while current.count:
         yield current
         tasks = [
@@ -80,7 +84,7 @@ def rounds(plan: Plan, listener: Listener | None) -> Iterator[Round]:
             for _, task in sorted(current.later, key=lambda pair: pair[0])
         ]
         size = sum(task.size for task in tasks)
-        current = Round(current.number + 1, tasks, len(tasks), size, listener)
+        current = Round(current.number + 1, tasks, len(tasks), size, listener, plan.labelled_hashes)
 
 
 def _withdrawn(task: Task) -> Task:

@@ -1,5 +1,6 @@
 """Files that come from memory, as LangChain Blobs. The store keeps their bytes."""
 
+import codecs
 import mimetypes
 from collections.abc import Iterable, Iterator
 from pathlib import Path, PurePath, PurePosixPath
@@ -19,6 +20,8 @@ if TYPE_CHECKING:
 
 # Half of the most that SQLite takes as one value.
 MAX_UPLOAD_BYTES = 500 * MEGABYTE
+# Linux allows a name 255 bytes, where the sender's system may allow 255 characters.
+_MAX_STEM_BYTES = 230
 
 
 def upload_candidates(
@@ -55,13 +58,14 @@ def upload_candidates(
 
 def _file_name(blob: "Blob", name: str) -> str:
     """The last part of the name, which a sender may have chosen to lead out of any folder."""
-    file = Path(PurePosixPath(name.replace("\\", "/").replace(":", "_")).name)
+    file = Path(PurePosixPath(name.replace("\\", "/").replace(":", "_")).name.strip())
     if name.encode(errors="replace").decode() != name or "\0" in name or file.name in ("", ".."):
         raise SourceError("its name is not that of a file")
-    if is_supported(file) or is_optional(file):
-        return file.name
-    media_type = (blob.mimetype or "").partition(";")[0].strip()
-    return file.name + (mimetypes.guess_extension(media_type) or "")
+    stem, suffix = file.stem, file.suffix
+    if not (is_supported(file) or is_optional(file)):
+        media_type = (blob.mimetype or "").partition(";")[0].strip()
+        suffix += mimetypes.guess_extension(media_type) or ""
+    return stem.encode()[:_MAX_STEM_BYTES].decode(errors="ignore") + suffix
 
 
 def _candidate(blob: "Blob", document: str, file: Path) -> Candidate:
@@ -70,14 +74,17 @@ def _candidate(blob: "Blob", document: str, file: Path) -> Candidate:
     try:
         if len(data := blob.as_bytes()) > MAX_UPLOAD_BYTES:
             raise SourceError(f"it is over the limit of {MAX_UPLOAD_BYTES // MEGABYTE} MB")
+        encoding = codecs.lookup(blob.encoding).name
         file.parent.mkdir()
         file.write_bytes(data)
-    except (OSError, ValueError) as error:
+    except (OSError, ValueError, LookupError) as error:
         raise SourceError(f"it cannot be read: {getattr(error, 'strerror', error)}") from error
     return Candidate(
         id=document,
         path=None,
         upload=file,
+        # UTF-8 is only a Blob's default, so the bytes decide then.
+        encoding=None if encoding == "utf-8" else encoding,
         content_hash=sources.file_hash(file),
         origin="the upload",
         size=len(data),

@@ -15,6 +15,7 @@ from agentkit.index import Index
 from agentkit.results.filter import DOCUMENT_KEY, Filter, FilterLike
 from agentkit.results.hits import Hit, Mode
 from agentkit.search.validation import rereading
+from agentkit.sources.records import page_number
 from agentkit.store.protocol import StoredDocument
 from agentkit.tools.retrievers import to_document
 
@@ -47,6 +48,13 @@ class IndexVectorStore(VectorStore):
         store.add_texts(texts, metadatas, ids=ids)
         return store
 
+    def add_texts(
+        self, texts: Iterable[str], metadatas: list[dict[str, Any]] | None = None, **options: Any
+    ) -> list[str]:
+        """`add_documents` for plain texts, with the same `ids` option and result."""
+        # The base class reads an iterator twice, and so would add nothing.
+        return super().add_texts(list(texts), metadatas, **options)
+
     def add_documents(self, documents: list[Document], **options: Any) -> list[str]:
         """Add Documents, or replace those that have their ids.
 
@@ -71,7 +79,8 @@ class IndexVectorStore(VectorStore):
 
     def delete(self, ids: list[str] | None = None, **options: Any) -> bool:
         """Remove the documents that have these `ids`, pass `filter`, or both. Unknown ids pass."""
-        named = Filter.parse(None if ids is None else {DOCUMENT_KEY: list(ids)})
+        listed = [ids] if isinstance(ids, str) else [*map(str, ids or ())]
+        named = Filter.parse(None if ids is None else {DOCUMENT_KEY: listed})
         self.index.remove(filter=named & Filter.parse(options.get("filter")))
         return True
 
@@ -136,4 +145,8 @@ class IndexVectorStore(VectorStore):
 
 
 def _whole(stored: StoredDocument) -> Document:
-    return Document(stored.parsed.text, id=stored.info.id, metadata=stored.info.copy().metadata)
+    text, pages, info = stored.parsed.text, stored.parsed.pages, stored.info
+    # A Document that names its page is stored behind as many empty ones.
+    if pages and not info.file_name and page_number(info.metadata):
+        text = text[next((start for start, end in pages if start < end), len(text)) :]
+    return Document(text, id=info.id, metadata=info.copy().metadata)

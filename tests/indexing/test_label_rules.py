@@ -75,6 +75,7 @@ class Labelling(RuleBasedStateMachine):
 
     def add(self, root, labels, prune):
         """The reference: what one `add` keeps out, and what the index then holds."""
+        newly_labelled = None if self.labels.get(root) else root
         if labels is not None or root not in self.labels:
             self.labels[root] = labels or {}
         found, is_file = self.disk(root), (self.top / root).is_file()
@@ -101,7 +102,7 @@ class Labelling(RuleBasedStateMachine):
         }
         for file in [file for file in self.indexed if within(file, root)]:
             if found.get(file) != self.indexed[file]:
-                self.drop(file)
+                self.drop(file, newly_labelled)
         self.indexed |= {file: text for file, text in found.items() if file not in kept_out}
 
         folder = str(PurePosixPath(root).parent) if is_file else root
@@ -109,10 +110,10 @@ class Labelling(RuleBasedStateMachine):
         report = self.index.add(self.top / root, prefix=prefix, metadata=labels, prune=prune)
         assert report.failed.keys() == kept_out
 
-    def drop(self, file):
+    def drop(self, file, newly_labelled=None):
         text = self.indexed.pop(file)
         for root in self.around(file):
-            self.held[root] |= {text} if self.labels[root] else set()
+            self.held[root] |= {text} if self.labels[root] and root != newly_labelled else set()
 
     @rule(labels=st.none() | LABELS, prune=st.booleans())
     def update(self, labels, prune):

@@ -258,6 +258,40 @@ def test_a_folder_that_moves_into_another_source_takes_that_ones_ids(index, docs
     assert seen(index, HR) == ["other/staff/b.txt", "other/staff/pay.txt"]
 
 
+@pytest.mark.parametrize("labels", [None, {"team": "pay"}, {"audience": "board"}])
+def test_move_does_not_take_files_out_from_under_a_folders_labels(index, docs, labels):
+    write(docs, {"hr/team/bonus.txt": "The salary has a bonus."})
+    label_pay(index, docs, "hr")
+    index.add(docs / "hr/team", prefix="hr/team/", metadata=labels)
+    moved = index.move(docs / "hr/team", (docs / "hr/team").rename(docs / "team"))
+    assert not index.search("salary", filter=ALL)
+    sets_the_key = "audience" in (labels or {})
+    assert bool(moved) == sets_the_key
+    assert held_back(index, docs) == ([] if sets_the_key else ["team/bonus.txt"])
+
+
+@pytest.mark.parametrize("name", ["new.txt", "new.jsonl"])
+def test_a_file_that_becomes_a_copy_while_it_is_read_is_held_back(index, docs, name):
+    write(docs, {f"hr/{name}": '{"id": "pay", "text": "The salary is $7."}'})
+    label_pay(index, docs, "hr")
+    index.add(docs, exclude=["hr/*.jsonl"])
+    write(docs, {name: '{"id": "pay", "text": "Nothing yet."}'})
+    pending = [docs / "hr" / name]
+
+    def overwrite(_):
+        while pending:
+            shutil.copy(pending.pop(), docs / name)
+
+    assert len(index.add(docs, progress=overwrite).failed) == 1
+    assert len(held_back(index, docs)) == 1
+
+
+def test_what_a_file_held_before_it_was_labelled_is_not_held_back(index, docs):
+    index.add(write(docs, {"lease-1.txt": "The template."}), metadata=ALL)
+    index.add(write(docs, {"lease-1.txt": "A salary."}) / "lease-1.txt", metadata=HR)
+    assert index.add(write(docs, {"lease-2.txt": "The template."})).added == ["lease-2.txt"]
+
+
 def test_the_move_command(cli, index, docs, tmp_path):
     label_pay(index, docs, "hr")
     (docs / "hr").rename(docs / "people")
@@ -368,6 +402,19 @@ def test_a_question_widens_no_label(cli, index, docs):
     assert cli(*search, "audience=all").json() == []
     (docs / "hr/wages.txt").unlink()
     assert cli(*search, "audience=hr").json() == []
+
+
+def test_a_question_does_not_prune_a_missing_path(cli, index, docs):
+    write(docs, {"hr/team/bonus.txt": "A bonus."})
+    index.add(docs, metadata=ALL, exclude=["hr/"])
+    index.add(docs / "hr", metadata=HR)
+    index.add(docs / "hr/team", prefix="team/", metadata={"audience": "board"})
+    shutil.rmtree(docs / "hr")
+    (docs / "hr").mkdir()
+    write(docs, {"team/bonus.txt": "The salary has a bonus."})
+    cli("search", "salary", docs, "--index", index.path)
+    assert held_back(index, docs) == ["team/bonus.txt"]
+    assert [info.id for info in index.documents()] == ["menu.txt"]
 
 
 def test_remove_takes_a_filter_but_not_an_empty_one(index, docs):

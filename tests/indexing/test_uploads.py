@@ -83,7 +83,7 @@ def test_a_name_is_only_a_name(tmp_path):
     index = Index(tmp_path / "index", preset="keyword")
     outside = str(tmp_path / "outside.txt")
     good = [outside, "../../up.txt", "C:\\Users\\ann\\notes.md"]
-    bad = ["..", "a\0.txt", "x" * 300 + ".txt", "rows.jsonl", "photo.xyz"]
+    bad = ["..", "a\0.txt", "rows.jsonl", "photo.xyz"]
     blobs = [Blob.from_data("The roof leaks.", path=name) for name in [*good, *bad]]
     report = index.add([*blobs, pdf("Typed.", "scan", mime_type="application/pdf")])
     assert (report.added, sorted(report.failed)) == (sorted([*good, "scan"]), sorted(bad))
@@ -92,6 +92,13 @@ def test_a_name_is_only_a_name(tmp_path):
     for source in (Blob.from_data("No name."), [blobs[0], Document("Mixed.")]):
         with pytest.raises(UsageError, match="Blob"):
             index.add(source)
+
+
+@pytest.mark.parametrize("name", ["報" * 200 + ".txt", "a.txt "])
+def test_an_upload_is_read_as_it_was_sent(tmp_path, name):
+    index, text = Index(tmp_path, preset="keyword"), "Ça coûte 5."
+    index.add(Blob.from_data(text.encode("mac_roman"), path=name, encoding="mac_roman"))
+    assert index.text(name) == text
 
 
 def test_the_event_loop_goes_on_during_aadd_and_aremove(tmp_path):

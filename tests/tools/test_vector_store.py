@@ -59,3 +59,13 @@ def test_files_come_back_as_passages_and_are_not_overwritten(tmp_path):
     with pytest.raises(UsageError):
         store.delete()
     assert store.delete([]) and len(index.documents()) == 1
+
+
+def test_documents_come_back_as_they_were_added(tmp_path):
+    store = Index(tmp_path, preset="keyword").as_vector_store()
+    pages = [Document("\nThe roof leaks.", id=f"p{n}", metadata={"page": n}) for n in (0, 7)]
+    assert store.get_by_ids(store.add_documents(pages)) == pages
+    assert store.similarity_search("roof", filter={"page": 7}) == pages[1:]
+    assert store.add_texts(iter(["No pets."]), ids=["7"]) == ["7"]
+    store.delete("p7")
+    assert [info.id for info in store.index.documents()] == ["7", "p0"]
