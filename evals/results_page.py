@@ -25,7 +25,7 @@ PARTS = {
         "runtimes",
     ],
     "Agents": ["claim-*", "tool-*", "agent*", "browsecomp-*"],
-    "Reading files": ["pdf-*", "ocr*", "parsing", "limits"],
+    "Reading files": ["reader-agreement", "pdf-*", "ocr*", "parsing", "limits"],
     "Speed and size": [
         *("speed-ask*", "speed-text*", "speed-pdfs*", "speed-query*", "speed-models*"),
         *("speed-*", "starting", "filters", "qdrant-*"),
