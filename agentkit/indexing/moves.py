@@ -45,14 +45,10 @@ def move(store: Store, old_name: PathName, new_name: PathName) -> dict[str, str]
         documents = inventory.within(Source(root=old, prefix=""))
         for source in before:
             _refuse_merge(inventory, source, *places[source.root, source.prefix], old)
-        # Labelled folders that the path has left. Their files must not fall to the outer labels.
-        left = [
-            each
-            for each in registry.around(old.parent)
-            if not each.contains(str(new))
-            and any(map(each.is_labelled_inside, registry.around(new)))
-        ]
+        left = [each for each in registry.around(old.parent) if not each.contains(str(new))]
         registry.note_departures(documents.values() if left else ())
+        # The files of a labelled subfolder must not fall to the labels of the folder around it.
+        origins = [each for each in left if any(map(each.is_labelled_inside, registry.around(new)))]
         for source in before:
             registry.carry(source, *places[source.root, source.prefix])
         # A successor under the old name must not fall to the outer labels.
@@ -60,14 +56,18 @@ def move(store: Store, old_name: PathName, new_name: PathName) -> dict[str, str]
         leaving = [source for source in leaving if inventory.is_missing(source.root)]
         registry.save(writer)
         for source in leaving:
-            registry.forget(source)
+            if any(map(source.is_labelled_inside, left)):
+                # The folder that it has left goes on keeping copies of its files out.
+                registry.update(source.root, source.prefix, {"pruned": True, "superseded": True})
+            else:
+                registry.forget(source)
         moved = {
             document: now
             for document, info in documents.items()
             if (now := _moved(registry, info, places, old, new))
             and not any(
                 loses_labels(registry, registry.owner(now), Path(now.path or ""), origin)
-                for origin in left
+                for origin in origins
             )
         }
         taken = writer.lookup([now.id for now in moved.values()])

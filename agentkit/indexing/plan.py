@@ -220,14 +220,13 @@ class _Comparison:
     def _needs_move(self, old: Source, new: Path) -> bool:
         """Whether the old source has a label that was not also given to the new place."""
         registry = self._registry
-        return any(
-            not registry.labels_at(each).items()
-            <= registry.labels_at(
-                registry.get(new / each.root.relative_to(old.root), each.prefix)
-            ).items()
-            for each in registry.within(old.root)
-            if related(each.prefix, old.prefix)
-        )
+        for each in registry.within(old.root):
+            there = registry.get(new / each.root.relative_to(old.root), each.prefix)
+            if not related(each.prefix, old.prefix) or (each.pruned and not there.root.exists()):
+                continue
+            if not registry.labels_at(each).items() <= registry.labels_at(there).items():
+                return True
+        return False
 
     def _compare_documents(self) -> None:
         request, planner = self._request, self._planner

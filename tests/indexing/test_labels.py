@@ -292,6 +292,28 @@ def test_what_a_file_held_before_it_was_labelled_is_not_held_back(index, docs):
     assert index.add(write(docs, {"lease-2.txt": "The template."})).added == ["lease-2.txt"]
 
 
+def test_a_folder_that_is_moved_away_still_has_its_copies_held_back(index, docs, tmp_path):
+    label_pay(index, docs, "hr")
+    private = (docs / "hr").rename(tmp_path / "private")
+    index.move(docs / "hr", private)
+    shutil.copy(private / "pay.txt", write(docs, {"new.txt": "New."}))
+    assert held_back(index, docs) == ["pay.txt"]
+    index.add(private, prefix="hr/", metadata={"audience": "board"})
+    index.move(private, private.rename(docs / "hr"))
+    assert held_back(index, docs) == ["pay.txt"]
+    assert seen(index, {"audience": "board"}) == ["hr/b.txt", "hr/pay.txt"]
+
+
+def test_a_source_whose_only_label_was_pruned_moves_with_no_call(index, docs, tmp_path):
+    index.add(docs)
+    index.add(docs / "hr", prefix="hr/", metadata=HR)
+    (docs / "hr/pay.txt").rename(docs / "pay.txt")
+    shutil.rmtree(docs / "hr")
+    index.add(docs, prune=True)
+    report = index.add(docs.rename(tmp_path / "moved"))
+    assert (report.unchanged, list(report.failed)) == (["menu.txt"], ["pay.txt"])
+
+
 def test_the_move_command(cli, index, docs, tmp_path):
     label_pay(index, docs, "hr")
     (docs / "hr").rename(docs / "people")
