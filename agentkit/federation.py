@@ -24,6 +24,9 @@ class IndexGroup(ReadableIndex):
 
     Queries are encoded by the first index's models, so put the one with the small model first.
     To change a group, write to one of its `members`.
+
+    Args:
+        indexes: The members.
     """
 
     def __init__(self, indexes: Iterable[ReadableIndex]) -> None:
@@ -38,6 +41,7 @@ class IndexGroup(ReadableIndex):
 
     @contextmanager
     def read(self, filter: FilterLike = None) -> Iterator[View]:
+        """One state of each member's documents that pass the filter."""
         with ExitStack() as stack:
             views = [stack.enter_context(index.read(filter)) for index in self.members]
             # On each read, since a member may get its first vectors at any time.
@@ -56,6 +60,7 @@ class IndexGroup(ReadableIndex):
         return self._first_with_pages().page_encoder
 
     def info(self) -> IndexInfo:
+        """The members' sizes added up, with the first one's models."""
         parts = [index.info() for index in self.members]
         sizes = [part.disk_bytes for part in parts if part.disk_bytes is not None]
         return replace(
@@ -66,10 +71,12 @@ class IndexGroup(ReadableIndex):
         )
 
     def verify(self) -> None:
+        """Check every member's checksums."""
         for index in self.members:
             index.verify()
 
     def close(self) -> None:
+        """Close every member."""
         self._files.release()
         for index in self.members:
             index.close()

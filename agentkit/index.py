@@ -205,10 +205,17 @@ class Index(ReadableIndex):
     def remove(
         self, documents: str | Iterable[str] | None = None, *, filter: FilterLike = None
     ) -> list[str]:
-        """Remove documents by id, or all that pass a filter, and give their ids.
+        """Remove documents.
 
         If an id is unknown, or does not pass the filter, nothing is removed. A file that is still
         in its folder comes back with the next `add` of that, unless it is excluded.
+
+        Args:
+            documents: An id, or several.
+            filter: Without ids, all that pass it are removed.
+
+        Returns:
+            The ids that were removed.
         """
         wanted = Filter.parse(filter)
         if documents is None and not wanted:
@@ -286,7 +293,12 @@ class Index(ReadableIndex):
         return IndexVectorStore(self)
 
     def copy_to(self, target: "Index", *, progress: bool | Listener | None = None) -> None:
-        """Fill an empty index, here or on a server, with all of this one. Nothing is encoded."""
+        """Fill an empty index, here or on a server, with all of this one. Nothing is encoded.
+
+        Args:
+            target: The empty index, or one that holds an unfinished copy.
+            progress: As for `add`.
+        """
         with listening(progress, target.store) as listener:
             copy(self.store, target.store, listener)
 

@@ -56,27 +56,54 @@ class ReadableIndex(Tabular, ABC):
         """Let go of files and connections. Using the index again reopens them."""
 
     def documents(self, *, filter: FilterLike = None) -> list[DocumentInfo]:
-        """The documents, in order of id."""
+        """The documents, in order of id.
+
+        Args:
+            filter: Only documents that pass it can be seen.
+
+        Returns:
+            Each one's id, title, size, labels and notes.
+        """
         with self.read(filter) as view:
             return [info.copy() for info in view.documents()]
 
     def document(self, document: str, *, filter: FilterLike = None) -> StoredDocument:
-        """All that is stored of one document."""
+        """All that is stored of one document.
+
+        Args:
+            document: Its id.
+            filter: Only documents that pass it can be seen.
+
+        Returns:
+            Its `info`, its `parsed` text and sentences, and its keywords and vectors.
+        """
         stored = self._stored(document, filter)
         # With copied vectors, the caller holds no file of the index open.
         return replace(stored, info=stored.info.copy(), vectors=deepcopy(stored.vectors))
 
     def text(self, document: str, *, filter: FilterLike = None) -> str:
-        """The text into which a hit's offsets point."""
+        """The text into which a hit's offsets point.
+
+        Args:
+            document: Its id.
+            filter: Only documents that pass it can be seen.
+        """
         return self._stored(document, filter).parsed.text
 
     def search(
         self, query: str, *, k: int = 5, mode: Mode = "hybrid", filter: FilterLike = None
     ) -> Hits[Hit]:
-        """The `k` best answering sentences, each in its passage and with its evidence.
+        """Find the sentences that answer a question.
 
-        `mode="keyword"` loads no model, and `mode="dense"` ranks by cosine alone. `filter` keeps
-        the search to the documents whose metadata it matches.
+        Args:
+            query: A question, or keywords.
+            k: The most hits to return.
+            mode: "hybrid" uses all that the index has, "keyword" loads no model, and "dense" ranks
+                by cosine alone.
+            filter: Conditions on metadata, such as `{"customer": "acme"}`.
+
+        Returns:
+            Hits, best first, each in its passage and with its evidence.
         """
         return self.search_batch([query], k=k, mode=mode, filter=filter)[0]
 
@@ -89,7 +116,15 @@ class ReadableIndex(Tabular, ABC):
         mode: Mode = "hybrid",
         filter: FilterLike = None,
     ) -> list[Hits[Hit]]:
-        """`search` for several queries, which share the encoding and the pass over the vectors."""
+        """`search` for several queries, which share the encoding and the pass over the vectors.
+
+        Args:
+            queries: The questions.
+            k, mode, filter: As for `search`.
+
+        Returns:
+            The hits of each query.
+        """
         from agentkit.search.hits import search_evidence
 
         def find(view: View, queries: Sequence[str], k: int) -> list[list[Hit]]:
@@ -122,7 +157,15 @@ class ReadableIndex(Tabular, ABC):
     def rank_sentences(
         self, query: str, document: str, *, mode: Mode = "hybrid", filter: FilterLike = None
     ) -> list[Hit]:
-        """Every sentence of one document, best first."""
+        """Rank every sentence of one document.
+
+        Args:
+            query, mode, filter: As for `search`.
+            document: Its id.
+
+        Returns:
+            A hit for each sentence, best first.
+        """
         from agentkit.search.hits import rank_sentences
 
         with self._searching([query], 1, mode, filter) as (view, [query]):
@@ -164,7 +207,14 @@ class ReadableIndex(Tabular, ABC):
     def search_pages(
         self, query: str, *, k: int = 5, mode: Mode = "hybrid", filter: FilterLike = None
     ) -> Hits[PageHit]:
-        """The `k` best pages."""
+        """Find whole pages, and pictures.
+
+        Args:
+            query, k, mode, filter: As for `search`. "dense" ranks by MaxSim alone.
+
+        Returns:
+            Hits, best first, each with the passages or the picture that matched.
+        """
         return self.search_pages_batch([query], k=k, mode=mode, filter=filter)[0]
 
     @rereading
@@ -176,7 +226,15 @@ class ReadableIndex(Tabular, ABC):
         mode: Mode = "hybrid",
         filter: FilterLike = None,
     ) -> list[Hits[PageHit]]:
-        """`search_pages` for several queries."""
+        """`search_pages` for several queries.
+
+        Args:
+            queries: The questions.
+            k, mode, filter: As for `search_pages`.
+
+        Returns:
+            The hits of each query.
+        """
         from agentkit.search.custom_ranking import rerank_pages
         from agentkit.search.page_hits import search_pages
 
@@ -203,7 +261,14 @@ class ReadableIndex(Tabular, ABC):
     def search_documents(
         self, query: str, *, k: int = 5, filter: FilterLike = None
     ) -> list[DocumentHit]:
-        """The `k` best whole documents by MaxSim. Text sources need `add(pages=True)` for it."""
+        """Rank whole documents by MaxSim. Text sources need `add(pages=True)` for it.
+
+        Args:
+            query, k, filter: As for `search`.
+
+        Returns:
+            The best documents, with their scores.
+        """
         from agentkit.search.whole_documents import search_documents
 
         with self._searching([query], k, "dense", filter) as (view, [query]):
@@ -236,6 +301,10 @@ class ReadableIndex(Tabular, ABC):
         """The file whose pages can be drawn, provided that it is still as it was indexed.
 
         For an upload it is a temporary copy, which lasts until `remove` or `close`.
+
+        Args:
+            document: Its id.
+            filter: Only documents that pass it can be seen.
         """
         with self._source(document, filter) as (stored, path):
             return self._files.keep(stored.info, path)
@@ -250,7 +319,18 @@ class ReadableIndex(Tabular, ABC):
         password: str | None = None,
         max_pixels: int = sources.MAX_PAGE_PIXELS,
     ) -> "Image":
-        """A page (1-based), drawn from its source file."""
+        """Draw a page from its source file.
+
+        Args:
+            document: Its id.
+            page: Counted from 1.
+            filter: Only documents that pass it can be seen.
+            password: Opens a locked PDF.
+            max_pixels: The most that width times height may be.
+
+        Returns:
+            An RGB Pillow image.
+        """
         with self._source(document, filter) as (stored, path):
             return self._files.image(stored.info, path, page, password, max_pixels)
 
@@ -291,7 +371,16 @@ class ReadableIndex(Tabular, ABC):
         filter: FilterLike = None,
         password: str | None = None,
     ) -> list[list[sources.Box]]:
-        """Where each span of a page's text stands on an image of that page and `size`."""
+        """Locate spans of a page's text on an image of that page.
+
+        Args:
+            document, page, filter, password: As for `page_image`.
+            spans: Start and end offsets in the document's text.
+            size: The image's width and height.
+
+        Returns:
+            For each span, a box in pixels for each of its lines.
+        """
         language = self.settings.ocr_language
         with self._source(document, filter) as (stored, path):
             return self._files.boxes(

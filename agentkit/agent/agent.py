@@ -158,10 +158,16 @@ class Agent(Runnable[AgentInput, Answer]):
         context: object = None,
         config: RunnableConfig | None = None,
     ) -> Answer:
-        """Answer a question, or the last of a chat's messages.
+        """Answer a question from the documents.
 
-        `after` is the answer that it follows up, `context` is what a filter function receives, and
-        `config` carries LangChain callbacks.
+        Args:
+            question: Text, or a chat's messages, of which the last is answered.
+            after: The answer that it follows up.
+            context: What a filter function receives.
+            config: LangChain's callbacks and tags.
+
+        Returns:
+            The answer, with its checked citations.
         """
         *_, answer = self.stream(question, config, after=after, context=context)
         return cast(Answer, answer)

@@ -19,9 +19,15 @@ _PARAGRAPH_END = re.compile(r"\n\s*\n|\|\s*\n|\n\s*\|")
 
 
 def answer_html(answer: Answer, index: ReadableIndex | None = None) -> str:
-    """With `index`, each quote stands in its surrounding text, and on its page's image.
+    """An answer as a web page.
 
-    A document that has changed since the answer adds neither.
+    Args:
+        answer: What to show.
+        index: With it, each quote stands in its surrounding text and on its page's image, unless
+            the document has changed since.
+
+    Returns:
+        HTML that needs no other file.
     """
     excerpts, pictures = sources_in_place(answer, index, MAX_PAGE_IMAGES)
     return render(

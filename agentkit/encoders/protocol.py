@@ -10,7 +10,13 @@ from numpy.typing import NDArray
 
 @dataclass(frozen=True, slots=True, kw_only=True)
 class ModelIdentity:
-    """What an index records of a model. Vectors compare only if `space` and `width` agree."""
+    """What an index records of a model. Vectors compare only if `space` and `width` agree.
+
+    Attributes:
+        name, revision: Which weights these are.
+        space: Any name, shared by the models whose vectors can be compared.
+        width: The numbers in a vector.
+    """
 
     name: str
     revision: str

@@ -145,7 +145,16 @@ class Baselines:
 
 
 def baseline(name: str, corpus: "Dataset | ReadableIndex", *, k: int = 5) -> ChunkRetriever:
-    """One of `RECIPES`, over a set's or an index's documents."""
+    """A usual chunk retriever to compare with.
+
+    Args:
+        name: One of `RECIPES`, such as "bm25" or "chunks-reranked".
+        corpus: The set or index whose documents it searches.
+        k: The chunks that it returns.
+
+    Returns:
+        A LangChain retriever.
+    """
     how = recipe(name)
     return Baselines(corpus).retriever(how, k=k)
 

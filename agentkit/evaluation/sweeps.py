@@ -113,7 +113,17 @@ def sweep(
     trust_remote_code: bool = False,
     progress: Callable[[Point], None] | None = None,
 ) -> Sweep:
-    """Score one sentence model at each chunk size, or at each width and precision."""
+    """Score one sentence model at each chunk size, or at each width and precision.
+
+    Args:
+        data: A set's folder, or a `Dataset`.
+        over: Which of the two to vary.
+        model, window, device, trust_remote_code: The sentence model, as `Index` takes it.
+        progress: Is told each point as it is scored.
+
+    Returns:
+        The points, which can be plotted.
+    """
     if over not in ("chunk-size", "bytes"):
         raise UsageError(f"A sweep is over chunk-size or bytes, not {over!r}.")
     dataset = data if isinstance(data, Dataset) else load_dataset(data)

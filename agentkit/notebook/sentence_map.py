@@ -62,6 +62,14 @@ class SentenceMap(Tabular):
 def map_sentences(
     index: ReadableIndex, query: str, document: str, *, mode: Mode = "hybrid"
 ) -> SentenceMap:
-    """Score every sentence of a document: the first thing to look at when an answer is wrong."""
+    """Score every sentence of a document: the first thing to look at when an answer is wrong.
+
+    Args:
+        index, document: The document, and the index that holds it.
+        query, mode: As for `index.search`.
+
+    Returns:
+        A view for Jupyter, in which each sentence is shaded by its score.
+    """
     hits = index.rank_sentences(query, document, mode=mode)
     return SentenceMap(query, document, sorted(hits, key=lambda hit: -hit.score))

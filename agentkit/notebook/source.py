@@ -38,7 +38,16 @@ class SourceView:
 
 
 def show_source(index: ReadableIndex, hit: Hit | PageHit, query: str | None = None) -> SourceView:
-    """Show a hit highlighted in its source. A page hit needs `query` to mark what matched."""
+    """Show a hit highlighted in its source.
+
+    Args:
+        index: The index that gave the hit.
+        hit: From either search.
+        query: A page hit needs it to mark what matched.
+
+    Returns:
+        A view for Jupyter.
+    """
     jpeg = page_jpeg(index, hit, query, PAGE_PIXELS)
     if isinstance(hit, PageHit):
         return SourceView(hit, [] if jpeg else [Piece("plain", hit.text)], jpeg)

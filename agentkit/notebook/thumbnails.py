@@ -27,5 +27,14 @@ class Thumbnails:
 def show_pages(
     index: ReadableIndex, hits: Iterable[Hit | PageHit], query: str | None = None
 ) -> Thumbnails:
-    """Show the hits' pages as thumbnails, with what matched `query` highlighted."""
+    """Show the hits' pages or pictures as thumbnails.
+
+    Args:
+        index: The index that gave the hits.
+        hits: From either search.
+        query: Has what matched it highlighted.
+
+    Returns:
+        A view for Jupyter.
+    """
     return Thumbnails([(hit, page_jpeg(index, hit, query, THUMBNAIL_PIXELS)) for hit in hits])

@@ -51,5 +51,13 @@ class WordMatches(Tabular):
 
 
 def match_words(query: str, hit: Hit) -> WordMatches:
-    """Match the question's words, in any inflection, to the hit's passage and evidence."""
+    """Match the question's words, in any inflection, to the hit's passage and evidence.
+
+    Args:
+        query: The question.
+        hit: One of its hits.
+
+    Returns:
+        A view for Jupyter of which words were found where.
+    """
     return WordMatches(query, hit)

@@ -223,6 +223,7 @@ class Citation(_Record):
         return self.focus[0] - self.start, self.focus[1] - self.start
 
     def flagged(self, problem: str) -> Self:
+        """A copy that is not verified, because of `problem`."""
         return self.model_copy(update={"verified": False, "problem": problem})
 
 
@@ -286,7 +287,22 @@ class _Versioned(_Record):
 
 
 class Answer(_Versioned, Tabular):
-    """What `Agent.ask` returns. `notes` holds all that a reader should be told beside it."""
+    """What `Agent.ask` returns.
+
+    Attributes:
+        question: What was asked.
+        text: The answer, with the ids that it cites. `numbered_text` has numbers instead.
+        citations: Its sources, each with the outcome of the checks.
+        stop_reason: Why the run ended.
+        abstained: Whether it says that the documents do not answer.
+        notes: All that a reader should be told beside it.
+        data: The structured answer, if a schema was given.
+        model: The chat model's name, or None for a quote.
+        search_calls, inner_search_calls: The searches of the agent, and of its sub-agent.
+        usage: Tokens and seconds.
+        sources, filter_digest: What it rests on, for `verify_answer` and for follow-ups.
+        trace: Each step of the run.
+    """
 
     question: str
     text: str
@@ -353,13 +369,16 @@ class Answer(_Versioned, Tabular):
         return render("answer.html", answer=self, excerpts={}, pictures={}, linked=False)
 
     def to_dict(self) -> dict[str, Any]:
+        """The answer as plain JSON values."""
         return self.model_dump(mode="json")
 
     def to_json(self) -> str:
+        """The answer as JSON, which `from_json` and `agentkit verify` read."""
         return self.model_dump_json(indent=2)
 
     @classmethod
     def from_json(cls, saved: str | bytes) -> Self:
+        """Read an answer that `to_json` wrote, in this release or an earlier one."""
         try:
             if (version := _Versioned.model_validate_json(saved).format) > FORMAT:
                 raise UsageError(f"This answer has format {version}. Upgrade agentkit to read it.")

@@ -72,24 +72,30 @@ def unknown_document(document: str) -> UsageError:
 
 @dataclass(slots=True)
 class AddReport(Tabular):
-    """The ids that one `add` touched. `added` includes those that it `replaced`."""
+    """What one `add` did.
+
+    Attributes:
+        added, unchanged, removed: Document ids. `added` includes those that were `replaced`.
+        failed: For each document that was not indexed, the reason and the remedy.
+        skipped: How many files were passed over, by extension, folder or other reason.
+        notes: What needs a look in a document that was indexed, such as pages without text.
+        relabelled: The documents whose text stayed, but whose labels changed.
+        advice: How to take in what was skipped.
+        usage: What hosted encoders were asked to do.
+        expected_seconds, skipped_paths: For a dry run, how long the real one should take, and why
+            each path is skipped.
+    """
 
     added: list[str] = field(default_factory=list)
     unchanged: list[str] = field(default_factory=list)
     removed: list[str] = field(default_factory=list)
     failed: dict[str, str] = field(default_factory=dict)
-    # What was passed over, counted by its extension, its folder's name or another reason.
     skipped: dict[str, int] = field(default_factory=dict)
-    # What a user should know of a document that was indexed, such as pages without text.
     notes: dict[str, list[str]] = field(default_factory=dict)
-    # What hosted encoders were asked to do for it.
     usage: Usage = field(default_factory=Usage)
     replaced: list[str] = field(default_factory=list)
-    # Documents whose text stayed, but whose labels changed.
     relabelled: list[str] = field(default_factory=list)
-    # How to take in what was skipped.
     advice: list[str] = field(default_factory=list)
-    # For a dry run: how long the real one is expected to take, and why each path is skipped.
     expected_seconds: float | None = None
     skipped_paths: dict[str, str] = field(default_factory=dict)
 

@@ -99,10 +99,16 @@ def read_file(
     force_ocr: bool = False,
     on_page: Callable[[int, int], None] | None = None,
 ) -> Parsed:
-    """Reads one document. `on_page(done, total)` follows the pages of a PDF or an image.
+    """Read one document, without indexing it.
 
-    With `hidden`, hidden sheets, rows, columns and slides are read too. With `force_ocr`, every
-    page of a PDF is read by OCR, in place of its text layer.
+    Args:
+        path: The file.
+        encoding, password, hidden, force_ocr: As for `Index.add`.
+        ocr_language: The language of scans.
+        on_page: Is told the pages done and their total, for a PDF or an image.
+
+    Returns:
+        Its text, title, sentences, pages and notes.
     """
     path = Path(path)
     reader = reader_for(path)

@@ -33,7 +33,14 @@ def render_pages(
     max_pixels: int = MAX_PAGE_PIXELS,
     password: str | None = None,
 ) -> Iterator["Image.Image"]:
-    """Draws the given 1-based pages, or all, one at a time, as RGB images."""
+    """Draw a file's pages, one at a time, as RGB images.
+
+    Args:
+        path: A PDF, an image or slides.
+        pages: Counted from 1. By default, all.
+        max_pixels: The most that width times height may be.
+        password: Opens a locked PDF.
+    """
     if max_pixels < 100:
         raise UsageError(f"max_pixels must be at least 100, not {max_pixels}.")
     path = Path(path)
@@ -52,7 +59,17 @@ def span_boxes(
     ocr_language: str | None = None,
     force_ocr: bool = False,
 ) -> list[list[Box]]:
-    """For each span of `page_text`, a box a line, in pixels of that page drawn at `size`."""
+    """Locate spans of a page's text on an image of that page.
+
+    Args:
+        path, page: The file, and a page counted from 1.
+        page_text, spans: That page's text, and start and end offsets within it.
+        size: The image's width and height.
+        password, ocr_language, force_ocr: As the file was read.
+
+    Returns:
+        For each span, a box in pixels for each of its lines.
+    """
     path = Path(path)
     with reading(path):
         options = Options(password=password, ocr_language=ocr_language, force_ocr=force_ocr)

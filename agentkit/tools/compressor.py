@@ -17,10 +17,12 @@ _DOCUMENTS_AT_ONCE = 16
 
 
 class MaxSimCompressor(BaseDocumentCompressor):
-    """Keeps the `k` documents that best match the query, each read whole, best first.
+    """Reranks any retriever's documents by MaxSim, reading each whole.
 
-    `model` is anything that `Index` takes as `page_model`, and loads on first use. Results are
-    copies with `relevance_score` in their metadata. Blank documents are dropped.
+    Args:
+        model: Anything that `Index` takes as `page_model`. It loads on first use.
+        k: How many documents to keep.
+        device, trust_remote_code: As for `Index`.
     """
 
     model_config = ConfigDict(extra="forbid")
@@ -39,6 +41,7 @@ class MaxSimCompressor(BaseDocumentCompressor):
     def compress_documents(
         self, documents: Sequence[Document], query: str, callbacks: Callbacks | None = None
     ) -> list[Document]:
+        """Copies of the best documents that are not blank, each with its `relevance_score`."""
         if not query.strip():
             raise UsageError("The query is empty.")
         if not documents:

@@ -47,10 +47,17 @@ def create_tools(
 ) -> list[BaseTool]:
     """Tools that search and read an index. They keep no state, so one set serves many users.
 
-    `filter` binds every tool. It is a mapping, or a function from the run's context to one; the
-    function makes a filter required. A search finds `k` results by `mode`: it shows the likely ones
-    in about 2,000 characters (400 for each, if `k` is above 5), and names the rest. With `images`,
-    `view_page` also returns the image of a page or picture. `names` chooses among the tools.
+    Args:
+        index: What they search.
+        filter: Binds every tool. It is a mapping, or a function from the run's context to one; the
+            function makes a filter required.
+        k, mode: As for `index.search`. A search shows the likely results in about 2,000 characters
+            (400 for each, if `k` is above 5), and names the rest.
+        images: Whether `view_page` also returns the image of a page or picture.
+        names: Which of the tools to make.
+
+    Returns:
+        LangChain tools, whose results can be cited.
     """
     if unknown := [name for name in names if name not in OPERATIONS]:
         raise UsageError(f"There is no tool {unknown[0]!r}. Choose from {', '.join(TOOL_NAMES)}.")
@@ -91,7 +98,12 @@ def retriever_tool(
     name: str = SearchEvidence.tool,
     description: str | None = None,
 ) -> BaseTool:
-    """Any LangChain retriever as a search tool whose results can be cited and checked."""
+    """Any LangChain retriever as a search tool whose results can be cited and checked.
+
+    Args:
+        retriever: Takes a query, and returns Documents.
+        name, description: What the model is told of the tool.
+    """
 
     def run(operation: Search, config: RunnableConfig) -> Output:
         return search_output(passages_in(retriever.invoke(operation.query)))

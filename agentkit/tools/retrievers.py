@@ -88,6 +88,10 @@ class EvidenceRetriever(_IndexRetriever):
     """Finds answering passages, each with the sentences that prove it is the right one.
 
     A call may give its own `k` and `mode`, and a `filter` that narrows the retriever's.
+
+    Args:
+        index: What to search.
+        k, mode, filter: As for `index.search`.
     """
 
     def _search(self, query: str, **options: Any) -> Sequence[Hit]:
@@ -98,6 +102,10 @@ class PageRetriever(_IndexRetriever):
     """Finds whole pages. `index.page_image(document, page)` gives a hit's image.
 
     A call may give its own `k` and `mode`, and a `filter` that narrows the retriever's.
+
+    Args:
+        index: What to search.
+        k, mode, filter: As for `index.search`.
     """
 
     def _search(self, query: str, **options: Any) -> Sequence[PageHit]:

@@ -45,10 +45,19 @@ def evaluate_retrieval(
 ) -> RetrievalReport:
     """Score a retriever on a labelled set.
 
-    `retriever` is any LangChain retriever, a baseline's name, or an `Index`, to which the corpus
-    is added. Without one, the corpus is indexed in the cache with `preset`. An index is searched in
-    `mode`, for `pages` by default if only pages are labelled. With `whole`, a label counts only
-    when all of it is covered, not half. `progress` is told the questions done and their total.
+    Args:
+        data: A set's folder, or a `Dataset`.
+        retriever: Any LangChain retriever, a baseline's name, or an `Index`, to which the corpus is
+            added. Without one, the corpus is indexed in the cache with `preset`.
+        mode: How an index is searched.
+        pages: Whether it is searched for pages. By default, if only pages are labelled.
+        ks: The ranks at which metrics are cut off.
+        whole: Count a label only when all of it is covered, not half.
+        name: What the report calls the retriever.
+        progress: Is told the questions done and their total.
+
+    Returns:
+        The metrics with their intervals, and the misses.
     """
     dataset = data if isinstance(data, Dataset) else load_dataset(data)
     ks = sorted(set(ks))

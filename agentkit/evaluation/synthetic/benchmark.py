@@ -67,7 +67,16 @@ def generate(
     questions: int | None = None,
     seed: int = 0,
 ) -> Path:
-    """Write a set into a new or empty folder. The same arguments give the same files."""
+    """Write a synthetic labelled set. The same arguments give the same files.
+
+    Args:
+        folder: A new or empty one.
+        documents, questions: How many of each.
+        seed: For the random choices.
+
+    Returns:
+        The folder.
+    """
     folder = Path(folder)
     if not MIN_DOCUMENTS <= documents <= MAX_DOCUMENTS:
         raise UsageError(
