@@ -5,13 +5,22 @@ import subprocess
 import sys
 from contextlib import contextmanager
 from functools import partial
+from itertools import pairwise
 
 from anyio.from_thread import start_blocking_portal
 from mcp import Client, StdioServerParameters
 from measuring import Table, duration, in_turns
 from speed_samples import Sample
 
-from agentkit import Agent, EvidenceRetriever, Index, PageRetriever, create_tools, highlight
+from agentkit import (
+    Agent,
+    EvidenceRetriever,
+    Index,
+    PageRetriever,
+    create_tools,
+    highlight,
+    review_table,
+)
 
 INTERFACES = PYTHON, RETRIEVER, TOOL, MCP, COMMAND = (
     "Python",
@@ -76,6 +85,18 @@ def features(path, folder, questions, device, call, scratch):
     ways = {PYTHON: partial(python.search_pages, mode="dense")}
     ways[RETRIEVER] = PageRetriever(index=opened(), mode="dense").invoke
     yield "Pages, `dense`", questions, ways | command("search", "--pages", "--mode", "dense")
+    ways = {PYTHON: python.search_each} | tool("search_each", lambda q: {"query": q})
+    yield "Each document", questions[:3], ways
+    yield "A phrase in every document", hits, tool("search_each", lambda h: {"find": h.text[:20]})
+    ways = {PYTHON: lambda question: review_table(python, [question])}
+    out = scratch / "review.xlsx"
+    ways[COMMAND] = lambda q: _command("table", "--index", path, "-q", q, "--out", out)
+    yield "A review table's column", questions[:3], ways
+    pairs = list(pairwise(info.id for info in python.documents()))[:3]
+    ways = {PYTHON: lambda pair: python.diff(*pair)}
+    ways |= tool("read_document", lambda pair: {"changed_from": pair[0], "document": pair[1]})
+    ways[COMMAND] = lambda pair: _command("diff", *pair, "--index", path)
+    yield "Comparing two documents", pairs, ways
     yield "Whole documents", questions, {PYTHON: python.search_documents}
     yield "A quoted answer", questions, {PYTHON: agent.ask} | command("ask")
     yield "Explaining", questions, {PYTHON: python.explain} | command("search", "--explain")
