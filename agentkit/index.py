@@ -2,11 +2,14 @@
 
 import asyncio
 import hashlib
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager, suppress
+from contextvars import copy_context
+from functools import partial
 from os import PathLike, fsencode
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, Literal
+from typing import TYPE_CHECKING, Any, Literal, TypeVar
 
 import platformdirs
 
@@ -32,6 +35,8 @@ if TYPE_CHECKING:
 
     from agentkit.tools.vector_store import IndexVectorStore
 
+_T = TypeVar("_T")
+
 
 def default_index_path(source: str | PathLike[str], preset: str | None = None) -> Path:
     """Where the index of a file or folder lives in the user's cache."""
@@ -39,6 +44,14 @@ def default_index_path(source: str | PathLike[str], preset: str | None = None) -
     key = hashlib.sha256(fsencode(root)).hexdigest()[:16]
     name = f"{root.name[:40]}-{preset or DEFAULT_PRESET}-{key}"
     return platformdirs.user_cache_path("agentkit") / "indexes" / name
+
+
+def _on_own_thread(write: Callable[[], _T]) -> asyncio.Future[_T]:
+    """Writers wait their turn, and in the loop's own pool they would hold up every search."""
+    pool = ThreadPoolExecutor(1)
+    done = pool.submit(copy_context().run, write)
+    pool.shutdown(wait=False)
+    return asyncio.wrap_future(done)
 
 
 class Index(ReadableIndex):
@@ -250,7 +263,7 @@ class Index(ReadableIndex):
         Returns:
             Its report.
         """
-        return await asyncio.to_thread(self.add, source, **options)
+        return await _on_own_thread(partial(self.add, source, **options))
 
     async def aremove(
         self, documents: str | Iterable[str] | None = None, *, filter: FilterLike = None
@@ -264,7 +277,7 @@ class Index(ReadableIndex):
         Returns:
             The ids that were removed.
         """
-        return await asyncio.to_thread(self.remove, documents, filter=filter)
+        return await _on_own_thread(partial(self.remove, documents, filter=filter))
 
     def move(self, old: PathName, new: PathName) -> dict[str, str]:
         """Say that an added path has been renamed. Nothing is encoded.

@@ -4,6 +4,7 @@ import asyncio
 import io
 import random
 import threading
+from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 from langchain_core.documents import Document
@@ -118,3 +119,23 @@ def test_the_event_loop_goes_on_during_aadd_and_aremove(tmp_path):
     blob = Blob.from_data("The roof leaks.", path="a.txt")
     assert asyncio.run(run(index.aadd(waiting([blob]), prefix="p/"))).added == ["p/a.txt"]
     assert asyncio.run(run(index.aremove(waiting(["p/a.txt"])))) == ["p/a.txt"]
+
+
+def test_waiting_uploads_do_not_hold_up_a_search(tmp_path):
+    index, released = Index(tmp_path, preset="keyword"), threading.Event()
+    index.add(Blob.from_data("The roof leaks.", path="a.txt"))
+
+    def slow(name):
+        assert released.wait(30)
+        yield Blob.from_data("No pets.", path=name)
+
+    async def run():
+        asyncio.get_running_loop().set_default_executor(ThreadPoolExecutor(2))
+        uploads = asyncio.gather(*(index.aadd(slow(f"{n}.txt")) for n in range(4)))
+        await asyncio.sleep(0)
+        found = await index.as_vector_store().asimilarity_search("roof")
+        released.set()
+        return found, await uploads
+
+    found, reports = asyncio.run(run())
+    assert len(found) == 1 and [len(report.added) for report in reports] == [1] * 4
