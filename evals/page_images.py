@@ -19,15 +19,15 @@ from agentkit import Index
 from agentkit.encoders.presets import PICTURE_MODEL
 from agentkit.evaluation import evaluate_retrieval, load_dataset
 
-COLUMNS = ["BM25", "Default", "SigLIP, `dense`", "SigLIP, `hybrid`"]
+COLUMNS = ["BM25, no OCR", "`keyword`, with OCR", "Default", "SigLIP, `dense`", "SigLIP, `hybrid`"]
 METHOD = (
-    "Page recall@1 / recall@5 in percent, on random PDFs of each set, up to {pages} pages. The "
-    "`pdf` set has one chart (OpenCQA, Kantharaj et al.) or photograph (COCO, Lin et al.) on each "
-    "page, beside unrelated text; MMLongBench-Doc (Ma et al.) has real reports and slides. The "
-    f'SigLIP index has `page_model="{PICTURE_MODEL}"`. Its `dense` search uses only tiles, and was '
-    "not fitted; `hybrid` also uses text and pictures. The default was fitted with these sets "
-    "among its data, and SigLIP may have been trained on COCO, so both are optimistic. BM25 is "
-    "the `bm25-pages` baseline. The samples are small: ten points can be noise."
+    "Page recall@1 / recall@5 in percent, on up to {pages} pages of PDFs. The `pdf` set has one "
+    "chart (OpenCQA, Kantharaj et al.) or photograph (COCO, Lin et al.) on each page, beside "
+    "unrelated text. BM25 is the `bm25-pages` baseline, which reads no picture; `keyword` reads "
+    f'the same text as the default. The SigLIP index has `page_model="{PICTURE_MODEL}"` and '
+    "`pictures=False`, so it has the tiles and no OCR. Nothing of it was fitted, and in `hybrid` "
+    "the unrelated text outweighs the tiles. The default was fitted with this set among its data, "
+    "and SigLIP may have been trained on COCO, so both are optimistic."
 )
 
 
@@ -49,8 +49,11 @@ def sample_of(folder, work, pages):
 def rows_of(folder, options):
     dataset, pages = sample_of(folder, options.work, options.pages)
     default = Index(options.work / f"{folder.name}-default.index")
-    tiles = Index(options.work / f"{folder.name}-siglip.index", page_model=PICTURE_MODEL)
-    searches = [("bm25-pages", "hybrid"), (default, "hybrid"), (tiles, "dense"), (tiles, "hybrid")]
+    tiles = Index(
+        options.work / f"{folder.name}-siglip.index", page_model=PICTURE_MODEL, pictures=False
+    )
+    searches = [("bm25-pages", "hybrid"), (default, "keyword"), (default, "hybrid")]
+    searches += [(tiles, "dense"), (tiles, "hybrid")]
     for capability in sorted({question.capability or "" for question in dataset.questions}):
         asked = tuple(q for q in dataset.questions if (q.capability or "") == capability)
         part = replace(dataset, questions=asked)
@@ -71,7 +74,7 @@ def main():
     table = {
         "title": "Pages as images",
         "method": METHOD.format(pages=options.pages),
-        "command": "python evals/page_images.py WORK EMBEDDED/pdf DATA/mmlongbench-doc",
+        "command": "python evals/page_images.py WORK EMBEDDED/pdf",
         "columns": ["Set", "Pages", "Questions", *COLUMNS],
         "rows": rows,
     }
