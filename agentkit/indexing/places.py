@@ -13,6 +13,8 @@ from agentkit.results.documents import AddReport
 from agentkit.results.filter import Filter
 from agentkit.store.protocol import View
 
+_Relation = Literal["around", "same", "within"]
+
 
 class Update(NamedTuple):
     """One `add` to be made, with what its source passed over last time."""
@@ -21,7 +23,9 @@ class Update(NamedTuple):
     source: Source
     skipped: dict[str, int]
     # Where the source lies, from the path that was asked about.
-    relation: Literal["around", "same", "within"]
+    relation: _Relation
+    # The labelled paths in it that count, since `move` and `prune` let files in and touch none.
+    guarded: Sequence[Path]
 
 
 def prefix_of(view: View, path: Path) -> str:
@@ -39,12 +43,15 @@ def updates_for(view: View, path: Path) -> list[Update]:
     within = _owners(view, registry.below(place))
     if not around and not any(source.prefix or source.metadata for source in within):
         around = named = [registry.get(place, "")]
-    return [
-        Update(given, source, registry.skipped(source), "same")
-        if source in named
-        else Update(source.root, source, registry.skipped(source), "around")
-        for source in around
-    ] + [Update(source.root, source, registry.skipped(source), "within") for source in within]
+
+    def update(source: Source, relation: _Relation) -> Update:
+        inner = registry.below(source.root)
+        guarded = [each.root for each in inner if each.metadata and not each.pruned]
+        path = given if relation == "same" else source.root
+        return Update(path, source, registry.skipped(source), relation, guarded)
+
+    outer = [update(source, "same" if source in named else "around") for source in around]
+    return outer + [update(source, "within") for source in within]
 
 
 def scope_of(view: View, path: Path) -> Filter:
@@ -62,7 +69,8 @@ def fingerprint(updates: Sequence[Update]) -> Hashable:
             files = list_files(source, AddReport()).files
         except SourceError:
             files = []
-        seen.append((repr(source), hash(tuple((path, _stamp(path)) for path in files))))
+        stamps = hash(tuple((path, _stamp(path)) for path in files))
+        seen.append((repr(source), tuple(update.guarded), stamps))
     return tuple(seen)
 
 

@@ -7,6 +7,7 @@ import pytest
 
 from agentkit import Index
 from agentkit.errors import ServiceError, SourceError, UsageError
+from agentkit.indexing.places import fingerprint, updates_for
 from agentkit.store import codec
 from tests.support.indexing import WordSums, contents, word_index, write
 
@@ -437,6 +438,25 @@ def test_a_question_does_not_prune_a_missing_path(cli, index, docs):
     cli("search", "salary", docs, "--index", index.path)
     assert held_back(index, docs) == ["team/bonus.txt"]
     assert [info.id for info in index.documents()] == ["menu.txt"]
+
+
+@pytest.mark.parametrize("remedy", ["move", "prune"])
+def test_a_watcher_notices_that_held_files_may_now_come_in(index, docs, remedy, monkeypatch):
+    monkeypatch.setattr("agentkit.indexing.stamps._SETTLED_NANOSECONDS", 0)
+
+    def state():
+        with index.read() as view:
+            return fingerprint(updates_for(view, docs))
+
+    label_pay(index, docs, "hr")
+    (docs / "hr").rename(docs / "people")
+    index.add(docs)
+    before = state()
+    if remedy == "move":
+        index.move(docs / "hr", docs / "people")
+    else:
+        index.add(docs / "hr", prefix="hr/", prune=True)
+    assert state() != before
 
 
 def test_remove_takes_a_filter_but_not_an_empty_one(index, docs):
