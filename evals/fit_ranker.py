@@ -4,11 +4,14 @@
     python evals/fit_ranker.py DATA WORK --measure     # after baselines.py; writes evals/results/
     python evals/fit_ranker.py DATA WORK --tune        # what `agentkit train ranker` gains
 
-Run --write after any change to the features. WORK keeps the indexes and the reranker's scores.
+Run --write after any change to the features. WORK keeps the indexes and the reranker's scores, and
+also `examples-*` and `outcomes-*`: delete those after such a change.
 """
 
 import argparse
 import json
+import pickle
+import random
 from collections import defaultdict
 from dataclasses import replace
 from functools import cache
@@ -17,19 +20,27 @@ from statistics import fmean
 
 from evidence_sets import (
     DISTANT,
+    ECHOED,
     LANGUAGES,
     ORDINARY,
     PAGED,
     SAMPLE,
+    SMALL_SAMPLE,
+    TYPED,
     family_of,
     measured_questions,
     open_index,
     questions_of,
     save_table,
+    styled_questions,
+    unanswerable_questions,
+    untitled,
 )
+from question_styles import STYLES
 
 import agentkit.search
 from agentkit.evaluation import metrics
+from agentkit.evaluation.labels import LabelledQuestion
 from agentkit.search.hits import search_evidence
 from agentkit.search.page_hits import search_pages
 from agentkit.search.ranker import shipped_ranker
@@ -37,23 +48,49 @@ from agentkit.training.ranker import sufficient
 from agentkit.training.ranker_examples import collect, remembering, without
 from agentkit.training.ranker_fitting import fit_ranker
 
-FITTED = [*ORDINARY, *DISTANT, "musique", "xquad-en", "xquad-ru", "xquad-zh", *PAGED]
-# Questions of a set that are asked again without their answers, and that tuning learns from.
-STRUCK, TUNING = 40, 100
-METHOD = """\
-Each row is the default call (`index.search(question)`: five hits, the `cpu` preset), with weights \
-fitted on all the other sets and none of that one. The other sets' candidates were gathered by \
-weights that had seen all. The features, rules and settings were chosen with these sets in view. \
-The generated set (`synthetic`) and LIMIT-small are in no fit and no choice. \
-With 94 to 400 questions a set, a few points are noise."""
+ENGLISH = [
+    name
+    for name in [*ORDINARY, *TYPED, *DISTANT]
+    if name not in ("norquad-news", "fetaqa", "covid-qa")
+]
+MEASURED = [*ORDINARY, *TYPED, *DISTANT, f"qed{ECHOED}", "synthetic", *LANGUAGES]
+# Sets that are too easy to teach anything, or that repeat another.
+UNFITTED = ["norquad-news", "fetaqa", "qed", "covid-qa", "xquad-en", "synthetic"]
+FITTED = [name for name in [*MEASURED, *PAGED] if name not in UNFITTED]
+# Their questions make sense, and have one answer, without the name of a document.
+SELF_CONTAINED = [
+    "clapnq",
+    "aws-docs",
+    "medquad",
+    "squad2",
+    "techqa",
+    "evidence-inference",
+    "tat-qa",
+]
+# Families of sets are left out of the fit in this many groups.
+FOLDS = 5
+# Questions of a set that are asked in each other style, again without their answers, of another
+# set's documents, and that have no answer.
+TUNING = 100
+STYLED, STRUCK, STRAY, UNANSWERABLE = 8, 40, 4, 60
+METHOD = f"""\
+Each row is the default call (`index.search(question)`: five hits, the `cpu` preset), \
+with weights fitted without that set: the sets are left out in {FOLDS} groups. \
+The other sets' candidates were gathered by weights that had seen all. The features, rules and \
+settings were chosen with these sets in view. The generated set (`synthetic`) and LIMIT-small are \
+in no fit. Of `medquad` and `evidence-inference`, 130 and 45 documents are indexed. \
+With so few questions a set, differences under ten points may be noise."""
 CREDIT = """\
 The sets are samples, with their authors' labels, of CLAPnq (Rosenthal et al., 2025), FairytaleQA \
 (Xu et al., 2022), AWS documentation (Gholami and Noori, 2021; the answers' places are \
 model-labelled), QMSum with ExplainMeetSum (Zhong et al., 2021; Kim et al., 2023), PrivacyQA \
 (Ravichander et al., 2019), NorQuAD (Ivanova et al., 2023), TAT-QA (Zhu et al., 2021), FeTaQA (Nan \
 et al., 2022), ContractNLI (Koreeda and Manning, 2021), QASPER (Dasigi et al., 2021), COVID-QA \
-(Möller et al., 2020), HotpotQA (Yang et al., 2018), MuSiQue (Trivedi et al., 2022), XQuAD \
-(Artetxe et al., 2019) and LIMIT (Weller et al., 2025). context12 and the generated set are \
+(Möller et al., 2020), HotpotQA (Yang et al., 2018), XQuAD \
+(Artetxe et al., 2019), TechQA (Castelli et al., 2020), QED (Lamm et al., 2021), ePQA (Shen et \
+al., 2023), MedQuAD (Ben Abacha and Demner-Fushman, 2019), Evidence Inference (DeYoung et al., \
+2020), SQuAD 2.0 (Rajpurkar et al., 2018), PIAF (Keraron et al., 2020) and LIMIT \
+(Weller et al., 2025). context12 and the generated set are \
 synthetic and model-labelled."""
 
 
@@ -76,82 +113,146 @@ class Bench:
         full = replace(self.models, ranker=ranker)
         return full, replace(full, reranker=None), replace(full, reranker=None, encoder=None)
 
+    def fitted_questions(self, name):
+        """The set's questions in every style, and some that it does not answer."""
+        data, work = self.data, self.work
+        questions = questions_of(
+            data, work, name, None if name in PAGED else 20 if name in LANGUAGES else SMALL_SAMPLE
+        )
+        if name in ENGLISH:
+            for style in STYLES[1:]:
+                questions += styled_questions(data, work, name, style, STYLED)
+            stray = questions_of(
+                data, work, "qed" if name in ("aws-docs", "techqa") else "aws-docs"
+            )
+            questions += [
+                LabelledQuestion(id=f"{q.id} stray", text=q.text, unanswerable=True)
+                for q in random.Random(name).sample(stray, STRAY)
+            ]
+        return questions + unanswerable_questions(data, name, UNANSWERABLE // 2)
+
     def _examples(self, name):
-        questions = questions_of(self.data, self.work, name, 50 if name in LANGUAGES else SAMPLE)
+        saved = self.work / f"examples-{name}.pickle"
+        if saved.exists():
+            return pickle.loads(saved.read_bytes())
+        questions = self.fitted_questions(name)
         full, vectors, keywords = self.modes(shipped_ranker())
-        runs = [(full, questions), (vectors, questions[::3]), (keywords, questions[1::3])]
+        runs = [(full, questions), (vectors, questions[::2]), (keywords, questions[1::2])]
         if name in PAGED:
-            runs = [(vectors, questions), (keywords, questions)]
+            runs = [(full, questions), (keywords, questions)]
         joined = defaultdict(list)
         for models, asked in runs:
             for stage, found in collect(self.index(name), asked, models).items():
                 if name not in PAGED or stage in ("documents", "pages"):
                     joined[stage] += found
         self.remember()
+        saved.write_bytes(pickle.dumps(joined))
         return joined
 
-    def _left_out(self, family):
-        """The ranker fitted on every other family of sets. Each family weighs the same."""
+    def among_few(self, name):
+        """Examples for `weak` from a few documents at a time, as in a small collection."""
+        saved, found = self.work / f"examples-few-{name}.pickle", []
+        if saved.exists():
+            return pickle.loads(saved.read_bytes())
+        questions = questions_of(self.data, self.work, name, SMALL_SAMPLE)
+        questions = [replace(q, text=untitled(q.text)) for q in questions]
+        for size in (1, 2, 4, 6):
+            chosen = random.Random(size).sample(questions, len(questions))
+            documents = sorted({document for q in chosen[:size] for document in q.documents})
+            asked = [q for q in chosen if {*q.documents} <= {*documents}][:4]
+            others = [q for q in chosen if not {*q.documents} & {*documents}][: len(asked) + 1]
+            asked += [
+                LabelledQuestion(id=f"{q.id} stray", text=q.text, unanswerable=True) for q in others
+            ]
+            for models in self.modes(shipped_ranker()):
+                found += collect(self.index(name), asked, models, {"document": documents})[
+                    "answered"
+                ]
+        self.remember()
+        saved.write_bytes(pickle.dumps({"answered": found}))
+        return {"answered": found}
+
+    def _left_out(self, fold):
+        """The ranker fitted on the families of the other folds. Each family weighs the same."""
         families = defaultdict(lambda: defaultdict(list))
         for name in FITTED:
-            for stage, found in self.examples(name).items():
+            for stage, found in self.examples(name).items() if fold_of(name) != fold else ():
                 families[family_of(name)][stage] += found
-        ranker = fit_ranker([examples for other, examples in families.items() if other != family])
-        ranker.save(self.work / f"ranker-without-{family}.json")
+        for name in (name for name in SELF_CONTAINED if fold_of(name) != fold):
+            families[f"few of {name}"] = self.among_few(name)
+        ranker = fit_ranker(list(families.values()))
+        ranker.save(self.work / f"ranker-without-{fold}.json")
         return ranker
 
-    def evidence(self, name):
-        """Sufficient, Answer@1, Sufficient without models, and weak with and without the answer."""
-        index, questions = self.index(name), measured_questions(self.data, self.work, name)
-        full, _, keywords = self.modes(
-            self.left_out(family_of(name) if name in [*FITTED, *LANGUAGES] else None)
-        )
-        with index.read() as view:
-            found = search(view, questions, full)
-            struck = [search(without(view, q.targets), [q], full)[0] for q in questions[:STRUCK]]
-        pairs = list(zip(questions, found, strict=True))
-        self.remember()
-        return {
-            "questions": len(questions),
-            "sufficient": percent(metrics.sufficient(q, hits) for q, hits in pairs),
-            "first": percent(
-                any(metrics.overlaps(r, h) for r in q.targets for h in hits[:1])
-                for q, hits in pairs
-            ),
-            "keyword": percent(sufficient(index, questions, keywords)),
-            "false_weak": percent(not hits or hits[0].weak for hits in found),
-            "weak": percent(not hits or hits[0].weak for hits in struck),
-        }
+    def held_out(self, name):
+        return self.modes(self.left_out(fold_of(name)))
 
-    def recall(self, name, questions, ranker, mode):
-        """Each question's page recall at 10, and whether its first page is in the right file."""
-        index = self.index(name)
-        models = self.modes(ranker)[2 if mode == "keyword" else 1]
+    def asked(self, name, questions, mode=0):
+        """For each question: Sufficient, whether the first hit answers, and whether it is weak."""
+        with self.index(name).read() as view:
+            found = search(view, questions, self.held_out(name)[mode])
+        return [
+            (
+                metrics.sufficient(q, hits),
+                any(metrics.overlaps(r, h) for r in q.targets for h in hits[:1]),
+                not hits or hits[0].weak,
+            )
+            for q, hits in zip(questions, found, strict=True)
+        ]
+
+    def evidence(self, name):
+        """A set's outcomes in each style, without models, and where the answer is not there."""
+        saved = self.work / f"outcomes-{name}.json"
+        if saved.exists():
+            return json.loads(saved.read_text())
+        data, work = self.data, self.work
+        questions = measured_questions(data, work, name)
+        found = {"plain": self.asked(name, questions), "keyword": self.asked(name, questions, 2)}
+        for style in STYLES[1:] if name in ENGLISH else ():
+            styled = styled_questions(data, work, name, style, STYLED)
+            plain = dict(zip((q.id for q in questions), found["plain"], strict=True))
+            found[style] = self.asked(name, styled)
+            found[f"{style}, plain"] = [plain[q.id.removesuffix(f" {style}")] for q in styled]
+        found["unanswerable"] = self.asked(name, unanswerable_questions(data, name, UNANSWERABLE))
+        with self.index(name).read() as view:
+            struck = [
+                search(without(view, q.targets), [q], self.held_out(name)[0])[0]
+                for q in questions_of(data, work, name, STRUCK)
+            ]
+        found["struck"] = [(None, False, not hits or hits[0].weak) for hits in struck]
+        self.remember()
+        saved.write_text(json.dumps(found))
+        return found
+
+    def recall(self, name, questions, mode):
+        """For each question: page recall at 10, and whether the first page is right, and weak."""
+        index, models = self.index(name), self.held_out(name)[2 if mode == "keyword" else 0]
         encoder = None if mode == "keyword" else index.page_encoder
         with index.read() as view:
             texts = [question.text for question in questions]
             found = search_pages(
                 view, texts, k=10, mode=mode, models=models, page_encoder=encoder, warn=print
             )
+        ranked = [[(hit.document, hit.page) for hit in hits] for hits in found]
         return [
             (
-                metrics.recall_at(
-                    dict.fromkeys(q.pages, 1), [(h.document, h.page) for h in hits], 10
-                ),
-                bool(hits) and hits[0].document in q.documents,
+                metrics.recall_at(dict.fromkeys(q.pages, 1), pages, 10),
+                metrics.recall_at(dict.fromkeys(q.pages, 1), pages, 1),
+                not hits or hits[0].weak,
             )
-            for q, hits in zip(questions, found, strict=True)
+            for q, hits, pages in zip(questions, found, ranked, strict=True)
         ]
 
     def pages(self, name):
         questions = [q for q in measured_questions(self.data, self.work, name) if q.pages]
-        ranker = self.left_out(family_of(name))
-        runs = [self.recall(name, questions, ranker, mode) for mode in ("hybrid", "keyword")]
-        return [
-            len(questions),
-            *(percent(r for r, _ in run) for run in runs),
-            percent(f for _, f in runs[0]),
-        ]
+        hybrid, keyword = (rates(self.recall(name, questions, m)) for m in ("hybrid", "keyword"))
+        self.remember()
+        return [len(questions), hybrid[0], keyword[0], hybrid[1], keyword[1], hybrid[2]]
+
+
+def fold_of(name):
+    families = list(dict.fromkeys(map(family_of, FITTED)))
+    return families.index(family_of(name)) % FOLDS if family_of(name) in families else None
 
 
 def search(view, questions, models):
@@ -159,34 +260,42 @@ def search(view, questions, models):
 
 
 def percent(values):
-    return round(100 * fmean(value for value in values if value is not None), 1)
+    known = [value for value in values if value is not None]
+    return round(100 * fmean(known), 1) if known else ""
+
+
+def rates(outcomes):
+    return [percent(outcome[at] for outcome in outcomes) for at in range(3)]
 
 
 def measure(bench):
-    figures = {}
-    for name in [*ORDINARY, *DISTANT, "synthetic", *LANGUAGES]:
-        figures[name] = bench.evidence(name)
-        print(name, figures[name], flush=True)
-    pages = {name: bench.pages(name) for name in PAGED}
-    print(pages, flush=True)
+    found = {}
+    for name in MEASURED:
+        found[name] = bench.evidence(name)
+        print(name, {kind: rates(each) for kind, each in found[name].items()}, flush=True)
     baselines = json.loads((bench.work / "baselines.json").read_text())
-    for name, each in figures.items():
-        each["recipe"] = max(baselines.get(name, {}).values(), default="")
-    mean = {key: round(fmean(figures[n][key] for n in ORDINARY), 1) for key in figures[ORDINARY[0]]}
-    figures = {
-        **{n: figures[n] for n in ORDINARY},
-        "Mean of those eight": mean | {"questions": ""},
-    } | figures
-    limit = questions_of(bench.data, bench.work, "limit-small", 200)
-    with bench.index("limit-small").read() as view:
-        found = search(view, limit, bench.modes(bench.left_out(None))[0])
-    ranked = ([*dict.fromkeys(hit.document for hit in hits)] for hits in found)
-    recall = percent(
-        metrics.recall_at(dict.fromkeys(q.documents, 1), r, 2)
-        for q, r in zip(limit, ranked, strict=True)
-    )
     command = (
         "python evals/baselines.py DATA WORK && python evals/fit_ranker.py DATA WORK --measure"
+    )
+
+    def with_mean(rows):
+        """The rows, with the mean of the ordinary sets after those."""
+        columns = list(zip(*rows[: len(ORDINARY)], strict=True))[1:]
+        means = ["" if "" in column else round(fmean(column), 1) for column in columns]
+        return [
+            *rows[: len(ORDINARY)],
+            ["Mean of those eight", "", *means[1:]],
+            *rows[len(ORDINARY) :],
+        ]
+
+    limit = questions_of(bench.data, bench.work, "limit-small", SAMPLE)
+    with bench.index("limit-small").read() as view:
+        hits = search(view, limit, bench.held_out("limit-small")[0])
+    recall = percent(
+        metrics.recall_at(
+            dict.fromkeys(q.documents, 1), [*dict.fromkeys(h.document for h in each)], 2
+        )
+        for q, each in zip(limit, hits, strict=True)
     )
     save_table(
         "evidence",
@@ -195,34 +304,90 @@ def measure(bench):
         "all within the first 2,000 characters read, and Answer@1 that whose first hit's sentence "
         "is an answer. The chunk recipe is the best of five for each set, on the same parsed text: "
         "LangChain's splitter at 1,000 characters, or at 400 with the title; bm25s alone or fused "
-        "with all-MiniLM-L6-v2; and the top 20 reranked by ms-marco-MiniLM-L6-v2. On 200 questions "
-        f"of LIMIT-small, document recall@2 is {recall}.\n\n{CREDIT}",
+        "with all-MiniLM-L6-v2; and the top 20 reranked by ms-marco-MiniLM-L6-v2. `qed-echoed` "
+        "adds to 250 of QED's documents a reference, legend or title that repeats each question. "
+        f"On {SAMPLE} questions of LIMIT-small, document recall@2 is {recall}.\n\n{CREDIT}",
         command=command,
         columns=["Set", "Questions", "Chunk recipe", "agentkit", "Without models", "Answer@1"],
+        rows=with_mean(
+            [
+                [name, len(f["plain"]), max(baselines.get(name, {}).values(), default=""), *scores]
+                for name, f in found.items()
+                for plain in [rates(f["plain"])]
+                for scores in [(plain[0], rates(f["keyword"])[0], plain[1])]
+            ]
+        ),
+    )
+    save_table(
+        "styles",
+        title="Styles of question",
+        method=f"{STYLED} questions of each of the {len(ENGLISH)} English sets above are rewritten "
+        "by rule in each style: lower case without punctuation; their keywords alone; with a slip "
+        "in two words; and after a story of one to six sentences, which may hold the question's "
+        "subject. The stories are model-written, and the fit used the same ones on other sets.",
+        command=command,
+        columns=[
+            "Style",
+            "Questions",
+            "Sufficient",
+            "As first written",
+            "Weak",
+            "As first written",
+        ],
         rows=[
-            [n, *(f[k] for k in ("questions", "recipe", "sufficient", "keyword", "first"))]
-            for n, f in figures.items()
+            [
+                style,
+                len(styled),
+                rates(styled)[0],
+                rates(plain)[0],
+                rates(styled)[2],
+                rates(plain)[2],
+            ]
+            for style in STYLES[1:]
+            for styled in [[each for name in ENGLISH for each in found[name][style]]]
+            for plain in [[each for name in ENGLISH for each in found[name][f"{style}, plain"]]]
         ],
     )
     save_table(
         "weak",
         title="Weak matches",
-        method="The percentage of questions whose first hit is weak, in the runs above. For the "
-        f"first {STRUCK} questions of each set, the paragraphs with the labelled answer are then "
+        method="The percentage of questions whose first hit is weak, in the runs above. For "
+        f"{STRUCK} questions of each set, the paragraphs with the labelled answer are then "
         "blanked out, with their words and vectors. Where a document says a thing twice, an "
-        "unlabelled answer remains.",
+        f"unlabelled answer remains. Three sets also have questions, of which {UNANSWERABLE} at "
+        "most are asked, to which people found no answer.",
         command=command,
-        columns=["Set", "Weak with the answer there", "Weak with it removed"],
-        rows=[[name, each["false_weak"], each["weak"]] for name, each in figures.items()],
+        columns=[
+            "Set",
+            "Questions",
+            "Weak with the answer there",
+            "Weak with it removed",
+            "Weak where there is none",
+        ],
+        rows=with_mean(
+            [
+                [
+                    name,
+                    len(f["plain"]),
+                    *(rates(f[k])[2] for k in ("plain", "struck", "unanswerable")),
+                ]
+                for name, f in found.items()
+            ]
+        ),
     )
+    pages = {name: bench.pages(name) for name in PAGED}
+    print(pages, flush=True)
     save_table(
         "pages",
         title="Page search",
-        method="Page recall at k=10 in percent, on answerable questions, with weights fitted with "
-        "that whole set left out. The features were chosen with both sets in view. The baseline is "
+        method="Page recall in percent, at k=10 unless it says @1, on answerable questions, "
+        "with weights "
+        "fitted with that whole set left out, and so all of its companies. The features were "
+        "chosen with these sets in view. The baseline is "
         "the better of bm25s over pages and over titled chunks, on the same parsed text, OCR "
         'included. The untitled set lacks the `In "<title>": ` that opens each question. The sets '
-        "are samples of FinanceBench (Islam et al., 2023) and MMLongBench-Doc (Ma et al., 2024).",
+        "are samples of FinanceBench (Islam et al., 2023), MMLongBench-Doc (Ma et al., 2024) and "
+        "SROIE (Huang et al., 2019), whose questions are made by rule.",
         command=command,
         columns=[
             "Set",
@@ -230,7 +395,9 @@ def measure(bench):
             "Questions",
             "hybrid",
             "keyword",
-            "First page in the right file",
+            "hybrid @1",
+            "keyword @1",
+            "Weak",
         ],
         rows=[[name, max(baselines[name].values()), *pages[name]] for name in PAGED],
     )
@@ -244,7 +411,7 @@ def tune(bench):
         )
         if len(questions) <= TUNING:
             continue
-        index, models = bench.index(name), bench.modes(bench.left_out(family_of(name)))[0]
+        index, models = bench.index(name), bench.held_out(name)[0]
         examples = collect(index, questions, models)
         before, after = [], []
         for third in range(3):

@@ -15,8 +15,8 @@ from agentkit.errors import ModelError
 if TYPE_CHECKING:
     from tokenizers import Encoding
 
-# A longer query keeps its end, where a question usually stands, and a longer passage its start.
-QUERY_TOKENS, PASSAGE_TOKENS = 64, 192
+# Longer texts keep their start. Search has already chosen what to read of a long question.
+QUERY_TOKENS, PASSAGE_TOKENS = 80, 192
 # English vocabularies have 30,000 to 50,000 entries, and multilingual ones over 100,000.
 _MULTILINGUAL_VOCABULARY = 100_000
 _RELEVANT_LABELS = {"relevant", "positive", "yes", "true", "entailment"}
@@ -55,15 +55,17 @@ class Reranker:
         size = read_settings(self.name, locate(self.name)[0], "config.json").get("vocab_size", 0)
         return bool(size > _MULTILINGUAL_VOCABULARY)
 
+    def knows(self, word: str) -> bool:
+        """Whether the word is one token, and so a common word that is spelt rightly."""
+        with self._loading:
+            return len(self._forward.tokenizer.encode(word, add_special_tokens=False)) == 1
+
     def score(self, query: str, passages: Sequence[str], budget: int) -> NDArray[np.float32]:
         """Logits for as many passages as fit in `budget` tokens, each with the query."""
         with self._loading:
             tokenizer = self._forward.tokenizer
         asked = tokenizer.encode(query, add_special_tokens=False)
-        if len(asked) > QUERY_TOKENS:
-            asked = tokenizer.encode(
-                query[asked.offsets[-QUERY_TOKENS][0] :], add_special_tokens=False
-            )
+        asked.truncate(QUERY_TOKENS)
         pairs: list[Encoding] = []
         for passage in passages:
             tokens = tokenizer.encode(passage, add_special_tokens=False)

@@ -1,18 +1,20 @@
 """The keyword terms of queries and documents."""
 
+from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import lru_cache
 from itertools import pairwise
 from posixpath import splitext
 
 import numpy as np
+import regex
 from numpy.typing import ArrayLike, NDArray
 
 from agentkit.scoring.words import FAMILY_MASK, is_unspaced, pair_id, split_words, word_id
 from agentkit.sources.common.parsed import Parsed
 
 # Raise it when the same text would get other terms.
-VERSION = "2"
+VERSION = "3"
 
 _STOP_WORDS = """
 a about am an and any are as at be been being by can could did do does for from had has have he her
@@ -21,6 +23,8 @@ their them there these they this those to was we were what when where which who 
 with would you your
 """
 STOP_WORDS = frozenset(_STOP_WORDS.split())
+_CAPITALISED = r"\p{Lu}\p{Ll}+"
+_LONG_NAME = regex.compile(rf"\b{_CAPITALISED}(?:[ -](?:(?:of|and|for|&) )?{_CAPITALISED}){{2,7}}")
 
 
 def is_stop_word(word: str) -> bool:
@@ -41,6 +45,21 @@ def terms(text: str) -> list[int]:
     return list(dict.fromkeys([*content, *(term | FAMILY_MASK for term in content), *pairs]))
 
 
+def long_names(text: str) -> Iterator[tuple[str, str]]:
+    """The initials of each name of three words or more, with the name."""
+    for name in _LONG_NAME.findall(text):
+        # Its first word may only open the sentence.
+        for words in (name.replace("-", " ").split()[skip:] for skip in (0, 1)):
+            if words[0].istitle() and not is_stop_word(words[0]):
+                yield "".join(word[0] for word in words if word.istitle()), " ".join(words)
+                yield "".join(word[0] for word in words).upper(), " ".join(words)
+
+
+def initials_id(acronym: str) -> int:
+    """The term of a document that has a name with these initials."""
+    return pair_id(word_id(acronym), 0)
+
+
 def idf(frequencies: ArrayLike, total: ArrayLike) -> NDArray[np.float64]:
     """BM25's weight for terms found in `frequencies` of `total` texts."""
     found = np.asarray(frequencies, dtype=np.float64)
@@ -55,13 +74,15 @@ class TermTable:
     words: NDArray[np.uint32]
     offsets: NDArray[np.uint32]
     title: NDArray[np.uint32]
-    # Pairs that look like part of a name ("Park Avenue", "revision B"), or of an unspaced word.
+    # Pairs that look like part of a name ("Park Avenue", "revision B"), or of an unspaced word,
+    # and the initials of long names.
     pairs: NDArray[np.uint32]
 
     @classmethod
     def build(cls, parsed: Parsed, name: str = "") -> "TermTable":
         """Tokenise a document. Its file's name, such as "Acme_2023.pdf", counts as title."""
-        pairs: list[int] = []
+        names = dict(long_names(f"{parsed.title}\n{parsed.text}"))
+        pairs = [initials_id(initials) for initials in names if len(initials) > 2]
         title = _ids(parsed.title, pairs) + _ids(splitext(name)[0], pairs)
         words: list[int] = []
         offsets = [0]

@@ -20,9 +20,10 @@ _WORD = regex.compile(
     rf"(?V1)[{_UNSPACED}]"
     r"|\d+(?:[.,]\d+)+"
     r"|(?:19|20)\d\d(?=\p{Lu})"  # as in 2023Q2
-    r"|[A-Za-z]{1,3}(?:\+\+|#)(?![A-Za-z#+])"  # C++ and C# are not C
+    r"|[A-Za-z]{1,3}(?:\+\+|#)(?![A-Za-z#+])"  # C++17 is C++ and 17
+    r"|\p{Lu}{1,3}\d?[-−](?![\w-])|\p{Lu}\*(?![\w*])"  # AA- and A*
     rf"|{_LETTER}{{2,}}+(?=\d\d)"  # FY2018 is two words, but M42 and H1N1 are one
-    rf"|[{_LETTER}\d]+"
+    rf"|[{_LETTER}\d]+(?:[+#]{{1,3}}(?![\w#+]))?"  # Disney+ and CD4+, but not a+b
 )
 _IS_UNSPACED = regex.compile(f"[{_UNSPACED}]").match
 _LINE_END_HYPHEN = regex.compile(r"(?<=\p{Ll})[-\u00ad]\r?\n[ \t]*(?=\p{Ll})")
@@ -34,6 +35,8 @@ _STEMMER_BY_SCRIPT = {"CYRILLIC": "russian", "GREEK": "greek", "ARABIC": "arabic
 _stemmer = lru_cache(Stemmer.Stemmer)
 _stemming = threading.Lock()  # a stemmer has state
 
+SIGNS = "+#*-−"
+_OWN_NAME = regex.compile(r"[A-Za-z]{1,3}(?:\+\+|#)").fullmatch
 FAMILY_LETTERS = 5
 # An id's low byte tells apart the stems of one family, so a family is a range of ids.
 FAMILY_MASK = 0xFF
@@ -64,7 +67,11 @@ def word_id(word: str) -> int:
     """A 32-bit id shared by a word's forms.
 
     Stems with the same first letters form a family, which covers languages that have no stemmer.
+    A name with trailing signs is of the bare name's family, but C++ and C# are not of C's.
     """
+    if (bare := word.rstrip(SIGNS)) and bare != word and not _OWN_NAME(word):
+        signed = word.casefold().replace("−", "-")
+        return (word_id(bare) & ~FAMILY_MASK) | (crc32(signed.encode()) % FAMILY_MASK)
     stem = _stem(word)
     if len(stem) < FAMILY_LETTERS or not stem.isalpha():
         return crc32(stem.encode()) | FAMILY_MASK

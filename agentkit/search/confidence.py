@@ -3,11 +3,15 @@
 import numpy as np
 
 from agentkit.search.dates import find_dates
+from agentkit.search.features import lengthiness
 from agentkit.search.mentions import share
 from agentkit.search.question import Flags, Rows
 from agentkit.search.ranker import Features
 from agentkit.search.sentences import Sentences
 from agentkit.search.structure import LINKS
+
+# Fewer sentences than this do not show what cosine an unrelated one gets.
+_LEAST_SENTENCES = 12
 
 
 def confidence_features(table: Sentences, rows: Rows) -> Features:
@@ -15,28 +19,33 @@ def confidence_features(table: Sentences, rows: Rows) -> Features:
     question, owner, chunks = table.question, table.owner[rows], table.chunk[rows]
     words = table.focus.asking & ~question.is_pair
     # Ranking forgives a word that the documents lack. Here it counts against the match.
-    weights = (
-        np.where(table.chunk_counts.any(axis=0), table.rarity, table.rarity.max(initial=0)) * words
-    )
+    rarity = table.rarity / question.emphasis
+    weights = np.where(table.chunk_counts.any(axis=0), rarity, rarity.max(initial=0))
+    weights *= question.emphasis * words
+    bm25 = table.chunk_scores(slice(None), words)
     own = table.held(rows)
     governors = [table.held(table.columns[link][rows]) for link in LINKS]
-    governed = np.max([own, table.read.in_name[owner], *governors], axis=0)
-    around = np.maximum(governed, table.chunk_counts[chunks].clip(max=1))
+    in_chunk = table.chunk_counts[chunks].clip(max=1)
+    around = np.max([in_chunk, table.read.in_name[owner], *governors], axis=0)
     features: Features = {
         "cover": share(own, weights),
-        "cover_governed": share(governed, weights),
         "cover_around": share(around, weights),
-        "cover_plain": share(around, weights * ~question.is_name),
+        "keywords_lead": bm25[chunks] - np.sort(bm25)[-8:].mean(),
         "cover_document": share(table.read.held[owner], weights),
         "names_lacking": share(1 - around, weights * question.is_name),
-        "pairs": table.chunk_scores(chunks, table.focus.asking & question.is_pair),
-        "asked_words": np.log(max(words.sum(), 1)),
+        "asked_words": np.log(max(weights.sum() ** 2 / max(weights @ weights, 1e-9), 1)),
+        "long_question": lengthiness(table),
+        "misnamed": misnamed(table)[owner],
         "named": table.focus.naming.any(),
         "has_vectors": table.cosines is not None,
         "has_reranker": 0,
     }
-    if table.cosines is not None:
-        features |= {"cosine": table.cosines[rows], "meaning": table.lift[rows]}
+    if table.cosines is not None and table.size >= _LEAST_SENTENCES:
+        best = np.maximum.reduceat(table.cosines[:-1], table.chunk_firsts[:-1])
+        features |= {
+            "nearness": table.cosines[rows],
+            "nearness_lead": best[chunks] - np.sort(best)[-8:].mean(),
+        }
     return features
 
 
@@ -45,11 +54,14 @@ def misnamed(table: Sentences) -> Flags:
     question, held = table.question, table.read.held
     if question.is_caseless and not table.focus.naming.any():
         return np.zeros(len(held), bool)  # Its names are only guesses.
-    names = question.is_name & ~question.is_pair
-    wrong = share(held == 0, question.weights * names * ~question.is_date) > 0.6
+    # A story or a log has many names that the answer need not.
+    asked = table.focus.naming | ((question.emphasis > 0.6) & (lengthiness(table) < 0.5))
+    names = question.is_name & ~question.is_pair & ~question.is_date
+    wrong = share(held == 0, question.weights * question.emphasis * names) > 0.6
+    wrong &= ((held == 0) & names & asked).any(axis=1)
     # It is named for a year, and does not so much as mention the one that is asked for.
     in_fuller_date = question.terms_within(question.words_of(question.is_date & question.is_pair))
-    if (years := question.is_last_year & ~in_fuller_date).any():
+    if (years := question.is_last_year & asked & ~in_fuller_date).any():
         dated = [any(find_dates(f"{d.info.id} {d.info.title}")) for d in table.read.documents]
         wrong |= ~held[:, years].any(axis=1) & np.array(dated)
     # "9 Park Avenue" is not "5 Park Avenue", though the document may hold a 9 somewhere.
@@ -57,6 +69,13 @@ def misnamed(table: Sentences) -> Flags:
     numbers = np.array([any(map(str.isdigit, word)) for word in question.words], bool)
     numbers &= ~question.words_of(question.is_date)
     paired = (held[:, pairs] == 1) @ question.made_of[pairs]
-    loose = numbers & ~paired & (paired @ (question.made_of[pairs].T @ question.made_of[pairs]))
+    loose = (
+        numbers
+        & ~paired
+        & (
+            (paired & question.words_of(asked))
+            @ (question.made_of[pairs].T @ question.made_of[pairs])
+        )
+    )
     result: Flags = wrong | loose.any(axis=1)
     return result

@@ -27,7 +27,7 @@ OPENING_SENTENCES = 5
 # In a shorter document, a name is what is asked about. In one of this many sentences or pages, its
 # title says nothing of where to look.
 SHORT_DOCUMENT, _BOOK_SENTENCES, _BOOK_PAGES = 15, 1000, 3
-_NAMED, _NAMED_YEAR = 5.0, 9.0
+_NAMED, _NAMED_YEAR, _EXACT = 5.0, 9.0, 8.0
 # What a name says for a document from a sentence that denies or contrasts, and from any other.
 _CONTRASTED, _MENTIONED = 0.3, 0.8
 _BRIDGE_SOURCES, _BRIDGE_TARGETS, _NAMESAKES = 4, 8, 3
@@ -66,6 +66,7 @@ class Candidates:
             np.concatenate([table.words for table in tables]),
             np.append(0, lengths.cumsum(dtype=np.intp)),
             [*question.spellings, *(Spelling((id_,), size) for id_ in english.CONTRAST)],
+            lambda at: Structure.of(documents[firsts.searchsorted(at, "right") - 1]).month_first,
         )
         asked = found.terms < size
         contrasts = np.zeros(firsts[-1], bool)
@@ -210,6 +211,8 @@ def document_features(
     weights = question.weights + among * question.is_pair / 2
     # Words that no document holds still count, so that one stray match is no strong lead.
     weights *= held.any(axis=0) | ~(question.is_pair | question.is_name)
+    whole = weights * ~question.is_pair
+    weights *= question.emphasis
     words, pairs = weights * ~question.is_pair, weights * question.is_pair
     names, own = weights * question.is_name, candidates.own
     saturated = bm25_weights(candidates.counts, lengths[:, None], float(lengths.mean()))
@@ -222,6 +225,7 @@ def document_features(
     titled = _titled(question, documents)
     shares = {
         "bm25": share(saturated, words) / 2,
+        "bm25_whole": share(saturated, whole) / 2,
         "bm25_names": share(saturated, names) / 2,
         "words": share(held, words),
         "pairs": share(held, pairs),
@@ -246,10 +250,11 @@ def document_features(
         "length": np.log(lengths / lengths.mean()),
     }
     if nearest:
-        # On the scale of the scores themselves, so that any model's will do.
         best = {match.document: match.score for match in reversed(nearest)}
         scores = np.array([best.get(d.info.id, nearest[-1].score) for d in documents])
-        features["meaning"] = (scores - nearest[0].score) / max(abs(nearest[0].score), 1e-6)
+        # In the range of the scores themselves, so that any model's will do.
+        spread = max(nearest[0].score - nearest[-1].score, 1e-6)
+        features["meaning"] = 0.4 * (scores - nearest[0].score) / spread
         features["nearest"] = np.log1p(
             [sum(match.document == d.info.id for match in nearest[:20]) for d in documents]
         )
@@ -257,7 +262,7 @@ def document_features(
 
 
 def naming_prior(question: Question, candidates: Candidates, total: int) -> Scores:
-    """What it adds to a document's score that the question gives its name, and then its year.
+    """What it adds to a document's score that the question gives its name, year, date or code.
 
     Set, not fitted: few labelled sets have a series of reports that only their names tell apart.
     """
@@ -272,7 +277,14 @@ def naming_prior(question: Question, candidates: Candidates, total: int) -> Scor
     dated = year.clip(max=1) * (given >= 0.8 * (given * fullness).max())
     # The pages of a manual have names in their titles too, and are not asked for by them.
     books = np.array([is_book(document) for document in documents])
+    # Of the documents that have the names, the one with the very date or code is meant.
+    exact = (candidates.held == 1) * question.is_exact * question.emphasis.clip(max=1)
+    exact = exact @ (1 / np.sqrt(np.count_nonzero(exact, axis=0).clip(min=1)))
+    others = ~question.made_of[:, question.words_of(question.is_exact)].any(axis=1)
+    others &= question.is_name | question.is_caseless
+    fit = share(candidates.held, question.weights * question.emphasis * others) + 0.01
     prior: Scores = fullness * (_NAMED * given * books + _NAMED_YEAR * dated)
+    prior += _EXACT * exact.clip(max=1) * (fit / fit.max()) ** 2
     return prior
 
 

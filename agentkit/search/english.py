@@ -20,6 +20,16 @@ REFERS_BACK = _pattern(
 CONDITION = _pattern(r"\b(?:if|unless|only|where|when|except\w*|provided)\b")
 DEFINES = _pattern(r"\b(?:means?|refers?|denotes?|defined|called|known as|named|stands? for)\b")
 
+ASKS = _pattern(r"[?？]|^\W*(?:who|what|when|where|which|why|how|tell|explain|list|describe)\b")
+POINTS = _pattern(r"\b(?:this|that|these|it|so)\b(?: \w+)?\W*\Z")
+PERSONAL = _pattern(r"\b(?:I|me|my|we|our|hi|hello|thanks?|please)\b")
+# A legend, or an entry in a list of references.
+LEGEND = _pattern(r"\W*(?:fig(?:ure)?|table|chart|exhibit)\.? ?\d+(?:\.\d+)*(?:[.:]| [-–—]|$)")
+REFERENCES = _pattern(r"\b(?:references|bibliography|works cited|see also|contents|reading)\W*\Z")
+CITES = re.compile(
+    r"\W*\[\d+\]|[\W\d]*(?:[A-Z][\w'-]+,? [A-Z]{1,2}[.,]|[A-Z]\. ?[A-Z]\w+[.,])|.*\bdoi:|.*\.{5}"
+)
+
 SCOPE_OPENING = _pattern(r"\s*(?:in|according to|under|per|from|for|within|based on|regarding)\b")
 DANGLING = _pattern(r"\b(?:of|at|in|for|on|by|from|during|under)\s+(?:(?:the|an?)\s+)?\Z")
 ARTICLE = _pattern(r"\b(?:the|an?)\s+\Z")

@@ -4,8 +4,10 @@ import re
 
 import numpy as np
 
+from agentkit.scoring.keywords import is_stop_word
 from agentkit.scoring.maxsim import top
 from agentkit.scoring.quantization import unit
+from agentkit.scoring.words import split_words, word_id
 from agentkit.search import english
 from agentkit.search.mentions import share
 from agentkit.search.question import Rows, Scores
@@ -16,7 +18,7 @@ from agentkit.search.structure import LINKS
 from agentkit.sources.common.parsed import NONE, Kind
 
 _DIGIT = re.compile(r"\d")
-_LIKELY, _NEAR = 32, 500
+_LIKELY, _NEAR, _ECHOES = 32, 500, 20
 _GOVERNORS = (*LINKS, "source")
 
 
@@ -29,8 +31,15 @@ def sentence_features(table: Sentences, shortlist: Shortlist) -> Features:
     links["next"] = np.where(table.columns["opens_section"][rows + 1], NONE, rows + 1)
     odds = table.odds[table.owner[rows]]
     features = _keywords(table, rows, links) | _meaning(table, rows, links)
-    features |= _form(table, shortlist, links)
+    features |= _form(table, shortlist, links) | _echoes(table, shortlist)
     return features | {"document_odds": odds.clip(min=LEAST_ODDS), "document_chance": np.exp(odds)}
+
+
+def lengthiness(table: Sentences) -> float:
+    """0 for a question of a few words, and 1 for one of a paragraph."""
+    return float(
+        np.clip(np.log((table.focus.asking & ~table.question.is_pair).sum() / 6 + 1e-9) / 2, 0, 1)
+    )
 
 
 def context_features(table: Sentences, rows: Rows, scores: Scores) -> Features:
@@ -93,6 +102,7 @@ def _keywords(table: Sentences, rows: Rows, links: dict[str, Rows]) -> Features:
         "names_governed": share(governed, table.rarity * names),
         "naming": share(own * ~focus.asking, table.rarity * focus.naming),
         "only_asked": (own @ words / (length + 1)).clip(max=1),
+        "long_question": lengthiness(table),
     }
     for name, value in compared.items():
         # Partly against the best, but a poor best is not made good.
@@ -117,7 +127,7 @@ def _meaning(table: Sentences, rows: Rows, links: dict[str, Rows]) -> Features:
         "meaning": table.lift[rows],
         "meaning_gap": (table.cosines[rows] - table.cosines[rows].max()) / spread,
         "meaning_in_document": table.lift[rows] - best[table.owner[rows]],
-        "meaning_of_chunk": (chunks - chunks.max()) / spread,
+        "meaning_of_chunk": (chunks - chunks.max()) / (5 * max(float(chunks.std()), 1e-4)),
     } | {
         f"meaning_of_{name}": table.lift[others]
         for name, others in links.items()
@@ -147,6 +157,34 @@ def _form(table: Sentences, shortlist: Shortlist, links: dict[str, Rows]) -> Fea
     for kind in (Kind.HEADING, Kind.TABLE_HEADER, Kind.TABLE_ROW, Kind.LIST_ITEM):
         features[kind.name.lower()] = columns["kind"][rows] == kind
     return features
+
+
+def _echoes(table: Sentences, shortlist: Shortlist) -> Features:
+    """Titles, legends and references may repeat a question, and state nothing."""
+    rows, columns = shortlist.rows, table.columns
+    asked = {word_id(word) for word in table.question.words}
+    covered = table.cover[rows] / max(table.cover[rows].max(), 1e-9)
+    forms = np.zeros((len(rows), 5))
+    for at in top(covered, _ECHOES).tolist():
+        row = int(rows[at])
+        text, heading, opener = (
+            shortlist.texts[row],
+            columns["heading"][row],
+            columns["opener"][row],
+        )
+        opening = text if opener == NONE else f"{table.text(opener)[:80]} {text}"
+        ids = {word_id(word) for word in split_words(text) if not is_stop_word(word)}
+        prose = columns["kind"][row] in (Kind.PROSE, Kind.LIST_ITEM)
+        forms[at] = (
+            bool(english.CITES.match(opening))
+            or (heading != NONE and bool(english.REFERENCES.search(table.text(heading)))),
+            bool(english.LEGEND.match(opening)),
+            prose and text.rstrip('"”’)*_')[-1:].isalnum(),
+            text.endswith("?"),
+            prose * (len(ids & asked) / max(len(ids), 1)) ** 3,
+        )
+    names = "reference", "legend", "unfinished", "question", "echo"
+    return dict(zip(names, forms.T * covered, strict=True))
 
 
 def _standard(values: Scores) -> Scores:

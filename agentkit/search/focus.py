@@ -8,14 +8,17 @@ import numpy as np
 from agentkit.scoring.keywords import is_stop_word
 from agentkit.search import english
 from agentkit.search.documents import SHORT_DOCUMENT, Candidates, is_book
+from agentkit.search.emphasis import brief
 from agentkit.search.question import QUOTED, Flags, Question, Rows
 from agentkit.search.structure import Structure
 from agentkit.sources.common.parsed import Kind
 
 PASSING_MENTIONS = 3
 _RIVALS = 10
-_CLAUSE_END = re.compile(r"[,:;]\s")
-_EMPTY_MARKS = re.compile(r"""["“(]\W*["”)]|(?<=\s)[,;)](?=\W)|\s+(?=[,;?.])""")
+_OPENING_CLAUSE = re.compile(rf"(?:{QUOTED.pattern}|, (?=[A-Z\d])|[^,:;?]|\S(?=\S))++[,:;]")
+_EMPTY_MARKS = re.compile(
+    r"""["“«(]\W*["”»)]|(?<=\s)\)|,\s*(?=[,;?])|(?<=\w{4}[.?!]),|\s+(?=[,;?.])"""
+)
 
 
 @dataclass(frozen=True, slots=True, eq=False)
@@ -25,47 +28,51 @@ class Focus:
     text: str
     naming: Flags
     asking: Flags
+    # What small models read: of a long text, only its weightiest sentences.
+    brief: str = ""
 
 
 def find_focus(question: Question, candidates: Candidates, order: Rows) -> Focus:
-    """Set words aside only where they tell the first of the ordered documents from others."""
+    """Set names aside only where they tell the first of the ordered documents from others."""
     leader = int(order[0])
     names = candidates.names(question)[leader]
-    naming, aside = np.zeros_like(names), np.zeros(len(question.words), bool)
-    document = candidates.documents[leader]
-    if document.info.sentences >= SHORT_DOCUMENT or is_book(document):
-        if (aside := _opening_clause(question, candidates, leader)).any():
-            names &= question.terms_within(aside)
-            naming = names
-        else:
-            naming = names & _identifying(question, candidates, order)
-            aside = _whole_names(question, names, naming)
+    naming, document = np.zeros_like(names), candidates.documents[leader]
+    is_long = document.info.sentences >= SHORT_DOCUMENT or is_book(document)
+    identifying = names & _identifying(question, candidates, order) if is_long else naming
+    if (aside := _scope(question, candidates, leader, identifying, is_long=is_long)).any():
+        naming = names & question.terms_within(aside)
+    else:
+        naming, aside = identifying, _whole_names(question, names, identifying)
     asking = question.terms_within(~aside)
     if not (asking & ~question.is_pair).any():
-        return Focus(question.text, naming & False, asking | True)
-    return Focus(_cut(question, aside), naming, asking)
+        naming, asking, aside = naming & False, asking | True, aside & False
+    text = _cut(question, aside)
+    read = brief(question, text, asking)
+    for written, meant in question.rewrites.items():
+        read = re.sub(rf"\b{re.escape(written)}\b", meant.replace("\\", ""), read, count=1)
+    return Focus(text, naming, asking, read)
 
 
-def _opening_clause(question: Question, candidates: Candidates, leader: int) -> Flags:
-    """The words of a clause such as "In the lease of X,", if it describes the document."""
-    text, held = question.text, candidates.held[leader] == 1
-    names = question.words_of(question.is_name & held & ~question.is_date)
-    opening = np.maximum(candidates.in_opening, candidates.in_name)[leader] == 1
-    starts = np.array([start for start, _ in question.spans])
-    quotes = [match.span() for match in QUOTED.finditer(text)]
-    for end in _CLAUSE_END.finditer(text):
-        inside = starts < end.start()
-        goes_on = text[end.start()] == "," and names[~inside][:1].any()
-        if goes_on or any(left < end.start() < right - 2 for left, right in quotes):
-            continue
-        content = inside & question.words_of(~question.is_pair)
-        described = question.words_of(opening)[content].sum()
-        if english.SCOPE_OPENING.match(text) or text[end.start()] != ",":
-            enough = 1 if english.SCOPE_OPENING.match(text) else content.sum() / 3
-            clause: Flags = inside & bool(names[inside].any() and described >= enough)
-            return clause
-        break
-    return np.zeros(len(starts), bool)
+def _scope(
+    question: Question, candidates: Candidates, leader: int, identifying: Flags, *, is_long: bool
+) -> Flags:
+    """The words of the leader's title in quotes, or of its names in a clause such as "For X,"."""
+    text, starts = question.text, np.array([start for start, _ in question.spans], np.intp)
+    content, titled = question.words_of(~question.is_pair), candidates.in_name[leader] > 0
+    clause = _OPENING_CLAUSE.match(text)
+    scopes = clause and (english.SCOPE_OPENING.match(text) or clause[0].endswith(":"))
+    inside = starts < (clause.end() if clause and scopes else 0)
+    described = identifying | titled | ((candidates.in_opening[leader] == 1) & ~question.is_date)
+    names = candidates.names(question)[leader]
+    words = _whole_names(question, names, names & described) & inside & is_long
+    words &= question.named | ~content | question.is_caseless
+    for match in QUOTED.finditer(text):
+        quoted = (match.start() < starts) & (starts < match.end())
+        if 2 * question.words_of(titled & ~question.is_pair)[quoted].sum() > content[quoted].sum():
+            words |= quoted & (inside | is_long)
+    # Its other words stay, as "late rent" does of "For late rent at 5 Park Avenue,".
+    scope: Flags = words | (inside & words[inside].any() & ~(content & ~words)[inside][1:].any())
+    return scope
 
 
 def _identifying(question: Question, candidates: Candidates, order: Rows) -> Flags:
@@ -134,8 +141,15 @@ def _cut(question: Question, aside: Flags) -> str:
         if possessive := english.POSSESSIVE.match(text, reached):
             reached = possessive.end()
         kept = english.DANGLING.sub("", before)
-        if is_sentence and kept == before and before[-2:-1].isalpha() and before.endswith(" "):
+        whole = not is_stop_word(question.words[first])
+        if (
+            is_sentence
+            and whole
+            and kept == before
+            and before[-2:-1].isalpha()
+            and before.endswith(" ")
+        ):
             kept = english.ARTICLE.sub("", before) + ("its" if possessive else "it")
         pieces.append(kept)
     rest = _EMPTY_MARKS.sub("", "".join([*pieces, text[reached:]]))
-    return " ".join(rest.split()).lstrip('"”’),:;. ')
+    return " ".join(rest.split()).lstrip('"”»’),:;. ')

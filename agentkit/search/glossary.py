@@ -30,6 +30,7 @@ _SENTENCES = {
         for name, meaning in {
             "read": "the reranker read {}",
             "gap": "the reranker's score for {}, against the best",
+            "gap_if_long": "the reranker's score for {}, where the question is long",
             "share": "how near to the best the reranker puts {}",
         }.items()
     },
@@ -38,6 +39,12 @@ _SENTENCES = {
     "names": "asked names that it holds",
     "names_governed": "asked names in it and what stands over it",
     "naming": "words in it that only name the document",
+    "long_question": "the question is long",
+    "echo": "it says little but the question's own words",
+    "reference": "it is an entry in a list of references or contents",
+    "legend": "it is the legend of a figure or table",
+    "unfinished": "it has no full stop, as a title has none",
+    "question": "it is itself a question",
     "only_asked": "how much of it is asked words",
     "meaning": "nearness in meaning",
     "meaning_gap": "nearness in meaning, against the best",
@@ -69,6 +76,7 @@ _SENTENCES = {
 }
 _DOCUMENTS = {
     "bm25": "BM25",
+    "bm25_whole": "BM25, with a story's words weighed in full",
     "bm25_names": "BM25 of the names",
     "words": "question words that it holds",
     "rare_words": "rare question words that it holds",
@@ -83,7 +91,7 @@ _DOCUMENTS = {
     "title_dates": "asked dates in its title or file name",
     "titled": "how much of its title the question holds",
     "whole_title": "the question holds its whole title",
-    "rule": "the question gives its name, or its name and year",
+    "rule": "the question gives its name, its year, or a date or code of it",
     "best_sentence": "question words in its best sentence",
     "best_stretch": "question words in its best three sentences",
     "completes": "question words that it holds and the leader lacks",

@@ -31,8 +31,8 @@ from agentkit.search.subjects import interleave, split_subjects
 from agentkit.sources.common.marks import originals
 from agentkit.store.protocol import Match, StoredDocument, View
 
-# After its second hit, each one halves a document's chances, down to an eighth.
-_FREE_HITS, _REPEAT_PENALTY, _MOST_PENALTIES = 2, np.log(2), 3
+# After its third hit, each one halves a document's chances, down to an eighth.
+_FREE_HITS, _REPEAT_PENALTY, _MOST_PENALTIES = 3, np.log(2), 3
 
 
 def search_evidence(
@@ -62,7 +62,7 @@ def search_evidence(
 
     def for_each_subject(first: RankedSentences | None) -> Iterator[Hit]:
         parts = rank_questions(view, split_subjects(first.documents) if first else [], models)
-        return interleave([*map(hits, parts), hits(first)])
+        return interleave([hits(first), *map(hits, parts)])
 
     rankings = rank_questions(view, queries, models)
     return [list(islice(descending(for_each_subject(first)), k)) for first in rankings]
@@ -84,7 +84,7 @@ def rank_sentences(
         return dense_hits(view, query, vector, matches, models.ranker)
     documents = rank_documents(view, query, [Match(name, 0, 1.0)], models)
     assert documents is not None
-    vector = encode(models, [documents.focus.text]).get(documents.focus.text)
+    vector = encode(models, [documents.focus.brief]).get(documents.focus.brief)
     ranked = rank_shortlist(documents, Leading([document], np.zeros(1), [()]), vector, models)
     starts = document.parsed.sentences["start"]
     hits = dict(hits_of(ranked, models.ranker, merge=False))
@@ -103,9 +103,7 @@ def hits_of(
     """The rows with their hits, best first. With `merge`, none that an earlier passage holds."""
     table, rows, bridges = ranked.table, ranked.shortlist.rows, ranked.documents.bridges
     worth, documents = Worth.of(table, rows, ranked.scores), table.read.documents
-    weak, taken = np.ones(table.size, bool), np.zeros(table.size, bool)
-    weak[rows] = ranker["answered"](ranked.confidence) < 0
-    weak |= (misnamed(table) & [d.info.id not in bridges for d in documents])[table.owner[:-1]]
+    weak, taken = ranked.weak(ranker), np.zeros(table.size, bool)
     repeated = originals([document.parsed for document in documents]) if merge else {}
     shown = np.zeros(len(documents), np.intp)
     for found in _best_first(ranked, shown, all_rows=not merge):

@@ -1,6 +1,6 @@
 """Where a question's terms stand in a run of sentences."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from typing import Any
 
@@ -37,8 +37,16 @@ class Mentions:
         return table.reshape(shape)
 
 
-def scan(words: Words, offsets: Rows, spellings: Sequence[Spelling]) -> Mentions:
-    """Find the spellings, where sentence `i` has `words[offsets[i]:offsets[i + 1]]`."""
+def scan(
+    words: Words,
+    offsets: Rows,
+    spellings: Sequence[Spelling],
+    month_first: Callable[[int], bool | None] = lambda _: None,
+) -> Mentions:
+    """Find the spellings, where sentence `i` has `words[offsets[i]:offsets[i + 1]]`.
+
+    `month_first` gives the order of a sentence's dates in figures, where its document shows it.
+    """
     ordered = sorted(spellings, key=lambda spelling: spelling.ids[0])
     lengths = np.array([len(spelling.ids) for spelling in ordered], np.intp)
     ids = np.zeros((len(ordered), lengths.max(initial=1)), np.uint32)
@@ -58,6 +66,10 @@ def scan(words: Words, offsets: Rows, spellings: Sequence[Spelling]) -> Mentions
     for step in range(1, ids.shape[1]):
         longer = np.flatnonzero(found & (lengths[spelt] > step))
         found[longer] = words[places[longer] + step] == ids[spelt[longer], step]
+
+    dates = np.array([spelling.month_first is not None for spelling in ordered], bool)
+    for at in np.flatnonzero(found & dates[spelt]).tolist():
+        found[at] = month_first(int(sentences[at])) in (None, ordered[spelt[at]].month_first)
 
     spelt, exact = spelt[found], exact[found]
     terms = np.array([spelling.term for spelling in ordered], np.intp)[spelt]

@@ -16,6 +16,7 @@ from agentkit.search.hits import descending, diversified
 from agentkit.search.page_ranking import RankedPages, rank_pages
 from agentkit.search.passages import Worth, passage_rows, span_of
 from agentkit.search.pictures import PictureParts, page_hit, with_pictures
+from agentkit.search.question import Flags
 from agentkit.search.stages import RankedSentences, SearchModels, rank_questions, rounds
 from agentkit.search.subjects import interleave, split_subjects
 from agentkit.store.protocol import PAGES, Match, StoredDocument, View
@@ -84,7 +85,7 @@ def pages_of(
     seen: Sequence[Match] = (),
 ) -> RankedPages:
     """The pages of the documents that a ranking read."""
-    tokens = encoder.encode_queries([ranked.table.focus.text])[0] if encoder else None
+    tokens = encoder.encode_queries([ranked.table.focus.brief])[0] if encoder else None
     leads = encoder is not None and _leads(encoder, models)
     return rank_pages(view, ranked, models.ranker["pages"], tokens, list(seen), leads=leads)
 
@@ -112,7 +113,8 @@ def _rankings(
         unread = {d.info.id for d in view.load([m.document for m in seen]) if not d.info.sentences}
         pictures = _bare_hits(view, [match for match in seen if match.document in unread])
         for ranked in rounds(view, first, models, keep=keep):
-            for hit in _hits(ranked, pages_of(view, ranked, models, encoder, seen)):
+            pages = pages_of(view, ranked, models, encoder, seen)
+            for hit in _hits(ranked, pages, ranked.weak(models.ranker)):
                 maxsim = next((m.score for m in seen if m[:2] == (hit.document, hit.page)), -np.inf)
                 while pictures and pictures[0].score > maxsim:
                     yield replace(pictures.pop(0), score=hit.score)
@@ -128,7 +130,7 @@ def _rankings(
     return map(for_each_subject, firsts, nearest or [[] for _ in queries])
 
 
-def _hits(ranked: RankedSentences, pages: RankedPages) -> Iterator[PageHit]:
+def _hits(ranked: RankedSentences, pages: RankedPages, weak: Flags) -> Iterator[PageHit]:
     table, rows = ranked.table, ranked.shortlist.rows
     worth = Worth.of(table, rows, ranked.scores)
     # Rows that the shortlist left out come after those in it.
@@ -146,7 +148,8 @@ def _hits(ranked: RankedSentences, pages: RankedPages) -> Iterator[PageHit]:
                 passages.append(span_of(table, low, high))
         document, page = pages.pages[at]
         hit = page_hit(document, page, float(pages.scores[at]))
-        yield replace(hit, passages=tuple(passages), copies=copies[hit.document])
+        is_weak = bool(weak[first : pages.firsts[at + 1]].all())
+        yield replace(hit, passages=tuple(passages), copies=copies[hit.document], weak=is_weak)
 
 
 def _bare_hits(view: View, matches: Sequence[Match]) -> list[PageHit]:

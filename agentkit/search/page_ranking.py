@@ -78,7 +78,7 @@ def rank_pages(
             ]
         )
         topic = unit(sums) @ unit(table.query[None])[0]
-        features["topic"] = topic - topic.max()
+        features["topic"] = (topic - topic.max()) / max(12 * float(topic.std()), 1e-4)
     emphasis: Scores | float = 0.0
     if tokens is not None:
         maxsim, encoded = _maxsim(view, tokens, pages, rescored)
@@ -104,7 +104,7 @@ def _text_features(ranked: RankedSentences, page_of: Rows, sizes: Rows) -> Featu
     length, kind = table.columns["words"][:-1], table.columns["kind"][:-1]
     words = np.bincount(page_of, length, count)
     saturated = bm25_weights(counts, words[:, None], float(words.mean()))
-    rarity = idf(np.count_nonzero(counts, axis=0), count) * counts.any(axis=0)
+    rarity = idf(np.count_nonzero(counts, axis=0), count) * counts.any(axis=0) * question.emphasis
     asked, pairs = focus.asking & ~question.is_pair, focus.asking & question.is_pair
 
     def best(values: Scores) -> Scores:
@@ -145,6 +145,14 @@ def _text_features(ranked: RankedSentences, page_of: Rows, sizes: Rows) -> Featu
         "table": in_rows / words.clip(min=1) * counts[:, asked].any(axis=1),
         "prose": np.log1p(words - in_rows).clip(min=_LITTLE_PROSE),
     }
+    # Every page of a directory has the first name and the surname, but only one row has both.
+    together = best(table.cover[:-1])
+    features |= {"together": together, "most_together": together**8}
+    features["likely"] = np.sqrt(np.bincount(page_of[ranked.shortlist.rows], chances, count))
+    if ranked.stage == "reranked":
+        shares = np.zeros(table.size)
+        shares[ranked.shortlist.rows] = ranked.features["chunk_share"]
+        features |= {"reranked": np.sqrt(best(shares)), "reranked_sentences": features["sentences"]}
     if table.vectors is not None:
         features["meaning"] = best(table.lift[:-1])
     return features

@@ -2,7 +2,7 @@
 
 import re
 from collections import Counter, defaultdict
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from dataclasses import dataclass
 from itertools import islice, pairwise
 from typing import NamedTuple
@@ -20,8 +20,9 @@ from agentkit.scoring.words import (
     word_spans,
 )
 from agentkit.search import english
+from agentkit.search.acronyms import alternatives
 from agentkit.search.dates import Day, find_dates
-from agentkit.search.spellings import near_misses, respell
+from agentkit.search.spellings import may_be_misspelt, near_misses, respell
 from agentkit.store.protocol import View
 
 Flags = NDArray[np.bool_]
@@ -32,13 +33,14 @@ Rows = NDArray[np.intp]
 MAX_TERMS = 128
 # A word of the same family, or one slip away, counts for this much of the word itself.
 NEAR_CREDIT = 0.6
-_MENDED_WORDS = 2
-# Enough for some fifty dates or amounts.
-_MOST_SPELLINGS = 1000
+_MENDED_WORDS = 3
+_MOST_DATES, _MOST_SPELLINGS = 20, 500
 # A pair is two content words with at most this many stop words between, as in "cost of sales".
 _PAIR_GAP = 1
 QUOTED = re.compile(r'["“«].+?["”»]')
-_SENTENCE_OPENING = re.compile(r"(?:^|[.?!:])\W*\Z")
+_SENTENCE_OPENING = re.compile(r"(?:^|[.?!:\n])\W*\Z")
+# A code, such as "INV-2024-0042" or "E4012", has three digits or more.
+_CODE = re.compile(r"(?<![\w$€£.,/-])(?=(?:[A-Za-z_/-]*\d){3})[\w/-]{5,40}(?<![/-])(?![.,]?\w)")
 
 
 class Spelling(NamedTuple):
@@ -47,6 +49,8 @@ class Spelling(NamedTuple):
     ids: tuple[int, ...]
     term: int
     credit: float = 1.0
+    # For a date in figures, the order that a document must not contradict.
+    month_first: bool | None = None
 
 
 @dataclass(frozen=True, eq=False, kw_only=True)
@@ -56,22 +60,32 @@ class Question:
     text: str
     spans: list[tuple[int, int]]
     words: list[str]
+    # Which words are written as names.
+    named: Flags
     # Whether each term (a row) is made of each word (a column).
     made_of: Flags
     spellings: list[Spelling]
     # How many documents hold each term, and so how much it tells.
     frequencies: NDArray[np.int64]
     weights: Scores
+    # How much each term matters to what is asked, as against the story around it.
+    emphasis: Scores
     is_pair: Flags
     is_name: Flags
     is_date: Flags
+    # A whole date or code, which a like one is no use for.
+    is_exact: Flags
     # The latest year that it names, and the day that it asks about.
     is_last_year: Flags
     day: Day | None
+    # Whether no capital shows which words are names.
+    is_caseless: bool
+    # For a misspelt word or an acronym, what models are to read in its place.
+    rewrites: dict[str, str]
 
-    @property
-    def is_caseless(self) -> bool:
-        return _is_caseless(self.text)
+    def day_in(self, month_first: bool | None) -> Day:
+        """The day that it asks about, with figures read in a document's order."""
+        return _period(self.text, self.spans, month_first)[0] or (0, 0, 0)
 
     def words_of(self, terms: Flags | Rows) -> Flags:
         """Which words make up these terms."""
@@ -84,21 +98,29 @@ class Question:
     def keywords(self, terms: Flags | None = None) -> list[int]:
         """What to ask a store for, to find documents with these terms, or with any."""
         asked = []
-        for ids, term, _ in self.spellings:
+        for ids, term, *_ in self.spellings:
             if terms is None or terms[term]:
                 asked += [pair_id(*pair) for pair in pairwise(ids)] or [
                     ids[0],
                     ids[0] | FAMILY_MASK,
                 ]
+                # The store has no pairs of plain words, such as an acronym's long form.
+                asked += ids * (len(ids) > 2 and not (self.is_pair | self.is_date)[term])
         return asked
 
 
-def read_question(view: View, text: str) -> Question:
-    """Split a question into terms, mark its names and dates, and weigh all by their rarity."""
+def read_question(view: View, text: str, is_word: Callable[[str], bool] | None = None) -> Question:
+    """Split a question into terms, mark its names and dates, and weigh all by their rarity.
+
+    What `is_word` accepts is taken to be spelt rightly, even if no document holds it.
+    """
     spans = word_spans(text)
     words = [text[start:end] for start, end in spans]
     ids = [word_id(word) for word in words]
     named = _written_as_names(text, words, spans)
+    caseless = not any(
+        flag and word != word.lower() for word, flag in zip(words, named, strict=True)
+    )
     content = [not is_stop_word(w) or (w == "A" and named[at]) for at, w in enumerate(words)]
     places = np.flatnonzero(content if any(content) else words).tolist()
     day, dated, last_year, ruled_out = _period(text, spans)
@@ -111,29 +133,58 @@ def read_question(view: View, text: str) -> Question:
     for first, last in pairwise(places):
         if last - first <= _PAIR_GAP + 1:
             terms.setdefault(tuple(ids[first : last + 1]), []).extend([first, last])
-    spelt = {term: {term: 1.0} for term in terms}
+    dates = [date for date in find_dates(text) if date.month]
+    exact = set()
+    for start, end in [*((d.start, d.end) for d in dates if d.day), *_codes(text)]:
+        if (inside := _inside(spans, start, end)) and not ruled_out[inside].any():
+            exact.add(whole := tuple(ids[at] for at in inside))
+            terms.setdefault(whole, inside)
+    spelt = {term: {term: Spelling(term, 0)} for term in terms}
     at_word = defaultdict(list)
     for term, held in terms.items():
         for at in held:
             at_word[at].append(term)
-    for first, last, other in islice(_other_spellings(text, words, spans, named), _MOST_SPELLINGS):
+
+    def respelt(first: int, last: int, written: str, month_first: bool | None = None) -> None:
+        other = tuple(map(word_id, split_words(written)))
         touched = Counter(term for at in range(first, last + 1) for term in at_word[at])
         for term, count in touched.items():
-            if other and count >= min(len(term), 2):
-                spelt[term][other] = 1.0
+            if other and count >= (len(term) if term in exact else min(len(term), 2)):
+                spelt[term].setdefault(other, Spelling(other, 0, 1.0, month_first))
+
+    for date in dates[:_MOST_DATES]:
+        inside = _inside(spans, date.start, date.end)
+        for written, month_first in date.spellings():
+            respelt(inside[0], inside[-1], written, month_first)
+    for each in islice(_other_spellings(text, words, spans, named), _MOST_SPELLINGS):
+        respelt(*each)
+    rewrites: dict[str, str] = {}
+    for first, last, written in alternatives(view, words, named.tolist()):
+        respelt(first, last, written)
+        named[first : last + 1] |= written != written.lower()
+        asked = text[spans[first][0] : spans[last][1]]
+        if written.lower() not in text.lower():
+            rewrites.setdefault(asked, f"{asked} ({written})")
     counts = _frequencies(view, (spelling for each in spelt.values() for spelling in each))
     pairs = view.document_frequencies([pair_id(*pair) for pair in pairwise(ids)])
     counts |= {pair: int(count) for pair, count in zip(pairwise(ids), pairs, strict=True) if count}
-    _name_known_pairs(text, words, named, np.flatnonzero(pairs))
+    _name_known_pairs(caseless, words, named, np.flatnonzero(pairs))
 
     def frequency(term: tuple[int, ...]) -> int:
         return max(counts[spelling] for spelling in spelt[term])
 
-    unknown = [term for term in terms if len(term) == 1 and not frequency(term)]
-    for term in sorted(unknown, key=lambda term: not named[terms[term][0]])[:_MENDED_WORDS]:
-        near = _frequencies(view, sorted((word_id(w),) for w in near_misses(words[terms[term][0]])))
-        if near and near[meant := max(near, key=near.__getitem__)]:
-            spelt[term][meant], counts[meant] = NEAR_CREDIT, near[meant]
+    # From the end, where what is asked usually stands.
+    unknown = [t for t in terms if len(t) == 1 and not frequency(t)][::-1]
+    written_as = {t: words[terms[t][0]] for t in unknown if may_be_misspelt(words[terms[t][0]])}
+    misspelt = ((t, word) for t, word in written_as.items() if not (is_word and is_word(word)))
+    for term, word in islice(misspelt, _MENDED_WORDS):
+        if meant := _mend(view, word):
+            mended = (word_id(meant),)
+            # What is no word, and no name, is surely a slip.
+            sure = is_word and word.isalpha() and not named[terms[term][0]]
+            spelt[term][mended] = Spelling(mended, 0, 1.0 if sure else NEAR_CREDIT)
+            counts |= _frequencies(view, [mended])
+            rewrites |= {word: meant} if is_word and word.isalpha() else {}
 
     kept = sorted(terms, key=lambda term: (not frequency(term), frequency(term)))[:MAX_TERMS]
     made_of = np.zeros((len(kept), len(words)), bool)
@@ -145,21 +196,42 @@ def read_question(view: View, text: str) -> Question:
         text=text,
         spans=spans,
         words=words,
+        named=named,
         made_of=made_of,
         spellings=[
-            Spelling(spelling, number, credit)
+            spelling._replace(term=number)
             for number, term in enumerate(kept)
-            for spelling, credit in spelt[term].items()
+            for spelling in spelt[term].values()
         ],
         frequencies=frequencies,
         # An unknown word is no rarer than one seen once: it is usually a paraphrase.
         weights=idf(frequencies.clip(min=1), view.document_count() + 1),
+        emphasis=np.ones(len(kept)),
         is_pair=is_pair,
+        is_exact=np.array([term in exact for term in kept], bool),
         is_name=made_of[:, named].sum(axis=1) > is_pair,
         is_date=made_of[:, dated].sum(axis=1) > is_pair,
         is_last_year=made_of[:, last_year].any(axis=1) & ~is_pair,
         day=day,
+        is_caseless=caseless,
+        rewrites=rewrites,
     )
+
+
+def _mend(view: View, word: str) -> str | None:
+    """The commonest word of the documents that is one slip away."""
+    misses = near_misses(word)
+    counts = view.document_frequencies([word_id(miss) for miss in misses])
+    known = [misses[at] for at in np.argsort(-counts, kind="stable").tolist() if counts[at]]
+    # Ids are hashes of stems, so only the text shows that there is such a word.
+    for id_ in list(dict.fromkeys(map(word_id, known)))[:_MENDED_WORDS]:
+        for document in view.load([match.document for match in view.by_keywords([id_], 1)]):
+            alike = [miss for miss in known if word_id(miss) == id_]
+            text = f"{document.info.id} {document.info.title} {document.parsed.text}".lower()
+            found = [miss for miss in alike if miss in text]
+            if found := found or [miss for miss in alike if miss[:-2] in text]:
+                return max(found, key=len)
+    return None
 
 
 def _frequencies(view: View, spellings: Iterable[tuple[int, ...]]) -> dict[tuple[int, ...], int]:
@@ -172,16 +244,27 @@ def _frequencies(view: View, spellings: Iterable[tuple[int, ...]]) -> dict[tuple
 
 def _other_spellings(
     text: str, words: list[str], spans: list[tuple[int, int]], named: Flags
-) -> Iterable[tuple[int, int, tuple[int, ...]]]:
-    """The first and last of some words, and the ids of another way to write them."""
+) -> Iterable[tuple[int, int, str]]:
+    """The first and last of some words, and another way to write them."""
     for start, end, spelling in respell(text):
-        if inside := [at for at, span in enumerate(spans) if start < span[1] and span[0] < end]:
-            yield inside[0], inside[-1], tuple(map(word_id, split_words(spelling)))
+        if inside := _inside(spans, start, end):
+            yield inside[0], inside[-1], spelling
     # File names have "BESTBUY" and "10K", and "e-mail" is also "email".
     for at, (first, second) in enumerate(pairwise(words)):
         hyphenated = text[spans[at][1] : spans[at + 1][0]] == "-"
         if (hyphenated or named[at : at + 2].all()) and not (first + second).isdigit():
-            yield at, at + 1, (word_id(first + second),)
+            yield at, at + 1, first + second
+
+
+def _inside(spans: list[tuple[int, int]], start: int, end: int) -> list[int]:
+    return [at for at, span in enumerate(spans) if start < span[1] and span[0] < end]
+
+
+def _codes(text: str) -> Iterable[tuple[int, int]]:
+    """Where the codes stand. What has no figures but a date's, as "FY2018", is none."""
+    for match in islice(_CODE.finditer(text), _MOST_DATES):
+        if sum(map(str.isdigit, re.sub(r"(?:19|20)\d\d", "", match[0]))) > 2:
+            yield match.span()
 
 
 def _written_as_names(text: str, words: list[str], spans: list[tuple[int, int]]) -> Flags:
@@ -200,13 +283,8 @@ def _written_as_names(text: str, words: list[str], spans: list[tuple[int, int]])
     return named
 
 
-def _is_caseless(text: str) -> bool:
-    return text[1:] == text[1:].lower() or text.isupper()
-
-
-def _name_known_pairs(text: str, words: list[str], named: Flags, known: Rows) -> None:
+def _name_known_pairs(caseless: bool, words: list[str], named: Flags, known: Rows) -> None:
     """A store counts only name-like pairs, so it knows "park avenue" and "revision B" for names."""
-    caseless = _is_caseless(text)
     for at in known.tolist():
         coded = not all(word.isalpha() and len(word) > 1 for word in words[at : at + 2])
         opening = at == 0 and named[1] and not is_stop_word(words[0])
@@ -214,12 +292,14 @@ def _name_known_pairs(text: str, words: list[str], named: Flags, known: Rows) ->
             named[at : at + 2] = True
 
 
-def _period(text: str, spans: list[tuple[int, int]]) -> tuple[Day | None, Flags, Flags, Flags]:
+def _period(
+    text: str, spans: list[tuple[int, int]], month_first: bool | None = None
+) -> tuple[Day | None, Flags, Flags, Flags]:
     """The day asked about, and the words of dates, of the latest year, and of dates ruled out."""
     starts, ends = np.array(spans, np.intp).reshape(-1, 2).T
     dated, last_year, ruled_out = np.zeros((3, len(spans)), bool)
     day = None
-    for date in sorted(find_dates(text), key=lambda date: date.last_day):
+    for date in sorted(find_dates(text, month_first), key=lambda date: date.last_day):
         inside = (ends > date.start) & (starts < date.end)
         dated |= inside
         day, opening = date.last_day, text[max(date.start - 16, 0) : date.start]

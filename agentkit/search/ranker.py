@@ -14,8 +14,8 @@ from numpy.typing import ArrayLike, NDArray
 
 from agentkit.errors import UsageError
 
-FORMAT = 1
-STAGES = ("documents", "sentences", "context", "reranked", "pages", "answered")
+FORMAT = 2
+STAGES = ("words", "documents", "sentences", "context", "reranked", "pages", "answered")
 Scores = NDArray[np.float64]
 # A value for each thing to be scored, or one for them all.
 Features = dict[str, ArrayLike]
@@ -84,7 +84,13 @@ class Ranker:
         try:
             if record["format"] > FORMAT:
                 raise UsageError(f"{where} is a ranker from a newer release. Upgrade agentkit.")
-            networks = {stage: _network(**record["stages"][stage]) for stage in STAGES}
+            # Format 1 weighed no words, and told weak matches by features that are gone.
+            shipped = ("words", "pages", "answered") if record["format"] == 1 else ()
+            networks = {
+                stage: shipped_ranker()[stage] if stage in shipped else _network(**stages[stage])
+                for stages in [record["stages"]]
+                for stage in STAGES
+            }
         except (KeyError, TypeError, AttributeError, ValueError) as error:
             if isinstance(error, UsageError):
                 raise

@@ -15,6 +15,7 @@ from agentkit.search import english
 from agentkit.search.dates import Day, find_dates
 from agentkit.search.question import Rows, Scores
 from agentkit.search.sentences import Sentences
+from agentkit.search.structure import Structure
 from agentkit.sources.common.parsed import NONE, Kind
 
 _QUOTED = regex.compile(r'["“«‘]\s*(\w[^"“”«»‘’]{1,40}?)\s*["”»’]')
@@ -73,20 +74,17 @@ def draw_shortlist(table: Sentences) -> Shortlist:
         reasons[item] = [
             (int(table.columns["heading"][item] if lead == NONE else lead), "list_order")
         ]
-    for group in {group[0]: group for group in twins.values()}.values():
+    for group in {group[0]: group for group in twins.values() if table.question.day}.values():
         dated = sorted(filter(None, (_dating(table, sources, row) for row in group)))
-        if table.question.day and len({day for day, _, _ in dated}) > 1:
-            passed = sum(day <= table.question.day for day, _, _ in dated)
+        if len({day for day, _, _ in dated}) > 1:
+            asked = table.question.day_in(Structure.of(table.document(group[0])).month_first)
+            passed = sum(day <= asked for day, _, _ in dated)
             if passed and (current := dated[passed - 1])[0] not in [
                 d for d, *_ in dated[: passed - 1]
             ]:
                 choices.append([current[2], *group])
                 # The date of what replaced it shows that it still held, unless the year does.
-                exact = current[0][0] == table.question.day[0] and table.question.day[1:] == (
-                    12,
-                    31,
-                )
-                shown = dated[passed - 1 : passed + 1 - exact]
+                shown = dated[passed - 1 : passed + 1 - (asked == (current[0][0], 12, 31))]
                 reasons[current[2]] = [(source, "period") for _, source, _ in shown]
     return Shortlist(
         rows=rows, texts=texts, sources=sources, twins=twins, choices=choices, reasons=reasons
@@ -198,8 +196,9 @@ def _dating(
     table: Sentences, sources: dict[int, tuple[int, Role]], row: int
 ) -> tuple[Day, int, int] | None:
     """The date that a row has from itself or what governs it, where that stands, and the row."""
+    month_first = Structure.of(table.document(row)).month_first
     governors = [int(table.columns[link][row]) for link in ("opener", "lead", "heading")]
     for other in (row, sources.get(row, (NONE,))[0], *governors):
-        if other != NONE and (date := next(find_dates(table.text(other)), None)):
+        if other != NONE and (date := next(find_dates(table.text(other), month_first), None)):
             return date.first_day, other, row
     return None

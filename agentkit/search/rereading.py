@@ -7,7 +7,7 @@ import numpy as np
 from agentkit.encoders.reranker import Reranker
 from agentkit.scoring.maxsim import top
 from agentkit.search import english
-from agentkit.search.features import context_features
+from agentkit.search.features import context_features, lengthiness
 from agentkit.search.mentions import totals
 from agentkit.search.passages import excerpt
 from agentkit.search.question import Rows, Scores
@@ -37,7 +37,14 @@ class Reading:
 
     def confidence(self) -> Features:
         chunks, sentences = _filled(self.chunks), _filled(self.sentences)
-        return {"has_reranker": 1, "chunk_logit": chunks, "sentence_logit": sentences}
+        read = np.unique(self.chunks[~np.isnan(self.chunks)])[::-1]
+        return {
+            "has_reranker": 1,
+            "chunk_logit": chunks,
+            "sentence_logit": sentences,
+            "chunk_lead": chunks - read[:6].mean(),
+            "chunk_best": read[0],
+        }
 
 
 def reread(table: Sentences, shortlist: Shortlist, scores: Scores, reranker: Reranker) -> Reading:
@@ -53,12 +60,12 @@ def reread(table: Sentences, shortlist: Shortlist, scores: Scores, reranker: Rer
     order = list(dict.fromkeys(order))
     texts = [_chunk_text(table, rows[which == at]) for at in order]
     of_chunks, of_rows = np.full(len(chunks), np.nan), np.full(len(rows), np.nan)
-    logits = reranker.score(table.focus.text, texts, CHUNK_TOKENS)
+    logits = reranker.score(table.focus.brief, texts, CHUNK_TOKENS)
     of_chunks[order[: len(logits)]] = logits
 
     best = top(odds + of_chunks[which] / _TEMPERATURE, _LEAST_READ)
     texts = [_sentence_text(table, shortlist, row) for row in rows[best].tolist()]
-    logits = reranker.score(table.focus.text, texts, SENTENCE_TOKENS)
+    logits = reranker.score(table.focus.brief, texts, SENTENCE_TOKENS)
     of_rows[best[: len(logits)]] = logits
     return Reading(of_chunks[which], of_rows)
 
@@ -66,14 +73,16 @@ def reread(table: Sentences, shortlist: Shortlist, scores: Scores, reranker: Rer
 def reading_features(table: Sentences, rows: Rows, scores: Scores, reading: Reading) -> Features:
     """What the reranker said of each row, and where that puts the likely rows."""
     features: Features = {}
-    blended = log_softmax(scores)
+    # The reranker was trained on short questions, and is less sure of long ones.
+    blended, long = log_softmax(scores), lengthiness(table)
     for name, logits in (("chunk", reading.chunks), ("sentence", reading.sentences)):
         read = ~np.isnan(logits)
         gaps = _filled(logits) - np.nanmax(logits)
-        blended = blended + gaps / (2 * _TEMPERATURE)
+        blended = blended + gaps / (2 * _TEMPERATURE) * (1 - long / 2)
         features |= {
             f"{name}_read": read,
             f"{name}_gap": gaps,
+            f"{name}_gap_if_long": gaps * long,
             f"{name}_share": np.exp(gaps / _TEMPERATURE) * read,
         }
     return features | context_features(table, rows, blended)

@@ -11,7 +11,7 @@ from agentkit.scoring.quantization import Quantized
 from agentkit.search.documents import Candidates, in_names
 from agentkit.search.focus import Focus
 from agentkit.search.mentions import Mentions, matching, merge, share, totals
-from agentkit.search.question import Question, Rows, Scores
+from agentkit.search.question import Flags, Question, Rows, Scores
 from agentkit.search.structure import COLUMNS, LINKS, Structure, sentence_text
 from agentkit.sources.common.parsed import NONE, Kind
 from agentkit.store.protocol import StoredDocument
@@ -74,7 +74,7 @@ class Sentences:
     def rows_of(self, chunks: Rows) -> Rows:
         return matching(self.chunk[:-1], chunks)[1]
 
-    def chunk_scores(self, chunks: Rows | slice, terms: NDArray[np.bool_]) -> Scores:
+    def chunk_scores(self, chunks: Rows | slice, terms: Flags) -> Scores:
         """BM25 of these terms, as a share of what a chunk with each of them once would get."""
         words = np.add.reduceat(self.columns["words"][:-1], self.chunk_firsts[:-1])
         counts = bm25_weights(self.chunk_counts[chunks], words[chunks, None], float(words.mean()))
@@ -115,7 +115,7 @@ def read_sentences(
     lengths = sizes[:, None] + _PRIOR_SENTENCES
     counts = np.add.reduceat(chunk_counts, chunk[read.firsts[:-1]])
     asked = idf(counts.clip(min=1), lengths) * np.where(counts, 1, _ABSENT_WEIGHT)
-    asked *= focus.asking & ~question.is_pair
+    asked *= question.emphasis * (focus.asking & ~question.is_pair)
     asked /= asked.sum(axis=1, keepdims=True).clip(min=1e-9)
     weights = asked[owner[mentions.sentences], mentions.terms] * mentions.credits
     cover = totals(mentions.sentences, weights, len(owner))
@@ -125,7 +125,7 @@ def read_sentences(
     vectors, cosines, lift = None, None, np.zeros(len(owner))
     if query is not None:
         vectors = _vectors(read.documents, len(query))
-        cosines = np.append(vectors.cosines(query[None])[:, 0], 0).astype(np.float64)
+        cosines = np.append(_rescaled(vectors.cosines(query[None])[:, 0], vectors.scales > 0), 0)
         means = np.add.reduceat(cosines[:-1], read.firsts[:-1]) + _PRIOR_SENTENCES * cosines.mean()
         lift[:-1] = (cosines - (means / lengths[:, 0])[owner])[:-1]
         # In units of three deviations, so that the fitted weights hold for any encoder's range.
@@ -141,7 +141,7 @@ def read_sentences(
         chunk=chunk,
         chunk_firsts=np.append(np.flatnonzero(columns["opens_chunk"]), len(owner) - 1),
         asked=asked,
-        rarity=rarity * np.where(holding, 1, _ABSENT_WEIGHT),
+        rarity=rarity * np.where(holding, 1, _ABSENT_WEIGHT) * question.emphasis,
         chunk_counts=chunk_counts,
         cover=cover,
         match=2 * cover + lift.clip(min=0),
@@ -150,6 +150,12 @@ def read_sentences(
         cosines=cosines,
         lift=lift,
     )
+
+
+def _rescaled(cosines: Vector, encoded: Flags) -> Scores:
+    """0 for an unrelated sentence and 1 for the same, though some encoders never go below 0.7."""
+    floor = float(np.quantile(cosines[encoded], 0.05)) if encoded.any() else 0.0
+    return np.where(encoded, (cosines - floor) / max(1 - floor, 1e-6), 0).astype(np.float64)
 
 
 def _with_speakers(question: Question, read: Candidates, columns: dict[str, Rows]) -> Mentions:

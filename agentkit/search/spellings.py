@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from decimal import Decimal
 from string import ascii_lowercase
 
-from agentkit.scoring.words import FAMILY_LETTERS
+from agentkit.scoring.words import SIGNS
 from agentkit.search import english
 from agentkit.search.dates import find_dates
 
@@ -13,14 +13,12 @@ _VERSION = re.compile(r"\b[vV]?(\d+(?:\.\d+)+)\b|\b[vV](\d+)\b")
 _AMOUNT = re.compile(
     r"(?<![\w.,])(\d{1,3}(?:,\d{3})+|\d{1,15})(\.\d{1,9})?(?![.,]?\d) ?([A-Za-z]*)"
 )
-_SHORTEST_MISSPELT = 5
+_MENDED_LENGTHS = range(5, 20)
 
 
 def respell(text: str) -> Iterator[tuple[int, int, str]]:
-    """Stretches of the text that are dates, versions or amounts, each with another spelling."""
+    """Stretches of the text that are versions or amounts, each with another spelling."""
     dates = list(find_dates(text))
-    for date in dates:
-        yield from ((date.start, date.end, spelling) for spelling in date.spellings())
     for match in _VERSION.finditer(text):
         number = match[1] or match[2]
         yield from ((*match.span(), spelling) for spelling in (number, f"v{number}"))
@@ -29,22 +27,20 @@ def respell(text: str) -> Iterator[tuple[int, int, str]]:
             yield from _amounts(match)
 
 
-def near_misses(word: str) -> set[str]:
-    """What a word that no document holds may stand for: it less its signs, or one slip away.
+def may_be_misspelt(word: str) -> bool:
+    """Whether `near_misses` has anything for the word. A short one is near to too many others."""
+    return word[-1] in SIGNS or (len(word) in _MENDED_LENGTHS and word.isascii() and word.isalpha())
 
-    A slip after the first few letters needs no mending, since the word keeps its family.
-    """
+
+def near_misses(word: str) -> list[str]:
+    """What a word that no document holds may stand for: it less its signs, or one slip away."""
     word = word.lower()
-    if bare := word.rstrip("+#") * (word[-1] in "+#"):
-        return {bare}
-    if len(word) < _SHORTEST_MISSPELT or not (word.isascii() and word.isalpha()):
-        return set()
-    near = set()
-    for place in range(1, FAMILY_LETTERS + 1):
-        head, tail = word[:place], word[place:]
-        near |= {head + tail[1:], head + tail[1:2] + tail[:1] + tail[2:]}
-        near |= {head + letter + tail[skip:] for letter in ascii_lowercase for skip in (0, 1)}
-    return near - {word}
+    if word[-1] in SIGNS:
+        return [word.rstrip(SIGNS)]
+    cuts = [(word[:place], word[place:]) for place in range(1, len(word))]
+    near = [head + tail[1:2] + tail[:1] + tail[2:] for head, tail in cuts]
+    near += [head + tail[1:] for head, tail in cuts]
+    return near + [h + c + t[skip:] for skip in (0, 1) for h, t in cuts for c in ascii_lowercase]
 
 
 def _amounts(match: re.Match[str]) -> Iterator[tuple[int, int, str]]:

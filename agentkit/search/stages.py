@@ -11,7 +11,7 @@ from agentkit.encoders.protocol import SentenceEncoder
 from agentkit.encoders.reranker import Reranker
 from agentkit.scoring.keywords import is_stop_word
 from agentkit.scoring.maxsim import top
-from agentkit.search.confidence import confidence_features
+from agentkit.search.confidence import confidence_features, misnamed
 from agentkit.search.custom_ranking import rerank_rows
 from agentkit.search.documents import (
     MATCHES,
@@ -23,10 +23,11 @@ from agentkit.search.documents import (
     naming_prior,
     text_of,
 )
+from agentkit.search.emphasis import emphasise, word_features
 from agentkit.search.features import context_features, sentence_features
 from agentkit.search.focus import Focus, find_focus
 from agentkit.search.mentions import share
-from agentkit.search.question import Question, Scores, read_question
+from agentkit.search.question import Flags, Question, Scores, read_question
 from agentkit.search.ranker import Features, Ranker, log_softmax
 from agentkit.search.references import Shortlist, draw_shortlist
 from agentkit.search.rereading import reading_features, reread
@@ -62,6 +63,8 @@ class RankedDocuments:
     focus: Focus
     candidates: Candidates
     nearest: Sequence[Match]
+    # Those that weigh the question's terms, and those that rank the documents.
+    word_features: Features
     features: Features
     scores: Scores
     # For a document that another names, the sentence that does, as `candidates` numbers it.
@@ -99,7 +102,7 @@ class RankedDocuments:
         question, naming = self.question, self.focus.naming
         if naming.any():
             return self.scores + _NAMING * share(self.candidates.own, question.weights * naming)
-        rare = (question.weights > _RARE_WEIGHT) | (question.frequencies == 1)
+        rare = (question.weights > _RARE_WEIGHT) | (question.frequencies == 1) | question.is_exact
         return self.scores * (
             1 if question.frequencies[question.is_name & rare].any() else _UNNAMED
         )
@@ -129,6 +132,14 @@ class RankedSentences:
     confidence: Features
     scores: Scores
 
+    def weak(self, ranker: Ranker) -> Flags:
+        """For each row of the table, whether it probably does not answer."""
+        table, weak = self.table, np.ones(self.table.size, bool)
+        weak[self.shortlist.rows] = ranker["answered"](self.confidence) < 0
+        unbridged = [d.info.id not in self.documents.bridges for d in table.read.documents]
+        weak |= (misnamed(table) & unbridged)[table.owner[:-1]]
+        return weak
+
 
 def rank_questions(
     view: View,
@@ -156,13 +167,13 @@ def rank_questions(
             for text, near in zip(batch, matches, strict=True)
         ]
         vectors |= encode(
-            models, [r.focus.text for r in found if r and r.focus.text not in vectors]
+            models, [r.focus.brief for r in found if r and r.focus.brief not in vectors]
         )
         for ranked in found:
             if ranked is None:
                 yield None
             else:
-                query = vectors.get(ranked.focus.text)
+                query = vectors.get(ranked.focus.brief)
                 yield rank_shortlist(ranked, ranked.leading(), query, models)
 
 
@@ -206,8 +217,8 @@ def rank_documents(
     keep: Keep = bool,
 ) -> RankedDocuments | None:
     """Find and rank the documents that `keep` accepts, if any matches."""
-    question = read_question(view, text)
-    found = find_documents(view, question, nearest, keep, seen)
+    plain = read_question(view, text, models.reranker and models.reranker.knows)
+    found = find_documents(view, plain, nearest, keep, seen)
     if not found:
         return None
     if threads := _threads(found):
@@ -215,7 +226,7 @@ def rank_documents(
         known = {*seen, *(document.info.id for document in found)}
         found += find_documents(
             view,
-            question,
+            plain,
             nearest,
             lambda d: keep(d) and _begins_thread(d, threads),
             known,
@@ -223,7 +234,9 @@ def rank_documents(
         )
 
     def rank(documents: list[StoredDocument], bridges: dict[str, int]) -> RankedDocuments:
-        candidates = Candidates.read(question, documents)
+        candidates = Candidates.read(plain, documents)
+        of_words = word_features(plain, candidates)
+        question = emphasise(plain, of_words, models.ranker["words"])
         features = document_features(question, candidates, nearest, view.document_count())
         features["bridged"] = np.array([document.info.id in bridges for document in documents])
         features["foreign"] = _is_foreign(question, documents[0], models.reranker)
@@ -234,6 +247,7 @@ def rank_documents(
             focus=find_focus(question, candidates, top(scores, len(scores))),
             candidates=candidates,
             nearest=nearest,
+            word_features=of_words,
             features=features,
             scores=scores,
             bridges=bridges,
@@ -242,7 +256,9 @@ def rank_documents(
     ranked = rank(found, {})
     if ranked.focus.naming.any():
         return ranked
-    named, bridges = follow_names(view, question, ranked.candidates, log_softmax(ranked.scores))
+    named, bridges = follow_names(
+        view, ranked.question, ranked.candidates, log_softmax(ranked.scores)
+    )
     return rank([*found, *filter(keep, named)], bridges) if bridges else ranked
 
 
@@ -273,7 +289,8 @@ def rank_shortlist(
     if models.custom_reranker:
         # A row takes the score and confidence of its new rank, which no model's scale can sway.
         places = rerank_rows(table, rows, scores, named, models.custom_reranker)
-        scores = shortlist.choose(scores[places])
+        tie_break = 1e-5 * top(scores, len(rows)).argsort()
+        scores = shortlist.choose((scores - tie_break)[places])
         confidence = {name: np.take(each, places, mode="clip") for name, each in confidence.items()}
     return RankedSentences(
         documents=ranked,

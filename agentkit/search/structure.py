@@ -1,5 +1,6 @@
 """What can be said of a document before any question is asked."""
 
+import re
 from functools import cached_property
 from typing import ClassVar
 from weakref import WeakKeyDictionary
@@ -7,8 +8,9 @@ from weakref import WeakKeyDictionary
 import numpy as np
 from numpy.typing import NDArray
 
-from agentkit.scoring.keywords import TermTable
+from agentkit.scoring.keywords import TermTable, long_names
 from agentkit.search import english
+from agentkit.search.dates import writes_month_first
 from agentkit.sources.common.marks import is_reply
 from agentkit.sources.common.parsed import NONE, Kind
 from agentkit.store.protocol import StoredDocument
@@ -22,6 +24,7 @@ CHUNK_LENGTH = 500
 _VOCABULARY_SAMPLE = 1024
 _LOOKALIKE_SHARE = 0.45
 _ENGLISH_SHARE = 0.08
+_BRACKETED_ACRONYM = re.compile(r"""\((?:the )?["“]?([A-Z][A-Za-z]{0,4}[A-Z])s?["”]?[),;]""")
 
 
 class Structure:
@@ -71,6 +74,28 @@ class Structure:
         prose = np.isin(self._parsed.sentences["kind"], (Kind.PROSE, Kind.TURN))
         sample = self._words[np.repeat(prose, np.diff(self._offsets))][:4096]
         return bool(np.isin(sample, english.COMMONEST).sum() >= _ENGLISH_SHARE * len(sample))
+
+    @cached_property
+    def month_first(self) -> bool | None:
+        """Whether its dates in figures have the month first, or None if none of them shows it."""
+        return writes_month_first(self._parsed.text)
+
+    @cached_property
+    def acronyms(self) -> dict[str, tuple[str, bool]]:
+        """The long form of each acronym, and whether it is defined, as in "long form (LF)"."""
+        text = f"{self._parsed.title}\n{self._parsed.text}"
+        found = {initials: (name, False) for initials, name in long_names(text)}
+        for match in _BRACKETED_ACRONYM.finditer(text):
+            letters, before = match[1].upper(), text[max(match.start() - 100, 0) : match.start()]
+            words = re.findall(r"[^\W_]+", before)[-len(letters) - 2 :]
+            # The fewest words that open with its first letter and hold the others in order.
+            for size in range(1, len(words) + 1):
+                rest = iter((long_form := " ".join(words[-size:])).upper())
+                if long_form[0].upper() == letters[0] and all(letter in rest for letter in letters):
+                    found[letters] = long_form, True
+                    if size >= len(letters):
+                        break
+        return found
 
     @cached_property
     def is_reply(self) -> bool:

@@ -11,6 +11,7 @@ from numpy.typing import NDArray
 from agentkit.encoders.reranker import Reranker
 from agentkit.evaluation.labels import LabelledQuestion, Region
 from agentkit.readable import ReadableIndex
+from agentkit.results.filter import FilterLike
 from agentkit.scoring.quantization import Quantized
 from agentkit.search.evidence import evidence_for
 from agentkit.search.page_hits import pages_of
@@ -24,6 +25,7 @@ if TYPE_CHECKING:
 
 # Of the things that are not wanted, the hardest are kept.
 _KEPT = 100
+_ANSWER_ROWS = 8
 
 
 @dataclass(frozen=True, slots=True, eq=False)
@@ -59,11 +61,14 @@ def remembering(models: SearchModels) -> SearchModels:
 
 
 def collect(
-    index: ReadableIndex, questions: Sequence[LabelledQuestion], models: SearchModels
+    index: ReadableIndex,
+    questions: Sequence[LabelledQuestion],
+    models: SearchModels,
+    filter: FilterLike = None,
 ) -> Examples:
     """The examples of every stage that the questions' labels can teach."""
     examples: Examples = defaultdict(list)
-    with index.read() as view:
+    with index.read(filter) as view:
         rankings = rank_questions(view, [question.text for question in questions], models)
         for number, (question, ranked) in enumerate(zip(questions, rankings, strict=True)):
             if ranked is None:
@@ -78,6 +83,7 @@ def collect(
                 (ranked.stage, ranked.features, ranked.scores, groups),
             ):
                 examples[stage] += _example(question, features, scores, wanted)
+            examples["words"] += _needed_words(question, ranked, groups)
             if question.pages and all(d.parsed.pages for d in ranked.table.read.documents):
                 encoder = (
                     index.page_encoder if models.encoder and index.settings.page_identity else None
@@ -102,18 +108,36 @@ def _verdicts(
     models: SearchModels,
     number: int,
 ) -> Iterator[Example]:
-    """A first hit that is right, and the first hit where there is no answer to be found."""
-    if question.unanswerable:
-        yield _verdict(question, ranked, answered=False)
+    """The first hit where there is an answer to be found, and where there is none."""
+    if question.unanswerable or question.targets:
+        yield _verdict(question, ranked, answered=not question.unanswerable)
     chunks = ranked.table.chunk[ranked.shortlist.rows]
     if not any(chunks[ranked.scores.argmax()] in chunks[group] for group in groups):
         return
-    yield _verdict(question, ranked, answered=True)
-    # In turn: ask again without the answer's paragraph, without its whole document, or not at all.
-    if number % 3 < 2:
-        gone = [_whole(r.document) for r in question.targets] if number % 3 else question.targets
+    # In turn: ask again without the answer's paragraph, twice, without its whole document, or not.
+    if number % 4 < 3:
+        gone = (
+            [_whole(r.document) for r in question.targets] if number % 4 == 1 else question.targets
+        )
         for left in filter(None, rank_questions(without(view, gone), [question.text], models)):
             yield _verdict(question, left, answered=False)
+
+
+def _needed_words(
+    question: LabelledQuestion, ranked: RankedSentences, groups: list[Flags]
+) -> list[Example]:
+    """Of the question's words that the documents have, those in the answer or its title."""
+    table, features = ranked.table, ranked.documents.word_features
+    rows = ranked.shortlist.rows[np.any(groups, axis=0)][:_ANSWER_ROWS] if groups else []
+    if not len(rows):
+        return []
+    words = np.flatnonzero(~table.question.is_pair & table.read.held.any(axis=0))[:_KEPT]
+    held = np.maximum(table.held(rows), table.read.in_name[table.owner[rows]]).any(axis=0)[words]
+    if held.all() or not held.any():
+        return []
+    wanted = np.random.default_rng(0).permutation(np.eye(len(words), dtype=bool)[held])
+    matrix = as_matrix(features, tuple(features))[words].astype(np.float32)
+    return [Example(question.id, tuple(features), matrix, wanted[:_ANSWER_ROWS])]
 
 
 def _whole(document: str) -> Region:

@@ -10,7 +10,7 @@ import torch
 from agentkit.search.ranker import Network, Ranker
 from agentkit.training.ranker_examples import Example, Examples
 
-# Of the first hits that are right, the share that is called weak.
+# Of the questions that have an answer, the share whose first hit is called weak.
 FALSE_ALARMS = 0.06
 _BATCH = 64
 _PARAMETERS = ("linear", "hidden", "hidden_bias", "output", "bias")
@@ -29,12 +29,13 @@ class Recipe:
 
 _OF_SENTENCES = Recipe(hidden=24, decay=1e-2, dropout=0.1)
 RECIPES = {
+    "words": Recipe(hidden=0, decay=1e-2, dropout=0.3, rate=0.02),
     "documents": Recipe(hidden=8, decay=2e-3, dropout=0.05),
     "sentences": _OF_SENTENCES,
     "context": _OF_SENTENCES,
     "reranked": replace(_OF_SENTENCES, hidden=32, steps=800),
     "pages": Recipe(hidden=0, decay=5e-3, dropout=0.05, rate=0.02),
-    "answered": Recipe(hidden=6, decay=1e-3, dropout=0.0),
+    "answered": Recipe(hidden=12, decay=1e-3, dropout=0.0, steps=600),
 }
 # A hundred questions can only nudge the weights.
 _TUNING = Recipe(hidden=0, decay=0.4, dropout=0.0, steps=120, rate=0.008)

@@ -104,7 +104,7 @@ def test_page_search_finds_the_page_of_each_subject(tmp_path):
             assert [(h.document, h.page) for h in hits] == [(f"{n}.pdf", 2) for n in wanted.split()]
 
 
-@pytest.mark.parametrize(("rival", "place"), [(-0.9, 2), (-2.2, 4), (-3.0, 5)])
+@pytest.mark.parametrize(("rival", "place"), [(-1.0, 3), (-2.0, 4), (-3.0, 5)])
 def test_another_document_gets_a_place_only_if_it_is_nearly_as_likely(rival, place):
     scores, owners = np.array([0, -0.2, -0.4, -0.6, -0.8, rival]), np.array([0] * 5 + [1])
     shown, order = np.zeros(2, int), []

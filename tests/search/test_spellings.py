@@ -38,6 +38,17 @@ def first_hit(folder, texts, question):
         ("C", "C", ["C++", "C#"]),
         ("c++", "C++", ["C", "C#"]),
         ("C#", "C#", ["C", "C++"]),
+        ("Disney+", "Disney+", ["Disney", "Hulu"]),
+        ("Disney", "Disney", ["Disney+", "Hulu"]),
+        ("notepad++", "Notepad++", ["Notepad", "Word"]),
+        ("grade A+", "grade A+", ["grade A", "grade A-"]),
+        ("AA-", "AA-", ["AA", "AA+"]),
+        ("22 December 2017", "22/12/17", ["22/11/17", "21 December 2017"]),
+        ("INV-2024-0042", "INV-2024-0042", ["INV-2024-0043", "INV-2023-0042"]),
+        ("HDV", "the Harbour Data Vault", ["the Fleet Route Planner", "the harbour"]),
+        ("hdv", "the Harbour Data Vault", ["the Fleet Route Planner", "the harbour"]),
+        ("the Harbour Data Vault", "HDV", ["FRP", "the harbour"]),
+        ("the harbour data vault", "HDV", ["FRP", "CBP"]),
         ("e-mail", "email", ["post", "fax"]),
         ("severence", "severance", ["holiday", "pension"]),
         ("pnesion", "pension", ["holiday", "severance"]),
@@ -72,6 +83,41 @@ From 1 July 2025 the mooring fee is $420.
 )
 def test_the_clause_in_force_leads(tmp_path, when, fee):
     assert fee in first_hit(tmp_path, [FEES], f"What was the mooring fee {when}?").text
+
+
+@pytest.mark.parametrize(
+    ("shown", "when", "rent"),
+    [
+        ("01/15/2025", "October 10, 2025", "$1,500"),
+        ("01/15/2025", "2 May 2025", "$1,200"),
+        ("01/15/2025", "05/02/2025", "$1,200"),
+        ("15/12/2024", "5 January 2025", "$1,200"),
+    ],
+)
+def test_one_date_shows_the_order_of_all_in_its_document(tmp_path, shown, when, rent):
+    rents = {shown: "$1,000", "04/01/2025": "$1,200", "09/01/2025": "$1,500"}
+    text = "\n\n".join(f"From {day} the monthly rent is {sum_}." for day, sum_ in rents.items())
+    assert rent in first_hit(tmp_path, [text], f"What is the monthly rent on {when}?").text
+
+
+@pytest.mark.parametrize(("asked", "document"), [("1 April 2025", "0"), ("4 January 2025", "1")])
+def test_the_same_figures_are_different_days_in_different_documents(tmp_path, asked, document):
+    texts = [
+        f"Filed {day}.\n\nThe audit was on 04/01/2025." for day in ("05/28/2025", "28/05/2025")
+    ]
+    assert first_hit(tmp_path, texts, f"Which audit was on {asked}?").document == document
+
+
+def test_an_acronym_that_one_document_defines_serves_the_others(tmp_path):
+    texts = [
+        "We track the mean time to recovery (MTTR).",
+        "In Oslo the mean time to recovery is 4 hours.",
+        "In Oslo the cost of an outage is high.",
+        "In Bergen the MTTR is 9 hours.",
+        "In Bergen the mean wage is high.",
+    ]
+    assert first_hit(tmp_path, texts, "What is the MTTR in Oslo?").document == "1"
+    assert first_hit(tmp_path, texts, "mean time to recovery in Bergen").document == "3"
 
 
 @pytest.mark.parametrize("text", ["3 May 2024", "May 3rd, 2024", "2024-05-03", "3.5.2024"])

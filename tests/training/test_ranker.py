@@ -65,6 +65,15 @@ def test_a_saved_ranker_scores_alike(tmp_path):
     assert Ranker.load(tmp_path / "ranker.json").to_record() == shipped_ranker().to_record()
 
 
+def test_a_ranker_of_format_1_keeps_its_order_and_takes_the_rest_from_the_shipped():
+    record = shipped_ranker().to_record() | {"format": 1}
+    del record["stages"]["words"]
+    record["stages"]["sentences"]["bias"] = record["stages"]["answered"]["bias"] = 7.0
+    ranker = Ranker.from_record(record, "old.json")
+    assert ranker["sentences"].bias == 7
+    assert all(ranker[stage] is shipped_ranker()[stage] for stage in ("words", "answered"))
+
+
 def test_fitting_finds_the_feature_that_tells():
     random = np.random.default_rng(0)
     matrices = random.normal(size=(200, 10, 3)).astype(np.float32)
