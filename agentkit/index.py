@@ -22,7 +22,7 @@ from agentkit.indexing.opening import open_store
 from agentkit.indexing.page_files import PageFiles
 from agentkit.indexing.progress import Listener, listening
 from agentkit.indexing.registry import Registry
-from agentkit.indexing.request import PathName, Request, SourceLike, absolute
+from agentkit.indexing.request import AddRequest, PathName, SourceLike, absolute
 from agentkit.indexing.settings import SETTINGS_RECORD
 from agentkit.indexing.sync import synchronise
 from agentkit.readable import ReadableIndex
@@ -191,7 +191,7 @@ class Index(ReadableIndex):
             progress: Whether to draw bars (by default in a terminal or notebook), or a function
                 that takes a `Progress`.
         """
-        request = Request.of(
+        request = AddRequest.of(
             source,
             prefix=prefix,
             metadata=metadata,

@@ -7,7 +7,7 @@ from typing import Any
 
 from agentkit import sources
 from agentkit.errors import SourceError, UsageError
-from agentkit.indexing.registry import Source
+from agentkit.indexing.registry import AddedPath
 from agentkit.indexing.request import plain_metadata
 from agentkit.indexing.stamps import content_hash, file_status, stamp_of
 from agentkit.results import facts
@@ -37,7 +37,7 @@ class Candidate:
     encoding: str | None = None
 
 
-def list_files(source: Source, report: AddReport) -> sources.Walk:
+def list_files(source: AddedPath, report: AddReport) -> sources.Walk:
     """A source's files. What is passed over or cannot be listed goes into the report."""
     if not source.root.is_dir():
         return sources.Walk([source.root] if source.root.exists() else [])
@@ -50,7 +50,7 @@ def list_files(source: Source, report: AddReport) -> sources.Walk:
     return found
 
 
-def _advice(source: Source, found: sources.Walk) -> Iterator[str]:
+def _advice(source: AddedPath, found: sources.Walk) -> Iterator[str]:
     kinds = sorted(found.skipped)
     if optional := [f"*{kind}" for kind in kinds if is_optional(Path(f"a{kind}"))]:
         patterns = ", ".join(map(repr, [*(source.include or ["*"]), *optional]))

@@ -9,7 +9,7 @@ from typing import Any
 
 from agentkit.errors import SourceError
 from agentkit.indexing.candidates import Candidate
-from agentkit.indexing.request import Request
+from agentkit.indexing.request import AddRequest
 from agentkit.results.documents import AddReport, DocumentInfo
 from agentkit.sources.records import POSITIONS, Chunk, Rejected, chunks_of, with_chunks
 from agentkit.store.protocol import View
@@ -29,7 +29,7 @@ class _Relation(Enum):
 
 
 def continued(
-    candidate: Candidate, stored: DocumentInfo, request: Request, view: View, report: AddReport
+    candidate: Candidate, stored: DocumentInfo, request: AddRequest, view: View, report: AddReport
 ) -> Candidate:
     """What is to be stored under the id. Raises `SourceError` where that is not clear."""
     record, labels = candidate.record, request.metadata or {}

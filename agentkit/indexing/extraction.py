@@ -24,7 +24,7 @@ PAGE, RESULT, ERROR = "page", "result", "error"
 
 
 @dataclass(frozen=True, slots=True, kw_only=True)
-class Reading:
+class ReadOptions:
     """How a document is read. `name` is searched along with its title."""
 
     name: str = ""
@@ -49,7 +49,7 @@ class Extraction(NamedTuple):
 Extracted: TypeAlias = Extraction | str
 
 
-def extract(source: Path | sources.Record, reading: Reading, on_page: OnPage) -> Extracted:
+def extract(source: Path | sources.Record, reading: ReadOptions, on_page: OnPage) -> Extracted:
     from agentkit.sources.paged.ocr import postponed
 
     try:
@@ -68,7 +68,7 @@ def extract(source: Path | sources.Record, reading: Reading, on_page: OnPage) ->
         return "there is not enough memory to read it"
 
 
-def _parse(source: Path | sources.Record, reading: Reading, on_page: OnPage) -> sources.Parsed:
+def _parse(source: Path | sources.Record, reading: ReadOptions, on_page: OnPage) -> sources.Parsed:
     if isinstance(source, sources.Record):
         return source.parse()
     return sources.read_file(

@@ -7,7 +7,7 @@ from agentkit.indexing.extraction import Extraction
 from agentkit.indexing.page_stage import lacking_pages
 from agentkit.indexing.plan import Plan
 from agentkit.indexing.settings import IndexSettings
-from agentkit.indexing.tasks import Task
+from agentkit.indexing.tasks import ReadTask
 from agentkit.indexing.workers import extract_all
 from agentkit.sources.formats import file_type
 
@@ -24,7 +24,7 @@ def expected_seconds(plan: Plan, settings: IndexSettings, *, pages: bool | None)
         page_rate, later_rate = 0.0, _SENTENCES * bool(page_rate) / 1e6
     else:
         later_rate = page_rate
-    by_type: dict[str, list[Task]] = defaultdict(list)
+    by_type: dict[str, list[ReadTask]] = defaultdict(list)
     for task in plan.tasks:
         if isinstance(task.content, Path):
             by_type[file_type(task.content)].append(task)

@@ -10,7 +10,7 @@ from functools import cached_property
 from pathlib import Path
 
 from agentkit.indexing.inventory import Found, Inventory
-from agentkit.indexing.registry import Registry, Source, related
+from agentkit.indexing.registry import AddedPath, Registry, related
 from agentkit.results.documents import DocumentInfo
 
 
@@ -20,7 +20,7 @@ class Guard:
     def __init__(
         self,
         inventory: Inventory,
-        source: Source,
+        source: AddedPath,
         stored: Mapping[str, DocumentInfo],
         found: Sequence[Found],
     ) -> None:
@@ -78,7 +78,7 @@ class Guard:
                 self._registry.update(each.root, each.prefix, {"suspects": hashes})
 
     @cached_property
-    def _inner_paths(self) -> list[Source]:
+    def _inner_paths(self) -> list[AddedPath]:
         """The labelled paths whose labels a file in this source could lack."""
         return [
             each
@@ -91,7 +91,7 @@ class Guard:
         ]
 
     @cached_property
-    def origins(self) -> dict[str, list[Source]]:
+    def origins(self) -> dict[str, list[AddedPath]]:
         """By content hash, the labelled paths that hold a file or have held it."""
         if not self._inner_paths:
             return {}
@@ -112,7 +112,7 @@ class Guard:
                 origins[content_hash].append(each)
         return origins
 
-    def _copy_reason(self, file: Found, origin: Source) -> str:
+    def _copy_reason(self, file: Found, origin: AddedPath) -> str:
         prefix = self._source.id_start(file.path).removesuffix(file.path.name)
         remedy = f"add it by its own path, with the prefix {prefix!r} and the labels it should have"
         cause = f"{origin.root}, which has labels of its own"
@@ -124,7 +124,9 @@ class Guard:
         return f"it is held back, since its bytes were indexed under {cause}; edit it, or {remedy}"
 
 
-def loses_labels(registry: Registry, source: Source, path: Path | None, origin: Source) -> bool:
+def loses_labels(
+    registry: Registry, source: AddedPath, path: Path | None, origin: AddedPath
+) -> bool:
     """Whether a file, or the source itself, lacks a label of `origin` and sets none instead."""
     holders = registry.holders(path, source, taken=True) if path else [source]
     labels = registry.labels(path or source.root, holders)

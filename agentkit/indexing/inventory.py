@@ -7,7 +7,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 from agentkit import sources
-from agentkit.indexing.registry import Registry, Source, related
+from agentkit.indexing.registry import AddedPath, Registry, related
 from agentkit.indexing.spelling import as_on_disk
 from agentkit.results.documents import DocumentInfo
 from agentkit.store.protocol import Writer
@@ -46,7 +46,7 @@ class Inventory:
         found = self._writer.lookup(documents) if documents else {}
         return {document: self.moved.get(document, info) for document, info in found.items()}
 
-    def within(self, source: Source) -> dict[str, DocumentInfo]:
+    def within(self, source: AddedPath) -> dict[str, DocumentInfo]:
         """The documents made of the files in a source, by itself or by a source related to it."""
         root = source.root
         nested = [*self.registry.around(root), *self.registry.below(root)]

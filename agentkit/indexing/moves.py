@@ -8,7 +8,7 @@ from agentkit.indexing.candidates import file_candidate
 from agentkit.indexing.copying import copy_batches, put_copies
 from agentkit.indexing.guard import loses_labels
 from agentkit.indexing.inventory import Inventory
-from agentkit.indexing.registry import Registry, Source, related
+from agentkit.indexing.registry import AddedPath, Registry, related
 from agentkit.indexing.request import PathName, absolute
 from agentkit.results.documents import DocumentInfo
 from agentkit.results.filter import Filter
@@ -42,7 +42,7 @@ def move(store: Store, old_name: PathName, new_name: PathName) -> dict[str, str]
             return {}
         before = registry.within(old)
         places = {(s.root, s.prefix): _new_place(registry, s, old, new) for s in before}
-        documents = inventory.within(Source(root=old, prefix=""))
+        documents = inventory.within(AddedPath(root=old, prefix=""))
         for source in before:
             _refuse_merge(inventory, source, *places[source.root, source.prefix], old)
         left = [each for each in registry.around(old.parent) if not each.contains(str(new))]
@@ -87,7 +87,7 @@ def move(store: Store, old_name: PathName, new_name: PathName) -> dict[str, str]
 
 def carry_source(inventory: Inventory, old: Path, new: Path, prefix: str) -> None:
     """Within an update, let a source go on in another place, where its files keep their ids."""
-    for info in inventory.within(Source(root=old, prefix=prefix)).values():
+    for info in inventory.within(AddedPath(root=old, prefix=prefix)).values():
         # What a folder around the old place has made of it is still that folder's.
         if Path(info.root).is_relative_to(old):
             root, path = (str(new / Path(p or "").relative_to(old)) for p in (info.root, info.path))
@@ -99,7 +99,7 @@ def carry_source(inventory: Inventory, old: Path, new: Path, prefix: str) -> Non
             registry.update(source.root, source.prefix, {"superseded": True})
 
 
-def _new_place(registry: Registry, source: Source, old: Path, new: Path) -> tuple[Path, str]:
+def _new_place(registry: Registry, source: AddedPath, old: Path, new: Path) -> tuple[Path, str]:
     """A prefix that gave the ids of the folder around it, such as "hr/", goes on doing so."""
     root = new / source.root.relative_to(old)
     # A file's id starts with its name, and a folder's ids with the names of the files in it.
@@ -111,7 +111,9 @@ def _new_place(registry: Registry, source: Source, old: Path, new: Path) -> tupl
     return root, outer.id_start(new_path).removesuffix(new_path.name) if outer else source.prefix
 
 
-def _refuse_merge(inventory: Inventory, source: Source, root: Path, prefix: str, old: Path) -> None:
+def _refuse_merge(
+    inventory: Inventory, source: AddedPath, root: Path, prefix: str, old: Path
+) -> None:
     """Labels must not spread to files that were at the destination already."""
     labels, there = source.metadata or {}, inventory.registry.get(root, prefix)
     if not labels or there.metadata == labels:
@@ -152,7 +154,7 @@ def _moved(
     owners += [
         registry.get(*place)
         for (root, prefix), place in places.items()
-        if path.is_relative_to(root) and Source(root=root, prefix=prefix).id_start(path) == start
+        if path.is_relative_to(root) and AddedPath(root=root, prefix=prefix).id_start(path) == start
     ]
     owner = next((each for each in owners if each.contains(str(new_path))), None)
     if owner is None or not (holders := registry.holders(new_path, owner)):

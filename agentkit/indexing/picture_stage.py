@@ -9,11 +9,11 @@ from typing import TYPE_CHECKING
 import numpy as np
 
 from agentkit.errors import ModelError, SourceError
-from agentkit.indexing.extraction import Extraction, Reading
+from agentkit.indexing.extraction import Extraction, ReadOptions
 from agentkit.indexing.page_files import source_path
 from agentkit.indexing.progress import Meter
 from agentkit.indexing.stamps import unchanged_file
-from agentkit.indexing.tasks import Task
+from agentkit.indexing.tasks import ReadTask
 from agentkit.indexing.text_stage import TextStage
 from agentkit.results.documents import AddReport, DocumentInfo
 from agentkit.results.filter import Filter
@@ -101,7 +101,7 @@ class PictureStage:
             stages[PICTURE_WORDS] = _DONE
         if (vectors := parsed.picture_vectors) is not None:
             stages[PICTURES] = _DONE if len(vectors) == info.pictures else _BEGUN
-        task = Task(replace(info, stages=stages), info, path, 0, Reading())
+        task = ReadTask(replace(info, stages=stages), info, path, 0, ReadOptions())
         terms = TermTable.build(parsed, info.id.removeprefix(info.prefix))
         # The document is no more added than it was, so only failures and new notes are reported.
         own, report = AddReport(), self.text.report

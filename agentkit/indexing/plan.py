@@ -4,19 +4,18 @@ from collections.abc import Collection, Iterable, Iterator, Mapping
 from dataclasses import dataclass, field, replace
 from itertools import islice
 from pathlib import Path
-from typing import TypeAlias
 
 from agentkit import sources
 from agentkit.errors import SourceError
 from agentkit.indexing.candidates import Candidate, file_candidate, list_files, record_candidates
 from agentkit.indexing.continuing import continued
-from agentkit.indexing.extraction import Reading
+from agentkit.indexing.extraction import ReadOptions
 from agentkit.indexing.guard import Guard, missing_reason
 from agentkit.indexing.inventory import Found, Inventory
 from agentkit.indexing.moves import carry_source
-from agentkit.indexing.registry import Registry, Source, related
-from agentkit.indexing.request import Request
-from agentkit.indexing.tasks import Claim, Task
+from agentkit.indexing.registry import AddedPath, Registry, related
+from agentkit.indexing.request import AddRequest
+from agentkit.indexing.tasks import ReadTask, TaskTemplate
 from agentkit.indexing.uploads import upload_candidates
 from agentkit.results.documents import AddReport, DocumentInfo
 from agentkit.sources.formats import OLD_OFFICE
@@ -27,22 +26,19 @@ CHANGED_TO_LABELLED = "it took on the bytes of a labelled file while it was read
 
 
 @dataclass(slots=True)
-class Corpus:
+class CorpusFile:
     """A file of many documents, and those of them that have to be read."""
 
-    source: Source
+    source: AddedPath
     path: Path
-    claim: Claim
+    template: TaskTemplate
     # By id, the content hash that was planned for, and what is stored.
     wanted: dict[str, tuple[str, DocumentInfo | None]] = field(default_factory=dict)
 
     def candidates(self, report: AddReport) -> Iterator[Candidate]:
-        name, encoding = self.source.name_of(self.path), self.claim.reading.encoding
+        name, encoding = self.source.name_of(self.path), self.template.reading.encoding
         records = sources.read_many(self.path, name, encoding=encoding)
         return record_candidates(records, self.source.prefix, self.path, report)
-
-
-_Listed: TypeAlias = tuple[Candidate, Claim, Corpus | None]
 
 
 @dataclass(slots=True)
@@ -50,8 +46,8 @@ class Plan:
     """Holds no corpus text: changed rows are read again when their turn comes."""
 
     report: AddReport = field(default_factory=AddReport)
-    tasks: list[Task] = field(default_factory=list)
-    corpora: list[Corpus] = field(default_factory=list)
+    tasks: list[ReadTask] = field(default_factory=list)
+    corpora: list[CorpusFile] = field(default_factory=list)
     # The size of each document that has to be read, rows included.
     sizes: dict[str, int] = field(default_factory=dict)
     # The sources' documents that are in the index as they should be.
@@ -75,7 +71,7 @@ class Plan:
         self.tasks = [task for task in self.tasks if task.info.id not in reasons]
         self.report.relabelled = [each for each in self.report.relabelled if each not in reasons]
 
-    def stream(self) -> Iterator[Task]:
+    def stream(self) -> Iterator[ReadTask]:
         yield from self.tasks
         for corpus in (corpus for corpus in self.corpora if corpus.wanted):
             try:
@@ -86,7 +82,7 @@ class Plan:
                     if row.content_hash != planned and row.content_hash in self.labelled_hashes:
                         self.report.fail(row.id, CHANGED_TO_LABELLED)
                     else:
-                        yield corpus.claim.task(row, stored)
+                        yield corpus.template.task(row, stored)
             except SourceError as error:
                 self.report.fail(corpus.source.prefix + corpus.path.name, str(error))
 
@@ -95,7 +91,7 @@ class Plan:
 class Planner:
     """Writes nothing. What it learns of the sources stays in the registry."""
 
-    request: Request
+    request: AddRequest
     registry: Registry
     view: View
     writer: Writer
@@ -117,10 +113,10 @@ class Planner:
             comparison = _Comparison(self, inventory, self._sources())
         return comparison.finish()
 
-    def claim(self, path: Path, holders: list[Source]) -> Claim:
+    def template(self, path: Path, holders: list[AddedPath]) -> TaskTemplate:
         """Options are inherited as labels are: the innermost source that has one decides."""
         inside_out = holders[::-1]
-        reading = Reading(
+        reading = ReadOptions(
             encoding=next((each.encoding for each in inside_out if each.encoding), None),
             hidden=next((each.hidden for each in inside_out if each.hidden is not None), False),
             force_ocr=next(
@@ -130,7 +126,7 @@ class Planner:
             password=self.request.password,
             ocr_language=self.ocr_language,
         )
-        return Claim(
+        return TaskTemplate(
             root=str(holders[0].root),
             prefix=holders[0].prefix,
             labels=self.registry.labels(path, holders),
@@ -138,7 +134,7 @@ class Planner:
             sentence_version=self.sentence_version,
         )
 
-    def _sources(self) -> list[Source]:
+    def _sources(self) -> list[AddedPath]:
         options = {root: self.request.remembered(path) for path, root in self.request.paths.items()}
         return [self.registry.update(root, self.request.prefix, options[root]) for root in options]
 
@@ -147,7 +143,7 @@ class Planner:
 class _Listing:
     """What one source holds on the disk, beside the stored documents within it."""
 
-    source: Source
+    source: AddedPath
     stored: dict[str, DocumentInfo]
     found: list[Found] = field(default_factory=list)
     # What could not be read, whose documents are unknown and not gone.
@@ -159,7 +155,7 @@ class _Listing:
 class _Comparison:
     """One look at the sources, which fills a plan."""
 
-    def __init__(self, planner: Planner, inventory: Inventory, added: list[Source]) -> None:
+    def __init__(self, planner: Planner, inventory: Inventory, added: list[AddedPath]) -> None:
         self._planner, self._request = planner, planner.request
         self._registry, self._inventory = planner.registry, inventory
         self.plan = Plan()
@@ -195,7 +191,7 @@ class _Comparison:
                     new = (each for each in found if str(each.path) not in paths)
                     reasons |= {each.id: missing_reason(old.root) for each in new}
             plan.withhold(reasons, stored)
-            self._settle_rest(listing)
+            self._handle_not_found(listing)
             seen = {(str(each.path), each.content_hash) for each in found}
             self._registry.note_departures(
                 info
@@ -207,7 +203,7 @@ class _Comparison:
                 plan.redescribed.setdefault(info.id, info)
         return plan
 
-    def _predecessors(self, listing: _Listing) -> Iterator[tuple[Source, Path]]:
+    def _predecessors(self, listing: _Listing) -> Iterator[tuple[AddedPath, Path]]:
         """Sources with the ids of this one and no file left, each with where it would be now."""
         for key, (info, path) in listing.rivals.items():
             old = self._registry.get(*key)
@@ -217,7 +213,7 @@ class _Comparison:
                 outside = path.parts[: len(path.parts) - len(inside)]
                 yield old, Path(*outside) if outside + inside == path.parts else listing.source.root
 
-    def _needs_move(self, old: Source, new: Path) -> bool:
+    def _needs_move(self, old: AddedPath, new: Path) -> bool:
         """Whether the old source has a label that was not also given to the new place."""
         registry = self._registry
         for each in registry.within(old.root):
@@ -230,18 +226,16 @@ class _Comparison:
 
     def _compare_documents(self) -> None:
         request, planner = self._request, self._planner
-        claim = Claim(
+        template = TaskTemplate(
             root="",
             prefix=request.prefix,
             labels=request.metadata or {},
-            reading=Reading(split=bool(request.pages)),
+            reading=ReadOptions(split=bool(request.pages)),
             sentence_version=planner.sentence_version,
         )
         records = sources.read_documents(request.documents) if not request.paths else ()
         candidates = record_candidates(records, request.prefix, None, self._report)
-        for (candidate, _, _), stored in self._with_stored(
-            ((c, claim, None) for c in candidates), {}
-        ):
+        for candidate, stored in self._with_stored(candidates, {}):
             if stored and (stored.file_name or stored.prefix != request.prefix):
                 self._clash(candidate, _describe_holder(stored))
                 continue
@@ -251,26 +245,26 @@ class _Comparison:
             except SourceError as error:
                 self._report.fail(candidate.id, str(error))
             else:
-                self._decide(claim, candidate, stored, None)
+                self._decide(template, candidate, stored, None)
 
     def _compare_uploads(self, scratch: Path) -> None:
         request, planner = self._request, self._planner
-        options = Source(root=scratch, prefix=request.prefix, **request.remembered(scratch))
-        claim = replace(planner.claim(scratch, [options]), root="", labels=request.metadata or {})
+        options = AddedPath(root=scratch, prefix=request.prefix, **request.remembered(scratch))
+        template = replace(
+            planner.template(scratch, [options]), root="", labels=request.metadata or {}
+        )
         candidates = upload_candidates(request.blobs or (), request.prefix, scratch, self._report)
-        for (candidate, _, _), stored in self._with_stored(
-            ((c, claim, None) for c in candidates), {}
-        ):
+        for candidate, stored in self._with_stored(candidates, {}):
             if stored and (not stored.upload or stored.prefix != request.prefix):
                 self._clash(candidate, _describe_holder(stored))
-            elif stored and stored.metadata != claim.labels_of(candidate):
+            elif stored and stored.metadata != template.labels_of(candidate):
                 self._clash(candidate, "an upload with other labels")
             else:
-                encoding = claim.reading.encoding or candidate.encoding
-                own = replace(claim, reading=replace(claim.reading, encoding=encoding))
+                encoding = template.reading.encoding or candidate.encoding
+                own = replace(template, reading=replace(template.reading, encoding=encoding))
                 self._decide(own, candidate, stored, None)
 
-    def _compare_files(self, source: Source) -> _Listing:
+    def _compare_files(self, source: AddedPath) -> _Listing:
         listing = _Listing(source, self._inventory.within(source))
         near, unreadable = listing.stored, listing.unreadable
         walk = list_files(source, self._report)
@@ -281,31 +275,35 @@ class _Comparison:
         unreadable |= {source.root / name for name, why in walk.passed.items() if why in OLD_OFFICE}
         unreadable.update(walk.unreadable)
         planner, registry = self._planner, self._registry
-        shared = planner.claim(source.root, [source]) if registry.is_alone(source) else None
+        shared = planner.template(source.root, [source]) if registry.is_alone(source) else None
 
-        def candidates() -> Iterator[_Listed]:
+        templates: dict[Path, TaskTemplate] = {}
+        corpora: dict[Path, CorpusFile] = {}
+
+        def candidates() -> Iterator[Candidate]:
             for path in walk.files:
                 document = source.prefix + source.name_of(path)
-                claim = shared or planner.claim(path, registry.holders(path, source, taken=True))
+                holders = [] if shared else registry.holders(path, source, taken=True)
+                templates[path] = shared or planner.template(path, holders)
                 try:
                     if sources.is_corpus(path):
-                        self.plan.corpora.append(corpus := Corpus(source, path, claim))
-                        yield from ((row, claim, corpus) for row in corpus.candidates(self._report))
+                        corpora[path] = CorpusFile(source, path, templates[path])
+                        yield from corpora[path].candidates(self._report)
                     else:
-                        yield file_candidate(document, path, near.get(document)), claim, None
+                        yield file_candidate(document, path, near.get(document))
                 except SourceError as error:
                     self._report.fail(document, str(error))
                     unreadable.add(path)
 
-        for (candidate, claim, corpus), stored in self._with_stored(candidates(), near):
+        for candidate, stored in self._with_stored(candidates(), near):
             origin, path = self._found.get(candidate.id, ("", None))
-            stranger = stored is not None and not source.would_give(stored)
-            clashes = stranger or (path is not None and path != candidate.path)
+            foreign = stored is not None and not source.would_give(stored)
+            clashes = foreign or (path is not None and path != candidate.path)
             file = candidate.path or Path()
             listing.found.append(
                 Found(candidate.id, file, candidate.content_hash, candidate.size, clashes)
             )
-            if stored and stranger:
+            if stored and foreign:
                 if stored.path and self._inventory.is_missing(stored.path):
                     listing.rivals.setdefault((stored.root, stored.prefix), (stored, file))
                 self._clash(candidate, _describe_holder(stored))
@@ -313,32 +311,39 @@ class _Comparison:
                 self._clash(candidate, origin)
             elif path is None:
                 self._found[candidate.id] = candidate.origin, candidate.path
-                self._decide(claim, candidate, stored, corpus)
+                self._decide(templates[file], candidate, stored, corpora.get(file))
+        self.plan.corpora += corpora.values()
         return listing
 
     def _with_stored(
-        self, found: Iterator[_Listed], near: dict[str, DocumentInfo]
-    ) -> Iterable[tuple[_Listed, DocumentInfo | None]]:
+        self, found: Iterator[Candidate], near: dict[str, DocumentInfo]
+    ) -> Iterable[tuple[Candidate, DocumentInfo | None]]:
         while batch := list(islice(found, _LOOKUP_BATCH)):
-            ids = [candidate.id for candidate, _, _ in batch]
+            ids = [candidate.id for candidate in batch]
             others = self._inventory.lookup([each for each in ids if each not in near])
             yield from zip(batch, [near.get(each) or others.get(each) for each in ids], strict=True)
 
     def _decide(
-        self, claim: Claim, candidate: Candidate, stored: DocumentInfo | None, corpus: Corpus | None
+        self,
+        template: TaskTemplate,
+        candidate: Candidate,
+        stored: DocumentInfo | None,
+        corpus: CorpusFile | None,
     ) -> None:
         plan, document, kept = self.plan, candidate.id, stored
         if stored and stored.content_hash == candidate.content_hash:
-            kept = self._describe(stored, claim.describing(candidate, stored))
-        elif stored and stored.path and stored.metadata != claim.labels_of(candidate):
+            kept = self._describe(stored, template.redescribed(candidate, stored))
+        elif stored and stored.path and stored.metadata != template.labels_of(candidate):
             # Until the new text is in, neither the old labels nor the new are right for the old.
             # Documents stay as they were, since there is no file to read them from again.
             plan.gone.add(document)
             kept = None
         elif stored:
             path = str(candidate.path) if candidate.path else None
-            self._describe(stored, replace(stored, root=claim.root, prefix=claim.prefix, path=path))
-        if kept and claim.is_met(candidate, kept):
+            self._describe(
+                stored, replace(stored, root=template.root, prefix=template.prefix, path=path)
+            )
+        if kept and template.is_up_to_date(candidate, kept):
             plan.current[document] = kept
             return
         plan.sizes[document] = candidate.size
@@ -347,9 +352,9 @@ class _Comparison:
         if corpus:
             corpus.wanted[document] = candidate.content_hash, kept
         else:
-            plan.tasks.append(claim.task(candidate, kept))
+            plan.tasks.append(template.task(candidate, kept))
 
-    def _settle_rest(self, listing: _Listing) -> None:
+    def _handle_not_found(self, listing: _Listing) -> None:
         """Of the documents that were not found, remove what is gone, and relabel all others."""
         source, unreadable, gone = listing.source, listing.unreadable, []
         for info in (info for info in listing.stored.values() if info.id not in self._found):

@@ -26,7 +26,7 @@ MAX_FORMER_HASHES = 100_000
 
 
 @dataclass(frozen=True, kw_only=True)
-class Source:
+class AddedPath:
     """A file or folder with a prefix, and the options that it remembers."""
 
     root: Path
@@ -73,10 +73,10 @@ class Source:
             return False
         if (info.root, info.prefix) == (str(self.root), self.prefix):
             return True
-        path, owner = Path(info.path or ""), Source(root=Path(info.root), prefix=info.prefix)
+        path, owner = Path(info.path or ""), AddedPath(root=Path(info.root), prefix=info.prefix)
         return owner.id_start(path) == self.id_start(path)
 
-    def is_labelled_inside(self, folder: "Source") -> bool:
+    def is_labelled_inside(self, folder: "AddedPath") -> bool:
         labelled = bool(self.metadata) and related(self.prefix, folder.prefix)
         return labelled and folder.root in self.root.parents
 
@@ -92,8 +92,8 @@ class Registry:
 
     def __init__(self, view: View) -> None:
         self._view = view
-        self._sources: dict[tuple[str, str], Source] = {}
-        self._above: dict[str, list[Source]] = {}
+        self._sources: dict[tuple[str, str], AddedPath] = {}
+        self._above: dict[str, list[AddedPath]] = {}
         self._changes: dict[str, Any] = {}
         # Sources that had no labels until now, so that nothing stored was held under them.
         self._newly_labelled: set[tuple[Path, str]] = set()
@@ -102,19 +102,19 @@ class Registry:
             for root, prefix in _unlisted_sources(view):
                 self._list.add(root, prefix)
 
-    def get(self, root: Path | str, prefix: str) -> Source:
+    def get(self, root: Path | str, prefix: str) -> AddedPath:
         key = str(root), prefix
         if key not in self._sources:
             options = self._view.record(_source_record(*key)) or {}
             if "missed" in options:
                 options = _from_format_2(options, self._view, source_key(*key))
-            self._sources[key] = Source(root=Path(root), prefix=prefix, **options)
+            self._sources[key] = AddedPath(root=Path(root), prefix=prefix, **options)
         return self._sources[key]
 
-    def owner(self, info: DocumentInfo) -> Source:
+    def owner(self, info: DocumentInfo) -> AddedPath:
         return self.get(info.root, info.prefix)
 
-    def update(self, root: Path, prefix: str, options: Mapping[str, Any]) -> Source:
+    def update(self, root: Path, prefix: str, options: Mapping[str, Any]) -> AddedPath:
         """List a source, with those options in place of the ones that it remembers."""
         earlier = self.get(root, prefix)
         source = replace(earlier, **options)
@@ -127,9 +127,9 @@ class Registry:
         self._above.clear()
         return self.get(root, prefix)
 
-    def carry(self, source: Source, root: Path, prefix: str) -> None:
+    def carry(self, source: AddedPath, root: Path, prefix: str) -> None:
         """Give another place a source's options, except for those that it has been given itself."""
-        there, unset = self.get(root, prefix), Source(root=root, prefix=prefix).options()
+        there, unset = self.get(root, prefix), AddedPath(root=root, prefix=prefix).options()
         own = {name: value for name, value in there.options().items() if value != unset[name]}
         own = {} if there.superseded else {k: v for k, v in own.items() if v not in ([], {})}
         hashes = [*dict.fromkeys([*there.former_hashes, *source.former_hashes])]
@@ -138,7 +138,7 @@ class Registry:
         self.update(root, prefix, source.options() | own | state)
         self._newly_labelled.discard((root, prefix))
 
-    def forget(self, source: Source) -> None:
+    def forget(self, source: AddedPath) -> None:
         self._changes[_source_record(str(source.root), source.prefix)] = None
         self._list.remove(str(source.root), source.prefix)
         self._above.clear()
@@ -165,7 +165,7 @@ class Registry:
         self._changes[_LINKS_RECORD] = {**links, str(link): {**targets, prefix: str(root)}}
         return Path(earlier) if prefix in self._list.prefixes(earlier) else None
 
-    def named(self, link: Path, root: Path) -> list[Source]:
+    def named(self, link: Path, root: Path) -> list[AddedPath]:
         """The sources that a path stands for, even if it is a link that now leads elsewhere."""
         targets = (self._view.record(_LINKS_RECORD) or {}).get(str(link), {})
         found = {source.prefix: source for source in [*self._at(link), *self._at(root)]}
@@ -173,11 +173,11 @@ class Registry:
             *(found | {prefix: self.get(at, prefix) for prefix, at in targets.items()}).values()
         ]
 
-    def skipped(self, source: Source) -> dict[str, int]:
+    def skipped(self, source: AddedPath) -> dict[str, int]:
         """What the source passed over when it was last added."""
         return dict(self._view.record(_skipped_record(source)) or {})
 
-    def note_skipped(self, source: Source, skipped: Mapping[str, int]) -> None:
+    def note_skipped(self, source: AddedPath, skipped: Mapping[str, int]) -> None:
         if skipped != self.skipped(source):
             self._changes[_skipped_record(source)] = dict(skipped)
 
@@ -186,7 +186,7 @@ class Registry:
         for name, value in changes.items():
             writer.save_record(name, value)
 
-    def around(self, path: Path | str) -> list[Source]:
+    def around(self, path: Path | str) -> list[AddedPath]:
         """The sources at or above a path, from the outside in."""
         # As strings, since this is asked for every file, and paths are slow to make and compare.
         name = str(path)
@@ -194,19 +194,19 @@ class Registry:
             self._above[parent] = [] if parent == name else self.around(parent)
         return self._above[parent] + self._at(name)
 
-    def below(self, folder: Path) -> list[Source]:
+    def below(self, folder: Path) -> list[AddedPath]:
         inside = self._list.below(folder)
         return [self.get(root, prefix) for root, prefixes in inside for prefix in prefixes]
 
-    def within(self, path: Path) -> list[Source]:
+    def within(self, path: Path) -> list[AddedPath]:
         return [*self._at(path), *self.below(path)]
 
-    def is_alone(self, source: Source) -> bool:
+    def is_alone(self, source: AddedPath) -> bool:
         """Whether no other source can have a say in its files, even through a link."""
         others = [*self.around(source.root), *self.below(source.root)]
         return others == [source]
 
-    def holders(self, path: Path, source: Source, *, taken: bool = False) -> list[Source]:
+    def holders(self, path: Path, source: AddedPath, *, taken: bool = False) -> list[AddedPath]:
         """The sources that take a file under the ids that `source` gives. The first owns them.
 
         `taken` says that `source` is known to be one of them.
@@ -218,7 +218,7 @@ class Registry:
             or (each.id_start(path) == source.id_start(path) and each.takes(path))
         ]
 
-    def labels(self, path: Path, holders: Sequence[Source]) -> dict[str, Any]:
+    def labels(self, path: Path, holders: Sequence[AddedPath]) -> dict[str, Any]:
         """The labels of the documents that `holders` make of a file."""
         owner = holders[0]
         around = self.around(path)
@@ -236,11 +236,11 @@ class Registry:
                 labels |= source.metadata
         return labels
 
-    def labels_at(self, source: Source) -> dict[str, Any]:
+    def labels_at(self, source: AddedPath) -> dict[str, Any]:
         return self.labels(source.root, [self.get(source.root, source.prefix)])
 
     def relabelled(
-        self, info: DocumentInfo, holders: Sequence[Source], new_path: Path | None = None
+        self, info: DocumentInfo, holders: Sequence[AddedPath], new_path: Path | None = None
     ) -> DocumentInfo:
         """A document that is not read now. A row keeps what it said of itself."""
         path, own = Path(info.path or ""), {}
@@ -264,7 +264,7 @@ class Registry:
     def _earlier(self) -> "Registry":
         return Registry(self._view)
 
-    def _at(self, path: Path | str) -> list[Source]:
+    def _at(self, path: Path | str) -> list[AddedPath]:
         return [self.get(path, prefix) for prefix in self._list.prefixes(str(path))]
 
 
@@ -276,7 +276,7 @@ def _source_record(root: str, prefix: str) -> str:
     return f"source {source_key(root, prefix)}"
 
 
-def _skipped_record(source: Source) -> str:
+def _skipped_record(source: AddedPath) -> str:
     return f"skipped {source_key(str(source.root), source.prefix)}"
 
 
@@ -300,7 +300,7 @@ def _unlisted_sources(view: View) -> Iterator[tuple[str, str]]:
     owners = {(info.root, info.prefix) for info in view.documents() if info.path}
     recorded = {key: view.record(_source_record(*key)) or {} for key in owners}
     for info in (info for info in view.documents() if info.path):
-        owner, path = Source(root=Path(info.root), prefix=info.prefix), Path(info.path or "")
+        owner, path = AddedPath(root=Path(info.root), prefix=info.prefix), Path(info.path or "")
         relabelled = info.metadata != (recorded[info.root, info.prefix].get("metadata") or {})
         for place in [path] * relabelled + [*path.parents]:
             aligned = owner.id_start(path).removesuffix(replace(owner, root=place).name_of(path))

@@ -30,7 +30,7 @@ MAX_METADATA_BYTES = 1_000_000
 
 
 @dataclass(frozen=True, slots=True, kw_only=True)
-class Request:
+class AddRequest:
     """Paths, LangChain Documents or Blobs. An option that is None stays as it is remembered."""
 
     # From each path as it was given to its real one.
@@ -52,7 +52,7 @@ class Request:
     dry_run: bool = False
 
     @classmethod
-    def of(cls, source: SourceLike, **options: Any) -> "Request":
+    def of(cls, source: SourceLike, **options: Any) -> "AddRequest":
         if not isinstance(options["prefix"], str):
             raise UsageError(f"`prefix` is a string, not {options['prefix']!r}.")
         _check_encoding(options["encoding"])
@@ -69,7 +69,7 @@ class Request:
         rest = iter(given)
         first = list(islice(rest, 1))
         if first and isinstance(first[0], str | PathLike):
-            return cls(paths=dict(map(both_ways, chain(first, rest))), **options)
+            return cls(paths=dict(map(given_and_real, chain(first, rest))), **options)
         if first and (options["include"] or options["exclude"]):
             raise UsageError("`include` and `exclude` choose among files, not among Documents.")
         if first and hasattr(first[0], "as_bytes"):
@@ -109,7 +109,7 @@ def plain_metadata(metadata: Mapping[str, Any]) -> dict[str, Any]:
     return dict(json.loads(text, parse_constant=lambda _: None))
 
 
-def both_ways(path: object) -> tuple[Path, Path]:
+def given_and_real(path: object) -> tuple[Path, Path]:
     """The path as it was given, links and all, and as it really is."""
     if not isinstance(path, str | PathLike):
         raise UsageError(f"A list of paths cannot also hold a {type(path).__name__}.")

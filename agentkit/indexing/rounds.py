@@ -11,7 +11,7 @@ from agentkit.indexing.extraction import Extracted, Extraction
 from agentkit.indexing.plan import CHANGED_TO_LABELLED, Plan
 from agentkit.indexing.progress import Listener, PagesRead
 from agentkit.indexing.stamps import was_touched
-from agentkit.indexing.tasks import Task
+from agentkit.indexing.tasks import ReadTask
 from agentkit.indexing.workers import extract_all
 from agentkit.store.protocol import TEXT
 
@@ -25,20 +25,20 @@ class Round:
     """`results` gives None for a document that is left to a later round."""
 
     number: int
-    tasks: Iterable[Task]
+    tasks: Iterable[ReadTask]
     count: int
     size: int
     listener: Listener | None
     labelled_hashes: Collection[str]
     # Each with the number of its pages that need OCR.
-    later: list[tuple[int, Task]] = field(default_factory=list)
+    later: list[tuple[int, ReadTask]] = field(default_factory=list)
 
-    def results(self) -> Generator[tuple[Task, Extracted | None], None, None]:
+    def results(self) -> Generator[tuple[ReadTask, Extracted | None], None, None]:
         with closing(extract_all(self.tasks, self.size, PagesRead(self.listener))) as results:
             for task, result in results:
                 yield self._checked(task, result)
 
-    def _checked(self, task: Task, result: Extracted) -> tuple[Task, Extracted | None]:
+    def _checked(self, task: ReadTask, result: Extracted) -> tuple[ReadTask, Extracted | None]:
         try:
             edited = _edited(task)
         except SourceError as error:
@@ -87,12 +87,12 @@ def rounds(plan: Plan, listener: Listener | None) -> Iterator[Round]:
         current = Round(current.number + 1, tasks, len(tasks), size, listener, plan.labelled_hashes)
 
 
-def _withdrawn(task: Task) -> Task:
+def _withdrawn(task: ReadTask) -> ReadTask:
     """Failing it removes whatever is stored under its id."""
     return replace(task, info=replace(task.info, content_hash=""))
 
 
-def _edited(task: Task) -> Task | None:
+def _edited(task: ReadTask) -> ReadTask | None:
     """The task afresh, if its file is no longer as it was before it was read."""
     if not isinstance(task.content, Path) or task.info.upload:
         return None

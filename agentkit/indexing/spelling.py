@@ -14,13 +14,13 @@ def as_on_disk(path: Path, listing: Callable[[Path], Collection[str]] = os.listd
     found = Path(path.anchor)
     for name in path.parts[1:]:
         with suppress(OSError):
-            if _answers_to_others(found, name) and name not in (names := listing(found)):
+            if _ignores_case(found, name) and name not in (names := listing(found)):
                 name = next((each for each in names if folded(each) == folded(name)), name)
         found /= name
     return found
 
 
-def _answers_to_others(folder: Path, name: str) -> bool:
+def _ignores_case(folder: Path, name: str) -> bool:
     """Spares listing the folder on a disk that tells spellings apart."""
     others = {name.swapcase(), *(unicodedata.normalize(form, name) for form in ("NFC", "NFD"))}
     found = (os.path.lexists(folder / other) for other in others - {name})

@@ -12,7 +12,7 @@ from agentkit.indexing.picture_stage import PictureStage
 from agentkit.indexing.plan import Plan, Planner
 from agentkit.indexing.progress import Listener
 from agentkit.indexing.registry import Registry
-from agentkit.indexing.request import Request
+from agentkit.indexing.request import AddRequest
 from agentkit.indexing.rounds import rounds
 from agentkit.indexing.stale_keywords import rebuild_stale_keywords
 from agentkit.indexing.text_stage import TextStage
@@ -22,7 +22,7 @@ from agentkit.store.protocol import UNFINISHED_RECORD, Store, Writer, unfinished
 
 
 def synchronise(
-    store: Store, models: Models, request: Request, listener: Listener | None
+    store: Store, models: Models, request: AddRequest, listener: Listener | None
 ) -> AddReport:
     with store.write() as writer, ExitStack() as stack:
         scratch = None

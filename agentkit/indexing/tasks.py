@@ -8,7 +8,7 @@ from typing import Any
 
 from agentkit import sources
 from agentkit.indexing.candidates import Candidate
-from agentkit.indexing.extraction import Reading
+from agentkit.indexing.extraction import ReadOptions
 from agentkit.results.documents import DocumentInfo
 from agentkit.scoring import keywords
 from agentkit.sources.formats import file_type
@@ -18,38 +18,38 @@ _MAY_HIDE = (".xlsx", ".xlsm", ".xls", ".ods", ".pptx", ".ppt", ".odp", ".eml", 
 
 
 @dataclass(frozen=True, slots=True)
-class Task:
+class ReadTask:
     """A document to read. `info` lacks only what reading tells; `stored` is what it replaces."""
 
     info: DocumentInfo
     stored: DocumentInfo | None
     content: Path | sources.Record
     size: int
-    reading: Reading
+    reading: ReadOptions
 
 
 @dataclass(frozen=True, slots=True, kw_only=True)
-class Claim:
-    """Whose documents are, how they are labelled, and how they are read. Files may share one."""
+class TaskTemplate:
+    """The source, labels and read options from which tasks are made. Files may share one."""
 
     root: str
     prefix: str
     labels: Mapping[str, Any]
-    reading: Reading
+    reading: ReadOptions
     sentence_version: str | None
 
     def labels_of(self, candidate: Candidate) -> dict[str, Any]:
         """The program's labels win, so that a row cannot claim another customer."""
         return {**candidate.metadata, **self.labels}
 
-    def describing(self, candidate: Candidate, stored: DocumentInfo) -> DocumentInfo:
+    def redescribed(self, candidate: Candidate, stored: DocumentInfo) -> DocumentInfo:
         """The stored text, as coming from where it does now."""
         now = self._description(candidate)
         now["facts"] = {**stored.facts, **candidate.facts}
         same = attrgetter(*now)(stored) == tuple(now.values())
         return stored if same else replace(stored, **now)
 
-    def is_met(self, candidate: Candidate, stored: DocumentInfo) -> bool:
+    def is_up_to_date(self, candidate: Candidate, stored: DocumentInfo) -> bool:
         """Whether reading the candidate would give what is stored."""
         return (
             stored.content_hash == candidate.content_hash
@@ -57,7 +57,7 @@ class Claim:
             and not (self.reading.split and stored.sentences and not stored.pages)
         )
 
-    def task(self, candidate: Candidate, stored: DocumentInfo | None) -> Task:
+    def task(self, candidate: Candidate, stored: DocumentInfo | None) -> ReadTask:
         content = candidate.record or candidate.path or candidate.upload
         assert content is not None
         info = DocumentInfo(
@@ -71,7 +71,7 @@ class Claim:
             **self._description(candidate),
         )
         name = "" if candidate.record else candidate.id.removeprefix(self.prefix)
-        return Task(info, stored, content, candidate.size, replace(self.reading, name=name))
+        return ReadTask(info, stored, content, candidate.size, replace(self.reading, name=name))
 
     def _description(self, candidate: Candidate) -> dict[str, Any]:
         """What can change while the text stays the same."""

@@ -13,9 +13,9 @@ from agentkit.indexing.encoding import Encoding
 from agentkit.indexing.extraction import Extracted, Extraction
 from agentkit.indexing.models import Models
 from agentkit.indexing.progress import Listener, Meter
-from agentkit.indexing.request import Request
+from agentkit.indexing.request import AddRequest
 from agentkit.indexing.rounds import Round
-from agentkit.indexing.tasks import Task
+from agentkit.indexing.tasks import ReadTask
 from agentkit.results.documents import AddReport, DocumentInfo
 from agentkit.results.filter import Filter
 from agentkit.scoring.maxsim import PageVectors
@@ -29,7 +29,7 @@ _BATCH_SECONDS = 2.0
 _STORED_BYTES_A_CHARACTER = 4
 _UPLOADED_BYTES_A_CHARACTER = 20
 
-Batch = list[tuple[Task, Extracted | None]]
+Batch = list[tuple[ReadTask, Extracted | None]]
 
 
 @dataclass(slots=True)
@@ -37,7 +37,7 @@ class TextStage:
     store: Store
     writer: Writer
     models: Models
-    request: Request
+    request: AddRequest
     # Gains each document that is stored.
     current: dict[str, DocumentInfo]
     report: AddReport
@@ -90,7 +90,7 @@ class TextStage:
                 self.report.notes.setdefault(info.id, []).extend(document.parsed.notes)
         return documents
 
-    def _fail(self, task: Task, reason: str) -> None:
+    def _fail(self, task: ReadTask, reason: str) -> None:
         self.report.fail(task.info.id, reason)
         # The old text of a changed file would be quoted as if the file still said it.
         if task.stored and task.info.path and task.stored.content_hash != task.info.content_hash:
@@ -99,7 +99,7 @@ class TextStage:
             self.report.removed.append(task.stored.id)
 
 
-def _document(task: Task, read: Extraction) -> StoredDocument:
+def _document(task: ReadTask, read: Extraction) -> StoredDocument:
     parsed = read.parsed
     info = replace(
         task.info,
@@ -115,7 +115,7 @@ def _document(task: Task, read: Extraction) -> StoredDocument:
     return StoredDocument(info, parsed, read.terms, None, upload=upload)
 
 
-def _batches(results: Iterable[tuple[Task, Extracted | None]], limit: int) -> Iterator[Batch]:
+def _batches(results: Iterable[tuple[ReadTask, Extracted | None]], limit: int) -> Iterator[Batch]:
     batch: Batch = []
     characters, began = 0, time.monotonic()
     for task, result in results:

@@ -16,7 +16,7 @@ from typing import IO, cast
 
 from agentkit.common.batching import batches
 from agentkit.indexing.extraction import ERROR, PAGE, Extracted, OnPage, extract
-from agentkit.indexing.tasks import Task
+from agentkit.indexing.tasks import ReadTask
 from agentkit.sources.formats import file_type
 
 # A smaller job is done before a worker has started, so its plain files are read here.
@@ -37,15 +37,15 @@ _COMMAND = ["-P", "-c", "from agentkit.indexing.extraction import serve; serve()
 
 @dataclass(slots=True)
 class _Group:
-    tasks: list[Task]
+    tasks: list[ReadTask]
     size: int
     # The pages done and in all, of the document that is being read.
     pages: tuple[int, int] | None = None
 
 
 def extract_all(
-    tasks: Iterable[Task], size: int, on_page: OnPage
-) -> Generator[tuple[Task, Extracted], None, None]:
+    tasks: Iterable[ReadTask], size: int, on_page: OnPage
+) -> Generator[tuple[ReadTask, Extracted], None, None]:
     """Each task's result in order. `size` is that of them all; `on_page` runs on this thread."""
     if size < WORKER_BYTES:
         tasks = list(tasks)
@@ -72,7 +72,7 @@ def extract_all(
 
 def _awaited(
     group: _Group, future: Future[list[Extracted]], on_page: OnPage
-) -> Iterator[tuple[Task, Extracted]]:
+) -> Iterator[tuple[ReadTask, Extracted]]:
     shown = None
     while wait([future], _POLL_SECONDS).not_done:
         if shown := group.pages:
@@ -194,5 +194,5 @@ def _end(worker: "subprocess.Popen[bytes]") -> int:
     return worker.wait()
 
 
-def _is_plain(task: Task) -> bool:
+def _is_plain(task: ReadTask) -> bool:
     return task.info.path is None or file_type(Path(task.info.path)) in _PLAIN
