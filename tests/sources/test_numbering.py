@@ -22,6 +22,10 @@ LAW = "This agreement is governed by the laws of Ontario, whose courts settle an
         ["Expenses.", COSTS, f"Governing Law. {LAW}"],
         [f"4. {COSTS}", "EXPENSES", COSTS, f"5. {LAW}"],
         ["RECITALS", COSTS, "NOW, THEREFORE, the parties agree as follows.", LAW],
+        ["Background", COSTS, f"1. {LAW}", f"2. {COSTS}"],
+        ["3. Expenses", f"3.1 {COSTS}", f"4.1 {LAW}"],
+        ["9. General", f"9.1 Expenses. {COSTS}", "IN WITNESS WHEREOF, they sign in Ontario."],
+        ["EXPENSES", COSTS, "Yours sincerely,", "Ada Okafor, who is of Ontario, has signed."],
         [f"(f) {COSTS}", "Harbour Lights Limited", "Attention: the general counsel.", f"(g) {LAW}"],
     ],
 )
@@ -36,6 +40,15 @@ def test_clauses_may_be_numbered_on_through_headings_and_hold_lists():
     parsed = parse_text("\n\n".join(["SUPPLY AGREEMENT", OPENING, *clauses, *items]))
     assert find(parsed, "Ontario").heading == "DISPUTES"
     assert find(parsed, "by hand").heading == "3. Notices"
+
+
+def test_signatures_keep_their_own_heading_outside_the_last_clause():
+    signing = (
+        "In witness whereof, the parties have signed this agreement on the date that it bears."
+    )
+    parsed = parse_text("\n\n".join(["DEED", OPENING, "9. Costs", COSTS, "Signatures", signing]))
+    depths = {section.title: section.depth for section in parsed.outline.sections}
+    assert depths == {"DEED": 1, "9. Costs": 2, "Signatures": 2}
 
 
 def test_a_filings_large_headings_stay_inside_their_item(tmp_path):

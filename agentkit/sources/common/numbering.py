@@ -13,6 +13,12 @@ _NUMBER = re.compile(
     r"(?:((?i:part|chapter|article|section|clause|item|note)|§) ?(\d+(?:\.\d+)*|[IVX]+)([A-Z]?)"
     r"|(\d\d?))(?:[.:]?\s+[-–—]? ?[^\Wa-z\d]|[.:]?$)"
 )
+_DECIMAL = re.compile(r"(\d\d?)((?:\.\d\d?)*)\.? +[^\Wa-z\d]")
+# The words with which a contract, a filing or a letter is signed.
+_SIGNING = re.compile(
+    r"(?i:in witness (?:where)?of\b|(?:very truly yours|yours (?:faithfully|sincerely|truly)"
+    r"|sincerely(?: yours)?),?$)|Pursuant to .{,120} has duly caused "
+)
 
 
 def follow_numbering(text: str, blocks: Sequence[Block], guess_level: int) -> None:
@@ -51,6 +57,36 @@ def follow_numbering(text: str, blocks: Sequence[Block], guess_level: int) -> No
             blocks[stop].closes_from = clause.start
         if is_section and following.kind == Kind.HEADING and stop == after:
             following.level = clause.level
+
+
+def close_stray_sections(text: str, blocks: Sequence[Block]) -> None:
+    """Keeps signatures out of the last clause, and "4.1" out of "3." where "4." is missing.
+
+    Args:
+        text: The document's text.
+        blocks: Its blocks, whose headings were inferred. They are changed in place.
+    """
+    opened: list[Block] = []
+    for at, block in enumerate(blocks):
+        if block.closes_from is not None:
+            opened = [one for one in opened if one.start < block.closes_from]
+        if block.kind == Kind.HEADING:
+            opened = [*(one for one in opened if one.level < block.level), block]
+        elif not opened or block.kind not in (Kind.PROSE, Kind.LIST_ITEM):
+            continue
+        elif _SIGNING.match(text, block.start, block.end):
+            clauses = [one for one in opened if _readings(text, one)]
+            # An unnumbered heading straight above, such as "SIGNATURES", is the signatures' own.
+            has_own = blocks[at - 1] is opened[-1] and opened[-1] not in clauses
+            if ended := clauses or ([] if has_own else opened[1:][-1:]):
+                blocks[at - has_own].closes_from = ended[0].start
+                opened = [one for one in opened if one.start < ended[0].start]
+        elif block.marker and (number := _DECIMAL.match(text, block.start)) and number[2]:
+            for place, heading in enumerate(opened):
+                own = _DECIMAL.match(text, heading.start)
+                if own and int(own[1]) + 1 == int(number[1]):
+                    block.closes_from, opened = heading.start, opened[:place]
+                    break
 
 
 def _readings(text: str, block: Block) -> Sequence[tuple[str, int]]:

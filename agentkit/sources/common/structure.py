@@ -8,7 +8,7 @@ from dataclasses import replace
 from agentkit.sources.common.blocks import Block
 from agentkit.sources.common.captions import CAPTION
 from agentkit.sources.common.markers import BULLET, Marker, find_marker
-from agentkit.sources.common.numbering import follow_numbering
+from agentkit.sources.common.numbering import close_stray_sections, follow_numbering
 from agentkit.sources.common.parsed import Kind
 from agentkit.sources.common.sentences import CLOSERS, is_finished, trim
 
@@ -34,6 +34,9 @@ _NOT_HEADING = re.compile(
 )
 # What a contract's background is headed, and the words that end it.
 _RECITALS = re.compile(r"(?i)(?:r ?e ?c ?i ?t ?a ?l ?s?|w ?i ?t ?n ?e ?s ?s ?e ?t ?h|whereas)\W*")
+# Other documents have sections of these names too.
+_PREAMBLE = re.compile(r"(?i)(?:background|introduction|preamble)\W*")
+_CONTRACT = re.compile(r"(?i)\b(?:agreement|contract|deed)\b")
 _OPERATIVE = re.compile(r"(?i)(?:now,? )?therefore|in consideration|it is (?:hereby )?agreed")
 # Labels that recur in forms, letters and reports without being anybody's name.
 _FIELD_NAMES = frozenset(
@@ -58,12 +61,13 @@ def end_sections(text: str, blocks: Sequence[Block], deeper: int = 0) -> None:
 
     `deeper` is what has been added to the level of every heading.
     """
-    heading = None
+    heading, is_contract = None, _CONTRACT.search(text, 0, _LONGEST_HEADING)
     for block in blocks:
         if block.kind == Kind.HEADING:
             heading = block if not block.marker else None
         elif heading and block.kind in (Kind.PROSE, Kind.LIST_ITEM):
-            if _RECITALS.fullmatch(text, heading.start, heading.end):
+            name = text[heading.start : heading.end]
+            if _RECITALS.fullmatch(name) or (is_contract and _PREAMBLE.fullmatch(name)):
                 numbered = block.marker and block.marker.depth
                 ends = bool(numbered or _OPERATIVE.match(text, block.start))
             else:
@@ -74,6 +78,7 @@ def end_sections(text: str, blocks: Sequence[Block], deeper: int = 0) -> None:
             if ends:
                 block.closes_from, heading = heading.start, None
     follow_numbering(text, blocks, _MINOR_LEVEL + deeper)
+    close_stray_sections(text, blocks)
 
 
 def is_division(line: str) -> bool:
