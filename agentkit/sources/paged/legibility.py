@@ -71,7 +71,7 @@ def looks_garbled(text: str, *, is_body: bool = True) -> bool:
         and len(start) > 8 * _SHORTEST
         and not 2.4 * len(every) < len(start) < 20 * len(every)
     ):
-        plain = "".join(text.split()).translate(_CLASSES).lower()
+        plain = "".join(text.replace("\u200b", "").split()).translate(_CLASSES).lower()
         if plain.count("v") + plain.count("c") > 0.85 * len(plain):
             return True
     # Each word counts once, so that a table's recurring marks and units do not decide.
@@ -103,9 +103,11 @@ def looks_garbled(text: str, *, is_body: bool = True) -> bool:
     lower = sample.lower()
     latin = len(lower.encode("ascii", "ignore").translate(None, _NOT_LETTERS))
     common = sum(map(lower.count, _COMMON))
-    return turns < 0.5 * pairs - chance or (
+    is_unlikely = turns < 0.5 * pairs - chance or (
         is_body and latin > 0.9 * letters and common < 0.53 * latin - chance
     )
+    # Names in code repeat their parts, as CFLAGS and CXXFLAGS do, and so are no fair sample.
+    return is_unlikely and len(_trigrams(sample)) > 0.55 * size
 
 
 def compare(doubted: str, trusted: str, seen: str) -> Literal["sound", "garbled", "unsure"]:

@@ -63,9 +63,8 @@ def page_parts(page: Page | Scan) -> list[Line | PageTable]:
         regions = [np.add(box, _LABEL_MARGINS).tolist() for box, _ in page.figures]
         colours = page.colours
     for left, top, right, bottom in regions:
-        labels = [
-            each for each in _labels(lines) if left < each.x < right and top < each.y < bottom
-        ]
+        near = [line for line in lines if top - line.size < line.baseline < bottom + 2 * line.size]
+        labels = [each for each in _labels(near) if left < each.x < right and top < each.y < bottom]
         if len(labels) <= _MAX_LABELS:
             lines = _rewritten(lines, *_read_chart(labels, colours))
     return find_tables(lines, drawing)
@@ -205,8 +204,9 @@ def _pair(names: list[_Label], values: list[_Label], along: str) -> dict[_Label,
 def _legend(labels: list[_Label], colours: dict[Box, int]) -> dict[int, _Label]:
     """The name beside each colour's swatch, if there are several."""
     found: dict[int, list[_Label]] = {}
+    largest = max((label.size for label in labels), default=0)
     for (left, top, right, bottom), colour in colours.items():
-        for label in labels:
+        for label in labels if right - left < 3 * largest else ():
             beside = 0 < label.left - right < 1.5 * label.size and top < label.y < bottom
             if beside and right - left < 3 * label.size and bottom - top < 1.3 * label.size:
                 found.setdefault(colour, []).append(label)

@@ -40,8 +40,13 @@ def find_figures(page: Page, scan: Scan | None, number: int) -> list[Figure]:
     found = [
         (box, [page.images[member] for member in members])
         for box, members in clusters(list(page.images), 0.5)
+        if not is_icon(box[2] - box[0], box[3] - box[1])
     ]
-    drawn = [(box, [*map(str, members)]) for box, members in page.figures]
+    drawn = [
+        (box, shapes)
+        for box, shapes in page.figures
+        if not is_icon(box[2] - box[0], box[3] - box[1])
+    ]
     if not (found or drawn):
         return []
     lines = [(_box(line), line) for line in page.lines if line.is_placed]
@@ -50,19 +55,18 @@ def find_figures(page: Page, scan: Scan | None, number: int) -> list[Figure]:
         return sum(len(line.text) for place, line in lines if distance(place, box) == 0)
 
     kept = {box: marks for box, marks in found if characters(box) < BACKGROUND_CHARACTERS}
-    for box, marks in drawn:
+    for box, shapes in drawn:
         covered = sum(area(place) for place, _ in lines if distance(place, box) == 0) / 0.7
-        if covered < _SPARSE * area(box) and not is_icon(box[2] - box[0], box[3] - box[1]):
+        if covered < _SPARSE * area(box):
             labels = [
                 place
                 for place, line in lines
                 if len(line.text) < _LONGEST_LABEL and distance(place, box) < _LABEL_GAP
             ]
-            kept[bounds([box, *labels])] = marks
-    large = [box for box in kept if not is_icon(box[2] - box[0], box[3] - box[1])]
+            kept[bounds([box, *labels])] = [*map(str, shapes)]
     captions = [(place, line) for place, line in lines if CAPTION.match(line.text)]
     figures = []
-    for box, members in sorted(clusters(large, 0), key=lambda group: (group[0][1], group[0][0])):
+    for box, members in sorted(clusters([*kept], 0), key=lambda one: (one[0][1], one[0][0])):
         shown = page.shown(box)
         if area(shown) < 0.005 or (scan and area(shown) > 0.5 and is_text_scan(scan.lines)):
             continue

@@ -7,6 +7,7 @@ from agentkit.sources.paged.layout import Box, Drawing
 # In points: shapes this near are one drawing, and a larger area is the page's background.
 _GAP, _BACKGROUND_AREA = 20, 250_000
 _MAX_GROUPS = 200
+_OUTWARDS = np.array([[-1], [-1], [1], [1]])
 
 # Some boxes, after their bounds.
 Group = tuple[Box, list[Box]]
@@ -14,19 +15,20 @@ Group = tuple[Box, list[Box]]
 
 def clusters(boxes: list[Box], gap: float, seeds: list[Box] | None = None) -> list[Group]:
     """The groups of boxes within `gap` of one another that hold one of the `seeds`, or all."""
-    edges, groups = np.array(boxes), list[Group]()
+    # A row for each side, signed so that greater is further out.
+    edges, groups = np.array(boxes).reshape(-1, 4).T.copy() * _OUTWARDS, list[Group]()
     taken: set[Box] = set()
     for box in boxes if seeds is None else seeds:
         if box in taken or len(groups) >= _MAX_GROUPS:
             continue
         while True:
-            reach = np.add(box, (-gap, -gap, gap, gap))
-            near = ((edges[:, 2:] >= reach[:2]) & (edges[:, :2] <= reach[2:])).all(axis=1)
-            grown = (*edges[near, :2].min(axis=0).tolist(), *edges[near, 2:].max(axis=0).tolist())
-            if grown == box:
+            reach = [[-box[2] - gap], [-box[3] - gap], [box[0] - gap], [box[1] - gap]]
+            [near] = (edges >= reach).all(axis=0).nonzero()
+            left, top, right, bottom = edges.take(near, axis=1).max(axis=1).tolist()
+            if (grown := (-left, -top, right, bottom)) == box:
                 break
             box = grown
-        members = [boxes[at] for at in np.flatnonzero(near).tolist()]
+        members = [boxes[at] for at in near.tolist()]
         groups = [group for group in groups if distance(group[0], box) > 0] + [(box, members)]
         taken.update(members)
     return groups
@@ -46,18 +48,20 @@ def _bars(fills: list[Box]) -> list[Box]:
     """Rectangles of one thickness that rise from one line. Shaded cells repeat their lengths."""
     if len(fills) < 3:
         return []
-    runs: dict[tuple[float, ...], list[tuple[float, Box]]] = {}
     left, top, right, bottom = np.array(fills).T
-    measures = np.rint([left, bottom, right - left, bottom - top]).T.tolist()
-    for fill, (left, bottom, width, height) in zip(fills, measures, strict=True):
-        runs.setdefault((0, left, height), []).append((width, fill))
-        runs.setdefault((1, bottom, width), []).append((height, fill))
+    left, bottom, width, height = np.rint([left, bottom, right - left, bottom - top])
     found = []
-    for run in (run for run in runs.values() if len(run) > 2):
-        lengths = {length for length, _ in run}
-        if len(lengths) > max(2, len(run) / 2) and max(lengths) - min(lengths) > _GAP:
-            found += [fill for _, fill in run]
-    return found
+    for base, thickness, length in ((left, height, width), (bottom, width, height)):
+        order = np.lexsort((length, thickness, base))
+        lengths = length[order]
+        opens = np.append(True, (np.diff(base[order]) != 0) | (np.diff(thickness[order]) != 0))
+        starts = np.flatnonzero(opens)
+        counts = np.diff(starts, append=len(fills))
+        distinct = np.add.reduceat(opens | np.append(True, np.diff(lengths) != 0), starts)
+        spread = lengths[starts + counts - 1] - lengths[starts]
+        are_bars = (distinct > np.maximum(2, counts / 2)) & (spread > _GAP)
+        found += order[are_bars.repeat(counts)].tolist()
+    return [fills[at] for at in sorted(found)]
 
 
 def bounds(boxes: list[Box]) -> Box:

@@ -6,6 +6,7 @@ from collections import deque
 from collections.abc import Callable, Iterable, Sequence
 from functools import cache, lru_cache
 from itertools import repeat
+from operator import index
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -15,6 +16,9 @@ from numpy.typing import NDArray
 from agentkit.sources.paged.pdfium.letters import clean
 
 Floats = NDArray[np.float64]
+
+_BATCH_SIZE = 1024
+pointer = ctypes.c_void_p.from_param
 
 
 @cache
@@ -28,8 +32,21 @@ def function(name: str) -> Callable[..., Any]:
     return ctypes.PYFUNCTYPE(*kinds)(address(declared))
 
 
-def address(pointer: Any) -> int:
-    return ctypes.cast(pointer, ctypes.c_void_p).value or 0
+@cache
+def unchecked(name: str) -> Callable[..., Any]:
+    """The same at half the cost again. It converts no argument, so an integer must be a C int."""
+    call = ctypes.PYFUNCTYPE(function(name).restype)(address(getattr(raw, name)))  # type: ignore[attr-defined]
+    call.argtypes = None  # type: ignore[assignment]
+    return call
+
+
+def each(name: str, handle: int, indices: Iterable[int]) -> list[Any]:
+    """What a function returns for a handle and each of some indices."""
+    return list(map(unchecked(name), repeat(pointer(handle)), map(index, indices)))
+
+
+def address(target: Any) -> int:
+    return ctypes.cast(target, ctypes.c_void_p).value or 0
 
 
 def outputs(
@@ -40,17 +57,27 @@ def outputs(
     It takes `of`, if given, then the item, then a pointer to each of its `fields`, or with `packed`
     to one structure of them.
     """
-    if not items:
-        return np.zeros((0, fields))
-    table: NDArray[Any] = np.zeros((len(items), fields), kind)
-    start, step = ctypes.addressof(ctypes.c_char.from_buffer(table.data)), table.itemsize * fields
-    arguments: list[Iterable[int]] = [repeat(of), items] if of else [items]
-    for field in range(1 if packed else fields):
-        arguments.append(range(start + field * table.itemsize, start + table.nbytes, step))
-    deque(map(function(name), *arguments), maxlen=0)
+    buffer, pointers = _batch_buffer(fields, kind, packed)
+    table = np.empty((len(items), fields))
+    for start in range(0, len(items), _BATCH_SIZE):
+        batch = items[start : start + _BATCH_SIZE]
+        written = buffer[: len(batch)]
+        written.fill(0)
+        inputs = (repeat(pointer(of)), map(index, batch)) if of else (map(pointer, batch),)
+        deque(map(unchecked(name), *inputs, *pointers), maxlen=0)
+        table[start : start + _BATCH_SIZE] = written
     if not math.isfinite(table.sum()):
         table[~np.isfinite(table)] = 0
-    return table.astype(np.float64)
+    return table
+
+
+@cache
+def _batch_buffer(fields: int, kind: type, packed: bool) -> tuple[NDArray[Any], list[list[Any]]]:
+    """A table and, for each field, a pointer into each row. The lock on PDFium guards it too."""
+    buffer: NDArray[Any] = np.zeros((_BATCH_SIZE, fields), kind)
+    rows = range(buffer.ctypes.data, buffer.ctypes.data + buffer.nbytes, buffer.strides[0])
+    offsets = range(0, buffer.itemsize * (1 if packed else fields), buffer.itemsize)
+    return buffer, [[pointer(row + offset) for row in rows] for offset in offsets]
 
 
 def string(getter: Callable[..., int], *arguments: object) -> str:

@@ -23,7 +23,7 @@ from agentkit.sources.paged.layout import Box, Glyph, Line, Word
 from agentkit.sources.paged.pdfium.annotations import ATTACHED, read_annotations
 from agentkit.sources.paged.pdfium.calls import string
 from agentkit.sources.paged.pdfium.letters import GONE, clean
-from agentkit.sources.paged.pdfium.shapes import image_digests, read_shapes
+from agentkit.sources.paged.pdfium.shapes import colour_codes, image_digests, read_shapes
 from agentkit.sources.paged.pdfium.text import TextLayer
 from agentkit.sources.paged.pdfium.unseen import find_unseen
 from agentkit.sources.paged.pdfium.words import Words
@@ -45,7 +45,8 @@ class Page:
         self._shapes = read_shapes(page, layer.frame)
         self.drawing = self._shapes.drawing
         self.figures = drawn_figures(self.drawing)
-        self.images, self.colours = image_digests(self._shapes), self._shapes.colours
+        self.images = image_digests(self._shapes)
+        self.colours = colour_codes(self._shapes) if self.figures else {}
         layer.read_symbols(self._shapes.objects, self._shapes.fonts)
         self._stored = layer.characters
         marks = read_annotations(page, layer.frame)

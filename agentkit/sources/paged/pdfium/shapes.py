@@ -3,7 +3,7 @@
 import ctypes
 from dataclasses import dataclass, field
 from functools import cached_property
-from itertools import compress, pairwise, repeat
+from itertools import compress, pairwise
 from operator import not_
 from typing import Any
 
@@ -13,7 +13,16 @@ import xxhash
 from numpy.typing import NDArray
 
 from agentkit.sources.paged.layout import Box, Drawing
-from agentkit.sources.paged.pdfium.calls import Floats, Frame, address, function, outputs
+from agentkit.sources.paged.pdfium.calls import (
+    Floats,
+    Frame,
+    address,
+    each,
+    function,
+    outputs,
+    pointer,
+    unchecked,
+)
 
 # In points: the thickest shape that is a line.
 _THIN = 2.6
@@ -35,8 +44,6 @@ class Shapes:
     # Each filled path with its bounds, and each picture or gradient with its own.
     painted: list[tuple[int, Box]] = field(default_factory=list)
     pictures: list[tuple[int, Box]] = field(default_factory=list)
-    # The colour of each filled shape, which ties a chart's bars to its legend.
-    colours: dict[Box, int] = field(default_factory=dict)
     paths: int = 0
     points: int = 0
 
@@ -56,13 +63,9 @@ class Shapes:
 def read_shapes(page: Any, frame: Frame) -> Shapes:
     shapes, handle = Shapes(), address(page.raw)
     count = function("FPDFPage_CountObjects")(handle)
-    objects = list(map(function("FPDFPage_GetObject"), repeat(handle), range(count)))
+    objects = each("FPDFPage_GetObject", handle, range(count))
     to_frame = np.array([[frame.cos, frame.sin], [frame.sin, -frame.cos], [0.0, 0.0]])
     _read(shapes, objects, to_frame, 0)
-    if len(shapes.painted) > 2:
-        paths, boxes = zip(*shapes.painted, strict=True)
-        codes = (fill_colours(list(paths)) @ 256.0 ** np.arange(4)).astype(int)
-        shapes.colours = dict(zip(boxes, codes.tolist(), strict=True))
     return shapes
 
 
@@ -82,7 +85,7 @@ def _read(shapes: Shapes, objects: list[int], matrix: Floats, depth: int) -> Non
             shapes.fonts += fonts[start:at]
             form, start = objects[at], at
             count = function("FPDFFormObj_CountObjects")(form)
-            inner = list(map(function("FPDFFormObj_GetObject"), repeat(form), range(count)))
+            inner = each("FPDFFormObj_GetObject", form, range(count))
             _read(shapes, inner, _matrices([form], matrix)[0], depth + 1)
     shapes.objects += objects[start:]
     shapes.fonts += fonts[start:]
@@ -102,6 +105,12 @@ def image_digests(shapes: Shapes) -> dict[Box, str]:
             function("FPDFImageObj_GetImageDataRaw")(item, ctypes.addressof(data), size)
             found[box] = xxhash.xxh3_64_hexdigest(data.raw)
     return found
+
+
+def colour_codes(shapes: Shapes) -> dict[Box, int]:
+    """The colour of each filled shape, which ties a chart's bars to its legend."""
+    codes = fill_colours([path for path, _ in shapes.painted]) @ 256.0 ** np.arange(4)
+    return {box: int(code) for (_, box), code in zip(shapes.painted, codes.tolist(), strict=True)}
 
 
 def fill_colours(objects: list[int]) -> Floats:
@@ -139,7 +148,7 @@ def _matrices(objects: list[int], outer: Floats) -> Floats:
 def _bounds(objects: list[int], matrix: Floats) -> list[Box]:
     corners = outputs("FPDFPageObj_GetBounds", objects, 4, np.float32).reshape(-1, 2, 2)
     placed = np.sort(corners @ matrix[:2] + matrix[2], axis=1)
-    return list(map(tuple, placed.reshape(-1, 4).tolist()))
+    return list(zip(*placed.reshape(-1, 4).T.tolist(), strict=True))
 
 
 def _read_paths(shapes: Shapes, paths: list[int], matrix: Floats) -> None:
@@ -204,10 +213,13 @@ def _outlines(path: int, count: int, matrix: list[float]) -> list[list[tuple[flo
     """The points of each part of a path, and whether a straight line leads to each."""
     a, b, c, d, e, f = matrix
     x, y = ctypes.c_float(), ctypes.c_float()
-    to_x, to_y = ctypes.addressof(x), ctypes.addressof(y)
-    get_point, get_kind = function("FPDFPathSegment_GetPoint"), function("FPDFPathSegment_GetType")
+    to_x, to_y = ctypes.byref(x), ctypes.byref(y)
+    get_point, get_kind = (
+        unchecked("FPDFPathSegment_GetPoint"),
+        unchecked("FPDFPathSegment_GetType"),
+    )
     outlines: list[list[tuple[float, float, bool]]] = []
-    for segment in map(function("FPDFPath_GetPathSegment"), repeat(path), range(count)):
+    for segment in map(pointer, each("FPDFPath_GetPathSegment", path, range(count))):
         get_point(segment, to_x, to_y)
         kind = get_kind(segment)
         if kind == raw.FPDF_SEGMENT_MOVETO or not outlines:

@@ -6,14 +6,14 @@ import re
 from collections import Counter
 from collections.abc import Iterable, Sequence
 from functools import lru_cache
-from itertools import compress, groupby, repeat
+from itertools import compress, groupby
 from typing import Any, NamedTuple
 
 import numpy as np
 
 from agentkit.sources.common.symbols import from_symbol_font
 from agentkit.sources.paged.layout import RIGHT_TO_LEFT
-from agentkit.sources.paged.pdfium.calls import Floats, Frame, address, function, outputs
+from agentkit.sources.paged.pdfium.calls import Floats, Frame, address, each, function, outputs
 from agentkit.sources.paged.pdfium.letters import ACCENTS, GONE, is_backwards, with_accent
 
 _ACCENT = re.compile(f"[{re.escape(''.join(ACCENTS))}]")
@@ -47,7 +47,7 @@ class TextLayer:
         self.characters: str = text.get_text_range()
         # The positions in its text may not be its indices.
         if len(self.characters) != (count := text.count_chars()):
-            codes = map(function("FPDFText_GetUnicode"), repeat(self._handle), range(count))
+            codes = each("FPDFText_GetUnicode", self._handle, range(count))
             self.characters = "".join(chr(code) if code <= 0x10FFFF else GONE for code in codes)
         self.bounds = np.array([page.get_bbox()])
         self.frame = self._main_direction()
@@ -80,7 +80,7 @@ class TextLayer:
 
     def owners(self, indices: Iterable[int]) -> list[int]:
         """The text object that draws each character."""
-        return list(map(function("FPDFText_GetTextObject"), repeat(self._handle), indices))
+        return each("FPDFText_GetTextObject", self._handle, indices)
 
     def replace(self, changes: dict[int, str]) -> None:
         """Puts one character in the place of another."""
@@ -115,9 +115,7 @@ class TextLayer:
         matrices = outputs(
             "FPDFText_GetMatrix", indices, 6, np.float32, of=self._handle, packed=True
         )
-        sizes = np.fromiter(
-            map(function("FPDFText_GetFontSize"), repeat(self._handle), indices), float
-        )
+        sizes = np.array(each("FPDFText_GetFontSize", self._handle, indices))
         sizes = np.abs(sizes) * np.hypot(matrices[:, 2], matrices[:, 3])
         lengths = np.hypot(matrices[:, :1], matrices[:, 1:2])
         return Settings(np.fmax(sizes, 0.1), matrices[:, :2] / np.fmax(lengths, 1e-9))

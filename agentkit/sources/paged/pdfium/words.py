@@ -25,6 +25,7 @@ _SAME_WAY = 0.98
 # More letters than a word has, in a script that is written with spaces.
 _LONG_WORD = 18
 _RUN_TOGETHER = re.compile(rf"(?:[^\W\d_\u0e00-\uabff\uf900-\uffff][,.\x01-\x1f]?){{{_LONG_WORD}}}")
+_PAIRS_AT_ONCE = 1_000_000
 _NOTE_NUMBER = re.compile(r"\d{1,3}(?=[^\W\d_])")
 
 
@@ -140,21 +141,18 @@ class Words:
                 opening, _, rest = text.partition(" ")
                 first = opening, left, word_rights[a], baseline, size, opens_bold
                 others = rest, word_lefts[a + 1], right, baseline, size, heavy
-                words = [
-                    Word(*first, starts[a], ends[a]),
-                    Word(*others, starts[a + 1], ends[b - 1]),
-                ]
+                fields = [(*first, starts[a], ends[a]), (*others, starts[a + 1], ends[b - 1])]
             else:
                 texts = self._texts(starts[a:b], ends[a:b], plain, raised, marks)
                 mixed = opens_bold != ends_bold
                 weights = map(is_bold, layer.font_names(starts[a:b])) if mixed else repeat(heavy)
                 placed = word_lefts[a:b], word_rights[a:b], baselines[a:b], repeat(size)
-                words = list(map(Word, texts, *placed, weights, starts[a:b], ends[a:b]))
+                fields = list(zip(texts, *placed, weights, starts[a:b], ends[a:b], strict=False))
                 text = " ".join(filter(None, texts))
             if text:
-                line = Line(
-                    text, left, right, baseline, size, heavy, [word for word in words if word.text]
-                )
+                # Twice as fast as calling the class.
+                words = [tuple.__new__(Word, word) for word in fields if word[0]]
+                line = Line(text, left, right, baseline, size, heavy, words)
                 lines.append(self._turn(line, number) if self._turned[number] else line)
         return lines
 
@@ -175,11 +173,12 @@ class Words:
         )
         if upright := [rule for rule in rules if rule[3] - rule[1] > 5]:
             x, top, _, bottom = np.array(upright).T
-            for at in np.flatnonzero(prose).tolist():
-                y = self._baselines[at] - 2
-                prose[at] = not (
-                    (lefts[at] < x) & (x < rights[at]) & (top < y) & (y < bottom)
-                ).any()
+            lines = np.flatnonzero(prose)
+            step = _PAIRS_AT_ONCE // len(upright) + 1
+            for at in (lines[start : start + step] for start in range(0, len(lines), step)):
+                y = self._baselines[at, None] - 2
+                within = (lefts[at, None] < x) & (x < rights[at, None])
+                prose[at] = ~(within & (top < y) & (y < bottom)).any(axis=1)
         prose[np.searchsorted(self.starts[firsts], raised, side="right") - 1] = False
         return prose
 
@@ -257,7 +256,8 @@ class Words:
         long = self.ends - self.starts >= _LONG_WORD
         ranges = zip(self.starts[long].tolist(), self.ends[long].tolist(), strict=True)
         runs = [bounds for bounds in ranges if _RUN_TOGETHER.search(characters, *bounds)]
-        if not runs or len(self._gaps_within(runs)) < 2 * len(runs):
+        sample = runs[:: len(runs) // 8 + 1]
+        if not sample or len(self._gaps_within(sample)) < 2 * len(sample):
             return []
         return self._gaps_within(zip(self.starts.tolist(), self.ends.tolist(), strict=True))
 
