@@ -1,7 +1,7 @@
-"""How well and how fast PDF tables and scans are read, beside an earlier commit.
+"""How well and how fast PDF tables and scans are read.
 
-    python evals/pdf_reading.py tables FOLDER [--baseline 0f95983]
-    python evals/pdf_reading.py ocr FILE.pdf:PAGE... [--baseline 0f95983]
+    python evals/pdf_reading.py tables FOLDER
+    python evals/pdf_reading.py ocr FILE.pdf:PAGE...
 
 FOLDER holds `corpus/`, `cells.jsonl` (`document`, `page`, `value`, its `row` label and its
 `columns` from the outermost) and `no-tables.jsonl` (`document`, `page`). For OCR, a page that has a
@@ -13,8 +13,6 @@ import argparse
 import json
 import os
 import re
-import subprocess
-import sys
 import tempfile
 import time
 import unicodedata
@@ -29,33 +27,16 @@ PLAIN = str.maketrans("‐‑‒–—−‘’“”", "------''\"\"", "*_`~^\\
 WORD = re.compile(r"[\u4e00-\u9fff]|\d+(?:[.,]\d+)*|[^\W\d_\u4e00-\u9fff]+")
 
 
-def read_all(files: list[str]) -> list[dict]:
-    """Each file's pages, and the least time of several readings."""
+def read_timed(file: Path) -> dict:
+    """A file's pages, and the least time of several readings."""
     from agentkit.sources import read_file
 
-    readings = [{"seconds": float("inf")} for _ in files]
+    times = []
     for _ in range(RUNS):
-        for file, reading in zip(files, readings, strict=True):
-            began = time.process_time()
-            parsed = read_file(file)
-            reading["seconds"] = min(reading["seconds"], time.process_time() - began)
-            reading["pages"] = [parsed.text[start:end] for start, end in parsed.pages]
-    return readings
-
-
-def read_with_both(baseline: str, files: list[Path]) -> list[dict[str, dict]]:
-    """The readings by file name, at the baseline and now."""
-    with tempfile.TemporaryDirectory() as scratch:
-        archive = subprocess.check_output(["git", "archive", baseline, "agentkit"], cwd=PROJECT)
-        subprocess.run(["tar", "-x", "-C", scratch], input=archive, check=True)
-        command = [sys.executable, __file__, "read", *map(str, files)]
-        settings = os.environ | {"OMP_NUM_THREADS": "1", "ORT_DISABLE_TELEMETRY": "1"}
-        outputs = [
-            subprocess.check_output(command, env=settings | {"PYTHONPATH": str(code)})
-            for code in (scratch, PROJECT)
-        ]
-    names = [file.name for file in files]
-    return [dict(zip(names, json.loads(output), strict=True)) for output in outputs]
+        began = time.process_time()
+        parsed = read_file(file)
+        times.append(time.process_time() - began)
+    return {"seconds": min(times), "pages": [parsed.text[start:end] for start, end in parsed.pages]}
 
 
 def letters(text: str) -> str:
@@ -91,17 +72,17 @@ def needs_ocr(file: Path) -> bool:
     return bool(waiting)
 
 
-def measure_tables(folder: Path, baseline: str) -> dict:
+def measure_tables(folder: Path) -> dict:
     cells, bare = (
         [json.loads(line) for line in (folder / name).read_text("utf-8").splitlines()]
         for name in ("cells.jsonl", "no-tables.jsonl")
     )
     files = sorted((folder / "corpus").glob("*.pdf"))
-    before, now = read_with_both(baseline, files)
+    readings = {file.name: read_timed(file) for file in files}
     names = [file.name for file in files]
     scanned = {file.name for file in files if needs_ocr(file)}
 
-    def row(title: str, readings: dict, documents: list[str]) -> list:
+    def row(title: str, documents: list[str]) -> list:
         def page(label: dict) -> str:
             return readings[label["document"]]["pages"][label["page"] - 1]
 
@@ -125,13 +106,12 @@ def measure_tables(folder: Path, baseline: str) -> dict:
         "and on the PDFs of FinanceBench and MMLongBench-Doc. The rest were only scored.\n\n"
         "The speed is that of `read_file` on whole documents that need no OCR, in CPU time on one "
         f"thread of a machine with {os.cpu_count()} cores, the least of {RUNS} runs.",
-        "command": f"python evals/pdf_reading.py tables FOLDER --baseline {baseline}",
+        "command": "python evals/pdf_reading.py tables FOLDER",
         "columns": ["Documents", "Cells", "In place, %", "False tables", "Pages a second"],
         "rows": [
-            row("Held out", now, names[1::2]),
-            row("Used in development", now, names[::2]),
-            row("All", now, names),
-            row(f"All, at {baseline}", before, names),
+            row("Held out", names[1::2]),
+            row("Used in development", names[::2]),
+            row("All", names),
         ],
     }
 
@@ -163,74 +143,47 @@ def share_found(text: str, wanted: str) -> float | str:
     return round(100 * (found & words).total() / words.total(), 1) if words else ""
 
 
-def measure_ocr(sources: list[str], baseline: str) -> dict:
+def measure_ocr(sources: list[str]) -> dict:
     from PIL import Image
 
     with tempfile.TemporaryDirectory() as scratch:
-        files = [Path(scratch, f"{number}.jpg") for number in range(len(sources))]
-        truths = list(map(write_scan, sources, files))
-        Image.effect_noise((1700, 2200), NOISE).point(lambda grey: grey + 105).save(
-            blank := Path(scratch, "blank.jpg")
-        )
-        before, now = read_with_both(baseline, [*files, blank])
-    rows, texts = [], []
-    for source, file, truth in zip(
-        [*sources, "A blank scan"], [*files, blank], [*truths, ""], strict=True
-    ):
-        old, new = before[file.name], now[file.name]
-        texts.append((old["seconds"], new["seconds"], old["pages"][0], new["pages"][0], truth))
-        rows.append([Path(source).name.replace(":", ", page "), *ocr_figures(texts[-1:])])
-    rows.insert(-1, ["All of these", *ocr_figures(texts[:-1])])
+        scan, pages = Path(scratch, "scan.jpg"), []
+        for source in sources:
+            truth = write_scan(source, scan).strip()
+            reading = read_timed(scan)
+            pages.append((reading["seconds"], reading["pages"][0] if truth else "", truth))
+        Image.effect_noise((1700, 2200), NOISE).point(lambda grey: grey + 105).save(scan)
+        blank = read_timed(scan)["seconds"]
+    names = [Path(source).name.replace(":", ", page ") for source in sources]
+    seconds, texts, truths = zip(*pages, strict=True)
+    pages += [(sum(seconds), " ".join(texts), " ".join(truths)), (blank, "", "")]
     return {
         "title": "OCR",
         "method": f"Pages drawn at {DPI} dpi. Those with a text layer are skewed, blurred and "
         "given noise, and their words are the truth. The others are real scans or pictures of "
-        f"slides. Times are CPU seconds on one thread, beside commit {baseline}, the least of "
-        f"{RUNS}. OpenVINO computes in bfloat16 where the processor has it, and is slower "
-        "elsewhere.",
-        "command": f"python evals/pdf_reading.py ocr FILE.pdf:PAGE... --baseline {baseline}",
-        "columns": [
-            "Page",
-            "Baseline, s",
-            "Now, s",
-            "Times faster",
-            "Baseline's words found now, %",
-            "True words at baseline, %",
-            "True words now, %",
+        f"slides. Times are CPU seconds on one thread, the least of {RUNS}. OpenVINO computes in "
+        "bfloat16 where the processor has it, and takes about three times as long with AVX2 alone.",
+        "command": "python evals/pdf_reading.py ocr FILE.pdf:PAGE...",
+        "columns": ["Page", "Seconds", "True words found, %"],
+        "rows": [
+            [name, round(taken, 2), share_found(text, truth)]
+            for name, (taken, text, truth) in zip(
+                [*names, "All of these", "A blank scan"], pages, strict=True
+            )
         ],
-        "rows": rows,
     }
-
-
-def ocr_figures(pages: list[tuple]) -> list:
-    before, now, old, new, _ = zip(*pages, strict=True)
-    known = [page[2:] for page in pages if page[4].strip()]
-    old_known, new_known, truth = (" ".join(page[at] for page in known) for at in range(3))
-    return [
-        *(round(figure, 2) for figure in (sum(before), sum(now), sum(before) / sum(now))),
-        share_found(" ".join(new), " ".join(old)),
-        share_found(old_known, truth),
-        share_found(new_known, truth),
-    ]
 
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("work", choices=["tables", "ocr", "read"])
+    parser.add_argument("work", choices=["tables", "ocr"])
     parser.add_argument("sources", nargs="+")
-    parser.add_argument("--baseline", default="0f95983")
     options = parser.parse_args()
-    if options.work == "read":
-        print(json.dumps(read_all(options.sources)))
-        return
+    os.environ["OMP_NUM_THREADS"] = "1"
     if options.work == "tables":
-        name, results = "pdf-tables", measure_tables(Path(options.sources[0]), options.baseline)
+        name, results = "pdf-tables", measure_tables(Path(options.sources[0]))
     else:
-        from measuring import instructions
-
-        name, results = "ocr", measure_ocr(options.sources, options.baseline)
-        if instructions() == "AVX2":
-            name, results["title"] = "ocr-avx2", "OCR, with AVX2 alone"
+        name, results = "ocr", measure_ocr(options.sources)
     saved = json.dumps(results, indent=1, ensure_ascii=False) + "\n"
     (PROJECT / f"evals/results/{name}.json").write_text(saved, "utf-8")
     print(results["columns"], *results["rows"], sep="\n")
