@@ -124,7 +124,7 @@ def _rankings(
     def for_each_subject(first: RankedSentences | None, seen: Sequence[Match]) -> Iterator[PageHit]:
         subjects = split_subjects(first.documents) if first and split else []
         parts = _rankings(view, subjects, models, encoder, keep, split=False) if subjects else ()
-        return interleave([*parts, ranking(first, seen)])
+        return interleave([ranking(first, seen), *parts])
 
     firsts = rank_questions(view, queries, models, keep=keep, nearest=nearest)
     return map(for_each_subject, firsts, nearest or [[] for _ in queries])

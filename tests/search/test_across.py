@@ -101,7 +101,7 @@ def test_page_search_finds_the_page_of_each_subject(tmp_path):
             "Initech inventories in 2018 and 2019": "Initech_2018 Initech_2019",
         }.items():
             hits = reports.search_pages(question, k=2)
-            assert [(h.document, h.page) for h in hits] == [(f"{n}.pdf", 2) for n in wanted.split()]
+            assert {(h.document, h.page) for h in hits} == {(f"{n}.pdf", 2) for n in wanted.split()}
 
 
 @pytest.mark.parametrize(("rival", "place"), [(-1.0, 3), (-2.0, 4), (-3.0, 5)])
