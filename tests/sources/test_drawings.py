@@ -10,6 +10,7 @@ from docx.oxml import parse_xml
 from docx.oxml.ns import nsdecls
 from openpyxl.chart import BarChart3D, Reference
 from openpyxl.comments import Comment
+from openpyxl.worksheet.table import Table
 from pptx.chart.data import CategoryChartData, XyChartData
 from pptx.enum.chart import XL_CHART_TYPE
 from pptx.opc.package import Part as SlidePart
@@ -136,3 +137,54 @@ def test_a_workbook_s_chart_is_a_table_of_the_cells_that_show(tmp_path):
     rows = ["| | North | South |", "| Units | 5 | 7 |"]
     assert texts(parsed)[-4:] == ["Overview", "Sales by area (thousands)", *rows]
     assert parsed.notes == ("left out: 1 hidden row, 1 hidden column, 1 comment",)
+
+
+def test_a_waterfall_chart_is_a_table_and_its_text_boxes_are_counted(tmp_path):
+    newer = "http://schemas.microsoft.com/office/drawing/2014/chartex"
+    points = '<lvl {}><pt idx="0">{}</pt><pt idx="1">{}</pt></lvl>'.format
+    values = points('formatCode="0.0"', 90, -35)
+    chart = (
+        f'<chartSpace xmlns="{newer}" {NAMES}><chartData><data id="0">'
+        f'<strDim type="cat"><f>S!$A$2:$A$3</f>{points("", "Sales", "Costs")}</strDim>'
+        f'<numDim type="val">{values}</numDim></data></chartData>'
+        "<chart><title><tx><txData><v>Bridge</v></txData></tx>"
+        "<txPr><a:p><a:r><a:t>Bridge</a:t></a:r></a:p></txPr></title><plotArea><plotAreaRegion>"
+        '<series layoutId="waterfall"><tx><txData><v>2025</v></txData></tx><dataId val="0"/>'
+        '</series></plotAreaRegion><axis id="0"/></plotArea></chart></chartSpace>'
+    )
+    document = docx.Document()
+    link = attach(document.part, "chartEx", "/word/charts/chartEx1.xml", chart.encode())
+    part = document.part.related_parts[link]
+    attach(part, "package", "/word/embeddings/data.xlsx", b"PK")
+    attach(part, "chartUserShapes", "/word/drawings/drawing1.xml", b"<a><t>Estimate</t></a>")
+    drawing = f'<w:drawing {NAMES}><chart xmlns="{newer}" r:id="{link}"/></w:drawing>'
+    document.add_paragraph().add_run()._r.append(parse_xml(drawing))
+    document.save(tmp_path / "a.docx")
+    parsed = read_file(tmp_path / "a.docx")
+    assert texts(parsed) == ["Bridge", "| | Sales | Costs |", "| 2025 | 90.0 | -35.0 |"]
+    assert parsed.notes == ("left out: 1 other part",)
+
+
+def test_a_workbook_s_own_tables_name_their_headers(tmp_path):
+    book = openpyxl.Workbook()
+    for row in ("Who Job", "Ann Cook", "Bo Vet", "", "Herb Taste", "Mint Cool"):
+        book.active.append(row.split())
+    book.active.add_table(Table(displayName="Herbs", ref="A5:B6"))
+    book.active.oddHeader.center.text = "Not for sale"
+    book.active.oddFooter.center.text = "Page &P of &N"
+    book.save(tmp_path / "a.xlsx")
+    parsed = read_file(tmp_path / "a.xlsx")
+    assert find(parsed, "Mint").lead == "| Herb | Taste |"
+    assert parsed.notes == ("left out: 1 print header",)
+
+
+def test_word_keeps_code_in_a_typewriter_font_whole(tmp_path):
+    document = docx.Document()
+    document.add_paragraph("Run ").add_run("cp a. Backup").font.name = "Consolas"
+    document.add_paragraph().add_run("It is typed. All of it.").font.name = "Courier New"
+    document.save(tmp_path / "a.docx")
+    assert texts(read_file(tmp_path / "a.docx")) == [
+        "Run cp a. Backup",
+        "It is typed.",
+        "All of it.",
+    ]

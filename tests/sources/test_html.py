@@ -170,6 +170,13 @@ def test_usual_class_names_stand_in_for_a_linked_style_sheet(tmp_path):
         "<style>div{{display:none}} :checked + div{{display:block}}</style><input><div>{}</div>",
         '<h3>How long?</h3><div class="faq-answer" style="display:none">{}</div>',
         '<div hidden="until-found">{}</div>',
+        '<div x-show="open" style="display:none">{}</div>',
+        '<template x-if="open"><p>{}</p></template>',
+        '<details><summary>More</summary><div style="display:none">{}</div></details>',
+        '<button data-bs-target=".more">More</button><hr><span class="more" hidden>{}</span>',
+        '<a data-tab="one">One</a><hr><div id="one" hidden>{}</div>',
+        "<dl><dt>How long?<dd hidden>{}<dt>Why?</dl>",
+        '<div class="accordion"><div class="title">Refunds</div><div hidden>{}</div></div>',
         "<nav><a>Home</a><p>" + "This prose stands in a menu that was never closed. " * 5 + "{}",
     ],
 )
@@ -182,12 +189,22 @@ def test_what_a_click_opens_is_read_but_not_what_hides_within_it(tmp_path, marku
 def test_what_only_stands_beside_a_panel_stays_hidden(tmp_path):
     panel = '<div class="tab-pane"><p><b onclick="buy()">Buy</b></div>'
     assert read(tmp_path, f"{panel}<div hidden>Old price.</div>").text == "Buy"
+    assert "90" not in read(tmp_path, "<h2>How long?</h2><p hidden>90 days.<p>14 days.").text
 
 
 def test_a_tab_is_read_under_its_name(tmp_path):
     tabs = "<button aria-controls=a>Europe</button><button id=b>Asia</button>"
     panels = "<p role=tabpanel id=a>$5<p role=tabpanel aria-labelledby=b hidden>$9"
     assert texts(read(tmp_path, tabs + panels)) == ["Europe Asia", "Europe", "$5", "Asia", "$9"]
+    tabs = "<ul><li role=tab>Europe<li role=tab>Asia</ul>"
+    panels = "<div><p role=tabpanel>$5<p role=tabpanel hidden>$9</div>"
+    assert texts(read(tmp_path, tabs + panels))[2:] == ["Europe", "$5", "Asia", "$9"]
+
+
+def test_a_footnote_mark_after_a_stop_stays_with_its_sentence(tmp_path):
+    parsed = read(tmp_path, "<p>It rose in 2017.<sup>1</sup> Then it fell.<iframe src=a></iframe>")
+    assert texts(parsed) == ["It rose in 2017.^1", "Then it fell."]
+    assert parsed.notes == ("left out: 1 frame",)
 
 
 def test_equations_drawings_and_inline_code_stay_whole(tmp_path):

@@ -221,11 +221,12 @@ def test_a_signed_message_keeps_its_attachments(tmp_path):
     }
     sealed = ContentInfo({"content_type": "signed_data", "content": signed}).dump()
     outer = EmailMessage()
-    outer.set_content(sealed, "application", "pkcs7-mime", filename="smime.p7m")
+    outer.set_content(sealed, "application", "octet-stream", filename="smime.p7m")
     for parsed in (
         outlook(tmp_path, {}, {0x370E: "multipart/signed", 0x3701: clear}),
         outlook(tmp_path, {}, {0x3707: "smime.p7m", 0x3701: sealed}),
         read(tmp_path, bytes(outer)),
+        read(tmp_path, bytes(outer).replace(b"octet-stream", b"pkcs7-mime")),
     ):
         assert find(parsed, "Keys").heading == "Attachment: notes.txt"
         assert "Signed words." in parsed.text and not parsed.notes

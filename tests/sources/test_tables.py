@@ -120,7 +120,7 @@ def test_any_grid_keeps_every_cell_and_the_rules(grid, sheet):
         ("City,Country/Lyon,France", 2),
         ("Name,Desk/Ann,North", 2),
         ("/Tree,Leaf/Oak,Lobed", 2),
-        ("Cy,Audit/Di,Support", 1),
+        ("Cy,Audit/Di,Audit", 1),
         ("Cy,Sales/Di,Audit", 1),
         ("Cy,Audit/Di,Legal", 1),
         ("Cy,cy@example.com/Di,di@example.com", 1),
@@ -129,3 +129,20 @@ def test_any_grid_keeps_every_cell_and_the_rules(grid, sheet):
 def test_a_second_table_of_words_has_its_own_header(below, headers):
     rows = laid_out(f"Name,Team/Ann,Sales/Bo,Legal//{below}").split(" / ")
     assert sum(row.startswith("h ") for row in rows) == headers
+
+
+@pytest.mark.parametrize(
+    ("sheet", "lead", "noted"),
+    [
+        ("Who,Mail/Ann,a@x.org/Bo,b@x.org//Herb,Taste/Mint,Cool", "| Herb | Taste |", False),
+        ("Who,Job/Ann Li,Cook/Bo Wu,Vet//Cy Ng,Pilot/Di Fo,Nurse", "| Who | Job |", False),
+        ("Who,Job/Ann,Cook/Bo,Vet//Cy,Pilot/Di,Pilot", "| Who | Job |", False),
+        ("Who,Job/Ann,Cook/Bo,Vet//Herb,Taste/Mint,Cool", None, True),
+    ],
+)
+def test_rows_after_a_gap_get_the_right_header_or_none(sheet, lead, noted):
+    builder = Builder()
+    builder.table((row.split(",") for row in sheet.split("/")), numbered=True)
+    parsed = builder.finish()
+    assert (sentences(parsed)[-1].lead or None) == lead
+    assert [note[:5] for note in parsed.notes] == ["row 5"] * noted

@@ -23,10 +23,12 @@ from agentkit.sources.paged.layout import Box
 _INDENT = 4
 _LEADER = re.compile(r" ?(?:\. ?){4,}")
 _BACKTICKS = re.compile("`{3,}")
-# A noncharacter, which a reader puts before a superscript. After a digit it becomes "^", so that a
-# power or a footnote's number does not lengthen the figure.
+# A noncharacter, which a reader puts before a superscript. After a digit or a stop it becomes "^",
+# so that a power or a footnote's number neither lengthens a figure nor joins two sentences.
 RAISED = "\ufdd0"
-_RAISED_FIGURE = re.compile(rf"(?<=\d){RAISED}(?=[-−+]?\d)")
+_RAISED_FIGURE = re.compile(
+    rf"""(?:(?<=[\d.!?。])|(?<=\d,)|(?<=[.!?]["”’)])){RAISED}(?=[-−+]?\d)"""
+)
 
 
 class Builder:
@@ -81,14 +83,25 @@ class Builder:
         """`header` is as for `table_rows`. A `numbered` grid is a sheet, whose rows are lines."""
         after = sum(last.level for last in self._blocks[-1:] if last.kind == Kind.TABLE_ROW)
         rows = table_rows(grid, header=header, sheet=numbered, after=after)
-        for kind, text, place, _, width in rows:
+        doubted: list[int] = []
+        for kind, text, place, _, width, ambiguous in rows:
             line = (place + 1) * numbered
             if kind == Kind.PROSE:
                 self.paragraph(text, line=line)
             else:
                 shown = _plain(text)
                 shown = text if shown == text else " ".join(shown.split())
-                self._append(shown, kind, line).level = width
+                # Rows take the header above them only if their widths agree.
+                self._append(shown, kind, line).level = 0 if ambiguous else width
+                if ambiguous:
+                    doubted.append(line)
+        if doubted:
+            sheet = next((one for one in reversed(self._blocks) if one.kind == Kind.HEADING), None)
+            name = f" of “{self._lines[self._blocks.index(sheet)]}”" if sheet else ""
+            self.notes.append(
+                f"row {doubted[0]}{name} may or may not open a second table, so {len(doubted):,} "
+                "rows have no header; put a title above it, or remove the empty row"
+            )
 
     def picture(
         self,

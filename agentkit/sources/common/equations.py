@@ -33,6 +33,8 @@ def linear(element: Element) -> str:
             _UNSEEN
         )
     first, second, third = map(_grouped, [*parts, "", ""][:3])
+    if name == "f" and _setting(element, "type", "") == "noBar":
+        return f"{first}¦{second}"  # A binomial coefficient, as Word writes it on one line.
     if name in _FORMS:
         return _FORMS[name].format(first, second, third)
     if name == "msqrt" or (name == "rad" and not parts[0]):

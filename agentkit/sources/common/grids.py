@@ -10,6 +10,7 @@ from agentkit.sources.common.headers import (
     figure_columns,
     filled,
     has_amount,
+    has_header,
     names_figures,
     stands_out,
 )
@@ -23,7 +24,7 @@ _CLOSING = frozenset([")", "%", ")%", "%)"])
 _SIGNS = _OPENING | _CLOSING
 _NOT_IN_A_NAME = re.compile(r"[\d@]|\.\w")
 _COMPARED_ROWS = 30
-# Words that often name a column, and seldom fill one.
+# Words that often name a column and seldom fill one, for where the layout decides nothing.
 _COLUMN_NAMES = frozenset(
     "account action address answer area author brand building capital category city class client "  # noqa: SIM905
     "code color colour comment company contact country course currency customer date day "
@@ -85,14 +86,19 @@ def gather(grid: Grid) -> Region:
     return region
 
 
-def split_sheet(region: Region) -> Iterator[Region]:
-    """The tables of a sheet, which empty rows and columns keep apart."""
+def split_sheet(region: Region) -> Iterator[tuple[Region, bool]]:
+    """The tables of a sheet, which empty rows and columns keep apart.
+
+    With each comes whether it is ambiguous: it may be a new table, or more of the one above.
+    """
     for part in _side_by_side(region):
-        for first, stop in pairwise([0, *_table_starts(part), len(part.rows)]):
-            yield from _side_by_side(part.between(first, stop))
+        starts = {0: False, **dict(_table_starts(part))}
+        for first, stop in pairwise([*starts, len(part.rows)]):
+            for table in _side_by_side(part.between(first, stop)):
+                yield table, starts[first]
 
 
-def _table_starts(region: Region) -> Iterator[int]:
+def _table_starts(region: Region) -> Iterator[tuple[int, bool]]:
     rows = region.rows
     steps = [below - above for above, below in pairwise(region.places)]
     # Some programs write an empty line after every row.
@@ -109,12 +115,11 @@ def _table_starts(region: Region) -> Iterator[int]:
         if len(before) < 2 or top >= len(rows) - 1 or has_amount(rows[top]):
             continue
         titled = top > index and not _has_groups(rows[start : min(start + 12, index)])
-        if (
-            titled
-            or _opens_table(rows, top, before)
-            or (top == index and _names_words(region, start, top))
-        ):
-            yield (start := index)
+        opens: bool | None = titled or _opens_table(rows, top, before)
+        if not opens and top == index:
+            opens = _is_header_of_words(region, start, top)
+        if opens is not False:
+            yield (start := index), opens is None
 
 
 def _has_groups(rows: list[list[str]]) -> bool:
@@ -138,25 +143,47 @@ def _opens_table(rows: list[list[str]], index: int, before: list[list[str]]) -> 
     return filled(row) == filled(below) and (wider or uniform)
 
 
-def _names_words(region: Region, start: int, index: int) -> bool:
-    """Whether a row after a gap is the header of a second table that holds only words.
+def _is_header_of_words(region: Region, start: int, index: int) -> bool | None:
+    """Whether a row of words after a gap is a new header, or a record after a stray empty row.
 
-    Nothing but its words may tell it from a record that follows a stray empty row.
+    It is compared with the columns of the table that begins at `start`. None if nothing tells.
     """
     rows, places = region.rows, region.places
-    row, below = rows[index], rows[index + 1 : index + 1 + _COMPARED_ROWS]
+    header, row, below = rows[start], rows[index], rows[index + 1 : index + 1 + _COMPARED_ROWS]
     above = rows[max(start + 1, index - _COMPARED_ROWS) : index]
-    named = all(0 < len(cell.split()) <= 3 and not _NOT_IN_A_NAME.search(cell) for cell in row)
-    known = {pair for one in above for pair in enumerate(one)}
-    if not named or len(set(row)) < len(row) or not known.isdisjoint(enumerate(row)):
+    values_above, values_below = (
+        {pair for one in part for pair in enumerate(one) if pair[1]} for part in (above, below)
+    )
+    named = all(0 < len(cell.split()) <= 4 and not _NOT_IN_A_NAME.search(cell) for cell in row)
+    if not named or len(set(row)) < len(row) or (values_above | values_below) & {*enumerate(row)}:
         return False
-    names = _COLUMN_NAMES | {cell.casefold() for cell in rows[start]}
+    names = _COLUMN_NAMES | {cell.casefold() for cell in header}
     usual = sum(not names.isdisjoint(re.split(r"[\s_]+", cell.casefold())) for cell in row)
-    # Two tables may well list the same things in their first columns.
-    repeats = any(pair in known for one in below for pair in enumerate(one) if all(pair))
-    cases = [_letter_case(one) for one in (row, rows[start], below[0])]
+    if usual == len(row):
+        return True
+    # Values that recur in a column, but the first: two tables may well list the same things.
+    if any(column for column, _ in values_above & values_below):
+        return False
+    for column, name in enumerate(header[: len(row)]):
+        before, after = (
+            {_shape(one[column]) for one in part if any(one[column : column + 1])}
+            for part in (above, [row, *below])
+        )
+        if len(above) > 1 and len(before) == 1 and _shape(name) not in before:
+            if before == after:
+                return False
+            if before.isdisjoint(after):
+                return True
+    cases = [_letter_case(one) for one in (row, header, below[0])]
     set_apart = places[index] - places[index - 1] > 2 or cases[0] == cases[1] != cases[2]
-    return usual == len(row) or (not repeats and (set_apart or 2 * usual >= len(row)))
+    if set_apart or 2 * usual >= len(row):
+        return True
+    return None if has_header(rows, start) else False
+
+
+def _shape(cell: str) -> tuple[bool, bool]:
+    """Whether a cell holds a code or an address, and whether it has several words."""
+    return bool(_NOT_IN_A_NAME.search(cell)), " " in cell
 
 
 def _letter_case(row: list[str]) -> tuple[bool, bool]:

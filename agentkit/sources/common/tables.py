@@ -29,6 +29,8 @@ class Row(NamedTuple):
     cells: Sequence[str]
     # How many columns its table has. Rows without a header continue a table as wide as theirs.
     width: int = 0
+    # It has no header, since it may or may not belong to the table above the gap before it.
+    ambiguous: bool = False
 
     def spans(self) -> Iterator[tuple[int, int, str]]:
         """Where in `text` each filled cell stands. A `Cell` comes back with its `source`."""
@@ -51,11 +53,12 @@ def table_rows(
     `after` is the width of a table that ends right above, and that this one may continue.
     """
     whole = gather(grid)
-    for region in split_sheet(whole) if sheet else [whole]:
+    for region, ambiguous in split_sheet(whole) if sheet else [(whole, False)]:
         first, stop = (0, len(region.rows)) if header is not None else _table_extent(region, sheet)
         yield from _prose(region.between(0, first))
         if first < stop:
-            yield from _table(tidy(region.between(first, stop)), header, after)
+            rows = _table(tidy(region.between(first, stop)), 0 if ambiguous else header, after)
+            yield from (row._replace(ambiguous=True) for row in rows) if ambiguous else rows
         yield from _prose(region.between(stop, len(region.rows)))
 
 

@@ -78,7 +78,9 @@ def _gather(message: Message, part: Part, encoding: str | None, depth: int) -> N
         text = decoded(_content(part), part.get_content_charset(), encoding)
         flowed, drops = (str(part.get_param(key)).lower() for key in ("format", "delsp"))
         message.bodies.append(Body(text, kind == "text/html", flowed == "flowed", drops == "yes"))
-    elif kind.endswith("pkcs7-mime") and (signed := signed_content(_content(part))):
+    elif (kind.endswith("pkcs7-mime") or name.lower() == "smime.p7m") and (
+        signed := signed_content(_content(part))
+    ):
         _gather(message, message_from_bytes(signed, policy=_POLICY), encoding, depth + 1)
     elif kind.replace("/x-", "/") not in _SIGNATURES:
         name = name or "unnamed"

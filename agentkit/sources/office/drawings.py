@@ -119,10 +119,12 @@ def _write_chart(builder: Builder, root: Element, cells: CellReader | None) -> N
     def words(title: Element | None) -> str:
         """A title, whether it is typed in or taken from a cell."""
         found = [] if title is None else [*paragraphs(title), *_points(title, cells).values()]
-        return " ".join(found).strip()
+        return " ".join(dict.fromkeys(found)).strip()  # Newer kinds of chart hold it twice.
 
+    # Extensions hold the series that are filtered out of the chart.
+    etree.strip_elements(root, "{*}extLst")
     # The horizontal axis comes first, also where both are of values.
-    axes = [*root.iter("{*}catAx", "{*}dateAx"), *root.iter("{*}valAx")]
+    axes = [*root.iter("{*}catAx", "{*}dateAx"), *root.iter("{*}valAx", "{*}axis")]
     corner, *measures = [words(axis.find("{*}title")) for axis in axes] or [""]
     title, measure = words(root.find("{*}chart/{*}title")), ", ".join(filter(None, measures))
     builder.paragraph(f"{title} ({measure})" if title and measure else title or measure)
@@ -137,6 +139,9 @@ def _write_chart(builder: Builder, root: Element, cells: CellReader | None) -> N
         grid = [header, *rows]
         is_wide = len(header) - 1 > _WIDEST_CHART
         builder.table(list(zip(*grid, strict=True)) if is_wide else grid, header=1)
+    for label in root.iterfind(".//{*}dLbl/{*}tx"):
+        if next(label.iter(f"{_A}fld"), None) is None:  # A field only repeats the table.
+            builder.paragraph(words(label))
 
 
 def _series(root: Element, cells: CellReader | None) -> Iterator[tuple[str, Points, Points]]:

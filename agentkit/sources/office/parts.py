@@ -76,10 +76,11 @@ class Parts:
         """Counts each part that holds text and was not visited, whatever its kind."""
         kinds: dict[str, str] = {}
         for listing in self.archive.namelist():
-            # A chart's embedded workbook only repeats its figures.
-            if listing.endswith(".rels") and not re.search("/(?:charts|slideLayouts)/", listing):
+            if listing.endswith(".rels") and "/slideLayouts/" not in listing:
                 owner = listing.replace("_rels/", "").removesuffix(".rels")
-                kinds |= {name: kind for kind, name in self.links(owner).values()}
+                # A chart's embedded workbook only repeats its figures.
+                copies = _EMBEDDED if "/charts/" in listing else ()
+                kinds |= {n: kind for kind, n in self.links(owner).values() if kind not in copies}
         for name, kind in kinds.items():
             if (
                 name in self.visited

@@ -44,6 +44,7 @@ _UNSEEN = (
 )
 _DRAWN = (qn("w:drawing"), qn("w:pict"), qn("w:object"))
 _CODE_STYLE = re.compile("code|verbatim|keyboard|typewriter", re.IGNORECASE)
+_CODE_FONT = re.compile(r"courier|consol|menlo|monaco|mono\b|\bcode\b", re.IGNORECASE)
 _TOGGLES = ("vanish", "strike", "b")
 _SETTINGS = {
     qn(f"w:{name}"): name for name in (*_TOGGLES, "dstrike", "vertAlign", "rFonts", "rStyle")
@@ -112,9 +113,11 @@ def keep_visible(root: Element, styles: Styles, left_out: Counter[str]) -> set[E
 def _apply_looks(paragraph: Element, styles: Styles, left_out: Counter[str]) -> bool:
     style = value(paragraph, "w:pPr", "w:pStyle")
     bold, last_reason, last_raised = True, "", False
-    for run in outermost(paragraph, _RUN):
-        own = _look(run)
-        look = styles.look(style, own.get("rStyle", "")) | own
+    runs = {run: _look(run) for run in outermost(paragraph, _RUN)}
+    runs = {run: styles.look(style, own.get("rStyle", "")) | own for run, own in runs.items()}
+    # A typewriter font marks code only where the rest of its paragraph has another.
+    mixed = len({look.get("rFonts") for look in runs.values()}) > 1
+    for run, look in runs.items():
         if not look:
             bold, last_reason, last_raised = bold and run.find(TEXT) is None, "", False
             continue
@@ -132,7 +135,9 @@ def _apply_looks(paragraph: Element, styles: Styles, left_out: Counter[str]) -> 
         raised = look.get("vertAlign") == "superscript"
         for text in texts:
             text.text = "" if reason else from_symbol_font(text.text or "", look.get("rFonts", ""))
-            if _CODE_STYLE.search(look.get("rStyle", "")):
+            if _CODE_STYLE.search(look.get("rStyle", "")) or (
+                mixed and _CODE_FONT.search(look.get("rFonts", ""))
+            ):
                 text.text = protected(text.text)
         if raised and not last_raised and not reason:
             texts[0].text = f"{RAISED}{texts[0].text}"

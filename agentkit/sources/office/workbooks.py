@@ -20,7 +20,13 @@ from agentkit.sources.common.cells import Cell, is_marked
 from agentkit.sources.common.limits import check_length
 from agentkit.sources.common.packages import Element
 from agentkit.sources.common.symbols import from_symbol_font
-from agentkit.sources.common.unseen import HIDDEN_COLUMN, HIDDEN_ROW, HIDDEN_SHEET, STRUCK
+from agentkit.sources.common.unseen import (
+    HIDDEN_COLUMN,
+    HIDDEN_ROW,
+    HIDDEN_SHEET,
+    PAGE_NUMBER,
+    STRUCK,
+)
 from agentkit.sources.office.number_formats import (
     EPOCH_1900,
     EPOCH_1904,
@@ -32,6 +38,8 @@ from agentkit.sources.office.parts import Parts
 
 _LAST_ROW, _LAST_COLUMN = 1_048_576, 16_384
 _ESCAPE = re.compile("_x(00[0-9A-F]{2})_")
+# Fonts, alignment and fields such as the page number, in a header or footer for printing.
+_PRINT_CODE = re.compile(r'&(?:"[^"]*"|K[\w+-]{6}|\d+|[A-Z])')
 _AREA = re.compile(r"([A-Z]+)(\d+):([A-Z]+)(\d+)")
 
 
@@ -119,7 +127,8 @@ class Workbook:
         hidden_rows: set[int] = set()
         hidden_columns: set[int] = set()
         filtered, size = range(0), 0
-        for element in self._stream(part, "{*}row", "{*}col", "{*}mergeCell", "{*}filterColumn"):
+        tags = ("row", "col", "mergeCell", "filterColumn", "headerFooter")
+        for element in self._stream(part, *(f"{{*}}{tag}" for tag in tags)):
             name = etree.QName(element).localname
             # A reader opens a folded group, or clears a filter, with one click.
             hides = is_on(element.get("hidden")) and element.get("outlineLevel", "0") == "0"
@@ -139,12 +148,25 @@ class Workbook:
                 merged.append(_area(element.get("ref", "")))
             elif name == "filterColumn":
                 filtered = _area(next(element.iterancestors()).get("ref", ""))[0]
+            elif name == "headerFooter":
+                texts = (_PRINT_CODE.sub("", one.text or "") for one in element)
+                self.left_out["print header"] += sum(not PAGE_NUMBER.fullmatch(t) for t in texts)
+        self._mark_headers(part, rows)
         if self._hidden:
             hidden_rows, hidden_columns = set(), set()
         hidden_rows = {row for row in hidden_rows if row not in filtered}
         _merge(rows, merged, hidden_rows, hidden_columns)
         self._hide(rows, hidden_rows, hidden_columns, [""] * in_place)
         return rows
+
+    def _mark_headers(self, part: str, rows: list[list[str]]) -> None:
+        """A range that is formatted as a table says where its header is."""
+        names = filter(self._archive.NameToInfo.get, self.parts.related(part, "table").values())
+        for table in map(self.parts.root, names):
+            down, across = _area(table.get("ref", ""))
+            columns = slice(across.start, across.stop)
+            for row in rows[down.start : down.start + int(table.get("headerRowCount", 1))]:
+                row[columns] = [cell and Cell(cell, marked=True) for cell in row[columns]]
 
     def _hide(
         self, rows: list[list[str]], hidden_rows: set[int], columns: set[int], gap: list[str]

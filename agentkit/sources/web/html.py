@@ -25,6 +25,7 @@ from agentkit.sources.web.elements import (
     number_of,
     text_of,
 )
+from agentkit.sources.web.folds import TAB_NAMES
 from agentkit.sources.web.visible import keep_visible
 
 _INLINE_CODE = ("code", "kbd", "samp", "tt")
@@ -33,6 +34,7 @@ _IN_HEAD = ("title", "meta", "link", "base", "style", "script", "noscript", "xml
 _LISTS = ("ul", "ol", "menu")
 # The parser stops at these, where a browser reads on.
 _EARLY_END = re.compile(r"</(?:body|html)\s*>", re.IGNORECASE)
+_SPACES = re.compile(r"\s+")
 _LANGUAGE = re.compile(r"\b(?:language-|lang-|brush: )([\w+#]+)")
 
 
@@ -54,7 +56,8 @@ def write(builder: Builder, markup: str, folder: Path | None = None) -> str:
         return ""
     title = root.findtext("head/title") or ""
     _move_out_of_head(root)
-    keep_visible(root, builder.left_out)
+    # Searching the markup is much quicker than searching the tree.
+    keep_visible(root, builder.left_out, has_tabs=any(name in markup for name in TAB_NAMES))
     reader = _Reader(builder, folder)
     reader.visit(root, 0)
     reader.flush()
@@ -107,8 +110,10 @@ class _Reader:
             self._table(element, depth)
             self._images += element.iter("img")
             self.flush()
-        elif tag in _INLINE_CODE and all(inner.tag in _IN_CODE for inner in element.iter()):
-            self._words.append(protected(re.sub(r"\s+", " ", text_of(element, depth))))
+        elif tag in _INLINE_CODE and all(
+            inner.tag in _IN_CODE for inner in element.iterdescendants()
+        ):
+            self._words.append(protected(_SPACES.sub(" ", text_of(element, depth))))
         elif tag == "br":
             self._line_break()
         else:

@@ -35,14 +35,21 @@ _SIGN = re.compile(r"[^\w\x00-\x7f]{1,3}")
 _TYPED_INTO = ("text", "number", "date", "time", "email", "tel", "url")
 
 
-def keep_visible(root: Element, left_out: Counter[str]) -> None:
+def keep_visible(root: Element, left_out: Counter[str], *, has_tabs: bool) -> None:
+    for template in root.iter("template"):
+        # A browser shows these, and a script fills in copies of any other.
+        if template.get("x-if") or template.get("shadowrootmode"):
+            template.tag = "div"
     styles = computed_styles(root)
     etree.strip_elements(root, *_NO_CONTENT, etree.Comment, etree.PI, with_tail=False)
-    hidden = {*root.iterfind(".//*[@hidden]"), *root.xpath("//dialog[not(@open)]")}
+    left_out["frame"] += sum(1 for _ in root.iter("iframe", "frame"))
+    hidden = {*root.xpath("/descendant::*/@hidden/..")}
+    hidden |= {dialog for dialog in root.iter("dialog") if dialog.get("open") is None}
     hidden |= {element for element, style in styles.items() if is_hidden(element, style)}
     # The controls that open a part often stand in the navigation.
     hidden -= folded(root, hidden) | {one for one, style in styles.items() if OPENS in style}
-    name_tabs(root)
+    if has_tabs:
+        name_tabs(root)
     for menu in filter(_is_menu, list(root.iter("nav"))):
         menu.tag = _GONE
     etree.strip_elements(root, _GONE, with_tail=False)
