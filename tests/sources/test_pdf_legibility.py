@@ -43,14 +43,17 @@ def shifted(text, by):
         "يلتزم المستأجر بالحفاظ على الحديقة وإعادة المفاتيح عند انتهاء العقد المبرم بين الطرفين.",
         "ผู้เช่าต้องดูแลสวนให้เรียบร้อยและคืนกุญแจทั้งสองดอกเมื่อสัญญาเช่าสิ้นสุดลง",
         "for (int i = 0; i < n && !done; ++i) { sum += *ptr++ & mask; if (sum > max) break; }",
-        "CC CFLAGS CPPFLAGS CXX CXXFLAGS CXXPICFLAGS CXXSTD FFLAGS FCFLAGS LDFLAGS PKG_CFLAGS "
-        "PKG_CXXFLAGS PKG_CPPFLAGS PKG_FFLAGS PKG_LDFLAGS",
         "EBITDA $ 1,204 (3.5)% — n/a* USD GBP CHF Q1 Q2 FY24 YTD 12,400 +7% <0.01 9,310 (88)",
         "∑ αᵢ xᵢ² + β y ≤ ∫ f(t) dt = λ μ σ √2 π ∂u/∂t − κ ∇²u = 0, θ ∈ Ω ⊂ ℝ, x + y > z",
     ],
 )
 def test_languages_code_tables_and_formulas_raise_no_doubt(text):
     assert not looks_garbled(text)
+
+
+def test_repetitive_names_are_doubted_only_where_they_fill_the_page():
+    names = "CC CFLAGS CPPFLAGS CXX CXXFLAGS CXXSTD FCFLAGS PKG_CFLAGS PKG_CXXFLAGS PKG_FFLAGS"
+    assert looks_garbled(names) and not looks_garbled(names, is_body=False)
 
 
 def test_each_kind_of_broken_map_raises_a_doubt():

@@ -106,7 +106,7 @@ def usual_size(lines: Iterable[Line]) -> float:
 def may_have_leader(text: str) -> bool:
     """A quick test for a run of dots or underscores that leads the eye across a gap."""
     plain = "..." in text or ". . ." in text or "___" in text
-    return plain or (not text.isascii() and any(dot in text for dot in "·․…‥"))
+    return plain or "·" in text or "․" in text or "…" in text or "‥" in text
 
 
 def join_wrapped(above: str, below: str) -> str:

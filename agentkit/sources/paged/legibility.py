@@ -107,7 +107,7 @@ def looks_garbled(text: str, *, is_body: bool = True) -> bool:
         is_body and latin > 0.9 * letters and common < 0.53 * latin - chance
     )
     # Names in code repeat their parts, as CFLAGS and CXXFLAGS do, and so are no fair sample.
-    return is_unlikely and len(_trigrams(sample)) > 0.55 * size
+    return is_unlikely and (is_body or len(_trigrams(sample)) > 0.55 * size)
 
 
 def compare(doubted: str, trusted: str, seen: str) -> Literal["sound", "garbled", "unsure"]:
