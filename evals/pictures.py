@@ -35,8 +35,9 @@ METHOD = (
     "image model is weighed in, so it reads the same text, OCR included. In PDF, PowerPoint and "
     "Word, the charts and photographs share one index, each beside a paragraph of unrelated text. "
     "*Mixed* holds the manuals, cut into pages, and the loose charts and photographs. The index of "
-    "MMLongBench-Doc held {reports} of its PDFs. The form of the weighing was chosen among several "
-    "with these sets in view, the text ranker was fitted on some of them, and SigLIP may have been "
+    "MMLongBench-Doc held {reports} of its PDFs. The form of the weighing, its threshold and its "
+    "margin were chosen with these sets in view, the text ranker was fitted on some of them, "
+    "and SigLIP may have been "
     "trained on COCO, so the figures are optimistic. Sets: OpenCQA (Kantharaj et al.), COCO (Lin "
     "et al.), SROIE (Huang et al.), MMLongBench-Doc (Ma et al.) and AWS's manuals."
 )
@@ -112,7 +113,9 @@ def fit(examples):
     shares, scale = np.array([row[3] for row in rows]), np.array([100, 100, 10, 1])
 
     def loss(scaled):
-        scores = pictures.fused_scores(text, features, scaled * scale)
+        # The smooth form of `fused_scores`, without its threshold and its margin.
+        looks = np.where(features[..., 0] > 0, features @ (scaled * scale), -np.inf)
+        scores = np.logaddexp(text, looks)
         misses = logsumexp(scores, axis=1) - logsumexp(scores, axis=1, b=right)
         return shares @ misses / len(examples) + 1e-4 * scaled[:-1] @ scaled[:-1]
 

@@ -23,6 +23,9 @@ from agentkit.store.protocol import StoredDocument, View
 
 # The leading pages by text, and the nearest pictures, that are ranked together.
 _POOL, _NEAREST = 16, 16
+# Neither is fitted. Below this cosine a picture is unrelated, however poorly the text matches, and
+# it must be likelier by this much, in log-odds, to pass a page of text.
+_LEAST_COSINE, _MARGIN = 0.05, 1.0
 WEIGHTS_FILE = Path(__file__).with_name("picture_weights.json")
 
 
@@ -85,9 +88,9 @@ class Pool:
 
 
 def fused_scores(text: Scores, features: Scores, weights: Scores) -> Scores:
-    """A page is wanted for its text or for its picture, so the two chances are added."""
-    looks = np.where(features[..., 0] > 0, features @ weights, -np.inf)
-    fused: Scores = np.logaddexp(text, looks)
+    """A page is wanted for its text or for its picture, and scores as the likelier of the two."""
+    looks = np.where(features[..., 0] > _LEAST_COSINE, features @ weights - _MARGIN, -np.inf)
+    fused: Scores = np.maximum(text, looks)
     return fused
 
 
@@ -112,7 +115,7 @@ def with_pictures(
     scores = fused_scores(pool.text, pool.features(), shipped_weights())
     for at in np.argsort(-scores, kind="stable").tolist():
         hit = replace(_with_quoted_picture(pool.hits[at]), score=float(scores[at] + pool.offset))
-        by_look = scores[at] > pool.text[at] + np.log(2)
+        by_look = scores[at] > pool.text[at]
         yield replace(hit, picture=pool.pictures[at]) if by_look else hit
     given = {(hit.document, hit.page) for hit in pool.hits}
     yield from (_with_quoted_picture(hit) for hit in hits if (hit.document, hit.page) not in given)
