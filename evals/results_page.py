@@ -22,13 +22,12 @@ PARTS = {
         "pictures",
         "page-*",
         "ranker-*",
-        "runtimes",
     ],
     "Agents": ["claim-*", "tool-*", "agent*", "browsecomp-*"],
-    "Reading files": ["reader-agreement", "pdf-*", "ocr*", "parsing", "limits"],
+    "Reading files": ["reader-agreement", "pdf-*", "ocr*", "limits"],
     "Speed and size": [
         *("speed-ask*", "speed-text*", "speed-pdfs*", "speed-query*", "speed-models*"),
-        *("speed-*", "starting", "filters", "qdrant-*"),
+        *("speed-*", "filters", "qdrant-*"),
     ],
     "Training": ["training-*"],
     "Coverage": ["coverage"],
@@ -39,8 +38,7 @@ OPENING = """\
 
 Every measured figure stands here once, with its method and the command that measures it. In the
 commands, `DATA` is a folder of [labelled sets](evaluation.md), which are not part of the
-repository, and `WORK` is a folder for whatever is slow to build. Commit 0f95983 is the code
-before this release."""
+repository, and `WORK` is a folder for whatever is slow to build."""
 # The rows that the README shows, and what it calls them.
 EVIDENCE_ROWS = {
     "Mean of those eight": "Everyday documents (mean of eight sets)",
@@ -87,8 +85,29 @@ def link(title):
     return f"[{title}](#{anchor})"
 
 
+def without_doubles(tables):
+    """Of a row that was timed on both kinds of processor, AVX2 keeps only its ratios."""
+    doubled = [name for name in tables if name.endswith("-avx2") and name[:-5] in tables]
+    ratios = [
+        [tables[name[:-5]]["title"], row[0], row[2]]
+        for name in doubled
+        for row in tables[name]["rows"]
+        if row[2] and not row[0].startswith("agentkit")
+    ]
+    summary = {
+        "title": "With AVX2 alone",
+        "method": "The gains are smaller without VNNI. The methods are those above, on "
+        "two cores of an AMD Zen 3. These were measured with release 0.2.0.",
+        "command": "python evals/speed.py DATA WORK --avx2",
+        "columns": ["Work", "Peer", "Its time relative to agentkit"],
+        "rows": ratios,
+    }
+    kept = {name: table for name, table in tables.items() if name not in doubled}
+    return kept | {"speed-without-vnni": summary}
+
+
 def results_page(tables):
-    left = dict(tables)
+    left = without_doubles(tables)
     contents, body = [], []
     for part, patterns in PARTS.items():
         chosen = [left.pop(name) for each in patterns for name in [*left] if fnmatch(name, each)]
