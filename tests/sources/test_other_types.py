@@ -91,7 +91,8 @@ def test_an_opendocument_text(read):
 def test_an_opendocument_s_equations_charts_and_footers(read):
     frame = '<frame><object href="./{}"/></frame>'.format
     row = ("<table-row>" + "<table-cell><p>{}</p></table-cell>" * 2 + "</table-row>").format
-    chart = f"<title><p>Sales</p></title><table>{row('', 'Units')}{row('North', 5)}</table>"
+    chart = "<title><p>Sales</p></title><axis axis-type='date'/>"
+    chart += f"<table>{row('', 'Units')}{row(45292, 5)}{row(45323, 'NaN')}</table>"
     parts = {
         "content.xml": f"<c><body><p>It is {frame(1)}.{frame(2)}{frame(3)}</p></body></c>",
         "styles.xml": "<s><master-styles><p>Acme Ltd</p><p>Page 1</p></master-styles></s>",
@@ -99,7 +100,8 @@ def test_an_opendocument_s_equations_charts_and_footers(read):
         "2/content.xml": f"<c><body><chart>{chart}</chart></body></c>",
     }
     parsed = read("a.odt", zipped(parts))
-    assert texts(parsed) == ["It is 1/2.", "Sales", "| | Units |", "| North | 5 |", "Acme Ltd"]
+    rows = ["| | Units |", "| 2024-01-01 | 5 |", "| 2024-02-01 | |"]
+    assert texts(parsed) == ["It is 1/2.", "Sales", *rows, "Acme Ltd"]
     assert parsed.notes == ("left out: 1 embedded file",)
 
 

@@ -138,6 +138,7 @@ def test_a_second_table_of_words_has_its_own_header(below, headers):
         ("Who,Job/Ann Li,Cook/Bo Wu,Vet//Cy Ng,Pilot/Di Fo,Nurse", "| Who | Job |", False),
         ("Who,Job/Ann,Cook/Bo,Vet//Cy,Pilot/Di,Pilot", "| Who | Job |", False),
         ("Who,Job/Ann,Cook/Bo,Vet//Herb,Taste/Mint,Cool", None, True),
+        ("Who,Job/Ann,Cook/Bo,Vet//Cy,Pilot//Di,Nurse", "| Who | Job |", False),
     ],
 )
 def test_rows_after_a_gap_get_the_right_header_or_none(sheet, lead, noted):

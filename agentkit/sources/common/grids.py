@@ -116,7 +116,8 @@ def _table_starts(region: Region) -> Iterator[tuple[int, bool]]:
             continue
         titled = top > index and not _has_groups(rows[start : min(start + 12, index)])
         opens: bool | None = titled or _opens_table(rows, top, before)
-        if not opens and top == index:
+        # A row that stands alone between two gaps is the header of nothing.
+        if not opens and top == index and steps[index] <= usual:
             opens = _is_header_of_words(region, start, top)
         if opens is not False:
             yield (start := index), opens is None

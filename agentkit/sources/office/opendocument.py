@@ -30,6 +30,7 @@ from agentkit.sources.common.unseen import (
     PAGE_NUMBER,
     STRUCK,
 )
+from agentkit.sources.office.number_formats import show_number
 from agentkit.sources.office.odf_styles import Styles, attributes, local, whole
 
 MAX_CELLS = 20_000_000
@@ -84,9 +85,22 @@ def _insert_objects(root: Element, archive: ZipFile) -> None:
             is_inline = local(next(frame.iterancestors()).tag) in ("p", "h", "span")
             frame.tag, frame.text, frame[:] = "span" if is_inline else "p", linear(inner), []
         elif (chart := inner.find("{*}body/{*}chart")) is not None:
-            # Its table also holds the addresses of the cells that it came from.
-            etree.strip_elements(chart, "{*}g", with_tail=False)
-            link.tag, link[:] = "chart", [*chart.iterfind(".//{*}title/*"), *chart.iter("{*}table")]
+            link.tag, link[:] = "chart", _chart_parts(chart)
+
+
+def _chart_parts(chart: Element) -> list[Element]:
+    """A chart's titles, the table of its figures, and the labels that were typed on its points."""
+    # Its cells also hold the addresses that they came from, and a category's levels once more.
+    etree.strip_elements(chart, "{*}g", "{*}list", with_tail=False)
+    has_dates = any(attributes(axis).get("axis-type") == "date" for axis in chart.iter("{*}axis"))
+    for row in chart.iter("{*}table-row"):
+        for text in row.iter("{*}p"):
+            if text.text == "NaN":
+                text.text = ""
+            elif has_dates and text.getparent() is row[0] and (text.text or "").isdecimal():
+                text.text = show_number(int(text.text or ""), "yyyy-mm-dd")
+    paths = (".//{*}title/*", ".//{*}table", ".//{*}data-label/{*}p")
+    return [part for path in paths for part in chart.iterfind(path)]
 
 
 class _Reader:
@@ -205,8 +219,10 @@ class _Reader:
             stop = min(column + whole(given, "number-columns-repeated"), _MAX_COLUMNS)
             if local(cell.tag) == "table-cell" and (text := self._text(cell).strip()):
                 across, down = (whole(given, f"number-{n}-spanned") for n in ("columns", "rows"))
-                if across * down > 1:
-                    text = Cell(text, across=min(across, _MAX_COLUMNS), down=min(down, _MAX_ROWS))
+                bold = self._styles.properties(given.get("style-name")).get("font-weight") == "bold"
+                if bold or across * down > 1:
+                    across, down = min(across, _MAX_COLUMNS), min(down, _MAX_ROWS)
+                    text = Cell(text, across=across, down=down, marked=bold)
                 cells += repeat("", column - len(cells))
                 for at in range(column, stop):
                     if at < len(hidden) and hidden[at]:
