@@ -121,7 +121,7 @@ def main():
             upload(shards["contents"], points.content_points(document, revision))
             upload(shards["sentences"], points.vector_points("sentences", document, revision))
             if (vectors := view.page_vectors(described.id)) is not None:
-                head = layout.Head(described, revision, 0, 1, 0, None, labels_of(described))
+                head = layout.DocumentHead(described, revision, 0, 1, 0, None, labels_of(described))
                 upload(shards["pages"], points.page_points(head, 0, vectors))
                 rows += len(vectors.codes)
         print(f"{info.pages:,} pages; a page has {rows / info.pages:.0f} vectors", end=" ")

@@ -96,18 +96,18 @@ def ask(
 
 def _follow(events: Iterable["Step | Token | Answer"]) -> "Answer":
     """Print the searches and the text as they come."""
-    from agentkit.cli.typist import Typist
+    from agentkit.cli.answer_printer import AnswerPrinter
     from agentkit.results.answer import Step, Token
 
-    typist = Typist()
+    printer = AnswerPrinter()
     for event in events:
         if isinstance(event, Token):
-            typist.add(event)
+            printer.add(event)
         elif not isinstance(event, Step):
-            typist.finish(event.numbered_text)
+            printer.finish(event.numbered_text)
             return event
         elif event.kind == "tool":
-            typist.end_line()
+            printer.end_line()
             arguments = ", ".join(map(str, event.arguments.values()))
             note(one_line(f"{event.tool}: {arguments}"), style="dim")
     raise AssertionError("A stream ends with its answer.")

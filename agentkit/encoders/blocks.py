@@ -18,7 +18,7 @@ _CHARACTERS_PER_TOKEN = 4
 _SHORTEST_BLOCK = 500
 
 
-class Block(NamedTuple):
+class ChunkBlock(NamedTuple):
     """Consecutive chunks. Equal blocks have equal vectors, wherever they stand."""
 
     chunks: tuple[str, ...]
@@ -35,7 +35,7 @@ def document_chunks(document: Parsed) -> list[str]:
     return sentences
 
 
-def split_blocks(encoder: SentenceEncoder, document: Parsed) -> list[Block]:
+def split_blocks(encoder: SentenceEncoder, document: Parsed) -> list[ChunkBlock]:
     """A document's chunks, cut as finely as the encoder's `context_tokens` allows.
 
     Args:
@@ -54,7 +54,7 @@ def split_blocks(encoder: SentenceEncoder, document: Parsed) -> list[Block]:
     elif context:
         cuts = _cuts(chunks, max(context * _CHARACTERS_PER_TOKEN // 2, _SHORTEST_BLOCK))
     return [
-        Block(tuple(chunks[start:end]), end - max(start, titles))
+        ChunkBlock(tuple(chunks[start:end]), end - max(start, titles))
         for start, end in pairwise([0, *cuts, len(chunks)])
         if end > titles
     ]

@@ -11,7 +11,7 @@ from agentkit.encoders.forward import load_forward
 from agentkit.encoders.loading import read_settings
 from agentkit.encoders.parts import choose_width, choose_window
 from agentkit.encoders.protocol import ModelIdentity
-from agentkit.encoders.windows import Frame, Window, token_owners
+from agentkit.encoders.windows import Window, WindowFormat, token_owners
 from agentkit.scoring.maxsim import Vectors
 
 # Encoders that were not trained for late chunking blur sentences together in longer windows.
@@ -110,10 +110,10 @@ class LateChunker:
         encodings = self.tokenizer.encode_batch_fast(list(texts), add_special_tokens=False)
         return [encoding.ids for encoding in encodings]
 
-    def _frame(self, size: int, prompt: str, stretch: int = 0) -> Frame:
+    def _frame(self, size: int, prompt: str, stretch: int = 0) -> WindowFormat:
         marked = self.tokenizer.encode("a")
         text = [position for position, mark in enumerate(marked.special_tokens_mask) if not mark]
-        return Frame(
+        return WindowFormat(
             size=size,
             stretch=stretch,
             opening=marked.ids[: text[0]] + self.tokenize([prompt])[0],

@@ -11,7 +11,7 @@ from typing import Any
 import numpy as np
 
 from agentkit.encoders import contextual, isolated
-from agentkit.encoders.blocks import Block, split_blocks
+from agentkit.encoders.blocks import ChunkBlock, split_blocks
 from agentkit.encoders.blocks import document_chunks as document_chunks
 from agentkit.encoders.late_chunking import HEAD_FILE, LateChunker
 from agentkit.encoders.loading import (
@@ -171,7 +171,7 @@ def _pools_by_mean(name: str, folder: Path) -> bool:
 def encode_sentences(
     encoder: SentenceEncoder,
     documents: Sequence[Parsed],
-    known: Mapping[Block, Quantized] | None = None,
+    known: Mapping[ChunkBlock, Quantized] | None = None,
     encode: Callable[[list[list[str]]], list[Vectors]] | None = None,
 ) -> list[Quantized]:
     """A vector for each sentence of each document.

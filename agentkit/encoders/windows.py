@@ -24,7 +24,7 @@ class Window:
 
 
 @dataclass(frozen=True, slots=True, kw_only=True)
-class Frame:
+class WindowFormat:
     """The tokens that a model expects around and between chunks, and the most in one window."""
 
     size: int

@@ -36,7 +36,7 @@ FUSION = 60
 
 
 @dataclass(frozen=True, kw_only=True)
-class Recipe:
+class BaselineRecipe:
     """How a baseline cuts and ranks. Keywords and vectors together are fused by rank."""
 
     split: Splitter
@@ -48,21 +48,21 @@ class Recipe:
 
 _LARGE, _SMALL = cut.recursive(1000, 200), cut.recursive(400)
 RECIPES = {
-    "bm25": Recipe(split=_LARGE, keywords=True),
-    "bm25-titled": Recipe(split=_SMALL, titled=True, keywords=True),
-    "bm25-pages": Recipe(split=cut.by_page, titled=True, keywords=True),
-    "sentences": Recipe(split=cut.by_sentence, vectors="isolated"),
-    "documents": Recipe(split=cut.whole, titled=True, vectors="isolated"),
-    "late-chunking": Recipe(split=cut.by_sentence, vectors="late"),
-    "chunks": Recipe(split=_LARGE, keywords=True, vectors="isolated"),
-    "chunks-titled": Recipe(split=_SMALL, titled=True, keywords=True, vectors="isolated"),
-    "chunks-reranked": Recipe(
+    "bm25": BaselineRecipe(split=_LARGE, keywords=True),
+    "bm25-titled": BaselineRecipe(split=_SMALL, titled=True, keywords=True),
+    "bm25-pages": BaselineRecipe(split=cut.by_page, titled=True, keywords=True),
+    "sentences": BaselineRecipe(split=cut.by_sentence, vectors="isolated"),
+    "documents": BaselineRecipe(split=cut.whole, titled=True, vectors="isolated"),
+    "late-chunking": BaselineRecipe(split=cut.by_sentence, vectors="late"),
+    "chunks": BaselineRecipe(split=_LARGE, keywords=True, vectors="isolated"),
+    "chunks-titled": BaselineRecipe(split=_SMALL, titled=True, keywords=True, vectors="isolated"),
+    "chunks-reranked": BaselineRecipe(
         split=_SMALL, titled=True, keywords=True, vectors="isolated", reranked=True
     ),
 }
 
 
-def recipe(name: str) -> Recipe:
+def recipe(name: str) -> BaselineRecipe:
     """The baseline of that name."""
     if name not in RECIPES:
         raise UsageError(f"There is no baseline {name!r}. Choose from {', '.join(RECIPES)}.")
@@ -113,7 +113,7 @@ class Baselines:
             return dict(corpus.parsed())
         return corpus if isinstance(corpus, Mapping) else dict(Indexed(corpus))
 
-    def retriever(self, how: str | Recipe, *, k: int = 5) -> ChunkRetriever:
+    def retriever(self, how: str | BaselineRecipe, *, k: int = 5) -> ChunkRetriever:
         """A baseline by name, or after a recipe of your own."""
         how = recipe(how) if isinstance(how, str) else how
         chunks = self.chunks(how.split, how.titled)

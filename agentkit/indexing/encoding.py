@@ -7,7 +7,7 @@ from operator import itemgetter
 
 import numpy as np
 
-from agentkit.encoders.blocks import Block, split_blocks
+from agentkit.encoders.blocks import ChunkBlock, split_blocks
 from agentkit.encoders.pages import VERSION as PAGE_VERSION
 from agentkit.encoders.pages.streaming import stored_form
 from agentkit.encoders.pages.words import WordPages, sentence_pages
@@ -37,7 +37,7 @@ class Encoding:
     # Gains, by id and then by text, the page vectors of edited documents, for the page stage.
     earlier_pages: dict[str, dict[str, PageVectors]]
     _earlier: dict[str, tuple[StoredDocument, PageVectors | None]] = field(default_factory=dict)
-    _known_blocks: dict[Block, Quantized] = field(default_factory=dict)
+    _known_blocks: dict[ChunkBlock, Quantized] = field(default_factory=dict)
     _known_pages: dict[Hashable, PageVectors] = field(default_factory=dict)
 
     def remember(self, view: View, documents: Sequence[str]) -> None:
@@ -169,9 +169,9 @@ def _same_sentences(old: StoredDocument, new: StoredDocument) -> bool:
 
 def _page_keys(
     encoder: SentenceEncoder, name: str, document: Parsed
-) -> list[tuple[Hashable, list[Block]]]:
+) -> list[tuple[Hashable, list[ChunkBlock]]]:
     """For each page, all that its word vectors depend on, and the blocks that it touches."""
-    parts: list[list[tuple[Block, tuple[int, ...]]]] = [[] for _ in document.pages]
+    parts: list[list[tuple[ChunkBlock, tuple[int, ...]]]] = [[] for _ in document.pages]
     pages = iter(sentence_pages(document).tolist())
     for block in split_blocks(encoder, document) if document.pages else ():
         for page, rows in groupby(zip(range(block.sentences), pages, strict=False), itemgetter(1)):

@@ -36,7 +36,7 @@ _COMMAND = ["-P", "-c", "from agentkit.indexing.extraction import serve; serve()
 
 
 @dataclass(slots=True)
-class _Group:
+class _TaskGroup:
     tasks: list[ReadTask]
     size: int
     # The pages done and in all, of the document that is being read.
@@ -54,10 +54,10 @@ def extract_all(
         yield from ((task, extract(task.content, task.reading, on_page)) for task in tasks)
         return
     pool = _Pool()
-    pending: deque[tuple[_Group, Future[list[Extracted]]]] = deque()
+    pending: deque[tuple[_TaskGroup, Future[list[Extracted]]]] = deque()
     try:
         for batch in batches(tasks, (lambda task: task.size, _GROUP_BYTES), count=_GROUP_DOCUMENTS):
-            group = _Group(batch, sum(task.size for task in batch))
+            group = _TaskGroup(batch, sum(task.size for task in batch))
             pending.append((group, pool.submit(group)))
             while len(pending) > pool.size and (
                 len(pending) > _AHEAD_GROUPS or sum(each.size for each, _ in pending) > _AHEAD_BYTES
@@ -71,7 +71,7 @@ def extract_all(
 
 
 def _awaited(
-    group: _Group, future: Future[list[Extracted]], on_page: OnPage
+    group: _TaskGroup, future: Future[list[Extracted]], on_page: OnPage
 ) -> Iterator[tuple[ReadTask, Extracted]]:
     shown = None
     while wait([future], _POLL_SECONDS).not_done:
@@ -97,7 +97,7 @@ class _Pool:
         self._closed = False
         self._lock = threading.Lock()
 
-    def submit(self, group: _Group) -> Future[list[Extracted]]:
+    def submit(self, group: _TaskGroup) -> Future[list[Extracted]]:
         return self._threads.submit(self._read, group)
 
     def leave_one(self) -> None:
@@ -114,7 +114,7 @@ class _Pool:
         for worker in self._workers.values():
             _end(worker)
 
-    def _read(self, group: _Group) -> list[Extracted]:
+    def _read(self, group: _TaskGroup) -> list[Extracted]:
         results: list[Extracted] = []
         while len(results) < len(group.tasks) and (worker := self._worker()):
             requests, replies = cast("tuple[IO[bytes], IO[bytes]]", (worker.stdin, worker.stdout))

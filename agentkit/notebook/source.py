@@ -15,7 +15,7 @@ SURROUNDING_CHARACTERS = 200
 PAGE_PIXELS = 900
 
 
-class Piece(NamedTuple):
+class TextSegment(NamedTuple):
     """A stretch of the text. `kind` is "answer", "passage", "evidence", "plain" or "gap"."""
 
     kind: str
@@ -27,7 +27,7 @@ class SourceView:
     """A hit's document with its sentences marked, and its page's picture if there is one."""
 
     hit: Hit | PageHit
-    pieces: list[Piece]
+    pieces: list[TextSegment]
     jpeg: str | None
 
     def __repr__(self) -> str:
@@ -50,7 +50,7 @@ def show_source(index: ReadableIndex, hit: Hit | PageHit, query: str | None = No
     """
     jpeg = page_jpeg(index, hit, query, PAGE_PIXELS)
     if isinstance(hit, PageHit):
-        return SourceView(hit, [] if jpeg else [Piece("plain", hit.text)], jpeg)
+        return SourceView(hit, [] if jpeg else [TextSegment("plain", hit.text)], jpeg)
     return SourceView(hit, marked_pieces(index.text(hit.document), hit), jpeg)
 
 
@@ -68,7 +68,7 @@ def page_jpeg(index: ReadableIndex, hit: Hit | PageHit, query: str | None, side:
     return small_jpeg(image)
 
 
-def marked_pieces(text: str, hit: Hit) -> list[Piece]:
+def marked_pieces(text: str, hit: Hit) -> list[TextSegment]:
     """The whole text in order, cut at the edges of the hit's spans."""
     spans = [span for span in (hit, *hit.evidence, hit.passage) if span.document == hit.document]
     if any(text[span.start : span.end] != span.text for span in spans):
@@ -81,17 +81,21 @@ def marked_pieces(text: str, hit: Hit) -> list[Piece]:
             kind for kind, span in zip(kinds, spans, strict=True) if span.start <= start < span.end
         )
         kind = next(over, None)
-        pieces += [Piece(kind, text[start:end])] if kind else _shortened(text[start:end])
+        pieces += [TextSegment(kind, text[start:end])] if kind else _shortened(text[start:end])
     return pieces + _shortened(text[edges[-1] :], keep_end=False)
 
 
-def _shortened(text: str, *, keep_end: bool = True) -> list[Piece]:
+def _shortened(text: str, *, keep_end: bool = True) -> list[TextSegment]:
     kept = SURROUNDING_CHARACTERS
     if len(text) <= 3 * kept:
-        return [Piece("plain", text)]
+        return [TextSegment("plain", text)]
     # Cut at spaces where the text has any nearby.
     start = max(text.rfind(" ", kept // 2, kept), 0) or kept
     if not keep_end:
-        return [Piece("plain", text[:start]), Piece("gap", text[start:])]
+        return [TextSegment("plain", text[:start]), TextSegment("gap", text[start:])]
     end = text.find(" ", -kept, -kept // 2) + 1 or len(text) - kept
-    return [Piece("plain", text[:start]), Piece("gap", text[start:end]), Piece("plain", text[end:])]
+    return [
+        TextSegment("plain", text[:start]),
+        TextSegment("gap", text[start:end]),
+        TextSegment("plain", text[end:]),
+    ]

@@ -34,19 +34,21 @@ class PageRows:
     def take(self, pages: NDArray[np.intp]) -> "PageRows":
         return PageRows(self.starts[pages], self.lengths[pages], self.scales[pages])
 
-    def blocks(self, size: int) -> list["Block"]:
+    def blocks(self, size: int) -> list["PageBlock"]:
         """The pages that have rows, in storage order, in groups of about `size` rows."""
         order = self.lengths.nonzero()[0]
         order = order[self.starts[order].argsort(kind="stable")]
         starts, lengths = self.starts[order], self.lengths[order]
         firsts = first_rows(lengths)
         return [
-            Block(order[group], starts[group], lengths[group], firsts[group] - firsts[group.start])
+            PageBlock(
+                order[group], starts[group], lengths[group], firsts[group] - firsts[group.start]
+            )
             for group in _groups(firsts, size)
         ]
 
 
-class Block(NamedTuple):
+class PageBlock(NamedTuple):
     """Pages that are scanned together. `firsts` says where each begins in what `read` returns."""
 
     pages: NDArray[np.intp]
@@ -125,7 +127,7 @@ def cpu_kernel(codes: NDArray[np.int8]) -> Kernel:
     def best_products(query: Columns, rows: PageRows) -> Iterator[tuple[NDArray[np.intp], Vectors]]:
         multiply = Multiplier(query)
 
-        def scan(block: Block) -> NDArray[np.int32]:
+        def scan(block: PageBlock) -> NDArray[np.int32]:
             # NumPy finds the maxima of runs along a row several times as fast as down a column.
             products = multiply(block.read(codes), transposed=True)
             return np.maximum.reduceat(products, block.firsts, axis=1)

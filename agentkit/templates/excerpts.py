@@ -16,7 +16,7 @@ _YEAR = re.compile(r"\W*(?:19|20)\d\d\W*")
 Kind = Literal["context", "prose", "code", "table"]
 
 
-class Line(NamedTuple):
+class ExcerptLine(NamedTuple):
     """One line, cut at the edges of the mark."""
 
     before: str
@@ -24,7 +24,7 @@ class Line(NamedTuple):
     after: str = ""
 
 
-class Row(NamedTuple):
+class ExcerptRow(NamedTuple):
     cells: list[str]
     marked: bool = False
 
@@ -34,7 +34,7 @@ class Lines:
     """`context` is what stands above a passage: its heading, or a table's caption and unit."""
 
     kind: Kind
-    lines: list[Line]
+    lines: list[ExcerptLine]
 
 
 @dataclass(frozen=True, slots=True)
@@ -42,7 +42,7 @@ class Grid:
     """Every row has a cell for each column. `figures` says which columns hold only numbers."""
 
     header: list[list[str]]
-    rows: list[Row]
+    rows: list[ExcerptRow]
     figures: list[bool]
     kind: Kind = "table"
 
@@ -121,13 +121,15 @@ def lay_out(text: str, mark: tuple[int, int] | None = None, context: str = "") -
     return parts
 
 
-def _classified(text: str, mark: tuple[int, int], plain: Kind) -> Iterator[tuple[Kind, Line]]:
+def _classified(
+    text: str, mark: tuple[int, int], plain: Kind
+) -> Iterator[tuple[Kind, ExcerptLine]]:
     """The lines that a reader sees: no fences, no rules under a header, no empty lines in prose."""
     fence, offset = "", 0
     for whole in text.splitlines(keepends=True):
         line = whole.rstrip()
         start, end = (max(0, edge - offset) for edge in mark)
-        cut = Line(line[:start], line[start:end], line[end:])
+        cut = ExcerptLine(line[:start], line[start:end], line[end:])
         offset += len(whole)
         found = _FENCE.match(line)
         if found and found[1].startswith(fence):
@@ -141,7 +143,7 @@ def _classified(text: str, mark: tuple[int, int], plain: Kind) -> Iterator[tuple
             yield plain, cut
 
 
-def _grid(lines: list[Line], header_rows: int) -> Grid:
+def _grid(lines: list[ExcerptLine], header_rows: int) -> Grid:
     rows = [_cells("".join(line)) for line in lines]
     amounts = any(_FIGURE.fullmatch(cell) and not _YEAR.fullmatch(cell) for cell in rows[0])
     if not (header_rows or amounts or lines[0].marked) and len(lines) > 1:
@@ -150,7 +152,7 @@ def _grid(lines: list[Line], header_rows: int) -> Grid:
     rows = [row + [""] * (width - len(row)) for row in rows]
     used = [column for column in range(width) if any(row[column] for row in rows)]
     rows = [[row[column] for column in used] for row in rows]
-    body = [Row(row, bool(line.marked)) for row, line in zip(rows, lines, strict=True)]
+    body = [ExcerptRow(row, bool(line.marked)) for row, line in zip(rows, lines, strict=True)]
     del body[:header_rows]
     columns = ([row.cells[column] for row in body] for column in range(len(used)))
     return Grid(rows[:header_rows], body, [_holds_figures(column) for column in columns])

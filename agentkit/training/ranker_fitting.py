@@ -17,7 +17,7 @@ _PARAMETERS = ("linear", "hidden", "hidden_bias", "output", "bias")
 
 
 @dataclass(frozen=True, slots=True)
-class Recipe:
+class FitSettings:
     """`decay` pulls the weights to where they began. `dropout` hides features now and then."""
 
     hidden: int
@@ -27,18 +27,18 @@ class Recipe:
     rate: float = 0.01
 
 
-_OF_SENTENCES = Recipe(hidden=24, decay=1e-2, dropout=0.1)
+_OF_SENTENCES = FitSettings(hidden=24, decay=1e-2, dropout=0.1)
 RECIPES = {
-    "words": Recipe(hidden=0, decay=1e-2, dropout=0.3, rate=0.02),
-    "documents": Recipe(hidden=8, decay=2e-3, dropout=0.05),
+    "words": FitSettings(hidden=0, decay=1e-2, dropout=0.3, rate=0.02),
+    "documents": FitSettings(hidden=8, decay=2e-3, dropout=0.05),
     "sentences": _OF_SENTENCES,
     "context": _OF_SENTENCES,
     "reranked": replace(_OF_SENTENCES, hidden=32, steps=800),
-    "pages": Recipe(hidden=0, decay=5e-3, dropout=0.05, rate=0.02),
-    "answered": Recipe(hidden=12, decay=1e-3, dropout=0.0, steps=600),
+    "pages": FitSettings(hidden=0, decay=5e-3, dropout=0.05, rate=0.02),
+    "answered": FitSettings(hidden=12, decay=1e-3, dropout=0.0, steps=600),
 }
 # A hundred questions can only nudge the weights.
-_TUNING = Recipe(hidden=0, decay=0.4, dropout=0.0, steps=120, rate=0.008)
+_TUNING = FitSettings(hidden=0, decay=0.4, dropout=0.0, steps=120, rate=0.008)
 
 
 def fit_ranker(sets: Sequence[Examples], start: Ranker | None = None) -> Ranker:
@@ -54,7 +54,7 @@ def fit_ranker(sets: Sequence[Examples], start: Ranker | None = None) -> Ranker:
 
 
 def fit_network(
-    sets: Sequence[Sequence[Example]], recipe: Recipe, start: Network | None, *, ranks: bool
+    sets: Sequence[Sequence[Example]], recipe: FitSettings, start: Network | None, *, ranks: bool
 ) -> Network:
     """A network that `ranks` each example's wanted rows first, or else tells yes from no."""
     examples = [example for each in sets for example in each]

@@ -13,7 +13,7 @@ from agentkit.encoders.late_chunking import LateChunker
 from agentkit.encoders.loading import locate
 from agentkit.encoders.presets import preset
 from agentkit.encoders.runtime import OpenVino
-from agentkit.encoders.windows import NO_CHUNK, Frame
+from agentkit.encoders.windows import NO_CHUNK, WindowFormat
 from agentkit.errors import ModelError, UsageError
 
 MODEL = preset("cpu").sentence_model
@@ -68,7 +68,7 @@ def test_a_special_token_in_a_text_is_text(encoder):
 @given(st.lists(st.integers(0, 90), max_size=12), st.integers(4, 40), st.integers(0, 60))
 def test_windows_hold_every_token_once_and_in_order(lengths, size, stretch):
     chunks = [[100 * owner + i for i in range(length)] for owner, length in enumerate(lengths)]
-    frame = Frame(size=size, stretch=stretch, opening=[-5], closing=[-6], separator=[-7])
+    frame = WindowFormat(size=size, stretch=stretch, opening=[-5], closing=[-6], separator=[-7])
     windows = frame.pack(chunks)
     held = [pair for w in windows for pair in zip(w.owners, w.tokens, strict=True)]
     assert [pair for pair in held if pair[0] != NO_CHUNK] == [

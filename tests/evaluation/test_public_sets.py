@@ -11,7 +11,7 @@ from PIL import Image
 from agentkit import Index
 from agentkit.errors import UsageError
 from agentkit.evaluation import evaluate_retrieval, load_dataset
-from agentkit.evaluation.baselines import Baselines, Recipe
+from agentkit.evaluation.baselines import BaselineRecipe, Baselines
 from agentkit.evaluation.chunks import by_sentence
 from agentkit.evaluation.labels import Page
 from agentkit.sources import render_pages
@@ -82,7 +82,7 @@ def test_conteb_ranks_its_own_chunks(tmp_path):
         chunks["a_1"],
     ]
 
-    sentences = Baselines(dataset).retriever(Recipe(split=by_sentence, keywords=True))
+    sentences = Baselines(dataset).retriever(BaselineRecipe(split=by_sentence, keywords=True))
     scores = evaluate_retrieval(dataset, sentences).scores
     assert [scores[id_]["ChunkNDCG@10"] for id_ in "01"] == pytest.approx([1, 0.6131], abs=1e-4)
 

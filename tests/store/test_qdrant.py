@@ -211,7 +211,7 @@ def test_stated_sizes_are_upper_bounds(tmp_path):
         *points.content_points(document, "r" * 32),
         *points.vector_points("sentences", document, "r" * 32),
         *points.page_points(
-            layout.Head(document.info, "r" * 32, 1, 1, 0, None, labels_of(document.info)),
+            layout.DocumentHead(document.info, "r" * 32, 1, 1, 0, None, labels_of(document.info)),
             0,
             vectors,
         ),

@@ -9,7 +9,7 @@ from agentkit import Index
 from agentkit.errors import UsageError
 from agentkit.search.ranker import Ranker, shipped_ranker
 from agentkit.training.ranker_examples import Example
-from agentkit.training.ranker_fitting import FALSE_ALARMS, Recipe, fit_network
+from agentkit.training.ranker_fitting import FALSE_ALARMS, FitSettings, fit_network
 
 ORDINARY = Path(__file__).parents[1] / "data" / "ordinary"
 QUESTION = "What is the hotel limit abroad?"
@@ -78,7 +78,9 @@ def test_fitting_finds_the_feature_that_tells():
     random = np.random.default_rng(0)
     matrices = random.normal(size=(200, 10, 3)).astype(np.float32)
     examples = [Example("", ("a", "b", "c"), m, (m[:, 1] == m[:, 1].max())[None]) for m in matrices]
-    network = fit_network([examples], Recipe(hidden=0, decay=1e-3, dropout=0), None, ranks=True)
+    network = fit_network(
+        [examples], FitSettings(hidden=0, decay=1e-3, dropout=0), None, ranks=True
+    )
     assert network.linear[1] > 10 * np.abs(network.linear[[0, 2]]).max()
 
 
@@ -88,7 +90,7 @@ def test_the_weak_threshold_allows_the_same_false_alarms_with_any_models():
         for answered in (True, False) * 300:
             row = [random.normal(answered * (1 + sum(models))), *models]
             examples.append(Example("", names, np.array([row], np.float32), np.array([[answered]])))
-    network = fit_network([examples], Recipe(2, 1e-3, 0, steps=100), None, ranks=False)
+    network = fit_network([examples], FitSettings(2, 1e-3, 0, steps=100), None, ranks=False)
     rows = np.array([example.matrix[0] for example in examples[::2]])
     weak = network(dict(zip(names, rows.T, strict=True))) < 0
     assert weak.reshape(3, -1).mean(axis=1) == pytest.approx([FALSE_ALARMS] * 3, abs=0.01)

@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING
 import numpy as np
 from numpy.typing import NDArray
 
-from agentkit.encoders.blocks import Block, split_blocks
+from agentkit.encoders.blocks import ChunkBlock, split_blocks
 from agentkit.encoders.late_chunking import LateChunker, TokenStates
 from agentkit.encoders.protocol import ModelIdentity
 from agentkit.encoders.sentences import encode_sentences
@@ -59,7 +59,7 @@ class WordPages:
         self,
         documents: Sequence[Parsed],
         names: Sequence[str],
-        known: Mapping[Block, Quantized] | None = None,
+        known: Mapping[ChunkBlock, Quantized] | None = None,
     ) -> list[tuple[Quantized, list[Vectors]]]:
         """Each document's sentence vectors and its pages' vectors, from one pass of the model.
 

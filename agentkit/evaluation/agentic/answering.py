@@ -11,7 +11,7 @@ from agentkit.agent.loop import QUOTING_INSTEAD
 from agentkit.agent.models import takes_tools
 from agentkit.display.jpeg import MAX_IMAGE_PIXELS
 from agentkit.evaluation.agentic.browsecomp import bracketed, labelled
-from agentkit.evaluation.agentic.records import ITEM_SEPARATOR, AgentSetup, Attempt, Place, Step
+from agentkit.evaluation.agentic.records import ITEM_SEPARATOR, AgentSetup, Attempt, Place, ToolStep
 from agentkit.evaluation.labels import LabelledQuestion
 from agentkit.index import Index
 from agentkit.results import answer as results
@@ -151,8 +151,8 @@ def _places(items: Iterable[Passage | Citation]) -> tuple[Place, ...]:
     )
 
 
-def _step(step: results.Step) -> Step:
-    return Step(
+def _step(step: results.Step) -> ToolStep:
+    return ToolStep(
         tool=step.tool or "",
         arguments=step.arguments,
         output=step.text,

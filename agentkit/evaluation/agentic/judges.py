@@ -9,7 +9,7 @@ from langchain_core.language_models import BaseChatModel
 from agentkit.agent.models import model_name
 from agentkit.errors import UsageError
 from agentkit.evaluation.agentic.measures import Scorer
-from agentkit.evaluation.agentic.records import STRING_MATCH, Attempt, Record, Verdict, digest
+from agentkit.evaluation.agentic.records import STRING_MATCH, Attempt, FrozenModel, Verdict, digest
 from agentkit.evaluation.agentic.settings import limited_model
 from agentkit.evaluation.files import write_json
 from agentkit.evaluation.labels import LabelledQuestion
@@ -32,7 +32,7 @@ _VERDICT = re.compile(
 _SCORES = {"yes": 1.0, "correct": 1.0, "partial": 0.5, "no": 0.0, "incorrect": 0.0}
 
 
-class JudgeSetup(Record):
+class JudgeSetup(FrozenModel):
     name: str
     prompt: str = ""
 

@@ -30,7 +30,7 @@ def folder_name(label: str) -> str:
     return re.sub(r"\W+", "-", label).strip("-")[-60:]
 
 
-class Record(BaseModel):
+class FrozenModel(BaseModel):
     model_config = ConfigDict(frozen=True)
 
     def plain(self) -> dict[str, Any]:
@@ -53,7 +53,7 @@ class Place(NamedTuple):
     end: int
 
 
-class Step(Record):
+class ToolStep(FrozenModel):
     """One tool call, and what the agent read of it."""
 
     tool: str
@@ -64,7 +64,7 @@ class Step(Record):
     searches: int = 0
 
 
-class Attempt(Record):
+class Attempt(FrozenModel):
     """What the agent did with one question.
 
     It is `incomplete` if a budget ran out before any answer, and `failed` if an error ended it.
@@ -83,7 +83,7 @@ class Attempt(Record):
     # neither confirmed nor found wrong. Runs from before 0.3 have only the first, as "not wrong".
     supported: tuple[bool, ...] = ()
     unconfirmed: tuple[bool, ...] = ()
-    steps: tuple[Step, ...] = ()
+    steps: tuple[ToolStep, ...] = ()
     search_calls: int = 0
     model_calls: int = 0
     input_tokens: int = 0
@@ -111,7 +111,7 @@ class Verdict(NamedTuple):
     error: str | None = None
 
 
-class BenchmarkSetup(Record):
+class BenchmarkSetup(FrozenModel):
     name: str
     style: Style
     # The questions must stay off the web, so no log or report may quote them.
@@ -121,7 +121,7 @@ class BenchmarkSetup(Record):
     corpus: str
 
 
-class AgentSetup(Record):
+class AgentSetup(FrozenModel):
     """All that must be the same in runs that are compared. With no model, the agent quotes."""
 
     model: str | None = None
@@ -140,7 +140,7 @@ class AgentSetup(Record):
     pages_as: PagesAs = "text"
 
 
-class RetrieverSetup(Record):
+class RetrieverSetup(FrozenModel):
     name: str
     mode: str | None = None
     # Another release may rank differently, so it makes a run of its own.
@@ -153,7 +153,7 @@ class RetrieverSetup(Record):
         return self.name if self.mode in (None, "hybrid") else f"{self.name} ({self.mode})"
 
 
-class Setup(Record):
+class Setup(FrozenModel):
     """What decides a run's answers."""
 
     benchmark: BenchmarkSetup
@@ -166,14 +166,14 @@ class Setup(Record):
         return self.model_copy(update={"benchmark": self.benchmark.model_copy(update=data)})
 
 
-class Prices(Record):
+class Prices(FrozenModel):
     """The price of a million tokens."""
 
     input: float
     output: float
 
 
-class Manifest(Record):
+class Manifest(FrozenModel):
     format: int = FORMAT
     setup: Setup
     started: str
@@ -185,12 +185,12 @@ class Manifest(Record):
     missing_documents: tuple[str, ...] = ()
 
 
-def differences(first: Record, second: Record) -> list[str]:
+def differences(first: FrozenModel, second: FrozenModel) -> list[str]:
     """The settings in which two records differ, each with its two values if they are short."""
     found = []
     for name in type(first).model_fields:
         ours, theirs = getattr(first, name), getattr(second, name)
-        if isinstance(ours, Record) and isinstance(theirs, Record):
+        if isinstance(ours, FrozenModel) and isinstance(theirs, FrozenModel):
             found += [f"{name}.{inner}" for inner in differences(ours, theirs)]
         elif ours != theirs:
             values = f" ({ours!r} and {theirs!r})"

@@ -39,12 +39,12 @@ _SHOWN = {
 }
 
 
-class Table(NamedTuple):
+class ReportTable(NamedTuple):
     header: list[str]
     rows: list[list[str]]
 
 
-def summary_table(summary: Mapping[str, Any]) -> Table:
+def summary_table(summary: Mapping[str, Any]) -> ReportTable:
     """One run: every figure with its interval, and by hop type if there are several."""
     hops = summary["by_hop_type"] if len(summary["by_hop_type"]) > 1 else {}
     parts = [summary, *hops.values()]
@@ -55,10 +55,10 @@ def summary_table(summary: Mapping[str, Any]) -> Table:
         overall, *by_hop = (_figure(metric, part) for part in parts)
         interval = _interval(metric, summary["metrics"].get(metric))
         rows.append([_SHOWN[metric][0], overall, interval, *by_hop])
-    return Table(["", "All", "95% interval", *hops], rows)
+    return ReportTable(["", "All", "95% interval", *hops], rows)
 
 
-def comparison_table(comparison: ComparedRuns) -> Table:
+def comparison_table(comparison: ComparedRuns) -> ReportTable:
     """Each run's figures, then the paired differences. A star marks an interval without zero."""
     summaries = [scores.summary for scores in comparison.scores]
     rows = []
@@ -73,7 +73,7 @@ def comparison_table(comparison: ComparedRuns) -> Table:
             gaps.append(f"{_number(metric, gap.mean, '+')}{spread}{star}" if gap else "")
         rows.append([_SHOWN[metric][0], *(_figure(metric, s) for s in summaries), *gaps])
     first, *others = comparison.names
-    return Table(["", first, *others, *(f"{first} - {other}" for other in others)], rows)
+    return ReportTable(["", first, *others, *(f"{first} - {other}" for other in others)], rows)
 
 
 def _metrics(summary: Mapping[str, Any]) -> Sequence[str]:

@@ -11,7 +11,7 @@ from langchain_core.documents import Document
 from agentkit.errors import SourceError
 from agentkit.evaluation.datasets.dataset import Dataset
 from agentkit.evaluation.datasets.downloads import cache_folder, download_tables
-from agentkit.evaluation.datasets.tables import Row, read_rows, tables_with
+from agentkit.evaluation.datasets.tables import DatasetRow, read_rows, tables_with
 from agentkit.evaluation.labels import LabelledQuestion
 
 NAME = "browsecomp-plus"
@@ -69,7 +69,7 @@ def decrypt(value: Any, key: bytes = OFFICIAL_KEY) -> Any:
     return value
 
 
-def _question(row: Row) -> LabelledQuestion:
+def _question(row: DatasetRow) -> LabelledQuestion:
     try:
         fields = {
             "question": row.text("query"),

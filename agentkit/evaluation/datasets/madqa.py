@@ -7,7 +7,7 @@ from pathlib import Path
 from agentkit.errors import SourceError
 from agentkit.evaluation.datasets.dataset import Dataset
 from agentkit.evaluation.datasets.downloads import cache_folder, download_tables, fetch_pdfs
-from agentkit.evaluation.datasets.tables import Row, read_rows, tables_with
+from agentkit.evaluation.datasets.tables import DatasetRow, read_rows, tables_with
 from agentkit.evaluation.labels import LabelledQuestion, Page
 
 NAME = "madqa"
@@ -46,7 +46,7 @@ def load(
     )
 
 
-def _question(row: Row) -> LabelledQuestion:
+def _question(row: DatasetRow) -> LabelledQuestion:
     variants = row.fields.get("answer_variants", [])
     try:
         pages = [

@@ -14,7 +14,7 @@ from agentkit import sources
 from agentkit.errors import SourceError, UsageError
 from agentkit.evaluation.datasets.dataset import Dataset
 from agentkit.evaluation.datasets.downloads import cache_folder
-from agentkit.evaluation.datasets.tables import Row, find_tables, read_rows
+from agentkit.evaluation.datasets.tables import DatasetRow, find_tables, read_rows
 from agentkit.evaluation.labels import LabelledQuestion, Page, Region
 
 CHUNK_SEPARATOR = "\n\n"
@@ -56,7 +56,7 @@ class _Tables:
             )
         return by_split[self.split or splits[0]]
 
-    def rows(self, part: str, columns: tuple[str, ...] | None = None) -> Iterator[Row]:
+    def rows(self, part: str, columns: tuple[str, ...] | None = None) -> Iterator[DatasetRow]:
         for file in self.files(part):
             yield from read_rows(file, header=("query_id",), columns=columns)
 

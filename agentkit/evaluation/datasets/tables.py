@@ -37,7 +37,7 @@ class _NoHeaderError(SourceError):
     pass
 
 
-class Row(NamedTuple):
+class DatasetRow(NamedTuple):
     """`fields` leaves out empty values, and spells `Query-ID` or `Query id` as `query_id`."""
 
     place: str
@@ -84,7 +84,7 @@ def read_rows(
     header: Collection[str] = ("question",),
     encoding: str | None = None,
     columns: Sequence[str] | None = None,
-) -> Iterator[Row]:
+) -> Iterator[DatasetRow]:
     """The rows that are not empty.
 
     A spreadsheet's header is its first row with one of the names in `header`. `columns` spares
@@ -111,7 +111,7 @@ def read_rows(
                     raise SourceError(f"{place} is not an object with named fields")
                 fields = {_name(key): value for key, value in values.items() if not _empty(value)}
                 if fields:
-                    yield Row(f"{path.name}, {place}", fields)
+                    yield DatasetRow(f"{path.name}, {place}", fields)
     except SourceError as error:
         raise type(error)(f"{path}: {error}.") from error
 

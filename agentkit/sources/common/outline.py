@@ -62,7 +62,7 @@ class Section:
     children: list["Section"] = field(default_factory=list, repr=False)
 
 
-class Outline:
+class DocumentOutline:
     """Each part is worked out when it is first asked for."""
 
     def __init__(self, text: str, sentences: NDArray[np.void]) -> None:

@@ -10,7 +10,7 @@ from numpy.typing import NDArray
 
 from agentkit.results.pictures import Picture
 from agentkit.sources.common.kinds import NONE, SENTENCE, Kind
-from agentkit.sources.common.outline import Outline
+from agentkit.sources.common.outline import DocumentOutline
 
 __all__ = ["NONE", "SENTENCE", "EmbeddedPicture", "Kind", "Parsed"]
 
@@ -52,6 +52,6 @@ class Parsed:
         return tuple(each for each in self.pictures if each.start <= end and start <= each.end)
 
     @cached_property
-    def outline(self) -> Outline:
+    def outline(self) -> DocumentOutline:
         """Its blocks, tables and sections."""
-        return Outline(self.text, self.sentences)
+        return DocumentOutline(self.text, self.sentences)

@@ -29,7 +29,7 @@ _ENCRYPTED = (".p7m", ".pgp", ".gpg")
 
 def read(path: Path, options: Options) -> Parsed:
     message = outlook.load(read_whole(path), options.encoding)
-    writer = _Writer(options)
+    writer = _MessageWriter(options)
     parsed = writer.document(message, message.subject or "No subject", 0)
     return replace(
         parsed,
@@ -40,7 +40,7 @@ def read(path: Path, options: Options) -> Parsed:
     )
 
 
-class _Writer:
+class _MessageWriter:
     def __init__(self, options: Options) -> None:
         self.options = options
         self.notes: list[str] = []

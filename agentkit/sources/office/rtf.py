@@ -40,7 +40,7 @@ def read(path: Path, options: Options) -> Parsed:
 def write(builder: Builder, data: bytes) -> None:
     """Adds the blocks of an RTF file to a document."""
     document = anydoc.to_document(_CONTROL.sub(_respelled, data), "rtf")
-    reader = _Reader(builder, {note.id: number for number, note in enumerate(document.notes, 1)})
+    reader = _RtfReader(builder, {note.id: number for number, note in enumerate(document.notes, 1)})
     reader.write(document.blocks)
     for number, note in enumerate(document.notes, 1):
         builder.paragraph(f"[{number}] {reader.flat(note.blocks)}")
@@ -57,7 +57,7 @@ def _respelled(control: re.Match[bytes]) -> bytes:
     return rb"\strike%b " % control[2] if control[1] else control[0]
 
 
-class _Reader:
+class _RtfReader:
     def __init__(self, builder: Builder, note_numbers: dict[str, int]) -> None:
         self.builder = builder
         self._note_numbers = note_numbers

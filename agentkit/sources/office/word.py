@@ -62,7 +62,7 @@ def read(path: Path, options: Options) -> Parsed:
             return {name: parts.root(name) for name in names if name in archive.NameToInfo}
 
         styles = Styles([style for root in roots("styles").values() for style in root])
-        reader = _Reader(parts, styles, _Numbering(list(roots("numbering").values())))
+        reader = _WordReader(parts, styles, _Numbering(list(roots("numbering").values())))
         reader.find_flowcharts(body, path)
         for name, root in ({main: body} | roots("footnotes", "endnotes")).items():
             reader.read_part(name, root)
@@ -130,7 +130,7 @@ class _Paragraph(NamedTuple):
     level: int
 
 
-class _Reader:
+class _WordReader:
     def __init__(self, parts: Parts, styles: Styles, numbering: _Numbering) -> None:
         self._parts, self._part = parts, ""
         self.builder = Builder()

@@ -58,7 +58,7 @@ def write(builder: Builder, markup: str, folder: Path | None = None) -> str:
     _move_out_of_head(root)
     # Searching the markup is much quicker than searching the tree.
     keep_visible(root, builder.left_out, has_tabs=any(name in markup for name in TAB_NAMES))
-    reader = _Reader(builder, folder)
+    reader = _HtmlReader(builder, folder)
     reader.visit(root, 0)
     reader.flush()
     return title
@@ -73,7 +73,7 @@ def _move_out_of_head(root: Element) -> None:
         body[:0] = strays
 
 
-class _Reader:
+class _HtmlReader:
     def __init__(self, builder: Builder, folder: Path | None) -> None:
         self.builder, self._folder = builder, folder
         # Those met in the paragraph that has not yet been written.

@@ -38,7 +38,7 @@ _NAMESPACE = uuid.UUID("b0a1f3de-5c1e-4a57-9d0c-6167656e746b")
 
 
 @dataclass(frozen=True, slots=True)
-class Head:
+class DocumentHead:
     info: DocumentInfo
     revision: str
     length: int
@@ -51,7 +51,7 @@ class Head:
     labels: list[str]
 
     @classmethod
-    def of(cls, payload: Mapping[str, Any], where: str) -> "Head":
+    def of(cls, payload: Mapping[str, Any], where: str) -> "DocumentHead":
         keys = "revision", "length", "parts", "pages_done", "page_version", "labels"
         values: list[Any] = [payload.get(key) for key in keys]
         return cls(info_in(payload, where), *values)
@@ -78,9 +78,9 @@ def described(info: DocumentInfo) -> dict[str, Any]:
     }
 
 
-def read_heads(server: Server, documents: Iterable[str]) -> dict[str, Head]:
+def read_heads(server: Server, documents: Iterable[str]) -> dict[str, DocumentHead]:
     points = server.retrieve(DOCUMENTS, [point_id(DOCUMENTS, name) for name in documents])
-    heads = (Head.of(point.payload or {}, server.location) for point in points.values())
+    heads = (DocumentHead.of(point.payload or {}, server.location) for point in points.values())
     return {head.info.id: head for head in heads}
 
 

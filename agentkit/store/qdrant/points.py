@@ -15,7 +15,7 @@ from agentkit.store import codec
 from agentkit.store.protocol import PAGES, SENTENCES, StoredDocument
 from agentkit.store.qdrant import layout
 from agentkit.store.qdrant.labels import digest, labels_of
-from agentkit.store.qdrant.layout import CONTENTS, DOCUMENTS, Head, point_id
+from agentkit.store.qdrant.layout import CONTENTS, DOCUMENTS, DocumentHead, point_id
 from agentkit.store.ranking import bm25_weights
 
 # The server takes a multivector only with fewer numbers than this. Local mode takes any.
@@ -73,7 +73,7 @@ def _sealed_points(data: bytes, document: str, revision: str) -> list[Sized]:
     ]
 
 
-def read_content(head: Head, parts: list[Any], where: str) -> StoredDocument:
+def read_content(head: DocumentHead, parts: list[Any], where: str) -> StoredDocument:
     """The inverse of `content_points`."""
     data = codec.unseal(b"".join(layout.from_text(part) or b"" for part in parts), where)
     end = 8 + int.from_bytes(data[:8], "little")
@@ -123,7 +123,7 @@ def vector_points(part: str, document: StoredDocument, revision: str) -> Iterato
         yield point, size + len(row) * _NUMBER_BYTES
 
 
-def page_points(head: Head, first: int, vectors: PageVectors) -> Iterator[Sized]:
+def page_points(head: DocumentHead, first: int, vectors: PageVectors) -> Iterator[Sized]:
     """A blank page has no point."""
     owner, size = _owner(head.info.id, head.revision, head.labels)
     most = (MAX_MULTIVECTOR_VALUES - 1) // vectors.codes.shape[1]

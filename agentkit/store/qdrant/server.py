@@ -32,7 +32,7 @@ Reply = TypeVar("Reply")
 
 
 @dataclass(frozen=True, slots=True, kw_only=True)
-class Options:
+class ServerOptions:
     """`shards` and `replicas` apply when the collections are created."""
 
     collection: str = "agentkit"
@@ -42,7 +42,7 @@ class Options:
     timeout: float | None = None
 
     @classmethod
-    def parse(cls, given: Mapping[str, Any] | None) -> "Options":
+    def parse(cls, given: Mapping[str, Any] | None) -> "ServerOptions":
         known = [each.name for each in fields(cls)]
         if unknown := sorted(set(given or ()) - set(known)):
             raise UsageError(f"There is no Qdrant option {unknown[0]!r}, only {', '.join(known)}.")
@@ -61,7 +61,7 @@ class Options:
 class Server:
     """`part` names one of an index's collections, such as "sentences"."""
 
-    def __init__(self, url: str | QdrantClient, options: Options) -> None:
+    def __init__(self, url: str | QdrantClient, options: ServerOptions) -> None:
         self.options = options
         self._given = url if isinstance(url, QdrantClient) else None
         if url == ":memory:":
@@ -222,7 +222,7 @@ def _is_address(url: str) -> bool:
         return False
 
 
-def _key(options: Options) -> str | None:
+def _key(options: ServerOptions) -> str | None:
     """Checked here, since the HTTP library quotes a header that it refuses."""
     key = (options.api_key or os.environ.get("QDRANT_API_KEY", "")).strip()
     if not (key.isascii() and key.isprintable()):

@@ -16,7 +16,7 @@ from agentkit.store.qdrant import layout
 from agentkit.store.qdrant.filters import Filters
 from agentkit.store.qdrant.layout import FORMAT_RECORD
 from agentkit.store.qdrant.lease import Lease
-from agentkit.store.qdrant.server import Options, Server
+from agentkit.store.qdrant.server import Server, ServerOptions
 from agentkit.store.qdrant.view import QdrantView
 from agentkit.store.qdrant.writer import QdrantWriter
 
@@ -38,7 +38,7 @@ class QdrantStore:
         *,
         create: bool = True,
     ) -> None:
-        self._server = server = Server(url, Options.parse(options))
+        self._server = server = Server(url, ServerOptions.parse(options))
         self._cache = DocumentCache()
         self._means: SharedCache[float] = SharedCache(_REMEMBERED_FILTERS)
         self._filters = Filters(server)

@@ -25,7 +25,7 @@ from agentkit.store.qdrant.layout import (
     DOCUMENTS,
     GENERATION_RECORD,
     WIDTHS_RECORD,
-    Head,
+    DocumentHead,
     point_id,
     with_ids,
 )
@@ -67,7 +67,7 @@ class QdrantView:
         self._records = layout.read_records(server, [GENERATION_RECORD, WIDTHS_RECORD])
         self._widths: dict[str, int] = self._records[WIDTHS_RECORD] or {}
         # By point id; None for a document that is missing or hidden.
-        self._heads: dict[str, Head | None] = {}
+        self._heads: dict[str, DocumentHead | None] = {}
         self._frequencies: dict[int, int] = {}
 
     def documents(self) -> list[DocumentInfo]:
@@ -242,25 +242,25 @@ class QdrantView:
         """The last word on the filter, whatever the server made of the labels."""
         return self._filter.matches(info)
 
-    def _heads_of(self, documents: Iterable[str]) -> list[Head | None]:
+    def _heads_of(self, documents: Iterable[str]) -> list[DocumentHead | None]:
         return self._heads_at([point_id(DOCUMENTS, document) for document in documents])
 
-    def _heads_at(self, ids: Sequence[str]) -> list[Head | None]:
+    def _heads_at(self, ids: Sequence[str]) -> list[DocumentHead | None]:
         new = sorted(set(ids) - self._heads.keys())
         self._heads |= dict.fromkeys(new)
         for at, point in self._server.retrieve(DOCUMENTS, new).items():
-            head = Head.of(point.payload or {}, self._server.location)
+            head = DocumentHead.of(point.payload or {}, self._server.location)
             self._heads[at] = head if self._shows(head.info) else None
         return [self._heads[at] for at in ids]
 
-    def _assembled(self, head: Head, parts: dict[str, models.Record]) -> StoredDocument:
+    def _assembled(self, head: DocumentHead, parts: dict[str, models.Record]) -> StoredDocument:
         if not parts.keys() >= set(_part_ids(head)):
             self._require_unchanged([head])
             raise codec.damaged(self._server.location, f"the text of {head.info.id!r} is missing")
         data = [(parts[at].payload or {}).get("data") for at in _part_ids(head)]
         return points.read_content(head, data, self._server.location)
 
-    def _require_unchanged(self, heads: Iterable[Head | None]) -> None:
+    def _require_unchanged(self, heads: Iterable[DocumentHead | None]) -> None:
         revisions = {head.info.id: head.revision for head in heads if head}
         now = layout.read_heads(self._server, revisions)
         for document, revision in revisions.items():
@@ -311,7 +311,7 @@ class QdrantView:
             where = layout.narrowed(self._passing, fresh)
 
 
-def _part_ids(head: Head) -> list[str]:
+def _part_ids(head: DocumentHead) -> list[str]:
     return [point_id(CONTENTS, head.revision, number) for number in range(head.parts)]
 
 

@@ -6,7 +6,7 @@ from hypothesis import strategies as st
 
 from agentkit.evaluation.agentic import browsecomp, madqa, measures
 from agentkit.evaluation.agentic.madqa import MadqaScorer
-from agentkit.evaluation.agentic.records import Attempt, Step
+from agentkit.evaluation.agentic.records import Attempt, ToolStep
 from agentkit.evaluation.datasets import load_dataset
 from agentkit.evaluation.labels import LabelledQuestion, Page, Region
 
@@ -16,7 +16,7 @@ PAGED = LabelledQuestion(
 
 
 def shown(*places, **fields):
-    step = Step(tool="search", arguments={}, output="", shown=places, searches=1)
+    step = ToolStep(tool="search", arguments={}, output="", shown=places, searches=1)
     return Attempt(**{"id": "1", "status": "completed", "steps": [step], **fields})
 
 

@@ -36,7 +36,7 @@ _SCRIPTS = {
 _RAPIDOCR_NAMES = {"zh": "ch", "ja": "japan"}
 
 
-class Reading(NamedTuple):
+class RecognizedText(NamedTuple):
     text: str
     # The middle of each character, as a share of the line's length.
     places: list[float]
@@ -76,7 +76,7 @@ def find_lines(pixels: Pixels, language: str | None) -> NDArray[np.float32]:
     return np.array(boxes, np.float32).reshape(-1, 4, 2)
 
 
-def read_lines(lines: Sequence[Pixels], language: str | None) -> list[Reading]:
+def read_lines(lines: Sequence[Pixels], language: str | None) -> list[RecognizedText]:
     """Reads the pictures of level lines."""
     import cv2
 
@@ -117,15 +117,17 @@ def _round_up(length: int, unit: int) -> int:
     return -(-length // unit) * unit
 
 
-def _decode(chances: NDArray[np.float32], characters: list[str], width: int) -> Reading:
+def _decode(chances: NDArray[np.float32], characters: list[str], width: int) -> RecognizedText:
     """Each step along a line names a character, repeats the last, or is 0 for none."""
     best = chances.argmax(axis=1)
     steps = np.flatnonzero((best > 0) & (np.diff(best, prepend=0) != 0))
     if not len(steps):
-        return Reading("", [], 0.0)
+        return RecognizedText("", [], 0.0)
     letters = [characters[code] for code in best[steps]]
     middles = np.repeat((steps + 0.5) * _STEP / width, list(map(len, letters)))
-    return Reading("".join(letters), middles.tolist(), float(chances[steps, best[steps]].mean()))
+    return RecognizedText(
+        "".join(letters), middles.tolist(), float(chances[steps, best[steps]].mean())
+    )
 
 
 def _name(language: str | None) -> str:

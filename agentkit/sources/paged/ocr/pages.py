@@ -11,7 +11,7 @@ from PIL import Image
 from agentkit.sources.paged.layout import RIGHT_TO_LEFT, WIDE
 from agentkit.sources.paged.ocr.columns import Piece, reading_order
 from agentkit.sources.paged.ocr.ink import find_contrast, find_letters, find_rules, is_blank
-from agentkit.sources.paged.ocr.models import Pixels, Reading, find_lines, read_lines
+from agentkit.sources.paged.ocr.models import Pixels, RecognizedText, find_lines, read_lines
 from agentkit.sources.paged.ocr.scans import Scan
 
 # A line's four corners, clockwise from the top left of its writing.
@@ -71,7 +71,7 @@ def _turn_upright(pixels: Pixels, lines: Corners, language: str | None) -> Corne
     return np.roll(lines, -max(legibility, key=lambda turns: legibility[turns]), axis=1)
 
 
-def _read(pixels: Pixels, lines: Corners, language: str | None) -> list[Reading]:
+def _read(pixels: Pixels, lines: Corners, language: str | None) -> list[RecognizedText]:
     cuts = [_cut(pixels, line) for line in lines]
     # A label may be written up or down the page.
     tall = [at for at, cut in enumerate(cuts) if cut.shape[0] > 2 * cut.shape[1]]
@@ -109,7 +109,7 @@ def _straightening(
 
 
 def _piece(
-    reading: Reading, line: Corners, straighten: NDArray[np.float64], size: tuple[int, int]
+    reading: RecognizedText, line: Corners, straighten: NDArray[np.float64], size: tuple[int, int]
 ) -> Piece:
     length, height = map(float, _sides(line))
     text, shares = _spaced(reading, height / length)
@@ -133,7 +133,7 @@ def _piece(
     )
 
 
-def _spaced(reading: Reading, height: float) -> tuple[str, NDArray[np.float64]]:
+def _spaced(reading: RecognizedText, height: float) -> tuple[str, NDArray[np.float64]]:
     """The text with one space at each gap, and each character's ends as shares of the line."""
     letters: list[str] = []
     spans: list[tuple[float, float]] = []

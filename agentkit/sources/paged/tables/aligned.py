@@ -11,7 +11,7 @@ from agentkit.sources.paged.tables.header_names import name_columns
 from agentkit.sources.paged.tables.phrases import Phrase, Row
 from agentkit.sources.paged.tables.regions import has_cells
 from agentkit.sources.paged.tables.rules import Ruling
-from agentkit.sources.paged.tables.table import PageTable, Place, make_table
+from agentkit.sources.paged.tables.table import PageTable, PlacedCell, make_table
 
 # The phrases of one of the table's rows, by their first column.
 Record = dict[int, list[Phrase]]
@@ -40,7 +40,7 @@ def read_aligned(rows: list[Row], ruling: Ruling) -> PageTable | None:
     return make_table(places, depth, [word for row in rows for word in row.words], guessed)
 
 
-def _places(band: list[Record], top: int, ruled: bool) -> Iterator[Place]:
+def _places(band: list[Record], top: int, ruled: bool) -> Iterator[PlacedCell]:
     # One label in the middle of the rows between two lines is that of them all.
     labelled = [at for at, record in enumerate(band) if 0 in record]
     shared = ruled and len(labelled) == 1 and abs(2 * labelled[0] + 1 - len(band)) < 2
@@ -48,11 +48,11 @@ def _places(band: list[Record], top: int, ruled: bool) -> Iterator[Place]:
         for column, phrases in record.items():
             covered = range(column + 1, phrases[0].last + 1)
             if column == 0 and shared:
-                yield Place(phrases, top, 0, len(band))
+                yield PlacedCell(phrases, top, 0, len(band))
             elif column == 0 or phrases[0].is_value or any(at in record for at in covered):
-                yield Place(phrases, number, column)
+                yield PlacedCell(phrases, number, column)
             else:
-                yield Place(phrases, number, column, 1, len(covered) + 1)
+                yield PlacedCell(phrases, number, column, 1, len(covered) + 1)
 
 
 def _bands(body: list[Row], columns: list[Column], ruling: Ruling) -> list[list[Record]]:

@@ -9,13 +9,13 @@ from agentkit.sources.common.cells import UNIT, Content, content
 from agentkit.sources.paged.tables.columns import Column, place, under
 from agentkit.sources.paged.tables.phrases import Phrase, Row, text_of
 from agentkit.sources.paged.tables.rules import Ruling
-from agentkit.sources.paged.tables.table import Place
+from agentkit.sources.paged.tables.table import PlacedCell
 
 _DIGITS = re.compile(r"\d+")
 
 
 @dataclass(slots=True, eq=False)
-class _Name:
+class _ColumnName:
     phrases: list[Phrase]
     first: int
     last: int
@@ -32,7 +32,9 @@ def is_unit_line(row: Row) -> bool:
     )
 
 
-def name_columns(rows: list[Row], below: Row, columns: list[Column], ruling: Ruling) -> list[Place]:
+def name_columns(
+    rows: list[Row], below: Row, columns: list[Column], ruling: Ruling
+) -> list[PlacedCell]:
     """The header's cells, with the lines of each wrapped name joined."""
     units = []
     if len(rows) > 1 and is_unit_line(rows[-1]) and rows[-1].phrases[0].left > columns[0].right:
@@ -40,9 +42,9 @@ def name_columns(rows: list[Row], below: Row, columns: list[Column], ruling: Rul
         units.append(_place_unit(below, columns))
     if len(rows) > 1 and _dates_groups(rows[-1], rows[-2], columns):
         rows = [rows[-1], *rows[:-1]]
-    names: list[_Name] = []
+    names: list[_ColumnName] = []
     # For each column, the highest name so far.
-    tops: dict[int, _Name] = {}
+    tops: dict[int, _ColumnName] = {}
     for row, next_row in reversed(list(pairwise([*rows, below]))):
         phrases = [part for one in row.phrases for part in _split(one, row, columns, ruling)]
         _place_row(phrases, columns)
@@ -72,11 +74,12 @@ def name_columns(rows: list[Row], below: Row, columns: list[Column], ruling: Rul
                 name.phrases.insert(0, phrase)
             else:
                 tier = max((one.tier + 1 for one in beneath), default=0)
-                names.append(name := _Name([phrase], phrase.first, phrase.last, tier))
+                names.append(name := _ColumnName([phrase], phrase.first, phrase.last, tier))
             tops.update(dict.fromkeys(covered, name))
     depth = max((name.tier for name in names), default=0)
     return [
-        Place(n.phrases, depth - n.tier, n.first, 1, n.last - n.first + 1) for n in names + units
+        PlacedCell(n.phrases, depth - n.tier, n.first, 1, n.last - n.first + 1)
+        for n in names + units
     ]
 
 
@@ -92,7 +95,7 @@ def _dates_groups(row: Row, above: Row, columns: list[Column]) -> bool:
     )
 
 
-def _place_unit(row: Row, columns: list[Column]) -> _Name:
+def _place_unit(row: Row, columns: list[Column]) -> _ColumnName:
     """A unit under the names holds for the widest group of columns on which it is centred."""
     [phrase] = row.phrases
     groups = [
@@ -103,7 +106,7 @@ def _place_unit(row: Row, columns: list[Column]) -> _Name:
         and columns[last].has_figures
     ]
     first, last = max(groups, key=lambda group: group[1] - group[0], default=(1, len(columns) - 1))
-    return _Name([phrase], first, last, -1)
+    return _ColumnName([phrase], first, last, -1)
 
 
 def _split(phrase: Phrase, row: Row, columns: list[Column], ruling: Ruling) -> Iterator[Phrase]:
@@ -201,7 +204,7 @@ def _spread_over_nameless(
             phrase.first -= 1
 
 
-def _spread_by_repeats(values: list[Phrase], lower: list[_Name]) -> bool:
+def _spread_by_repeats(values: list[Phrase], lower: list[_ColumnName]) -> bool:
     """Gives each name a group of those below, if they repeat as in "2024 2023 2024 2023"."""
     texts = [text_of(name.phrases) for name in lower]
     repeated = [at for at, text in enumerate(texts) if texts.count(text) > 1]
@@ -226,7 +229,11 @@ def _spread_by_repeats(values: list[Phrase], lower: list[_Name]) -> bool:
 
 
 def _spread_by_position(
-    phrase: Phrase, values: list[Phrase], lower: list[_Name], columns: list[Column], size: float
+    phrase: Phrase,
+    values: list[Phrase],
+    lower: list[_ColumnName],
+    columns: list[Column],
+    size: float,
 ) -> None:
     """Finds the names below on which a phrase is centred, unless it is the first line of one."""
     floor = max((one.last for one in values if one.left < phrase.left), default=0)
@@ -259,7 +266,11 @@ def _spread_by_position(
 
 
 def _heads_siblings(
-    phrase: Phrase, name: _Name, values: list[Phrase], free: list[_Name], lower: list[_Name]
+    phrase: Phrase,
+    name: _ColumnName,
+    values: list[Phrase],
+    free: list[_ColumnName],
+    lower: list[_ColumnName],
 ) -> bool:
     """Whether a name and those on either side are of one kind, as three years are."""
     at = free.index(name)
@@ -275,7 +286,7 @@ def _heads_siblings(
     )
 
 
-def _is_first_line(phrase: Phrase, name: _Name, size: float) -> bool:
+def _is_first_line(phrase: Phrase, name: _ColumnName, size: float) -> bool:
     top = name.phrases[0]
     offsets = phrase.left - top.left, phrase.middle - top.middle, phrase.right - top.right
     within = phrase.overlap(top.left, top.right) > 0.7 * (phrase.right - phrase.left)

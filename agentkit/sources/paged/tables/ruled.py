@@ -11,7 +11,7 @@ import numpy as np
 from agentkit.sources.paged.layout import Box, Word
 from agentkit.sources.paged.tables.phrases import Phrase, Row, make_rows
 from agentkit.sources.paged.tables.rules import Rule, Ruling
-from agentkit.sources.paged.tables.table import PageTable, Place, make_table
+from agentkit.sources.paged.tables.table import PageTable, PlacedCell, make_table
 
 # The phrases in each box, by its row and column, each with its line.
 Held = dict[tuple[int, int], list[tuple[Row, Phrase]]]
@@ -113,7 +113,7 @@ def read_lattice(
     return make_table(places, header, taken, guessed), taken
 
 
-def _count_lines(place: Place) -> int:
+def _count_lines(place: PlacedCell) -> int:
     return len({round(phrase.words[0].baseline) for phrase in place.phrases})
 
 
@@ -148,7 +148,7 @@ def _further_rows_of_words(cells: list[list[tuple[Row, Phrase]]]) -> int:
     return max(len(set.intersection(*starts)) - 1, 0) if len(cells) > 2 else 0
 
 
-def _places(lattice: Lattice, ruling: Ruling, held: Held) -> Iterator[Place]:
+def _places(lattice: Lattice, ruling: Ruling, held: Held) -> Iterator[PlacedCell]:
     """The filled cells. Boxes with no line between them are one, if they hold one text."""
     xs, ys = lattice.xs, lattice.ys
     height, width = len(ys) - 1, len(xs) - 1
@@ -179,11 +179,11 @@ def _places(lattice: Lattice, ruling: Ruling, held: Held) -> Iterator[Place]:
             entries = [entry for box in filled for entry in held[box]]
             if len(filled) > 1 and _are_apart([held[box] for box in filled]):
                 for y, x in filled:
-                    yield Place([phrase for _, phrase in held[y, x]], y, x)
+                    yield PlacedCell([phrase for _, phrase in held[y, x]], y, x)
             elif entries:
                 entries.sort(key=lambda entry: (entry[0].baseline, entry[1].left))
                 phrases = [phrase for _, phrase in entries]
-                yield Place(phrases, row, column, bottom - row, right - column)
+                yield PlacedCell(phrases, row, column, bottom - row, right - column)
 
 
 def _are_apart(boxes: list[list[tuple[Row, Phrase]]]) -> bool:
@@ -199,7 +199,7 @@ def _are_apart(boxes: list[list[tuple[Row, Phrase]]]) -> bool:
     return False
 
 
-def _compact(places: list[Place]) -> list[Place]:
+def _compact(places: list[PlacedCell]) -> list[PlacedCell]:
     """Drops the rows and columns in which no cell begins."""
     rows = sorted({place.row for place in places})
     columns = sorted({place.column for place in places})
@@ -212,20 +212,20 @@ def _compact(places: list[Place]) -> list[Place]:
     for place in places:
         row, down = squeeze(rows, place.row, place.down)
         column, across = squeeze(columns, place.column, place.across)
-        compact.append(Place(place.phrases, row, column, down, across))
+        compact.append(PlacedCell(place.phrases, row, column, down, across))
     return compact
 
 
-def _header_rows(places: list[Place], height: int) -> tuple[int, bool]:
+def _header_rows(places: list[PlacedCell], height: int) -> tuple[int, bool]:
     """How many rows the header has, and whether nothing but its position says so."""
-    rows: list[list[Place]] = [[] for _ in range(height)]
+    rows: list[list[PlacedCell]] = [[] for _ in range(height)]
     for place in sorted(places, key=lambda place: place.column):
         rows[place.row].append(place)
 
-    def is_bold(row: list[Place]) -> bool:
+    def is_bold(row: list[PlacedCell]) -> bool:
         return all(place.phrases[0].words[0].bold for place in row)
 
-    def amounts(row: list[Place]) -> int:
+    def amounts(row: list[PlacedCell]) -> int:
         return sum(len(one.phrases) == 1 and one.phrases[0].is_amount for one in row if one.column)
 
     # Rows with only a label may come first, where a table goes on from the page before.

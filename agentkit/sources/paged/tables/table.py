@@ -9,7 +9,7 @@ from agentkit.sources.paged.layout import Box, Word
 from agentkit.sources.paged.tables.phrases import Phrase, text_of
 
 
-class Place(NamedTuple):
+class PlacedCell(NamedTuple):
     """A cell's phrases, its first row and column, and how many of each it covers."""
 
     phrases: list[Phrase]
@@ -40,7 +40,9 @@ class PageTable:
             cell.source = True  # Still a source, so that its text is written as it is.
 
 
-def make_table(places: Iterable[Place], header: int, words: list[Word], guessed: bool) -> PageTable:
+def make_table(
+    places: Iterable[PlacedCell], header: int, words: list[Word], guessed: bool
+) -> PageTable:
     filled = [place for place in places if place.phrases]
     width = max(place.column + place.across for place in filled)
     grid = [[""] * width for _ in range(max(place.row + place.down for place in filled))]

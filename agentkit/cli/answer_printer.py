@@ -9,7 +9,7 @@ from agentkit.results.answer import WHOLE_ID_PATTERN, Token
 _UNFINISHED = re.compile(r"(?<![0-9a-z])c[0-9a-f]*\Z|\r\Z")
 
 
-class Typist:
+class AnswerPrinter:
     """Shows each citation id as its number.
 
     A draft may be withdrawn, so a pipe or file gets only the checked text, and stderr the drafts.
