@@ -119,7 +119,9 @@ def fit(examples):
         misses = logsumexp(scores, axis=1) - logsumexp(scores, axis=1, b=right)
         return shares @ misses / len(examples) + 1e-4 * scaled[:-1] @ scaled[:-1]
 
-    return minimize(loss, [1, -1, -1, 0], method="L-BFGS-B").x * scale
+    # The nearest picture must not lose by being nearer still.
+    monotonic = {"type": "ineq", "fun": lambda scaled: scaled[0] + scaled[1]}
+    return minimize(loss, [1, -1, -1, 0], constraints=monotonic, tol=1e-8).x * scale
 
 
 def recall(pools, weights):

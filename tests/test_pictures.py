@@ -121,6 +121,9 @@ def test_a_picture_is_found_by_its_look_and_drawn(kind, model, tmp_path):
             hit = index.search_pages(f"a {colour} picture")[0]
             assert (hit.picture.number, colour_of(index, hit)) == (number, colour)
             assert hit.page == hit.picture.page == (number if kind in ("pdf", "pptx") else None)
+        asked = "committee approved the budget"
+        by_text = [hit.score for hit in index.search_pages(asked, k=1, mode="keyword")]
+        assert [hit.score for hit in index.search_pages(asked, k=1)] == pytest.approx(by_text)
         first = index.document(path.name).parsed.pictures[0]
         assert first.caption == "Figure 1. The gate" * (kind in ("pdf", "docx", "html"))
         assert first.alt_text == "A sign" * (kind in ("docx", "html", "eml"))
