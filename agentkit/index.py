@@ -250,7 +250,7 @@ class Index(ReadableIndex):
                 registry.save(writer)
             writer.delete(ids)
             self._files.release(ids)
-            writer.tidy()
+            writer.optimize()
         return ids
 
     async def aadd(self, source: SourceLike, **options: Any) -> AddReport:

@@ -54,7 +54,7 @@ def grow(data, work):
         with index.store.write() as writer:
             for stored in islice(filings(real), FILINGS):
                 writer.put([stored])
-            writer.tidy()
+            writer.optimize()
     return index
 
 

@@ -46,7 +46,7 @@ def copy(source: Store, target: Store, listener: Listener | None) -> None:
         for batch in copy_batches(documents):
             _copy_batch(view, writer, batch, copied)
             meter.advance(len(batch))
-        writer.tidy()
+        writer.optimize()
         writer.save_record(UNFINISHED_RECORD, view.record(UNFINISHED_RECORD))
         writer.save_record(_COPYING_RECORD, None)
 

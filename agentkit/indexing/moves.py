@@ -81,7 +81,7 @@ def move(store: Store, old_name: PathName, new_name: PathName) -> dict[str, str]
         kept = {now.id for now in moved.values()}
         writer.delete([document for document in documents if document not in kept])
         registry.save(writer)
-        writer.tidy()
+        writer.optimize()
     return {document: now.id for document, now in moved.items()}
 
 
@@ -166,7 +166,7 @@ def _moved(
 
 
 def _store_moved(view: View, writer: Writer, moved: dict[str, DocumentInfo]) -> None:
-    writer.describe([now for document, now in moved.items() if now.id == document])
+    writer.update_info([now for document, now in moved.items() if now.id == document])
     renamed = (replace(now, id=document) for document, now in moved.items() if now.id != document)
     for batch in copy_batches(renamed):
         copies = {}

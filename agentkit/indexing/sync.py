@@ -63,7 +63,7 @@ def synchronise(
         if request.pages is not False and (lacking := lacking_pages(plan.current.values())):
             stage = PageStage(store, writer, models, request.password, report, text.earlier_pages)
             stage.run(lacking, listener)
-        writer.tidy(pages=request.pages is not False)
+        writer.optimize(pages=request.pages is not False)
         report.usage = models.usage() - spent
     return _finished(report)
 
@@ -74,7 +74,7 @@ def _record(plan: Plan, registry: Registry, writer: Writer) -> None:
     if plan.gone:
         writer.delete(sorted(plan.gone))
     if described := [info for info in plan.redescribed.values() if info.id not in plan.gone]:
-        writer.describe(described)
+        writer.update_info(described)
 
 
 def _finished(report: AddReport) -> AddReport:

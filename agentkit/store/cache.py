@@ -24,7 +24,7 @@ def _size(document: StoredDocument) -> int:
 
 
 class SharedCache(Generic[Value]):
-    """Keeps the values used last. Threads may share it."""
+    """A thread-safe LRU cache."""
 
     def __init__(self, limit: int, size_of: Callable[[Value], int] | None = None) -> None:
         self._values: LRUCache[Hashable, Value] = LRUCache(limit, size_of)

@@ -29,7 +29,7 @@ def damaged(where: object, what: str) -> IndexFormatError:
 
 
 def mixed_widths(given: int, held: int) -> ModelError:
-    return ModelError(f"Vectors of {given} numbers cannot join the index's vectors of {held}.")
+    return ModelError(f"The new vectors have {given} dimensions, but the index's have {held}.")
 
 
 def check_format(where: object, found: int) -> None:
@@ -47,34 +47,34 @@ def checksum(*parts: bytes | memoryview | NDArray[Any]) -> bytes:
     return digest.digest()
 
 
-def seal(data: bytes) -> bytes:
+def add_checksum(data: bytes) -> bytes:
     return checksum(data) + data
 
 
-def unseal(sealed: object, where: object) -> memoryview:
-    """The data that was sealed, unless a bit of it has changed."""
-    if not isinstance(sealed, bytes):
+def verify_checksum(blob: object, where: object) -> memoryview:
+    """The data after its checksum. Raises `IndexFormatError` if the two do not match."""
+    if not isinstance(blob, bytes):
         raise damaged(where, "an entry is missing")
-    data = memoryview(sealed)[_CHECKSUM_BYTES:]
-    if checksum(data) != sealed[:_CHECKSUM_BYTES]:
+    data = memoryview(blob)[_CHECKSUM_BYTES:]
+    if checksum(data) != blob[:_CHECKSUM_BYTES]:
         raise damaged(where, "an entry does not match its checksum")
     return data
 
 
 def pack_json(value: Any) -> bytes:
-    return seal(json.dumps(value, separators=(",", ":")).encode())
+    return add_checksum(json.dumps(value, separators=(",", ":")).encode())
 
 
-def unpack_json(sealed: object, where: object) -> Any:
-    return json.loads(str(unseal(sealed, where), "ascii"))
+def unpack_json(blob: object, where: object) -> Any:
+    return json.loads(str(verify_checksum(blob, where), "ascii"))
 
 
 def pack_info(info: DocumentInfo) -> bytes:
     return pack_json({name: getattr(info, name) for name in _INFO_FIELDS})
 
 
-def unpack_info(sealed: object, where: object) -> DocumentInfo:
-    values = unpack_json(sealed, where)
+def unpack_info(blob: object, where: object) -> DocumentInfo:
+    values = unpack_json(blob, where)
     values["parts"] = tuple(map(tuple, values.get("parts", ())))
     values["notes"] = tuple(values.get("notes", ()))
     return DocumentInfo(**values)
@@ -104,11 +104,13 @@ def pack_content(parsed: Parsed, terms: TermTable) -> bytes:
         parsed.sentences.tobytes(),
         terms.to_bytes(),
     ]
-    return seal(b"".join([np.array([len(part) for part in parts], _SIZE).tobytes(), *parts]))
+    return add_checksum(
+        b"".join([np.array([len(part) for part in parts], _SIZE).tobytes(), *parts])
+    )
 
 
-def unpack_content(sealed: object, where: object) -> tuple[Parsed, TermTable]:
-    data = unseal(sealed, where)
+def unpack_content(blob: object, where: object) -> tuple[Parsed, TermTable]:
+    data = verify_checksum(blob, where)
     at = 4 * _SIZE.itemsize
     parts = []
     for size in np.frombuffer(data, _SIZE, 4).tolist():

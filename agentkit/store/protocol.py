@@ -133,14 +133,14 @@ class Writer(Protocol):
         ...
 
     def put(self, documents: Sequence[StoredDocument]) -> dict[str, str]:
-        """Add or replace documents, less their page vectors. Gives the reason for any refused.
+        """Add or replace documents, except their page vectors. Returns why any were refused.
 
         An upload that is put again without its bytes keeps those that are stored.
         """
         ...
 
-    def describe(self, documents: Sequence[DocumentInfo]) -> None:
-        """Change what is known of stored documents, keeping their text and vectors."""
+    def update_info(self, documents: Sequence[DocumentInfo]) -> None:
+        """Replace the `DocumentInfo` of stored documents, keeping their text and vectors."""
         ...
 
     def delete(self, documents: Sequence[str]) -> None:
@@ -155,8 +155,8 @@ class Writer(Protocol):
         """Store pages from index `first` on. Readers see none until the last is stored."""
         ...
 
-    def tidy(self, *, pages: bool = True) -> None:
-        """Reclaim space if that is due and, with `pages`, refresh what speeds up page search."""
+    def optimize(self, *, pages: bool = True) -> None:
+        """Compact the store if that is due and, with `pages`, update the page-pruning index."""
         ...
 
 
@@ -186,7 +186,7 @@ class Store(Protocol):
         ...
 
     def close(self) -> None:
-        """Let go of files and connections."""
+        """Close files and connections."""
         ...
 
 

@@ -1,12 +1,13 @@
-"""The arithmetic on which the stores agree."""
+"""BM25 and top-k selection, shared so that every store ranks alike."""
 
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
-SATURATION = 1.2
-LENGTH_WEIGHT = 0.75
+# Term-frequency saturation and length normalisation, at their usual values.
+BM25_K1 = 1.2
+BM25_B = 0.75
 
 
 def bm25_weights(
@@ -14,12 +15,12 @@ def bm25_weights(
 ) -> NDArray[np.float64]:
     """BM25's factor for a term in a document, before the term's idf."""
     relative = np.asarray(lengths, np.float64) / max(mean_length, 1.0)
-    norm = SATURATION * (1 - LENGTH_WEIGHT + LENGTH_WEIGHT * relative)
-    weights: NDArray[np.float64] = frequencies * (SATURATION + 1) / (frequencies + norm)
+    norm = BM25_K1 * (1 - BM25_B + BM25_B * relative)
+    weights: NDArray[np.float64] = frequencies * (BM25_K1 + 1) / (frequencies + norm)
     return weights
 
 
-def contenders(scores: NDArray[Any], limit: int) -> NDArray[np.intp]:
+def top_with_ties(scores: NDArray[Any], limit: int) -> NDArray[np.intp]:
     """In order, the indices of the `limit` best scores and of any that tie with them."""
     if len(scores) <= limit:
         return np.arange(len(scores))

@@ -15,7 +15,7 @@ from agentkit.results.filter import DOCUMENT_KEY, AnyOf, Condition, Filter, Not,
 Infos: TypeAlias = Callable[[], Sequence[DocumentInfo]]
 # For each value, the places of the documents that hold it.
 _Column: TypeAlias = dict[Value, list[int]]
-_REMEMBERED_KEYS = 32
+_CACHED_KEYS = 32
 
 
 class Selector:
@@ -23,7 +23,7 @@ class Selector:
 
     def __init__(self, ids: Sequence[str]) -> None:
         self._ids = ids
-        self._columns: LRUCache[str, _Column] = LRUCache(_REMEMBERED_KEYS)
+        self._columns: LRUCache[str, _Column] = LRUCache(_CACHED_KEYS)
 
     def passing(self, filter: Filter, infos: Infos) -> NDArray[np.bool_]:
         """`infos` describes the documents, and is called only if their ids do not suffice."""

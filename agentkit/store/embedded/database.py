@@ -18,7 +18,8 @@ FILE_NAME = "index.sqlite"
 APPLICATION_ID = int.from_bytes(b"AgKt")
 _BUSY_SECONDS = 30
 
-# Part of the format, letter for letter. Every BLOB but `runs.checksum` is sealed (see `codec`).
+# Part of the format: an index's tables are compared with this text, so do not edit it.
+# Every BLOB except `runs.checksum` starts with a checksum of the rest (see `codec`).
 _SCHEMA = f"""
 PRAGMA page_size = 8192;
 PRAGMA auto_vacuum = INCREMENTAL;
@@ -70,15 +71,15 @@ COMMIT;
 
 
 class Connection(sqlite3.Connection):
-    # Which file it has open, and how that stood on the disk when it was opened.
+    # The open file's device and inode, and its modification time and size when it was opened.
     identity: tuple[int, ...]
     written: tuple[int, int]
 
 
 class Database:
-    """Lends each thread a connection of its own, to whichever file is at the path now.
+    """A connection pool. Each thread gets its own connection to the file now at the path.
 
-    A `pinned` one keeps to the file that it first found, and raises once another has its place.
+    A `pinned` pool stays with the file that it first opened, and raises if that is replaced.
     """
 
     def __init__(self, folder: Path, *, pinned: bool = False) -> None:
@@ -86,9 +87,9 @@ class Database:
         self._idle: list[Connection] = []
         self._process = os.getpid()
         self._pinned = pinned
-        self._first: tuple[int, ...] | None = None
-        # How often the file was missed. A deleted file's number may be given to the next.
-        self._losses = 0
+        self._first_identity: tuple[int, ...] | None = None
+        # Part of the file's identity, because a new file may reuse a deleted one's inode.
+        self._times_missing = 0
         weakref.finalize(self, _close_all, self._idle)
 
     def create(self) -> None:
@@ -96,7 +97,7 @@ class Database:
         draft = self.path.with_suffix(".draft")
         for leftover in draft.parent.glob(f"{draft.name}*"):
             leftover.unlink()
-        with self.explained():
+        with self.translate_errors():
             with closing(sqlite3.connect(draft, isolation_level=None)) as connection:
                 connection.executescript(_SCHEMA)
             draft.replace(self.path)
@@ -117,28 +118,28 @@ class Database:
         if self._process != os.getpid():  # SQLite forbids using a connection across a fork.
             self._idle.clear()
             self._process = os.getpid()
-        with self.explained():
-            frozen = False
-            if (connection := self._still_good()) is None:
-                # In a read-only folder SQLite cannot set up its log, and must be told so.
+        with self.translate_errors():
+            immutable = False
+            if (connection := self._reusable_connection()) is None:
+                # SQLite must be told if it cannot create its write-ahead log in the folder.
                 log = self.path.with_name(f"{FILE_NAME}-wal")
-                frozen = not os.access(self.path.parent, os.W_OK) and not log.exists()
-                identity, written = self._look()
-                connection = self._connect("immutable=1&mode=ro" if frozen else "mode=rw")
-                connection.identity, connection.written = identity + written * frozen, written
+                immutable = not os.access(self.path.parent, os.W_OK) and not log.exists()
+                identity, written = self._stat()
+                connection = self._connect("immutable=1&mode=ro" if immutable else "mode=rw")
+                connection.identity, connection.written = identity + written * immutable, written
             try:
                 yield connection
                 if self._pinned:
-                    self._look()
+                    self._stat()
             finally:
-                if frozen:  # It would never notice a new version of the file.
+                if immutable:  # It would never notice a new version of the file.
                     connection.close()
                 else:
                     self._idle.append(connection)
 
     @contextmanager
-    def explained(self) -> Iterator[None]:
-        """Turn SQLite's errors into ours."""
+    def translate_errors(self) -> Iterator[None]:
+        """Raise SQLite's errors as `StoreError` and its subclasses."""
         try:
             yield
         except sqlite3.DatabaseError as error:
@@ -152,29 +153,29 @@ class Database:
     def close(self) -> None:
         _close_all(self._idle)
 
-    def _still_good(self) -> Connection | None:
-        """An idle connection. SQLite itself does not notice a file replaced or copied over."""
-        now = self._look()
+    def _reusable_connection(self) -> Connection | None:
+        """An idle connection, unless the file was replaced or overwritten, which SQLite misses."""
+        now = self._stat()
         with suppress(IndexError):
             while ((connection := self._idle.pop()).identity, connection.written) != now:
                 connection.close()
             return connection
         return None
 
-    def _look(self) -> tuple[tuple[int, ...], tuple[int, int]]:
+    def _stat(self) -> tuple[tuple[int, ...], tuple[int, int]]:
         try:
             status = self.path.stat()
         except (FileNotFoundError, NotADirectoryError):
-            self._losses += 1
+            self._times_missing += 1
             self.close()
             raise StoreError(
                 f"The index at {self.path.parent} has been deleted or moved."
             ) from None
         except OSError as error:
             raise storage_error(self.path, error) from error
-        identity = status.st_dev, status.st_ino, self._losses
-        self._first = self._first or identity
-        if self._pinned and identity != self._first:
+        identity = status.st_dev, status.st_ino, self._times_missing
+        self._first_identity = self._first_identity or identity
+        if self._pinned and identity != self._first_identity:
             raise StoreError(
                 f"The index at {self.path.parent} was replaced while it was being written. "
                 "Make the change again."
@@ -223,9 +224,9 @@ def _close_all(connections: list[Connection]) -> None:
 
 @cache
 def _expected_tables() -> list[Any]:
-    with closing(sqlite3.connect(":memory:")) as model:
-        model.executescript(_SCHEMA)
-        return _tables(model)
+    with closing(sqlite3.connect(":memory:")) as reference:
+        reference.executescript(_SCHEMA)
+        return _tables(reference)
 
 
 def _tables(connection: sqlite3.Connection) -> list[Any]:

@@ -5,11 +5,11 @@ from numpy.typing import NDArray
 
 from agentkit.machine import map_on_cores
 from agentkit.scoring.quantization import Quantized
-from agentkit.store.ranking import contenders
+from agentkit.store.ranking import top_with_ties
 
 _BLOCK_ROWS = 65_536
 _QUERY_BATCH = 64
-# Scoring rows and dropping them is quicker than copying the others, down to this share.
+# If at least this share of a block's rows is wanted, scoring them all is quicker than copying.
 _DENSE_SHARE = 0.3
 
 Indices = NDArray[np.int64]
@@ -25,13 +25,13 @@ def best_sentences(
     ends = np.cumsum(runs["rows"])
     firsts = ends - runs["rows"]
 
-    def leading(rows: Indices, cosines: Cosines) -> tuple[Indices, Cosines]:
-        kept = contenders(cosines, limit)
-        slots, positions = place(rows[kept])
+    def top_rows(rows: Indices, cosines: Cosines) -> tuple[Indices, Cosines]:
+        kept = top_with_ties(cosines, limit)
+        slots, positions = locate(rows[kept])
         kept = kept[np.lexsort((positions, slots, -cosines[kept]))[:limit]]
         return rows[kept], cosines[kept]
 
-    def place(rows: Indices) -> tuple[Indices, Indices]:
+    def locate(rows: Indices) -> tuple[Indices, Indices]:
         run = np.searchsorted(ends, rows, side="right")
         return runs["slot"][run], rows - firsts[run]
 
@@ -39,7 +39,7 @@ def best_sentences(
         rows = np.arange(first, min(first + _BLOCK_ROWS, total))
         block, picked = _block(vectors, rows, runs["start"], firsts, ends)
         return [
-            leading(rows, cosines)
+            top_rows(rows, cosines)
             for batch in range(0, len(queries), _QUERY_BATCH)
             for cosines in block.cosines(queries[batch : batch + _QUERY_BATCH])[picked].T.copy()
         ]
@@ -48,8 +48,8 @@ def best_sentences(
         return [(firsts[:0], firsts[:0], np.empty(0, np.float32))] * len(queries)
     best = []
     for found in zip(*map_on_cores(scan, range(0, total, _BLOCK_ROWS)), strict=True):
-        rows, cosines = leading(*map(np.concatenate, zip(*found, strict=True)))
-        best.append((*place(rows), cosines))
+        rows, cosines = top_rows(*map(np.concatenate, zip(*found, strict=True)))
+        best.append((*locate(rows), cosines))
     return best
 
 

@@ -30,8 +30,8 @@ def is_index(folder: Path) -> bool:
 
 
 @dataclass(slots=True)
-class _Known:
-    """What has been read of one database file. None of it holds for a file that takes its place."""
+class _FileCaches:
+    """The caches of one database file, which are dropped if another file replaces it."""
 
     identity: tuple[int, ...] = ()
     cache: DocumentCache = field(default_factory=DocumentCache)
@@ -47,9 +47,9 @@ class EmbeddedStore:
         self._folder = folder.expanduser().resolve()
         self._device = device
         self._database = Database(self._folder)
-        self._known = _Known()
+        self._caches = _FileCaches()
         self._catalog_lock = threading.Lock()
-        self._writer_turn = threading.RLock()
+        self._writer_lock = threading.RLock()
         try:
             if not self._database.path.exists():
                 self._create(create)
@@ -63,18 +63,18 @@ class EmbeddedStore:
     @contextmanager
     def read(self, filter: Filter) -> Iterator[View]:
         with self._database.transaction() as connection:
-            cache = self._known_of(connection).cache
+            cache = self._caches_of(connection).cache
             yield EmbeddedView(connection, self._catalog_of(connection), cache, filter)
 
     @contextmanager
     def write(self) -> Iterator[Writer]:
         # Threads that share this object take turns; any other writer is refused.
-        with self._writer_turn, closing(Database(self._folder, pinned=True)) as database:
-            # Before the lock, which would make the folder of a deleted index again.
+        with self._writer_lock, closing(Database(self._folder, pinned=True)) as database:
+            # Check that the index exists first: taking the lock would recreate a deleted folder.
             with database.connection():
                 pass
             with self._locked(_LOCK_SECONDS):
-                # Appending to a shortened file would hide the loss.
+                # Raises if a vector file is truncated, which appending to it would hide.
                 self._latest_catalog()
                 yield EmbeddedWriter(database, self._latest_catalog)
 
@@ -90,16 +90,16 @@ class EmbeddedStore:
         return total
 
     def close(self) -> None:
-        self._known = _Known()
+        self._caches = _FileCaches()
         self._database.close()
 
-    def _create(self, wanted: bool) -> None:
+    def _create(self, allowed: bool) -> None:
         folder = self._folder
         if folder.is_file():
             raise UsageError(f"{folder} is a file, but an index is a folder.")
         if vector_paths(folder) and not self._database.path.exists():
             raise damaged(self._database.path, "it is missing")
-        if not wanted:
+        if not allowed:
             raise StoreError(f"There is no index at {folder}.")
         ours = (LOCK_NAME, f"{self._database.path.stem}.draft", self._database.path.name, ".")
         if folder.exists() and not all(path.name.startswith(ours) for path in folder.iterdir()):
@@ -117,7 +117,7 @@ class EmbeddedStore:
 
     @contextmanager
     def _locked(self, seconds: float) -> Iterator[None]:
-        """The operating system's lock, which ends with the process that holds it."""
+        """Hold a file lock, which the operating system releases if the process dies."""
         lock = filelock.FileLock(self._folder / LOCK_NAME)
         try:
             lock.acquire(timeout=seconds)
@@ -137,43 +137,45 @@ class EmbeddedStore:
         with self._database.transaction() as connection:
             return self._catalog_of(connection)
 
-    def _known_of(self, connection: Connection) -> _Known:
-        if (known := self._known).identity != connection.identity:
-            known = self._known = _Known(connection.identity)
-        return known
+    def _caches_of(self, connection: Connection) -> _FileCaches:
+        if (caches := self._caches).identity != connection.identity:
+            caches = self._caches = _FileCaches(connection.identity)
+        return caches
 
     def _catalog_of(self, connection: Connection) -> Catalog:
         """The catalog of the transaction's snapshot, which must not have been read from yet."""
-        missed = None
+        failed_state = None
         while True:
             state = connection.execute("SELECT generation, files FROM state").fetchone()
             if state is None:
                 raise damaged(self._database.path, "its state is missing")
             try:
-                return self._catalog_at(self._known_of(connection), *state)
+                return self._catalog_at(self._caches_of(connection), *state)
             except FileNotFoundError as error:
-                if state == missed:
+                if state == failed_state:
                     raise damaged(error.filename, "it is missing") from None
                 # Compaction replaced the file after this snapshot began, so begin a newer one.
-                missed = state
+                failed_state = state
                 connection.rollback()
                 connection.execute("BEGIN")
 
-    def _catalog_at(self, held: _Known, generation: int, sealed_files: bytes | None) -> Catalog:
+    def _catalog_at(
+        self, caches: _FileCaches, generation: int, files_blob: bytes | None
+    ) -> Catalog:
         with self._catalog_lock:
-            latest = held.catalog
+            latest = caches.catalog
             if latest is not None and latest.generation == generation:
                 return latest
             vectors = {}
-            for kind, files in unpack_files(sealed_files, self._database.path).items():
-                known = latest.vectors.get(kind) if latest else None
-                if known and known.files == files:
-                    vectors[kind] = known
+            for kind, files in unpack_files(files_blob, self._database.path).items():
+                mapped = latest.vectors.get(kind) if latest else None
+                if mapped and mapped.files == files:
+                    vectors[kind] = mapped
                     continue
                 vectors[kind] = MappedVectors(self._folder, files, self._device)
-                if known and known.files.stem == files.stem:
-                    vectors[kind].checked = known.checked
+                if mapped and mapped.files.stem == files.stem:
+                    vectors[kind].checked = mapped.checked
             catalog = Catalog(self._database.path, generation, vectors)
             if latest is None or latest.generation < generation:
-                held.catalog = catalog
+                caches.catalog = catalog
             return catalog

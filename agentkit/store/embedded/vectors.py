@@ -18,14 +18,14 @@ from agentkit.store.codec import checksum, damaged, pack_json, unpack_json
 from agentkit.store.embedded.database import storage_error
 from agentkit.store.protocol import PAGES, PICTURES, SENTENCES
 
-# Each kind's files. A sentence has a scale of its own; a page's is kept with its run.
+# Each kind's files. A sentence's quantisation scale is in a file, and a page's in `runs.layout`.
 COLUMNS = {SENTENCES: ("codes", "scales"), PICTURES: ("codes", "scales"), PAGES: ("codes",)}
 Columns = Sequence[NDArray[Any]]
 
 
 @dataclass(frozen=True, slots=True)
 class VectorFiles:
-    """The committed extent of one kind of vectors. Compaction starts a new `generation`."""
+    """How many vectors of one kind are committed. Compaction starts a new `generation`."""
 
     kind: str
     generation: int
@@ -45,7 +45,7 @@ class VectorFiles:
     def write_after(self, folder: Path, runs: Iterable[Columns]) -> None:
         """Write past the committed rows, over whatever a crash left there, and flush to disk."""
         paths = self.paths(folder)
-        with _explained(paths[0]), ExitStack() as stack:
+        with _translate_errors(paths[0]), ExitStack() as stack:
             files = []
             for path, row in zip(paths, self.row_types(), strict=True):
                 files.append(stack.enter_context(path.open("r+b" if self.rows else "wb")))
@@ -57,15 +57,15 @@ class VectorFiles:
                 file.flush()
                 os.fsync(file.fileno())
             if not self.rows:
-                _flush_names(folder)
+                _fsync_directory(folder)
 
 
 def pack_files(files: dict[str, VectorFiles]) -> bytes:
     return pack_json([asdict(extent) for extent in files.values()])
 
 
-def unpack_files(sealed: bytes | None, where: Path) -> dict[str, VectorFiles]:
-    listed = [] if sealed is None else unpack_json(sealed, where)
+def unpack_files(blob: bytes | None, where: Path) -> dict[str, VectorFiles]:
+    listed = [] if blob is None else unpack_json(blob, where)
     return {entry["kind"]: VectorFiles(**entry) for entry in listed if entry["kind"] in COLUMNS}
 
 
@@ -102,8 +102,11 @@ class MappedVectors:
         return Scanner(self.columns[0], device=device, cells=self._cells)
 
     def update_cells(self, rows: PageRows) -> None:
-        """Without a device, so that torch is imported only if there is work to do."""
-        with _explained(self._cells):
+        """Update the centroid index that prunes page search.
+
+        No device is chosen, so that torch is imported only if there is work to do.
+        """
+        with _translate_errors(self._cells):
             Scanner(self.columns[0], cells=self._cells).update_cells(rows)
 
 
@@ -111,14 +114,14 @@ def _map(path: Path, row: np.dtype[Any], rows: int) -> NDArray[Any]:
     size = rows * row.itemsize
     if not size:
         return np.empty(0, row)
-    with _explained(path), path.open("rb") as file:
+    with _translate_errors(path), path.open("rb") as file:
         if (held := os.fstat(file.fileno()).st_size) < size:
             raise damaged(path, f"it has {held:,} bytes of {size:,}")
         return np.frombuffer(mmap.mmap(file.fileno(), size, access=mmap.ACCESS_READ), row)
 
 
 @contextmanager
-def _explained(path: Path) -> Iterator[None]:
+def _translate_errors(path: Path) -> Iterator[None]:
     try:
         yield
     except FileNotFoundError:
@@ -127,7 +130,7 @@ def _explained(path: Path) -> Iterator[None]:
         raise storage_error(path, error) from error
 
 
-def _flush_names(folder: Path) -> None:
+def _fsync_directory(folder: Path) -> None:
     """Make a new file's name survive a power cut. Windows has no such call and needs none."""
     if hasattr(os, "O_DIRECTORY"):
         descriptor = os.open(folder, os.O_DIRECTORY)

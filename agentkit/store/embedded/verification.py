@@ -6,7 +6,7 @@ import numpy as np
 
 from agentkit.results.filter import Filter
 from agentkit.store.cache import DocumentCache
-from agentkit.store.codec import damaged, source_key, unseal
+from agentkit.store.codec import damaged, source_key, verify_checksum
 from agentkit.store.embedded.catalog import Catalog
 from agentkit.store.embedded.postings import PostingLists
 from agentkit.store.embedded.view import EmbeddedView
@@ -15,18 +15,18 @@ from agentkit.store.protocol import PAGES, PICTURES
 
 def verify(connection: sqlite3.Connection, shared: Catalog) -> None:
     path = shared.path
-    if (verdict := connection.execute("PRAGMA integrity_check(1)").fetchone()[0]) != "ok":
-        raise damaged(path, " ".join(verdict.split()))
-    for (sealed,) in connection.execute("SELECT value FROM records"):
-        unseal(sealed, path)
+    if (result := connection.execute("PRAGMA integrity_check(1)").fetchone()[0]) != "ok":
+        raise damaged(path, " ".join(result.split()))
+    for (blob,) in connection.execute("SELECT value FROM records"):
+        verify_checksum(blob, path)
 
     # Nothing that earlier searches have read or checked is trusted here.
     catalog = Catalog(path, shared.generation, shared.vectors)
     for vectors in catalog.vectors.values():
         vectors.checked.clear()
-    roster, infos = catalog.roster(connection), catalog.infos(connection)
-    sums = PostingLists(connection, path).frequency_sums(max(roster.keys, default=0) + 1)
-    if not np.array_equal(sums[list(roster.keys)], roster.lengths):
+    documents, infos = catalog.document_table(connection), catalog.infos(connection)
+    sums = PostingLists(connection, path).frequency_sums(max(documents.keys, default=0) + 1)
+    if not np.array_equal(sums[list(documents.keys)], documents.lengths):
         raise damaged(path, "its keywords do not match its documents")
     sources = [
         source for (source,) in connection.execute("SELECT source FROM documents ORDER BY id")

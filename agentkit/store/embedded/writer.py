@@ -27,12 +27,12 @@ from agentkit.store.embedded.vectors import (
 from agentkit.store.embedded.view import page_rows, upload_record
 from agentkit.store.protocol import FORMAT, PAGES, StoredDocument
 
-# Files are rewritten once this share of them is dead, which bounds both waste and rewriting.
-_DEAD_SHARE = 0.25
+# Files are compacted once this share of their rows is deleted, which bounds waste and rewriting.
+_COMPACTION_THRESHOLD = 0.25
 
 
 @dataclass(slots=True)
-class _Change:
+class _Transaction:
     """One transaction in progress."""
 
     connection: sqlite3.Connection
@@ -59,7 +59,7 @@ class EmbeddedWriter:
             rows = connection.execute(
                 "SELECT id, info FROM documents WHERE source = ?", (codec.source_key(root, prefix),)
             )
-            return {document: codec.unpack_info(sealed, self._path) for document, sealed in rows}
+            return {document: codec.unpack_info(blob, self._path) for document, blob in rows}
 
     def save_record(self, name: str, value: Any) -> None:
         with self._change() as change:
@@ -105,10 +105,10 @@ class EmbeddedWriter:
                 )
         return {}
 
-    def describe(self, documents: Sequence[DocumentInfo]) -> None:
+    def update_info(self, documents: Sequence[DocumentInfo]) -> None:
         with self._change() as change:
             for info in documents:
-                self._describe(change, info)
+                self._update_info(change, info)
 
     def delete(self, documents: Sequence[str]) -> None:
         with self._change() as change:
@@ -122,12 +122,12 @@ class EmbeddedWriter:
             runs = connection.execute(
                 "SELECT version, layout FROM runs WHERE key = ? AND kind = ?", (key, PAGES)
             ).fetchall()
-        if all(made == version for made, _ in runs):
-            layouts = sum(len(codec.unseal(layout, self._path)) for _, layout in runs)
+        if all(stored_version == version for stored_version, _ in runs):
+            layouts = sum(len(codec.verify_checksum(layout, self._path)) for _, layout in runs)
             return layouts // PAGE_LAYOUT.itemsize
         with self._change() as change:
             change.connection.execute("DELETE FROM runs WHERE key = ? AND kind = ?", (key, PAGES))
-            self._describe(change, codec.with_page_stage(info, None))
+            self._update_info(change, codec.with_page_stage(info, None))
         return 0
 
     def append_pages(self, document: str, version: str, first: int, vectors: PageVectors) -> None:
@@ -138,23 +138,23 @@ class EmbeddedWriter:
             [run] = self._append(change, PAGES, [[np.ascontiguousarray(vectors.codes, "i1")]])
             change.connection.execute(
                 "INSERT INTO runs VALUES (?, ?, ?, ?, ?, ?, 0, ?, ?)",
-                (key, PAGES, first, *run, version, codec.seal(layout.tobytes())),
+                (key, PAGES, first, *run, version, codec.add_checksum(layout.tobytes())),
             )
             if first + len(vectors) == info.pages:
                 change.connection.execute("UPDATE runs SET ready = 1 WHERE key = ?", (key,))
-                self._describe(change, codec.with_page_stage(info, version))
+                self._update_info(change, codec.with_page_stage(info, version))
 
-    def tidy(self, *, pages: bool = True) -> None:
+    def optimize(self, *, pages: bool = True) -> None:
         with self._database.transaction() as connection:
             files = self._files(connection)
             live = dict(connection.execute("SELECT kind, sum(rows) FROM runs GROUP BY kind"))
             [(live_postings,)] = connection.execute("SELECT total(postings) FROM documents")
             postings = PostingLists(connection, self._path).size()
         for kind, extent in files.items():
-            if live.get(kind, 0) < (1 - _DEAD_SHARE) * extent.rows:
+            if live.get(kind, 0) < (1 - _COMPACTION_THRESHOLD) * extent.rows:
                 self._compact(kind)
                 pages |= kind == PAGES
-        if live_postings < (1 - _DEAD_SHARE) * postings:
+        if live_postings < (1 - _COMPACTION_THRESHOLD) * postings:
             with self._change() as change:
                 keys = change.connection.execute("SELECT key FROM documents").fetchall()
                 PostingLists(change.connection, self._path).purge(np.array(keys, np.int64).ravel())
@@ -163,12 +163,12 @@ class EmbeddedWriter:
             self._update_cells()
 
     @contextmanager
-    def _change(self) -> Iterator[_Change]:
+    def _change(self) -> Iterator[_Transaction]:
         with self._database.transaction("IMMEDIATE") as connection:
             [(last,)] = connection.execute("SELECT generation FROM state")
-            # The time, so that no state of a rebuilt or restored index is taken for one of this.
+            # Microseconds, so that a rebuilt or restored index never repeats a cached generation.
             generation = max(last + 1, time.time_ns() // 1000)
-            change = _Change(connection, generation, self._files(connection))
+            change = _Transaction(connection, generation, self._files(connection))
             yield change
             connection.execute(f"PRAGMA user_version = {FORMAT}")
             connection.execute(
@@ -190,26 +190,26 @@ class EmbeddedWriter:
             raise KeyError(document)
         return found
 
-    def _describe(self, change: _Change, info: DocumentInfo) -> None:
+    def _update_info(self, change: _Transaction, info: DocumentInfo) -> None:
         source = codec.source_key(info.root, info.prefix)
         change.connection.execute(
             "UPDATE documents SET source = ?, changed = ?, info = ? WHERE id = ?",
             (source, change.generation, codec.pack_info(info), info.id),
         )
 
-    def _delete(self, change: _Change, documents: Sequence[str]) -> None:
+    def _delete(self, change: _Transaction, documents: Sequence[str]) -> None:
         change.connection.executemany("DELETE FROM documents WHERE id = ?", zip(documents))
 
-    def _put_upload(self, change: _Change, document: StoredDocument) -> None:
+    def _put_upload(self, change: _Transaction, document: StoredDocument) -> None:
         name = upload_record(document.info.id)
         if document.upload is not None:
-            sealed = codec.seal(document.upload)
-            change.connection.execute("REPLACE INTO records VALUES (?, ?)", (name, sealed))
+            blob = codec.add_checksum(document.upload)
+            change.connection.execute("REPLACE INTO records VALUES (?, ?)", (name, blob))
         elif not document.info.upload:
             change.connection.execute("DELETE FROM records WHERE name = ?", (name,))
 
     def _append(
-        self, change: _Change, kind: str, runs: Sequence[Columns]
+        self, change: _Transaction, kind: str, runs: Sequence[Columns]
     ) -> list[tuple[int, int, bytes]]:
         """Write the runs, and give each one's first row, number of rows and checksum."""
         if not runs:
@@ -248,16 +248,16 @@ class EmbeddedWriter:
             change.files[kind] = replace(new, rows=end)
 
     def _release_space(self) -> None:
-        # Asking the catalog also lets go of this process's older maps.
+        # Loading the latest catalog also releases this process's older memory maps.
         stems = [f"{mapped.files.stem}." for mapped in self._latest_catalog().vectors.values()]
         with self._database.connection() as connection:
             if connection.execute("PRAGMA freelist_count").fetchone()[0]:
                 connection.executescript("PRAGMA incremental_vacuum")
-            # Without waiting: while readers need the log, it is left for the next time.
-            [(patience,)] = connection.execute("PRAGMA busy_timeout")
+            # Truncate the write-ahead log without waiting. If readers need it, a later call will.
+            [(timeout_ms,)] = connection.execute("PRAGMA busy_timeout")
             connection.executescript(
                 "PRAGMA busy_timeout = 0; PRAGMA wal_checkpoint(TRUNCATE);"
-                f"PRAGMA busy_timeout = {patience}"
+                f"PRAGMA busy_timeout = {timeout_ms}"
             )
         for path in vector_paths(self._folder):
             if not path.name.startswith(tuple(stems)):

@@ -21,8 +21,8 @@ from agentkit.store.qdrant.layout import DOCUMENTS, one_of
 from agentkit.store.qdrant.server import Server
 from agentkit.store.selecting import Selector
 
-_REMEMBERED_FILTERS = 64
-_REMEMBERED_DOCUMENTS = 250_000
+_CACHED_FILTERS = 64
+_CACHED_DOCUMENTS = 250_000
 
 
 class Listing:
@@ -53,7 +53,7 @@ class Listing:
 
     def room(self) -> int:
         """In the cache. The largest listings are the slowest to make, so any is kept."""
-        return min(len(self._infos) + 100, _REMEMBERED_DOCUMENTS * 3 // 4)
+        return min(len(self._infos) + 100, _CACHED_DOCUMENTS * 3 // 4)
 
 
 class Filters:
@@ -61,8 +61,8 @@ class Filters:
 
     def __init__(self, server: Server) -> None:
         self._server = server
-        self._translated: SharedCache[models.Filter] = SharedCache(_REMEMBERED_FILTERS)
-        self._listings: SharedCache[Listing] = SharedCache(_REMEMBERED_DOCUMENTS, Listing.room)
+        self._translated: SharedCache[models.Filter] = SharedCache(_CACHED_FILTERS)
+        self._listings: SharedCache[Listing] = SharedCache(_CACHED_DOCUMENTS, Listing.room)
         self._labelled: SharedCache[bool] = SharedCache(1)
 
     def translate(self, filter: Filter, generation: str | None) -> models.Filter:

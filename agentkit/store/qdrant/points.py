@@ -61,7 +61,7 @@ def upload_points(document: StoredDocument) -> list[Sized]:
 
 
 def _sealed_points(data: bytes, document: str, revision: str) -> list[Sized]:
-    data = codec.seal(data)
+    data = codec.add_checksum(data)
     parts = [layout.to_text(data[at : at + _PART_BYTES]) for at in range(0, len(data), _PART_BYTES)]
     owner = {"document": digest(document), "revision": revision, "parts": len(parts)}
     return [
@@ -75,7 +75,7 @@ def _sealed_points(data: bytes, document: str, revision: str) -> list[Sized]:
 
 def read_content(head: DocumentHead, parts: list[Any], where: str) -> StoredDocument:
     """The inverse of `content_points`."""
-    data = codec.unseal(b"".join(layout.from_text(part) or b"" for part in parts), where)
+    data = codec.verify_checksum(b"".join(layout.from_text(part) or b"" for part in parts), where)
     end = 8 + int.from_bytes(data[:8], "little")
     parsed, terms = codec.unpack_content(bytes(data[8:end]), where)
     vectors = None

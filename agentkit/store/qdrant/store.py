@@ -22,7 +22,7 @@ from agentkit.store.qdrant.writer import QdrantWriter
 
 # The first with an idf that can be limited to a filter.
 OLDEST_SERVER = (1, 19)
-_REMEMBERED_FILTERS = 256
+_CACHED_FILTERS = 256
 _VERIFIED_AT_ONCE = 64
 
 
@@ -40,10 +40,10 @@ class QdrantStore:
     ) -> None:
         self._server = server = Server(url, ServerOptions.parse(options))
         self._cache = DocumentCache()
-        self._means: SharedCache[float] = SharedCache(_REMEMBERED_FILTERS)
+        self._means: SharedCache[float] = SharedCache(_CACHED_FILTERS)
         self._filters = Filters(server)
         self._lease = Lease(server)
-        self._writer_turn = threading.RLock()
+        self._writer_lock = threading.RLock()
         records = server.exists(layout.CONTENTS) and layout.read_records(server, [FORMAT_RECORD])
         if records and records[FORMAT_RECORD]:
             check_format(self.location, records[FORMAT_RECORD])
@@ -62,7 +62,7 @@ class QdrantStore:
 
     @contextmanager
     def write(self) -> Iterator[Writer]:
-        with self._writer_turn, self._lease.held() as check:
+        with self._writer_lock, self._lease.held() as check:
             yield QdrantWriter(self._server, check)
 
     def verify(self) -> None:

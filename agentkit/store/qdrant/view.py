@@ -215,7 +215,7 @@ class QdrantView:
             payload = point.payload or {}
             count = payload.get("parts", 0)
             parts.append(layout.from_text(payload.get("data")) or b"")
-        return bytes(codec.unseal(b"".join(parts), self._server.location))
+        return bytes(codec.verify_checksum(b"".join(parts), self._server.location))
 
     def record(self, name: str) -> Any:
         if name not in self._records:

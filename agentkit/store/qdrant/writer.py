@@ -89,7 +89,7 @@ class QdrantWriter:
             self._server.upsert(DOCUMENTS, heads)
         return refused
 
-    def describe(self, documents: Sequence[DocumentInfo]) -> None:
+    def update_info(self, documents: Sequence[DocumentInfo]) -> None:
         for start in range(0, len(documents), _DOCUMENTS_AT_ONCE):
             infos = documents[start : start + _DOCUMENTS_AT_ONCE]
             ids = [info.id for info in infos]
@@ -126,7 +126,7 @@ class QdrantWriter:
             progress |= layout.packed(codec.with_page_stage(head.info, version))
         self._set_head(document, progress)
 
-    def tidy(self, *, pages: bool = True) -> None:
+    def optimize(self, *, pages: bool = True) -> None:
         """The server's own optimiser reclaims space and builds graphs."""
 
     @contextmanager
