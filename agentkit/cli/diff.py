@@ -22,8 +22,12 @@ def diff(
     from agentkit.index import Index
 
     with TemporaryDirectory() as scratch:
-        options = {"create": False} if location else {"preset": "keyword"}
-        with Index(location or Path(scratch, "index"), **options) as index:  # type: ignore[arg-type]
+        temporary = Path(scratch, "index")
+        with (
+            Index(location, create=False)
+            if location
+            else Index(temporary, preset="keyword") as index
+        ):
             names = [old, new]
             for at, prefix in enumerate(() if location else ("old/", "new/")):
                 report = index.add(Path(names[at]), prefix=prefix, pages=False, progress=False)

@@ -8,6 +8,8 @@ from agentkit.readable import ReadableIndex
 from agentkit.results.filter import DOCUMENT_KEY, Filter
 from agentkit.results.hits import AnyHit, Mode
 from agentkit.tools.reading import Reader
+from agentkit.tools.rendering import quoted
+from agentkit.versions.ranking import Versions
 
 
 @dataclass(frozen=True, slots=True, kw_only=True)
@@ -22,6 +24,12 @@ class Library:
 
     def reader(self, document: str) -> Reader:
         return Reader(self.index.document(document, filter=self.filter))
+
+    def version_warning(self, document: str) -> str:
+        """A line that names the document's later version, or nothing if it has none."""
+        with self.index.read(self.filter) as view:
+            newer = Versions(view).newer(document)
+        return f"A later version exists: {quoted(newer)}" if newer else ""
 
     def narrowed(self, document: str | None) -> Filter:
         """The filter, kept to the document with this id, or else to those whose ids start so."""

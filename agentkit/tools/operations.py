@@ -170,8 +170,9 @@ class ReadDocument(Operation):
                 range(start, end + 1),
                 self.length and length,
             )
+        warning = library.version_warning(self.document)
         if self.find and self.find.strip():
-            return _found(reader, reader.holding(self.find, start, end), length)
+            return _found(reader, reader.holding(self.find, start, end), length, warning)
         given = [reader.by_id(self.around)] if self.around else []
         for centre in given:
             length = max(length, len(centre.text))
@@ -182,10 +183,10 @@ class ReadDocument(Operation):
         footer = f"The {whole} ends here."
         if reader.overlapping(reached, end):
             footer = f"Continue with start={reached} (the {whole} ends at {end})."
-        return Output.of(reader.excerpts(chosen, given), footer)
+        return Output.of(reader.excerpts(chosen, given), warning, footer)
 
 
-def _found(reader: Reader, matches: list[int], length: int) -> Output:
+def _found(reader: Reader, matches: list[int], length: int, warning: str) -> Output:
     chosen: list[int] = []
     shown: set[int] = set()
     for position in matches:
@@ -198,7 +199,7 @@ def _found(reader: Reader, matches: list[int], length: int) -> Output:
     footer = f"Sentences or rows with that phrase: {len(matches)}."
     if len(chosen) < len(matches):
         footer += f" Continue with start={reader.ends[chosen[-1]]}."
-    return Output.of(reader.excerpts(chosen), footer)
+    return Output.of(reader.excerpts(chosen), warning, footer)
 
 
 class Outline(Operation):

@@ -13,7 +13,7 @@ from agentkit.scoring.keywords import terms
 from agentkit.search.dates import find_dates
 from agentkit.search.hits import descending
 from agentkit.store.protocol import View
-from agentkit.versions.edition import NUMBER, Edition, version_number
+from agentkit.versions.edition import DRAFT, NUMBER, Edition, version_number
 
 # The hits that decide whether to search again, whatever `k` is, so that `k` changes no order.
 DECIDING_HITS = 5
@@ -27,7 +27,6 @@ _PREVIOUS = re.compile(
     rf"\b(?:previous|prior|old|older|earlier|former|archived|superseded){_VERSION}|\bpreviously\b",
     re.IGNORECASE,
 )
-_DRAFT = re.compile(r"\b(?:draft|proposed)\b", re.IGNORECASE)
 _ALL = re.compile(r"\b(?:changed|versions|editions|revisions)\b", re.IGNORECASE)
 
 
@@ -47,8 +46,8 @@ class Versions:
 
     def newer(self, document: str) -> str | None:
         """The id of a later version, other than a draft: if possible, of the one in force."""
-        own, *others = self._family(document) or [None]
-        later = [each for each in others if own and each.follows(own) and not each.is_draft]
+        family = self._family(document)
+        later = [each for each in family[1:] if each.follows(family[0]) and not each.is_draft]
         latest = _meant("", later) or _latest(later)
         return latest.id if latest else None
 
@@ -112,7 +111,7 @@ def _meant(query: str, family: Sequence[Edition]) -> Edition | None:
         return None
     if numbered := [each for each in family if each.number in numbers]:
         return numbered[0]
-    if _DRAFT.search(query) and (drafts := [each for each in family if each.is_draft]):
+    if DRAFT.search(query) and (drafts := [each for each in family if each.is_draft]):
         return _latest(drafts)
     family = [each for each in family if not each.is_draft]
     if _FIRST.search(query):

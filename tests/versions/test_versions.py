@@ -16,6 +16,13 @@ def policy(amount, cover="", title="Travel Policy"):
     return f"# {title}\n\n{cover}\n\n{BODY.format(amount)}"
 
 
+def history(*rows):
+    return "| Date | Version | Author |\n|---|---|---|\n" + "".join(f"| {row} |\n" for row in rows)
+
+
+FIRST, SECOND = "12 March 2021 | 1.0 | Ann Lee", "4 May 2024 | 2.0 | Bob Ray"
+
+
 def indexed(folder, files):
     for name, text in files.items():
         (folder / "docs" / name).parent.mkdir(parents=True, exist_ok=True)
@@ -40,6 +47,20 @@ def newer(index):
         ("travel-2021.md", policy(40), "travel-2023.md", policy(55)),
         ("2021/travel.md", policy(40), "2023/travel.md", policy(55)),
         ("travel.md", policy(40, "Status: superseded"), "travel-final.md", policy(55)),
+        (
+            "travel.md",
+            policy(40, history(FIRST)),
+            "travel (1).md",
+            policy(55, history(FIRST, SECOND)),
+        ),
+        ("a.md", policy(40, history(FIRST)), "b.md", policy(55, history(SECOND))),
+        ("a.md", policy(40, "| Version | 1.0 |"), "b.md", policy(55, "| Version | 2.0 |")),
+        ("a.md", policy(40, "Published May 2021"), "b.md", policy(55, "Last reviewed: 3 May 2024")),
+        ("travel_final.md", policy(40), "travel_final_v2.md", policy(55)),
+        ("travel.md", policy(40), "travel (revised).md", policy(55)),
+        ("TravelV1.md", policy(40), "TravelV2.md", policy(55, "Archived claims are kept.")),
+        ("20210312_travel.md", policy(40), "travel_May2024.md", policy(55)),
+        ("report DRAFT.md", policy(40, title="Report"), "report.md", policy(55, title="Report")),
         ("travel DRAFT.md", policy(40), "travel.md", policy(55)),
         (
             "scan0042.md",
@@ -78,6 +99,14 @@ def lease(tenant, year, form):
         {f"notes-v{n}.md": policy(n, title="Release notes") for n in (1, 2)},
         {f"exhibit-10.{n}.md": policy(n, title="Exhibit") for n in (1, 2)},
         {"travel-uk.md": policy(1, "Effective 2021"), "travel-us.md": policy(2, "Effective 2023")},
+        {"uk/travel.md": policy(1, "Version 1"), "us/travel.md": policy(2, "Version 2")},
+        {"travel-uk-v1.md": policy(1), "travel-us-v2.md": policy(2)},
+        {"travel 01.02.2024.md": policy(1), "travel 02.01.2024.md": policy(2)},
+        {"Acme/deal-v1.md": policy(1, title="Deal"), "Globex/deal-v2.md": policy(2, title="Deal")},
+        {"archive/smith.md": policy(1, title="Lease"), "jones.md": policy(2, title="Lease")},
+        {"archive/FY22.md": policy(1, title="Accounts"), "FY23.md": policy(2, title="Accounts")},
+        {f"{n}.md": policy(n, title="Monetary Policy Report") for n in (2022, 2023)},
+        {f"statement-2024-0{n}.md": policy(n, f"Updated 2024-0{n}-28", "Bank") for n in (1, 2)},
         {"travel.md": policy(40), "travel-v2.md": policy(55)},
         {
             "travel-v1.md": policy(1, "Effective May 2024"),
@@ -137,6 +166,7 @@ def test_every_view_warns_of_a_repealed_clause(policies, cli):
         EvidenceRetriever(index=policies, k=1).invoke(question)[0].page_content,
         tools["search_evidence"].invoke({"query": question, "k": 1}),
         tools["search_pages"].invoke({"query": question, "k": 1}),
+        tools["read_document"].invoke({"document": hit.document}),
         " ".join(Agent(policies).ask(question).notes),
         cli("search", question, "--index", policies.path, "-k", 1).out,
         cli("ask", question, "--index", policies.path).out,
