@@ -102,7 +102,8 @@ class Hit(Span):
     `copies` names the other documents that have the same text. A hit that is given no passage is
     its own. `pictures` are those on its page or beside its passage, and `picture` is the one in
     which the answer was read. `newer` is the id of a later version of its document, if the
-    search's filter lets one be seen.
+    search's filter lets one be seen. If the question names several subjects, the best hit for each
+    has as `subject` the question about that one alone.
     """
 
     title: str
@@ -112,6 +113,7 @@ class Hit(Span):
     evidence: tuple[Evidence, ...] = ()
     copies: tuple[str, ...] = ()
     newer: str | None = None
+    subject: str | None = None
     picture: Picture | None = None
     pictures: tuple[Picture, ...] = ()
     metadata: Mapping[str, Any] = field(default_factory=dict)

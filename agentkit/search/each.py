@@ -7,6 +7,7 @@ from typing import Any
 
 import numpy as np
 from scipy.sparse import csr_array, vstack
+from scipy.special import expit
 
 from agentkit.results.hits import Hit, Mode
 from agentkit.scoring.maxsim import top
@@ -15,6 +16,7 @@ from agentkit.search.documents import MATCHES
 from agentkit.search.hits import dense_hits, hits_of, query_vectors
 from agentkit.search.mentions import totals
 from agentkit.search.question import Scores
+from agentkit.search.ranker import Ranker
 from agentkit.search.rereading import SENTENCE_TOKENS, _sentence_text
 from agentkit.search.sentences import Sentences
 from agentkit.search.stages import (
@@ -35,6 +37,8 @@ _EXAMPLES, _NEARLY_BEST = 20, 0.7
 _SIMILARITY_WEIGHT = 6.0
 # What matching as well as the examples do adds to a sentence's logit.
 _MATCH_WEIGHT = 6.0
+# It adds half of that where the ranker's mean logit that the examples answer is this.
+_TRUSTED = 1.0
 # A document answers if it matches this share as well as they do. The slope makes that a logit.
 _THRESHOLD, _SLOPE = 0.66, 20.0
 # The examples may be no answers at all, so the ranker can veto, though only when it is this sure.
@@ -88,11 +92,11 @@ def _best_hits(view: View, query: str, mode: Mode, models: SearchModels) -> Iter
         return float(models.reranker.score(query, [sentence], SENTENCE_TOKENS)[0])
 
     sample = {document.info.id: rank(document) for document in ranked.candidates.documents}
-    feedback = _Feedback(ranked, list(sample.values()))
+    feedback = _Feedback(ranked, list(sample.values()), models.ranker)
     for document in load_all(view, ids):
         found = sample.get(document.info.id) or rank(document)
         table, rows, match = found.table, found.shortlist.rows, feedback.match(found.table)
-        scores = found.scores + _MATCH_WEIGHT * _inherited(found, match)
+        scores = found.scores + _MATCH_WEIGHT * feedback.trust * _inherited(found, match)
         close = top(scores, _REREAD)
         close = close[scores[close] > scores[close[0]] - _CLOSE]
         if models.reranker and len(close) > 1 and not ranked.features["foreign"]:
@@ -107,7 +111,7 @@ def _best_hits(view: View, query: str, mode: Mode, models: SearchModels) -> Iter
         _, hit = next(hits_of(replace(found, scores=found.shortlist.choose(scores)), models.ranker))
         answered = models.ranker["answered"](found.confidence).max()
         logit = min(_SLOPE * (match.max() - _THRESHOLD) + answered, answered - _VETO)
-        yield replace(hit, score=float(1 / (1 + np.exp(-logit))), weak=bool(logit < 0))
+        yield replace(hit, score=float(expit(logit)), weak=bool(logit < 0))
 
 
 def _inherited(found: RankedSentences, match: Scores) -> Scores:
@@ -122,7 +126,9 @@ def _inherited(found: RankedSentences, match: Scores) -> Scores:
 class _Feedback:
     """Pseudo-relevance feedback: like documents answer in like words, which a question lacks."""
 
-    def __init__(self, ranked: RankedDocuments, sample: Sequence[RankedSentences]) -> None:
+    def __init__(
+        self, ranked: RankedDocuments, sample: Sequence[RankedSentences], ranker: Ranker
+    ) -> None:
         read = ranked.candidates
         held = read.held > 0
         counts = totals(read.mentions.terms, read.mentions.credits, held.shape[1])
@@ -141,6 +147,9 @@ class _Feedback:
             best[at], direct[at] = best[at] + found.shortlist.rows[row], inherited[row]
         kept = top(direct, _EXAMPLES)
         kept = kept[direct[kept] >= min(_NEARLY_BEST * direct.max(), direct.max())]
+        # Doubtful examples would only repeat one wrong sentence in every document.
+        answered = [ranker["answered"](sample[at].confidence).max() for at in kept]
+        self.trust = expit(2 * (np.mean(answered) - _TRUSTED))
         self._examples = self._tf_idf(words[best[kept]])
         self._sources = np.array([read.documents[at].info.id for at in kept])
         similar = (self._examples @ self._examples.T).toarray()

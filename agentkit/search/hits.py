@@ -61,8 +61,13 @@ def search_evidence(
         yield from chain.from_iterable(remaining)
 
     def for_each_subject(first: RankedSentences | None) -> Iterator[Hit]:
-        parts = rank_questions(view, split_subjects(first.documents) if first else [], models)
-        return interleave([hits(first), *map(hits, parts)])
+        subjects = split_subjects(first.documents) if first else []
+        parts = map(hits, rank_questions(view, subjects, models))
+        labelled = [
+            chain([replace(best, subject=subject) for best in islice(part, 1)], part)
+            for subject, part in zip(subjects, parts, strict=True)
+        ]
+        return interleave([hits(first), *labelled])
 
     rankings = rank_questions(view, queries, models)
     return [list(islice(descending(for_each_subject(first)), k)) for first in rankings]
