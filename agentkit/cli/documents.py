@@ -1,4 +1,4 @@
-"""How commands bring an index into step with the documents that they are given."""
+"""How commands sync an index with the documents that they are given."""
 
 import inspect
 from collections.abc import Callable, Iterator, Sequence
@@ -184,7 +184,9 @@ class IndexOptions:
         def updates() -> Sequence["Update"]:
             # An index in the cache is that of one real folder, whichever link leads there.
             if not (self.location or self.qdrant_url) and absolute(source) != place:
-                raise SourceError(f"{source} no longer leads to {place}. Start the command again.")
+                raise SourceError(
+                    f"{source} no longer resolves to {place}. Start the command again."
+                )
             return self._updates(index, source)
 
         place = absolute(source)

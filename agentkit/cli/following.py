@@ -1,4 +1,4 @@
-"""Keeps an index in step with a path for as long as a command runs."""
+"""Watches a path, and keeps an index in sync with it for as long as a command runs."""
 
 import threading
 import time

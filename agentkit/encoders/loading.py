@@ -1,4 +1,4 @@
-"""Finds a model's files, and loads them with no silent gaps."""
+"""Finds a model's files, and refuses a checkpoint with missing weights."""
 
 import hashlib
 import json

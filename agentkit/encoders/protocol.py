@@ -1,4 +1,4 @@
-"""The seam through which any model turns sentences into vectors."""
+"""The interface that a sentence encoder implements."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -36,9 +36,23 @@ class SentenceEncoder(Protocol):
     def identity(self) -> ModelIdentity: ...
 
     def encode_documents(self, documents: Sequence[Sequence[str]]) -> list[NDArray[np.float32]]:
-        """For each document, given as its chunks in order, one row for each chunk."""
+        """Encode the chunks of some documents.
+
+        Args:
+            documents: For each document, the texts of its chunks in order.
+
+        Returns:
+            For each document, an array of shape [chunks, identity.width].
+        """
         ...
 
     def encode_queries(self, queries: Sequence[str]) -> NDArray[np.float32]:
-        """One row for each query."""
+        """Encode queries into the documents' vector space.
+
+        Args:
+            queries: Their texts.
+
+        Returns:
+            An array of shape [queries, identity.width].
+        """
         ...

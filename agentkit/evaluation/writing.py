@@ -120,11 +120,20 @@ def write_questions(
     encoding: str | None = None,
     progress: Callable[[int, int], None] | None = None,
 ) -> Counter[str]:
-    """Write up to `questions` labelled questions about `corpus` to an Excel, CSV or JSONL file.
+    """Have a chat model write labelled questions about documents.
 
-    `model` is sent excerpts, chosen by `seed`. Its replies are saved beside `out`, so the same call
-    resumes. `progress` is told the questions kept and wanted. The result counts those kept of each
-    kind, and under "dropped: ..." the others.
+    Args:
+        corpus: The documents.
+        model: A chat model or its name. It is sent excerpts of the documents.
+        out: The Excel, CSV or JSONL file to write. The model's replies are cached beside it, so
+            the same call resumes.
+        questions: The most questions to write.
+        seed: Seeds the choice of excerpts.
+        encoding: As for `Index.add`.
+        progress: Called with the numbers of questions kept and wanted.
+
+    Returns:
+        The number kept of each kind of question, and under "dropped: ..." the others.
     """
     source, out = Path(corpus), Path(out)
     if not source.exists():

@@ -1,1 +1,1 @@
-"""Keeps a store in step with sources: what changed, the stages that follow, and their progress."""
+"""Keeps a store in sync with sources: what changed, the stages that follow, and their progress."""

@@ -28,7 +28,7 @@ class Candidate:
     size: int
     stamp: str = ""
     facts: Mapping[str, Any] = field(default_factory=dict)
-    # What a record says of itself.
+    # The record's own metadata.
     metadata: Mapping[str, Any] = field(default_factory=dict)
     record: sources.Record | None = None
     # The temporary file of one that was added from memory.
@@ -38,7 +38,7 @@ class Candidate:
 
 
 def list_files(source: AddedPath, report: AddReport) -> sources.Walk:
-    """A source's files. What is passed over or cannot be listed goes into the report."""
+    """A source's files. What is skipped or cannot be listed goes into the report."""
     if not source.root.is_dir():
         return sources.Walk([source.root] if source.root.exists() else [])
     found = sources.walk(source.root, source.choice)

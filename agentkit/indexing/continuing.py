@@ -1,4 +1,4 @@
-"""A LangChain Document whose id is taken: a new version, more of the same, or someone else's."""
+"""Decides whether a LangChain Document with a stored id is an edit, a continuation or a clash."""
 
 import re
 from collections import defaultdict
@@ -14,10 +14,10 @@ from agentkit.results.documents import AddReport, DocumentInfo
 from agentkit.sources.records import POSITIONS, Chunk, Rejected, chunks_of, with_chunks
 from agentkit.store.protocol import View
 
-# What loaders say of a file, which changes when it is edited and labels nobody.
+# Metadata that loaders add. It changes when the file is edited, and is no access label.
 _DESCRIPTIVE = {"title", "total_pages", "creationdate", "moddate", "last_modified", "producer"}
 _SENTENCE_END = re.compile(r"[.!?。]\s*|\n")
-# A shorter text may stand within another by chance.
+# A shorter text may be a substring of another by chance.
 _TELLING_CHARACTERS = 40
 _WAYS_OUT = "give it an `id` or a `prefix` of its own, or pass replace=True to replace that one"
 
@@ -77,7 +77,7 @@ def _differing(
 
 
 def _combined(old: list[Chunk], new: list[Chunk]) -> tuple[list[Chunk], str]:
-    """The chunks that the source has now, and what its owner should know of that."""
+    """The chunks that the source has now, and any warning for the report."""
     paged = all(chunk.page for chunk in old + new)
     placed = all(chunk.offset is not None for chunk in old + new)
 
@@ -90,7 +90,7 @@ def _combined(old: list[Chunk], new: list[Chunk]) -> tuple[list[Chunk], str]:
         for chunk in chunks:
             texts[place(chunk)].append(chunk.text)
     first, last = min(now), max(now)
-    # Without offsets, a batch can go on with the page or row at which the last one stopped.
+    # Without offsets, a batch can continue the page or row at which the last one stopped.
     may_go_on = None if placed or first != max(before) else first
     relations = {
         at: _relation(before[at], now[at], may_go_on=at == may_go_on) for at in now if at in before

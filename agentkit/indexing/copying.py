@@ -26,7 +26,7 @@ def awaits_copy(target: Store, source: Store) -> bool:
 
 
 def copy(source: Store, target: Store, listener: Listener | None) -> None:
-    """A copy that was cut off goes on where it stopped."""
+    """Copy the index. An interrupted copy resumes where it stopped."""
     with source.read(Filter()) as view, target.write() as writer:
         if not awaits_copy(target, source):
             raise UsageError(f"{target.location} already holds documents. Copy to an empty index.")

@@ -34,7 +34,7 @@ class Encoding:
     writer: Writer
     pages: bool | None
     listener: Listener | None
-    # Gains, by id and then by text, the page vectors of edited documents, for the page stage.
+    # Filled for the page stage: edited documents' page vectors, by id and then by page text.
     earlier_pages: dict[str, dict[str, PageVectors]]
     _earlier: dict[str, tuple[StoredDocument, PageVectors | None]] = field(default_factory=dict)
     _known_blocks: dict[ChunkBlock, Quantized] = field(default_factory=dict)
@@ -48,7 +48,7 @@ class Encoding:
     def run(
         self, documents: list[StoredDocument]
     ) -> tuple[list[StoredDocument], dict[str, tuple[str, PageVectors]]]:
-        """Encode what has to be. If no text has changed, no model is loaded.
+        """Encode what has changed. If no text has changed, no model is loaded.
 
         Args:
             documents: As they were read, without vectors.
@@ -100,7 +100,7 @@ class Encoding:
         pages: PageVectors | None,
         version: str,
     ) -> None:
-        """Note the vectors of a stored document by the text that they depend on."""
+        """Cache a stored document's vectors, keyed by the text that they depend on."""
         parts, made = sections(old.parsed), old.info.stages.get(SENTENCES)
         blocks = [block for part in parts for block in split_blocks(encoder, part)]
         cut_alike = len(blocks) == 1 or getattr(encoder, "context_tokens", None) == 0

@@ -84,7 +84,7 @@ def _parse(source: Path | sources.Record, reading: ReadOptions, on_page: OnPage)
 
 def serve() -> None:
     """Answer the parent's requests. These pickles only cross our own pipes; none is stored."""
-    signal.signal(signal.SIGINT, signal.SIG_IGN)  # The parent handles Ctrl-C, and ends us.
+    signal.signal(signal.SIGINT, signal.SIG_IGN)  # The parent handles Ctrl-C, and kills us.
     replies = os.fdopen(os.dup(1), "wb")
     os.dup2(2, 1)  # Whatever a library prints must not mix with the replies.
 

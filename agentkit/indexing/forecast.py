@@ -30,7 +30,7 @@ def expected_seconds(plan: Plan, settings: IndexSettings, *, pages: bool | None)
             by_type[file_type(task.content)].append(task)
     seconds, rest = 0.0, sum(plan.sizes.values())
     for tasks in by_type.values():
-        # One from the middle of each band of sizes stands for its band.
+        # A sample stratified by size: the middle file of each stratum.
         tasks.sort(key=lambda task: task.size)
         step = -(-len(tasks) // _SAMPLED_FILES)
         bands = [tasks[first : first + step] for first in range(0, len(tasks), step)]

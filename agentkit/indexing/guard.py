@@ -1,7 +1,7 @@
 """Keeps out the files that would otherwise lose the labels of a path inside an added folder.
 
 While such a path is missing, the folder's new files are kept out. So is, at any time, a file with
-the very bytes of one that the path holds or has held.
+the same content hash as one that is, or once was, indexed under that path.
 """
 
 from collections import defaultdict
@@ -15,7 +15,7 @@ from agentkit.results.documents import DocumentInfo
 
 
 class Guard:
-    """Judges the update of one source, from its `stored` documents and the files `found` in it."""
+    """Checks one source's update for lost labels, from its `stored` and `found` documents."""
 
     def __init__(
         self,
@@ -49,7 +49,7 @@ class Guard:
         self._note_suspects(new)
         reasons = {}
         for each in arrived:
-            # Empty files are all alike, which shows nothing.
+            # All empty files have one hash, so a match proves nothing.
             for origin in self.origins.get(each.content_hash, ()) if each.size else ():
                 if loses_labels(self._registry, self._source, each.path, origin):
                     reasons[each.id] = self._copy_reason(each, origin)
@@ -59,7 +59,7 @@ class Guard:
         return reasons
 
     def _note_presence(self, prune: bool) -> None:
-        """`prune` counts until the path is seen again."""
+        """Mark missing paths as pruned, and clear the mark once a path exists again."""
         registry, source = self._registry, self._source
         labelled = [s for s in registry.within(source.root) if s.metadata]
         stored = self._stored.values() if any(each.pruned for each in labelled) else ()

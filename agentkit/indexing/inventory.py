@@ -33,7 +33,7 @@ class Inventory:
         self._listing = cache(lambda folder: set(os.listdir(folder)))  # noqa: PTH208
 
     def is_missing(self, path: Path | str | None) -> bool:
-        """Whether a path is gone, though a link or another letter case may still answer to it."""
+        """Whether a path is gone, even if it still resolves through a link or letter case."""
         path = Path(path or "")
         try:
             path.stat()

@@ -64,7 +64,7 @@ class Models:
         self._lock = threading.RLock()
 
     def follow(self, view: View, location: str) -> None:
-        """Take up the recorded settings, which another process may have written since."""
+        """Reload the recorded settings, which another process may have written since."""
         if self.is_current(view):
             return
         record = view.record(SETTINGS_RECORD)
@@ -82,7 +82,7 @@ class Models:
             # Refused before it can be recorded.
             custom.load()
         self.settings, self._record = settings, record
-        # Choices that stand only because the index is empty must be weighed again later.
+        # Choices that are allowed only because the index is empty must be checked again later.
         self._settled = settings == recorded or holds_documents()
 
     def is_current(self, view: View) -> bool:
@@ -94,7 +94,7 @@ class Models:
         settings = replace(self.settings, **new)
         record = settings.to_record()
         for side in ("sentence", "page"):
-            # Passing the model as an object once must not cost the index its model's name.
+            # Passing the model as an object once must not erase its recorded name.
             identity = record[f"{side}_identity"]
             same = identity and self._record and identity == self._record[f"{side}_identity"]
             if same and record[f"{side}_model"] == OBJECT:
@@ -149,7 +149,7 @@ class Models:
         return pages
 
     def usage(self) -> Usage:
-        """What hosted encoders have been asked so far. This loads none."""
+        """The requests, tokens and cost of hosted encoders so far. No model is loaded."""
         return usage_of(*self._loaded.values(), *self._models.values())
 
     @property

@@ -18,7 +18,7 @@ from agentkit.store.protocol import TEXT, Store, View, Writer
 
 
 def move(store: Store, old_name: PathName, new_name: PathName) -> dict[str, str]:
-    """Record that a path was renamed. Cut off at any point, the same call finishes the work.
+    """Record that a path was renamed. If interrupted, the same call finishes the work.
 
     Args:
         store: The index's store.
@@ -47,11 +47,11 @@ def move(store: Store, old_name: PathName, new_name: PathName) -> dict[str, str]
             _refuse_merge(inventory, source, *places[source.root, source.prefix], old)
         left = [each for each in registry.around(old.parent) if not each.contains(str(new))]
         registry.note_departures(documents.values() if left else ())
-        # The files of a labelled subfolder must not fall to the labels of the folder around it.
+        # The files of a labelled subfolder must not be left with only the parent's labels.
         origins = [each for each in left if any(map(each.is_labelled_inside, registry.around(new)))]
         for source in before:
             registry.carry(source, *places[source.root, source.prefix])
-        # A successor under the old name must not fall to the outer labels.
+        # A new file under the old name must not be left with only the outer labels.
         leaving = [s for s in before if (s.root, s.prefix) not in places.values()]
         leaving = [source for source in leaving if inventory.is_missing(source.root)]
         registry.save(writer)
@@ -86,7 +86,7 @@ def move(store: Store, old_name: PathName, new_name: PathName) -> dict[str, str]
 
 
 def carry_source(inventory: Inventory, old: Path, new: Path, prefix: str) -> None:
-    """Within an update, let a source go on in another place, where its files keep their ids."""
+    """During an update, move a source to another path, where its files keep their ids."""
     for info in inventory.within(AddedPath(root=old, prefix=prefix)).values():
         # What a folder around the old place has made of it is still that folder's.
         if Path(info.root).is_relative_to(old):

@@ -1,4 +1,4 @@
-"""The files behind indexed documents, from which their pages are drawn."""
+"""The files behind indexed documents, from which their pages are rendered."""
 
 from collections.abc import Iterable, Iterator, MutableMapping, Sequence
 from contextlib import ExitStack, contextmanager
@@ -19,13 +19,13 @@ if TYPE_CHECKING:
 
 
 def has_page_images(info: DocumentInfo) -> bool:
-    """Whether the document came from a file or an upload whose pages can be drawn."""
+    """Whether the document came from a file or an upload whose pages can be rendered."""
     return info.file_name is not None and sources.has_page_images(Path(info.file_name))
 
 
 @contextmanager
 def source_path(view: View, info: DocumentInfo, folder: Path | None = None) -> Iterator[Path]:
-    """A file with the very bytes that were indexed, whether on the disk or uploaded.
+    """A file with exactly the bytes that were indexed, whether on the disk or uploaded.
 
     Args:
         view: Holds the document.
@@ -57,7 +57,7 @@ class PageFiles:
 
     @contextmanager
     def open(self, view: View, info: DocumentInfo, *, pictures: bool = False) -> Iterator[Path]:
-        """The file from which its pages, or `pictures`, are drawn, if it is as it was indexed."""
+        """The file from which its pages, or `pictures`, are rendered, if it is unchanged."""
         if not (has_page_images(info) or (pictures and info.pictures)):
             raise SourceError(f"{info.id} has no page images: only its text is known.")
         with ExitStack() as stack:

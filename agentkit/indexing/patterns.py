@@ -1,4 +1,4 @@
-"""Patterns as people type them. Git would let many match nothing, and so keep nothing out."""
+"""Normalises include and exclude patterns that would match nothing under Git's rules."""
 
 import os
 import re

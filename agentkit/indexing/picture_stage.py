@@ -103,7 +103,7 @@ class PictureStage:
             stages[PICTURES] = _DONE if len(vectors) == info.pictures else _BEGUN
         task = ReadTask(replace(info, stages=stages), info, path, 0, ReadOptions())
         terms = TermTable.build(parsed, info.id.removeprefix(info.prefix))
-        # The document is no more added than it was, so only failures and new notes are reported.
+        # The document is not newly added, so only failures and new notes are reported.
         own, report = AddReport(), self.text.report
         replace(self.text, report=own).commit([(task, Extraction(parsed, terms))])
         if reason := own.failed.get(info.id):

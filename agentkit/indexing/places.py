@@ -17,7 +17,7 @@ _Relation = Literal["around", "same", "within"]
 
 
 class Update(NamedTuple):
-    """One `add` to be made, with what its source passed over last time."""
+    """One `add` to be made, with what its source skipped last time."""
 
     path: Path
     source: AddedPath
@@ -55,7 +55,7 @@ def updates_for(view: View, path: Path) -> list[Update]:
 
 
 def scope_of(view: View, path: Path) -> Filter:
-    """What keeps a search to the documents that a path holds now."""
+    """The filter that restricts a search to the documents now under a path."""
     place = AddedPath(root=given_and_real(path)[1], prefix="")
     return Filter.parse({"document": [i.id for i in view.documents() if place.contains(i.path)]})
 

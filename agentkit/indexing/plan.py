@@ -153,7 +153,7 @@ class _Listing:
 
 
 class _Comparison:
-    """One look at the sources, which fills a plan."""
+    """One comparison of the sources with the store, which fills a plan."""
 
     def __init__(self, planner: Planner, inventory: Inventory, added: list[AddedPath]) -> None:
         self._planner, self._request = planner, planner.request

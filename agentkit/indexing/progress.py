@@ -16,7 +16,7 @@ Listener: TypeAlias = Callable[[Progress], None]
 
 # A stage that needs this long begins by saying so.
 _LONG_SECONDS = 60
-# Rates taken over a shorter time say more of start-up than of the work.
+# A rate over a shorter time would mostly measure start-up.
 _SAMPLE_SECONDS = 3
 
 
@@ -128,7 +128,7 @@ def estimate(progress: Progress, free_bytes: int | None) -> str:
 
 @contextmanager
 def listening(progress: bool | Listener | None, store: Store) -> Iterator[Listener | None]:
-    """The listener that `add(progress=...)` asks for. None means bars, if someone is watching."""
+    """The listener that `add(progress=...)` asks for. None means bars in a terminal or notebook."""
     if progress is None:
         progress = "ipykernel" in sys.modules or (sys.stderr is not None and sys.stderr.isatty())
     if callable(progress) or not progress:

@@ -39,7 +39,7 @@ class AddedPath:
     encoding: str | None = None
     # Whether documents without pages are cut into page-sized parts.
     split: bool = False
-    # Whether it lives on in another place, so that its labels here yield to any that move in.
+    # Whether it has moved, so that the labels of a path that moves here may replace its own.
     superseded: bool = field(default=False, compare=False)
     # Whether it is missing, and `prune` has said that it is gone for good.
     pruned: bool = field(default=False, compare=False)
@@ -144,7 +144,7 @@ class Registry:
         self._above.clear()
 
     def note_departures(self, documents: Iterable[DocumentInfo]) -> None:
-        """Remember the bytes of files that leave the index, for each labelled path around them."""
+        """Record removed files' content hashes with each labelled path that contains them."""
         departed: dict[tuple[Path, str], list[str]] = {}
         for info in documents:
             for each in self.around(info.path) if info.path else ():
@@ -157,7 +157,7 @@ class Registry:
             self.update(*key, {"former_hashes": hashes[-MAX_FORMER_HASHES:]})
 
     def relink(self, link: Path, root: Path, prefix: str) -> Path | None:
-        """Note where a link leads, and give where it led before, if that was somewhere else."""
+        """Record a symbolic link's target, and return the previous one if it differs."""
         links = self._changes.get(_LINKS_RECORD) or self._view.record(_LINKS_RECORD) or {}
         targets = links.get(str(link), {})
         if (earlier := targets.get(prefix, str(link))) == str(root):
@@ -174,7 +174,7 @@ class Registry:
         ]
 
     def skipped(self, source: AddedPath) -> dict[str, int]:
-        """What the source passed over when it was last added."""
+        """What the source skipped when it was last added."""
         return dict(self._view.record(_skipped_record(source)) or {})
 
     def note_skipped(self, source: AddedPath, skipped: Mapping[str, int]) -> None:
@@ -202,7 +202,7 @@ class Registry:
         return [*self._at(path), *self.below(path)]
 
     def is_alone(self, source: AddedPath) -> bool:
-        """Whether no other source can have a say in its files, even through a link."""
+        """Whether no other source overlaps its files, even through a symbolic link."""
         others = [*self.around(source.root), *self.below(source.root)]
         return others == [source]
 
@@ -230,7 +230,7 @@ class Registry:
         for source in sorted(around, key=lambda each: (len(each.root.parts), each in holders)):
             if not source.metadata or not related(source.prefix, owner.prefix):
                 continue
-            # An outer folder says nothing of what it leaves out.
+            # An outer folder does not label the files that it excludes.
             outer = len(source.root.parts) < depth and source.takes(path)
             if source in holders or outer or len(source.root.parts) > depth:
                 labels |= source.metadata
@@ -242,7 +242,7 @@ class Registry:
     def relabelled(
         self, info: DocumentInfo, holders: Sequence[AddedPath], new_path: Path | None = None
     ) -> DocumentInfo:
-        """A document that is not read now. A row keeps what it said of itself."""
+        """A document that is not read now. A row keeps its own metadata."""
         path, own = Path(info.path or ""), {}
         if is_corpus(path):
             given = self._earlier.labels(path, [self._earlier.owner(info)])

@@ -88,7 +88,7 @@ class AddRequest:
 
 
 def absolute(source: PathName) -> Path:
-    """A folder goes by its real path. A file keeps its own name, even if it is a link."""
+    """A folder's symbolic links are resolved. A file keeps its own name, even if it is a link."""
     if source == "":
         raise UsageError("The path is empty. Name a file or a folder.")
     path = Path(source).expanduser()
@@ -110,7 +110,7 @@ def plain_metadata(metadata: Mapping[str, Any]) -> dict[str, Any]:
 
 
 def given_and_real(path: object) -> tuple[Path, Path]:
-    """The path as it was given, links and all, and as it really is."""
+    """The path as it was given, and with its symbolic links resolved."""
     if not isinstance(path, str | PathLike):
         raise UsageError(f"A list of paths cannot also hold a {type(path).__name__}.")
     real, given = absolute(path), Path(path).expanduser()

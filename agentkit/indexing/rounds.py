@@ -93,7 +93,7 @@ def _withdrawn(task: ReadTask) -> ReadTask:
 
 
 def _edited(task: ReadTask) -> ReadTask | None:
-    """The task afresh, if its file is no longer as it was before it was read."""
+    """A new task, if the file changed while it was being read."""
     if not isinstance(task.content, Path) or task.info.upload:
         return None
     info = task.info

@@ -1,4 +1,4 @@
-"""The models and options that an index records, and how a caller's choices meet them."""
+"""The models and options that an index records, and how a caller's options are checked."""
 
 from collections.abc import Callable, Mapping
 from dataclasses import asdict, dataclass, replace
@@ -80,7 +80,7 @@ def ranker_record(digest: str) -> str:
 
 
 def model_name(model: object) -> str | None:
-    """A model as it is recorded. A folder's path is made absolute, to hold from anywhere."""
+    """A model as it is recorded. A folder's path is made absolute."""
     if not isinstance(model, str | PathLike):
         return None if model is None else OBJECT
     folder = Path(model).expanduser()

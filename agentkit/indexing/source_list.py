@@ -56,7 +56,7 @@ class SourceList:
         return self._records(self._used) | {BUCKETS_RECORD: sorted(self._used)}
 
     def take_changes(self) -> dict[str, Any]:
-        """The records to save, in an order that a crash can cut short anywhere."""
+        """The records to save, in an order that is safe to interrupt at any point."""
         changes, self._changed = self._records(self._changed), set()
         if (used := sorted(self._used)) != self._saved:
             changes[BUCKETS_RECORD] = self._saved = used
@@ -83,7 +83,7 @@ def _inside(folder: PurePath) -> str:
 
 
 def _number_of(name: str) -> int:
-    """A folder's two entries share a bucket, which spares a read."""
+    """A folder's two entries share a bucket, which saves a read."""
     return crc32(name.rstrip("/\\").encode(errors="surrogatepass")) % _BUCKET_COUNT
 
 

@@ -1,4 +1,4 @@
-"""One name for each file, on disks that answer to any letter case or composition of accents."""
+"""One name for each file, on file systems that ignore case or Unicode normalisation."""
 
 import os
 import unicodedata
@@ -21,7 +21,7 @@ def as_on_disk(path: Path, listing: Callable[[Path], Collection[str]] = os.listd
 
 
 def _ignores_case(folder: Path, name: str) -> bool:
-    """Spares listing the folder on a disk that tells spellings apart."""
+    """Whether another spelling resolves too. If not, the folder need not be listed."""
     others = {name.swapcase(), *(unicodedata.normalize(form, name) for form in ("NFC", "NFD"))}
     found = (os.path.lexists(folder / other) for other in others - {name})
     return any(found) and os.path.lexists(folder / name)

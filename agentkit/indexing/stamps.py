@@ -8,7 +8,7 @@ from agentkit import sources
 from agentkit.errors import SourceError
 from agentkit.results.documents import DocumentInfo
 
-# FAT keeps times to two seconds, so a file this fresh could change again and show nothing.
+# FAT's timestamps have a resolution of two seconds, so a newer file could change unnoticed.
 _SETTLED_NANOSECONDS = 2_000_000_000
 _FRESH = " fresh"
 
@@ -21,7 +21,7 @@ def file_status(path: Path) -> os.stat_result:
 
 
 def stamp_of(status: os.stat_result) -> str:
-    """A string that changes whenever the file does."""
+    """The file's size, timestamps and inode, as a string that changes whenever the file does."""
     age = abs(time.time_ns() - max(status.st_mtime_ns, status.st_ctime_ns))
     stamp = f"{status.st_size} {status.st_mtime_ns} {status.st_ctime_ns} {status.st_ino}"
     return stamp + _FRESH * (age < _SETTLED_NANOSECONDS)
@@ -37,7 +37,7 @@ def was_touched(stamp: str, earlier: str) -> bool:
 
 
 def unchanged_file(info: DocumentInfo, path: Path) -> Path:
-    """The path, once it is sure to hold the bytes that were indexed."""
+    """The path, or `SourceError` if the file's content hash is not the indexed one."""
     if content_hash(path, stamp_of(file_status(path)), info) != info.content_hash:
         raise SourceError("it has changed since it was indexed; add it again")
     return path

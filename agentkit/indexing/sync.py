@@ -1,4 +1,4 @@
-"""Brings a store in step with the sources of one `add`."""
+"""Syncs a store with the sources of one `add`."""
 
 from contextlib import ExitStack
 from pathlib import Path

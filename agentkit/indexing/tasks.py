@@ -43,7 +43,7 @@ class TaskTemplate:
         return {**candidate.metadata, **self.labels}
 
     def redescribed(self, candidate: Candidate, stored: DocumentInfo) -> DocumentInfo:
-        """The stored text, as coming from where it does now."""
+        """The stored document's info, updated with its current source and labels."""
         now = self._description(candidate)
         now["facts"] = {**stored.facts, **candidate.facts}
         same = attrgetter(*now)(stored) == tuple(now.values())

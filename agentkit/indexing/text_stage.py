@@ -38,7 +38,7 @@ class TextStage:
     writer: Writer
     models: Models
     request: AddRequest
-    # Gains each document that is stored.
+    # Each stored document is added to this.
     current: dict[str, DocumentInfo]
     report: AddReport
     listener: Listener | None

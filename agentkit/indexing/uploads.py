@@ -57,7 +57,7 @@ def upload_candidates(
 
 
 def _file_name(blob: "Blob", name: str) -> str:
-    """The last part of the name, which a sender may have chosen to lead out of any folder."""
+    """The last part of the name, so that a sender cannot use it for path traversal."""
     file = Path(PurePosixPath(name.replace("\\", "/").replace(":", "_")).name.strip())
     if name.encode(errors="replace").decode() != name or "\0" in name or file.name in ("", ".."):
         raise SourceError("its name is not that of a file")

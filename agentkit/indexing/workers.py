@@ -21,9 +21,9 @@ from agentkit.sources.formats import file_type
 
 # A smaller job is done before a worker has started, so its plain files are read here.
 WORKER_BYTES = 1_000_000
-# Others are, or may hold, PDFs and pictures, whose native readers can end the process.
+# Others are, or may hold, PDFs and pictures, whose native readers can crash the process.
 _PLAIN = (".txt", ".md", ".mdx", ".rst", ".csv", ".tsv", ".html", ".jsonl", ".docx", ".vtt", ".srt")
-# One worker waits this long for the next `add`, which spares a loop over files starting each anew.
+# One worker waits this long for the next `add`, so that a loop of `add` calls can reuse it.
 _IDLE_SECONDS = 5.0
 _MOST_WORKERS = 4
 _GROUP_BYTES = 200_000
@@ -83,7 +83,7 @@ def _awaited(
 
 
 class _Pool:
-    """Each thread tends one worker, and starts another if a document brings it down."""
+    """Each thread manages one worker process, and restarts it if a document crashes it."""
 
     def __init__(self) -> None:
         cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count()
@@ -154,7 +154,7 @@ class _Pool:
 
 
 class _Spare:
-    """A worker between two jobs. Its `kind` says who started it, and how."""
+    """An idle worker, kept for the next `add`. Its `kind` says who started it, and how."""
 
     def __init__(self) -> None:
         self._waiting: dict[str, tuple[subprocess.Popen[bytes], threading.Timer]] = {}

@@ -53,7 +53,14 @@ class DocumentInfo:
 
 @dataclass(frozen=True, slots=True, kw_only=True)
 class DocumentHit:
-    """A whole document, with its MaxSim score."""
+    """A whole document, as `search_documents` returns it.
+
+    Attributes:
+        document: Its id.
+        title: Its title.
+        score: MaxSim over all of its pages. Higher is better.
+        metadata: Its labels and other metadata.
+    """
 
     document: str
     title: str

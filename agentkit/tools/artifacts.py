@@ -14,7 +14,14 @@ PASSAGES_KEY = "agentkit/passages"
 
 
 def as_artifact(passages: Iterable[Passage]) -> list[Document]:
-    """What a tool returns beside its text, so that citations of these passages can be checked."""
+    """What a tool returns beside its text, so that citations of it can be checked.
+
+    Args:
+        passages: Those that the tool's text shows.
+
+    Returns:
+        A LangChain Document for each, to be the tool message's artifact.
+    """
     return [
         Document(passage.text, id=passage.id, metadata=passage.model_dump(mode="json"))
         for passage in passages
@@ -22,7 +29,14 @@ def as_artifact(passages: Iterable[Passage]) -> list[Document]:
 
 
 def passages_in(shown: object) -> list[Passage]:
-    """The passages in a tool message, an artifact or an MCP result's `meta`, or a list of those."""
+    """The citable passages that a model was shown.
+
+    Args:
+        shown: A tool message, an artifact or an MCP result's `meta`, or a list of those.
+
+    Returns:
+        Their passages, in order. Other messages give none.
+    """
     match shown:
         case Passage():
             return [shown]

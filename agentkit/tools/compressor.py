@@ -41,7 +41,16 @@ class MaxSimCompressor(BaseDocumentCompressor):
     def compress_documents(
         self, documents: Sequence[Document], query: str, callbacks: Callbacks | None = None
     ) -> list[Document]:
-        """Copies of the best documents that are not blank, each with its `relevance_score`."""
+        """Rerank documents by MaxSim.
+
+        Args:
+            documents: The candidates, from any retriever.
+            query: What to rank them by.
+            callbacks: Part of LangChain's interface, and unused.
+
+        Returns:
+            Copies of the best `k` that are not blank, each with `relevance_score` in its metadata.
+        """
         if not query.strip():
             raise UsageError("The query is empty.")
         if not documents:

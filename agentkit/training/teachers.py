@@ -36,7 +36,7 @@ class Relevance:
 
 
 class Teacher(Protocol):
-    """The seam for relevance teachers."""
+    """The interface that a relevance teacher implements."""
 
     @property
     def name(self) -> str:

@@ -13,7 +13,7 @@ TIMEOUT = httpx.Timeout(120, connect=10)
 
 
 class _TemporaryError(ServiceError):
-    """A failure that another attempt may not meet."""
+    """A transient failure, which is worth a retry."""
 
     def __init__(self, message: str, wait: float | None = None) -> None:
         super().__init__(message)
@@ -27,7 +27,7 @@ class Client:
         if not key:
             raise ServiceError(f"{service} needs a key. Set {key_variable}.")
         if not (key.isascii() and key.isprintable()):
-            raise ServiceError(f"{key_variable} holds characters that no key has. Copy it again.")
+            raise ServiceError(f"{key_variable} has characters that no API key has. Copy it again.")
         if not base_url.startswith(("https://", "http://")):
             raise UsageError(f"The address of {service} must begin with https://.")
         self._service, self._key, self._key_variable = service, key, key_variable

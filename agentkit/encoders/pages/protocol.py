@@ -1,4 +1,4 @@
-"""The seam through which any model turns pages into vectors."""
+"""The interface that a page encoder implements."""
 
 from collections.abc import Sequence
 from typing import TYPE_CHECKING, Protocol, runtime_checkable

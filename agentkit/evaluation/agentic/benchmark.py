@@ -50,10 +50,17 @@ def load_benchmark(
     split: str | None = None,
     encoding: str | None = None,
 ) -> Benchmark:
-    """A local copy of the official data, a labelled set, or a file of questions about `corpus`.
+    """Load questions for an `Experiment`.
 
-    With no path, the official data of `style` comes from the hub. With no style, a set whose
-    questions are labelled with pages gets MADQA's, and any other BrowseComp-Plus's.
+    Args:
+        path: A local copy of the official data, a labelled set, or a file of questions. Without
+            it, the official data of `style` comes from the hub.
+        style: "browsecomp" or "madqa". By default a set whose questions are labelled with pages
+            gets MADQA's, and any other BrowseComp-Plus's.
+        corpus, split, encoding: As for `load_dataset`.
+
+    Returns:
+        The labelled set with its scorer.
     """
     if path is None and style is None:
         raise UsageError("Name a set of questions, or the style whose official data is wanted.")
@@ -71,7 +78,7 @@ def load_benchmark(
 
 
 def sample_benchmark(style: Style = "browsecomp") -> Benchmark:
-    """A small synthetic set, generated into the cache, which needs no download."""
+    """A small synthetic set that needs no download. `style` is as for `load_benchmark`."""
     folder = cache_folder(f"sample-{__version__}") / "synthetic-sample"
     if not folder.exists():
         folder.parent.mkdir(parents=True, exist_ok=True)

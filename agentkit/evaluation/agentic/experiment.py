@@ -38,14 +38,20 @@ logger = logging.getLogger("agentkit")
 
 @dataclass(frozen=True)
 class Experiment:
-    """Runs of one experiment differ in their retriever alone, so they can be compared."""
+    """Runs of one experiment differ in their retriever alone, so they can be compared.
+
+    Args:
+        benchmark: The questions and their scorer, from `load_benchmark`.
+        index: An index that holds the benchmark's documents.
+        settings: The agent's model and budgets.
+    """
 
     benchmark: Benchmark
     index: Index
     settings: ExperimentSettings = field(default_factory=ExperimentSettings)
 
     def needs_pages(self, retrievers: Sequence[str] = (OURS,)) -> bool:
-        """The `pages` argument with which the documents are to be added to the index."""
+        """The `pages` argument for `Index.add`, if these `retrievers` are to be run."""
         return self.settings.tools_for(self.benchmark.style) == "pages" or MAXSIM in retrievers
 
     def run(
@@ -59,8 +65,16 @@ class Experiment:
         """Ask each question that has no saved outcome or that failed, and save as it goes.
 
         The default folder is named after the setup, so the same call resumes. If the documents or
-        questions have changed, the earlier run is kept and its replies are reused. `name` is that
-        of a LangChain retriever. `trec_depth` also saves that many documents for each question.
+        questions have changed, the earlier run is kept and its replies are reused.
+
+        Args:
+            retriever: agentkit by default, else a baseline's name or a LangChain retriever.
+            folder: Where to save the run.
+            name: What to call a LangChain retriever.
+            trec_depth: Also save a TREC run, with this many documents for each question.
+
+        Returns:
+            The run, for `score` or `compare`.
         """
         chosen = self._searcher(retriever, name)
         agent = self.settings.agent_setup(self.benchmark)

@@ -74,7 +74,17 @@ def load_judge(
     requests_per_minute: float | None = None,
     device: str | None = None,
 ) -> Judge:
-    """String match, or any chat model. Only a model that is named here is ever called."""
+    """Choose what decides whether an answer is right. Only a model named here is ever called.
+
+    Args:
+        judge: A chat model or its name. The default is string match.
+        base_url: An OpenAI-compatible server that serves the model.
+        requests_per_minute: A rate limit, shared by all threads.
+        device: Where a `local:` model runs.
+
+    Returns:
+        The judge, for `score` or `compare`.
+    """
     if isinstance(judge, str) and judge == STRING_MATCH:
         if base_url:
             raise UsageError("A judge's base URL needs a judge model as well.")

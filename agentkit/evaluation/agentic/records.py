@@ -167,7 +167,7 @@ class Setup(FrozenModel):
 
 
 class Prices(FrozenModel):
-    """The price of a million tokens."""
+    """A chat model's prices for a million `input` tokens and a million `output` tokens."""
 
     input: float
     output: float

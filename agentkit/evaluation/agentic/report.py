@@ -99,7 +99,14 @@ def _number(metric: str, value: float, sign: str = "") -> str:
 
 
 def report_html(comparison: ComparedRuns) -> str:
-    """The page. For a private benchmark it leaves out questions, answers, queries and results."""
+    """A comparison as one HTML page.
+
+    Args:
+        comparison: From `compare`.
+
+    Returns:
+        The HTML. For a private benchmark it leaves out questions, answers, queries and results.
+    """
     every = comparison.scores
     costs: dict[str, Callable[[Attempt], int]] = {
         "Characters read": lambda attempt: attempt.characters_read

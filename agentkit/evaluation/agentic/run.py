@@ -36,7 +36,11 @@ _SCORE = re.compile(r'(?<=", )"score": [^,]+, (?="snippet": )')
 
 
 class SavedRun:
-    """A saved run: its setup, its questions with their labels, and the answers so far."""
+    """A saved run: its setup, its questions with their labels, and the answers so far.
+
+    Args:
+        folder: Where `Experiment.run` saved it.
+    """
 
     def __init__(self, folder: str | Path) -> None:
         self.folder = Path(folder)

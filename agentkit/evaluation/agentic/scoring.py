@@ -93,10 +93,16 @@ def score(
     concurrency: int = 4,
     overrule: bool = True,
 ) -> Scores:
-    """Judge a saved run, by string match unless told, and write its summary and official files.
+    """Judge a saved run, and write its summary and official files.
 
-    A question that failed or was never run counts as wrong. Without `overrule`, files that hold
-    another judge's verdicts are left as they are.
+    Args:
+        run: The run, or its folder.
+        judge: From `load_judge`. The default is string match.
+        concurrency: How many answers are judged at once.
+        overrule: If false, files that hold another judge's verdicts are left as they are.
+
+    Returns:
+        The run's scores. A question that failed or was never run counts as wrong.
     """
     saved, judge = run if isinstance(run, SavedRun) else SavedRun(run), judge or Judge()
     scorer, questions = SCORERS[saved.setup.benchmark.style], saved.questions
@@ -159,6 +165,13 @@ def compare(
     """Score runs with one judge, and pair the first with each of the others.
 
     A run's files are left as they are if another judge's verdicts went into them.
+
+    Args:
+        runs: The runs, or their folders.
+        judge, concurrency: As for `score`.
+
+    Returns:
+        Each run's scores and the paired differences, for `report_html`.
     """
     saved = [run if isinstance(run, SavedRun) else SavedRun(run) for run in runs]
     _require_alike(saved)

@@ -23,11 +23,18 @@ def load_dataset(
     images: bool = False,
     encoding: str | None = None,
 ) -> Dataset:
-    """Read a set's folder, or a file of questions about the documents in `corpus`.
+    """Read a labelled set.
 
-    `split` chooses among a benchmark's splits, `language` among ViDoRe's translated queries, and
-    `images` gives ViDoRe's pages as pictures instead of Markdown. `encoding` is that of the
-    questions and documents, where they are not UTF-8 or UTF-16.
+    Args:
+        path: The set's folder, or a file of questions.
+        corpus: The documents that a file of questions is about.
+        split: Which of a benchmark's splits to read.
+        language: Which of ViDoRe's translated queries to read.
+        images: Give ViDoRe's pages as pictures instead of Markdown.
+        encoding: That of the questions and documents, where they are not UTF-8 or UTF-16.
+
+    Returns:
+        The questions with their labels, and where the documents are.
     """
     path, documents = Path(path), None if corpus is None else Path(corpus)
     for given in filter(None, (path, documents)):

@@ -30,7 +30,7 @@ class Lease:
         if not self._claim(or_expired=True):
             raise IndexBusyError(
                 f"Another writer is updating {self._server.location}. Searching works meanwhile. "
-                f"If that writer has died, its hold ends within {LEASE_SECONDS:.0f} seconds."
+                f"If that writer has died, its lease expires within {LEASE_SECONDS:.0f} seconds."
             )
         done = threading.Event()
         renewing = threading.Thread(target=self._renew, args=(done,), daemon=True)
