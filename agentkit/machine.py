@@ -71,7 +71,7 @@ def openvino_core() -> Any:
 
 def onnx_session(model: bytes) -> Any:
     """A model that runs on its caller's thread, so that callers can share out whole jobs."""
-    # Unless told so before its import, it reports to its makers.
+    # It sends telemetry unless this is set before its import.
     os.environ.setdefault("ORT_DISABLE_TELEMETRY", "1")
     import onnxruntime  # type: ignore[import-untyped]
 

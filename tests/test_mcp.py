@@ -14,7 +14,7 @@ from mcp.client.streamable_http import streamable_http_client
 from agentkit import Index, create_tools
 from agentkit.agent import check_citations
 from agentkit.cli import following
-from agentkit.indexing.progress import Meter
+from agentkit.indexing.progress import StageMeter
 from agentkit.mcp import create_server
 from agentkit.tools import TOOL_NAMES
 from tests.support.customers import QUESTION, RENT, SECRETS, index
@@ -122,7 +122,7 @@ def test_results_say_how_much_is_unread(index, monkeypatch):
     reading, finish = threading.Event(), threading.Event()
 
     def apply(updates, listener):
-        Meter(listener, "indexing", "documents", 1200).advance(200)
+        StageMeter(listener, "indexing", "documents", 1200).advance(200)
         reading.set()
         finish.wait()
 
@@ -131,7 +131,7 @@ def test_results_say_how_much_is_unread(index, monkeypatch):
             return (await client.call_tool("search_evidence", {"query": QUESTION})).content[0].text
 
     monkeypatch.setattr(following, "_PATIENCE_SECONDS", 0)
-    background = following.Background(following.Follower(list, apply))
+    background = following.BackgroundWatcher(following.FolderWatcher(list, apply))
     background.start()
     reading.wait()
     early = asyncio.run(call())

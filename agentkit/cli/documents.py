@@ -31,7 +31,7 @@ from agentkit.results.documents import AddReport
 from agentkit.results.filter import Filter
 
 if TYPE_CHECKING:
-    from agentkit.cli.following import Follower
+    from agentkit.cli.following import FolderWatcher
     from agentkit.index import Index
     from agentkit.indexing.places import Update
     from agentkit.indexing.progress import Listener
@@ -177,8 +177,8 @@ class IndexOptions:
                 )
             yield index, wanted & self.scope(index, source)
 
-    def follower(self, index: "Index", source: Path, *, pages: bool | None) -> "Follower":
-        from agentkit.cli.following import Follower
+    def watcher(self, index: "Index", source: Path, *, pages: bool | None) -> "FolderWatcher":
+        from agentkit.cli.following import FolderWatcher
         from agentkit.indexing.request import absolute
 
         def updates() -> Sequence["Update"]:
@@ -190,7 +190,7 @@ class IndexOptions:
             return self._updates(index, source)
 
         place = absolute(source)
-        return Follower(updates, partial(self._apply, index, source, pages=pages))
+        return FolderWatcher(updates, partial(self._apply, index, source, pages=pages))
 
     def scope(self, index: "Index", source: Path | None) -> Filter:
         """What keeps a search to `source`. An index in the cache holds no other."""

@@ -11,18 +11,18 @@ from agentkit.indexing.places import Update, fingerprint
 from agentkit.indexing.progress import Listener
 from agentkit.results.documents import Progress
 
-# Looking is done by polling, which also works on network shares and in containers.
+# Changes are found by polling, which also works on network shares and in containers.
 POLL_SECONDS = 1.0
-# A large folder is looked at less often, so that looking takes no more than this share of a core.
+# A large folder is polled less often, so that polling takes no more than this share of a core.
 _LOOKING_SHARE = 0.1
 _RETRY_SECONDS = 30.0
 # A call waits for an update only during its first seconds, in which a small one ends.
 _PATIENCE_SECONDS = 5.0
-# A folder that is this quick to look at is looked at before every call.
+# A folder that is this quick to poll is polled before every call.
 _QUICK_SECONDS = 0.05
 
 
-class Follower:
+class FolderWatcher:
     """`updates` lists what would bring the path up to date, and `apply` does that."""
 
     def __init__(
@@ -33,22 +33,22 @@ class Follower:
         self._updates, self._apply = updates, apply
         self._seen: Hashable = None
         self._retry_at = float("inf")
-        self.looking_seconds = 0.0
+        self.poll_seconds = 0.0
         # Why the index is behind, if it is.
         self.fault: Exception | None = None
 
     @property
     def pause(self) -> float:
-        return max(POLL_SECONDS, self.looking_seconds / _LOOKING_SHARE)
+        return max(POLL_SECONDS, self.poll_seconds / _LOOKING_SHARE)
 
     def step(
         self, listener: Listener | None = None, began: Callable[[], None] = lambda: None
     ) -> None:
-        """Update the index if anything has changed. A fault is told once, and outlived."""
+        """Update the index if anything has changed. An error is printed once, and not raised."""
         try:
             start, updates = time.monotonic(), self._updates()
             seen = fingerprint(updates)
-            self.looking_seconds = time.monotonic() - start
+            self.poll_seconds = time.monotonic() - start
             if seen == self._seen and start < self._retry_at:
                 return
             self._seen, self._retry_at = seen, float("inf")
@@ -67,16 +67,16 @@ class _Stopped(BaseException):
     """Unwinds an update when the command ends. What was indexed so far is kept."""
 
 
-class Background:
-    """Runs a follower on a thread of its own, and tells callers how far behind the index is."""
+class BackgroundWatcher:
+    """Runs a `FolderWatcher` on its own thread, and tells callers how stale the index is."""
 
-    def __init__(self, follower: Follower) -> None:
-        self._follower = follower
+    def __init__(self, watcher: FolderWatcher) -> None:
+        self._watcher = watcher
         self._changed = threading.Condition()
         self._thread = threading.Thread(target=self._run, daemon=True)
         self._asked, self._answered = 1, 0
         self._stopping = False
-        # When the running update began, and its latest word on documents or pages.
+        # When the running update began, and its latest progress on documents or pages.
         self._busy_since: float | None = time.monotonic()
         self._progress: Progress | None = None
 
@@ -97,7 +97,7 @@ class Background:
         """Wait a little for the index, and say what it still lacks. Raises if the path is gone."""
         self.start()
         with self._changed:
-            self._asked += self._follower.looking_seconds < _QUICK_SECONDS
+            self._asked += self._watcher.poll_seconds < _QUICK_SECONDS
             turn = self._asked
             self._changed.notify_all()
             patience = (self._busy_since or time.monotonic()) + _PATIENCE_SECONDS - time.monotonic()
@@ -106,7 +106,7 @@ class Background:
             )
             if self._busy_since:
                 return _lacking(self._progress)
-        if isinstance(fault := self._follower.fault, SourceError):
+        if isinstance(fault := self._watcher.fault, SourceError):
             raise SourceError(str(fault))
         return f"Results may be out of date. {fault}" if fault else ""
 
@@ -115,9 +115,9 @@ class Background:
             while not self._stopping:
                 turn = self._asked
                 try:
-                    self._follower.step(self._listen, self._begin)
-                except Exception as error:  # A dead thread must not pass for a finished one.
-                    self._follower.fault = error
+                    self._watcher.step(self._listen, self._begin)
+                except Exception as error:  # A crashed thread must not look like a finished one.
+                    self._watcher.fault = error
                     raise
                 finally:
                     with self._changed:
@@ -125,7 +125,7 @@ class Background:
                         self._changed.notify_all()
                 with self._changed:
                     self._changed.wait_for(
-                        lambda: self._stopping or self._asked > self._answered, self._follower.pause
+                        lambda: self._stopping or self._asked > self._answered, self._watcher.pause
                     )
 
     def _begin(self) -> None:

@@ -118,15 +118,15 @@ def index(
 def _watch(sources: Sequence[Path], options: IndexOptions, pages: bool | None) -> None:
     sys.stdout.flush()
     with ExitStack() as stack:
-        followers = [
-            options.follower(stack.enter_context(options.open(source)), source, pages=pages)
+        watchers = [
+            options.watcher(stack.enter_context(options.open(source)), source, pages=pages)
             for source in sources
         ]
         note("Watching for changes. Stop with Ctrl-C.", style="dim")
         while True:
-            sleep(max(follower.pause for follower in followers))
-            for follower in followers:
-                follower.step()
+            sleep(max(watcher.pause for watcher in watchers))
+            for watcher in watchers:
+                watcher.step()
 
 
 def _print_expected(source: Path, report: AddReport) -> None:

@@ -44,7 +44,7 @@ def serve(
 ) -> None:
     """Offer the search and reading tools to an MCP client, and keep PATH indexed meanwhile."""
     from agentkit import mcp
-    from agentkit.cli.following import Background
+    from agentkit.cli.following import BackgroundWatcher
 
     over_http = http or host is not None or port is not None
     host, token = host or mcp.LOOPBACK[0], os.environ.get("AGENTKIT_TOKEN")
@@ -66,7 +66,7 @@ def serve(
     with options.open(source) as index, ExitStack() as stack:
         notice = None
         if source is not None:
-            background = Background(options.follower(index, source, pages=None))
+            background = BackgroundWatcher(options.watcher(index, source, pages=None))
             notice, timer = (
                 background.catch_up,
                 threading.Timer(_HEAD_START_SECONDS, background.start),

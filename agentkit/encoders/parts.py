@@ -83,7 +83,7 @@ def checked(encoded: Iterable[Any], rows: Sequence[int], identity: ModelIdentity
         arrays = []
     if [array.shape for array in arrays] != [(count, identity.width) for count in rows]:
         raise ModelError(
-            f"{identity.name} did not return a {identity.width}-dimensional vector for each text."
+            f"{identity.name} did not return one vector of width {identity.width} for each text."
         )
     if not all(np.isfinite(array).all() for array in arrays):
         raise ModelError(f"{identity.name} returned a vector that holds NaN or infinity.")

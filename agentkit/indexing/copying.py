@@ -5,7 +5,7 @@ from dataclasses import replace
 
 from agentkit.common.batching import batches
 from agentkit.errors import StoreError, UsageError
-from agentkit.indexing.progress import Listener, Meter
+from agentkit.indexing.progress import Listener, StageMeter
 from agentkit.indexing.registry import Registry
 from agentkit.indexing.settings import SETTINGS_RECORD, ranker_record
 from agentkit.results.documents import DocumentInfo
@@ -42,7 +42,7 @@ def copy(source: Store, target: Store, listener: Listener | None) -> None:
         with target.read(Filter()) as begun:
             copied = {info.id: info for info in begun.documents()}
         writer.delete(sorted(copied.keys() - {info.id for info in documents}))
-        meter = Meter(listener, "copying", "documents", len(documents))
+        meter = StageMeter(listener, "copying", "documents", len(documents))
         for batch in copy_batches(documents):
             _copy_batch(view, writer, batch, copied)
             meter.advance(len(batch))

@@ -14,7 +14,7 @@ from agentkit.encoders.pages.words import WordPages, sentence_pages
 from agentkit.encoders.protocol import SentenceEncoder
 from agentkit.encoders.sentences import encode_sentences, sections
 from agentkit.indexing.models import Models
-from agentkit.indexing.progress import Listener, Meter
+from agentkit.indexing.progress import Listener, StageMeter
 from agentkit.scoring.maxsim import PageVectors
 from agentkit.scoring.quantization import Quantized
 from agentkit.sources import Parsed
@@ -27,7 +27,7 @@ _UNCUT_VERSION = "1"
 
 
 @dataclass(slots=True)
-class Encoding:
+class BatchEncoder:
     """One batch. `pages` is the option of `add`."""
 
     models: Models
@@ -141,7 +141,7 @@ class Encoding:
         self, encoder: SentenceEncoder, words: WordPages | None, name: str, parts: list[Parsed]
     ) -> _Encoded:
         total = sum(len(part.sentences) for part in parts)
-        meter = Meter(self.listener, "encoding a long document", "sentences", total)
+        meter = StageMeter(self.listener, "encoding a long document", "sentences", total)
         sentences, pages = [], []
         for part in parts:
             vectors, page_vectors = self._encode(encoder, words, {name: part})[name]

@@ -9,12 +9,12 @@ from collections.abc import Collection, Iterable, Mapping, Sequence
 from functools import cached_property
 from pathlib import Path
 
-from agentkit.indexing.inventory import Found, Inventory
+from agentkit.indexing.inventory import FoundDocument, Inventory
 from agentkit.indexing.registry import AddedPath, Registry, related
 from agentkit.results.documents import DocumentInfo
 
 
-class Guard:
+class LabelGuard:
     """Checks one source's update for lost labels, from its `stored` and `found` documents."""
 
     def __init__(
@@ -22,7 +22,7 @@ class Guard:
         inventory: Inventory,
         source: AddedPath,
         stored: Mapping[str, DocumentInfo],
-        found: Sequence[Found],
+        found: Sequence[FoundDocument],
     ) -> None:
         self._inventory, self._registry = inventory, inventory.registry
         self._source, self._stored, self._found = source, stored, found
@@ -70,7 +70,7 @@ class Guard:
                 suspects = () if prune and each.root != source.root else each.suspects
                 registry.update(each.root, each.prefix, {"pruned": gone, "suspects": suspects})
 
-    def _note_suspects(self, new: Sequence[Found]) -> None:
+    def _note_suspects(self, new: Sequence[FoundDocument]) -> None:
         """Format 2 did not list what it held back, so any file that it left out may be such."""
         for each in self._registry.below(self._top.root) if self._source == self._top else ():
             if each.suspects is None and each.is_labelled_inside(self._top):
@@ -112,7 +112,7 @@ class Guard:
                 origins[content_hash].append(each)
         return origins
 
-    def _copy_reason(self, file: Found, origin: AddedPath) -> str:
+    def _copy_reason(self, file: FoundDocument, origin: AddedPath) -> str:
         prefix = self._source.id_start(file.path).removesuffix(file.path.name)
         remedy = f"add it by its own path, with the prefix {prefix!r} and the labels it should have"
         cause = f"{origin.root}, which has labels of its own"

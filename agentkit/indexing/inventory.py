@@ -13,7 +13,7 @@ from agentkit.results.documents import DocumentInfo
 from agentkit.store.protocol import Writer
 
 
-class Found(NamedTuple):
+class FoundDocument(NamedTuple):
     """A file or row as it is on the disk now, without its text."""
 
     id: str

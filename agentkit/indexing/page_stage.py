@@ -11,7 +11,7 @@ from agentkit.encoders.pages.words import WordPages
 from agentkit.errors import SourceError
 from agentkit.indexing.models import Models
 from agentkit.indexing.page_files import has_page_images, source_path
-from agentkit.indexing.progress import Listener, Meter
+from agentkit.indexing.progress import Listener, StageMeter
 from agentkit.results.documents import AddReport, DocumentInfo
 from agentkit.results.filter import Filter
 from agentkit.scoring.maxsim import PageVectors
@@ -39,14 +39,16 @@ class PageStage:
         self.models.save(self.writer, page_identity=encoder.identity)
         done = {info.id: self.writer.resume_pages(info.id, VERSION) for info in documents}
         total = sum(info.pages - done[info.id] for info in documents)
-        meter = Meter(listener, "encoding pages", "pages", total)
+        meter = StageMeter(listener, "encoding pages", "pages", total)
         for info in documents:
             try:
                 self._encode(encoder, info, done[info.id], meter)
             except SourceError as error:
                 self.report.failed[info.id] = f"its text is indexed, but not its pages: {error}"
 
-    def _encode(self, encoder: PageEncoder, info: DocumentInfo, first: int, meter: Meter) -> None:
+    def _encode(
+        self, encoder: PageEncoder, info: DocumentInfo, first: int, meter: StageMeter
+    ) -> None:
         with ExitStack() as stack:
             with self.store.read(Filter()) as view:
                 [document] = view.load([info.id])

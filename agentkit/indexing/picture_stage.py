@@ -11,7 +11,7 @@ import numpy as np
 from agentkit.errors import ModelError, SourceError
 from agentkit.indexing.extraction import Extraction, ReadOptions
 from agentkit.indexing.page_files import source_path
-from agentkit.indexing.progress import Meter
+from agentkit.indexing.progress import StageMeter
 from agentkit.indexing.stamps import unchanged_file
 from agentkit.indexing.tasks import ReadTask
 from agentkit.indexing.text_stage import TextStage
@@ -55,7 +55,7 @@ class PictureStage:
         lacking = unencoded if encoder else [i for i in documents if PICTURE_WORDS not in i.stages]
         if not lacking:
             return
-        meter = Meter(
+        meter = StageMeter(
             text.listener, "reading pictures", "pictures", sum(i.pictures for i in lacking)
         )
         for info in lacking:
@@ -72,7 +72,7 @@ class PictureStage:
                 report.notes.setdefault(info.id, []).append(f"its pictures wait: {error}")
 
     def _read(
-        self, parsed: Parsed, path: Path, encoder: "ImageTextEncoder | None", meter: Meter
+        self, parsed: Parsed, path: Path, encoder: "ImageTextEncoder | None", meter: StageMeter
     ) -> Iterator[Parsed]:
         """The document after each batch of its pictures."""
         from agentkit.sources.pictures.pixels import PictureFile, read_pictures

@@ -10,8 +10,8 @@ from agentkit.errors import SourceError
 from agentkit.indexing.candidates import Candidate, file_candidate, list_files, record_candidates
 from agentkit.indexing.continuing import continued
 from agentkit.indexing.extraction import ReadOptions
-from agentkit.indexing.guard import Guard, missing_reason
-from agentkit.indexing.inventory import Found, Inventory
+from agentkit.indexing.guard import LabelGuard, missing_reason
+from agentkit.indexing.inventory import FoundDocument, Inventory
 from agentkit.indexing.moves import carry_source
 from agentkit.indexing.registry import AddedPath, Registry, related
 from agentkit.indexing.request import AddRequest
@@ -145,7 +145,7 @@ class _Listing:
 
     source: AddedPath
     stored: dict[str, DocumentInfo]
-    found: list[Found] = field(default_factory=list)
+    found: list[FoundDocument] = field(default_factory=list)
     # What could not be read, whose documents are unknown and not gone.
     unreadable: set[Path] = field(default_factory=set)
     # By root and prefix, other sources that have lost a file whose id one here has: with its path.
@@ -181,7 +181,7 @@ class _Comparison:
         plan, named = self.plan, set(self._request.paths.values())
         for listing in self._listings:
             source, stored, found = listing.source, listing.stored, listing.found
-            guard = Guard(self._inventory, source, stored, found)
+            guard = LabelGuard(self._inventory, source, stored, found)
             reasons = guard.kept_out(named, prune=self._request.prune)
             if plan.sizes and source.root.is_dir():
                 plan.labelled_hashes.update(guard.origins)
@@ -301,7 +301,7 @@ class _Comparison:
             clashes = foreign or (path is not None and path != candidate.path)
             file = candidate.path or Path()
             listing.found.append(
-                Found(candidate.id, file, candidate.content_hash, candidate.size, clashes)
+                FoundDocument(candidate.id, file, candidate.content_hash, candidate.size, clashes)
             )
             if stored and foreign:
                 if stored.path and self._inventory.is_missing(stored.path):

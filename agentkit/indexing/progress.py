@@ -20,7 +20,7 @@ _LONG_SECONDS = 60
 _SAMPLE_SECONDS = 3
 
 
-class Meter:
+class StageMeter:
     """Counts one stage. `size` weighs its units where they differ, as files do."""
 
     def __init__(
@@ -59,17 +59,20 @@ class PagesRead:
 
     def __init__(self, listener: Listener | None) -> None:
         self._listener = listener
-        self._meter: Meter | None = None
+        self._meter: StageMeter | None = None
         self._last = (0, 0)
 
     def __call__(self, done: int, total: int) -> None:
         if self._meter is None or total != self._last[1] or done < self._last[0]:
-            self._meter, self._last = Meter(self._listener, "reading", "pages", total), (0, total)
+            self._meter, self._last = (
+                StageMeter(self._listener, "reading", "pages", total),
+                (0, total),
+            )
         self._meter.advance(done - self._last[0])
         self._last = done, total
 
 
-class Bars:
+class ProgressBars:
     """Draws each stage on stderr. `folder` is where the index grows, if it is on this machine."""
 
     def __init__(self, folder: Path | None) -> None:
@@ -134,7 +137,7 @@ def listening(progress: bool | Listener | None, store: Store) -> Iterator[Listen
     if callable(progress) or not progress:
         yield progress or None
         return
-    bars = Bars(Path(store.location) if store.kind == "embedded" else None)
+    bars = ProgressBars(Path(store.location) if store.kind == "embedded" else None)
     try:
         yield bars
     finally:

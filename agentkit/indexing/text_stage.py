@@ -9,10 +9,10 @@ from contextlib import closing
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 
-from agentkit.indexing.encoding import Encoding
+from agentkit.indexing.encoding import BatchEncoder
 from agentkit.indexing.extraction import Extracted, Extraction
 from agentkit.indexing.models import Models
-from agentkit.indexing.progress import Listener, Meter
+from agentkit.indexing.progress import Listener, StageMeter
 from agentkit.indexing.request import AddRequest
 from agentkit.indexing.rounds import Round
 from agentkit.indexing.tasks import ReadTask
@@ -47,7 +47,7 @@ class TextStage:
 
     def run(self, work: Round) -> None:
         """Read, encode and store the documents of one round."""
-        meter = Meter(self.listener, "indexing", "documents", work.count, work.size)
+        meter = StageMeter(self.listener, "indexing", "documents", work.count, work.size)
         limit = KEYWORD_BATCH if self.models.settings.sentence_model is None else ENCODED_BATCH
         with closing(work.results()) as results:
             for batch in _batches(results, limit):
@@ -67,7 +67,7 @@ class TextStage:
         if not documents:
             return []
         replaced = [name for name, task in tasks.items() if task.stored]
-        encoding = Encoding(
+        encoding = BatchEncoder(
             self.models, self.writer, self.request.pages, self.listener, self.earlier_pages
         )
         with self.store.read(Filter()) as view:

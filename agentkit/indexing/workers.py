@@ -153,7 +153,7 @@ class _Pool:
             return worker
 
 
-class _Spare:
+class _IdleWorker:
     """An idle worker, kept for the next `add`. Its `kind` says who started it, and how."""
 
     def __init__(self) -> None:
@@ -178,7 +178,7 @@ class _Spare:
             _kill(worker)
 
 
-_spare = _Spare()
+_spare = _IdleWorker()
 atexit.register(_spare.dismiss)
 
 

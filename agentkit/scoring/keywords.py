@@ -61,7 +61,7 @@ def initials_id(acronym: str) -> int:
 
 
 def idf(frequencies: ArrayLike, total: ArrayLike) -> NDArray[np.float64]:
-    """BM25's weight for terms found in `frequencies` of `total` texts."""
+    """BM25's inverse document frequency for terms found in `frequencies` of `total` texts."""
     found = np.asarray(frequencies, dtype=np.float64)
     lacking = np.maximum(np.asarray(total, dtype=np.float64) - found, 0)
     return np.log1p((lacking + 0.5) / (found + 0.5))

@@ -9,7 +9,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from agentkit.machine import map_on_cores
-from agentkit.scoring.products import Columns, Multiplier, narrow
+from agentkit.scoring.products import Columns, Int8Matmul, narrow
 from agentkit.scoring.quantization import unit
 
 Vectors = NDArray[np.float32]
@@ -125,7 +125,7 @@ def cpu_kernel(codes: NDArray[np.int8]) -> Kernel:
     codes = np.asarray(codes)  # slicing np.memmap itself is several times slower
 
     def best_products(query: Columns, rows: PageRows) -> Iterator[tuple[NDArray[np.intp], Vectors]]:
-        multiply = Multiplier(query)
+        multiply = Int8Matmul(query)
 
         def scan(block: PageBlock) -> NDArray[np.int32]:
             # NumPy finds the maxima of runs along a row several times as fast as down a column.

@@ -42,7 +42,7 @@ def narrow(
     return columns
 
 
-class Multiplier:
+class Int8Matmul:
     """Multiplies blocks of rows by `columns`. Threads may share one."""
 
     def __init__(self, columns: Columns) -> None:

@@ -1,4 +1,4 @@
-"""A shortlist of pages for exact MaxSim, from the cells of space that their vectors occupy."""
+"""Shortlists pages for exact MaxSim with an inverted file (IVF) over k-means cells."""
 
 import logging
 import zipfile
@@ -11,7 +11,7 @@ from numpy.typing import NDArray
 
 from agentkit.machine import map_on_cores
 from agentkit.scoring.maxsim import PageRows, Vectors, first_rows, top
-from agentkit.scoring.products import Multiplier, narrow
+from agentkit.scoring.products import Int8Matmul, narrow
 from agentkit.scoring.quantization import Quantized, quantize, unit
 
 FORMAT = 1
@@ -31,7 +31,7 @@ class Cells:
     """
 
     centroids: Vectors
-    # The number of vectors that the centroids were drawn from.
+    # The number of vectors that the centroids were trained on.
     trained_on: NDArray[np.int64]
     # The first row of each page covered, ascending.
     starts: NDArray[np.int64]
@@ -145,7 +145,7 @@ class Cells:
 
 def _nearest(codes: NDArray[np.int8], centroids: Vectors) -> NDArray[np.uint16]:
     # One scale for all centroids, so that integer products compare.
-    multiply = Multiplier(narrow(centroids, one_scale=True))
+    multiply = Int8Matmul(narrow(centroids, one_scale=True))
     blocks = np.split(codes, range(_BLOCK_ROWS, len(codes), _BLOCK_ROWS))
     nearest = map_on_cores(lambda block: multiply(block).argmax(axis=1), blocks)
     return np.concatenate(nearest).astype(np.uint16)

@@ -19,9 +19,9 @@ PRUNE_ABOVE = 1_000_000
 # Pages outside the cells are scanned on every query, so their vectors are kept under this.
 UNCOVERED_LIMIT = 100_000
 SHORTLIST_PAGES = 256
-# Beyond those asked for, this many of a rough scan's best pages are scored finely.
+# Beyond those asked for, this many of an int8 scan's best pages are rescored more precisely.
 _SPARE = 8
-# Centroids are drawn anew once the index is this many times the size they were drawn at.
+# Centroids are retrained once the index has grown by this factor since their training.
 _RETRAIN_GROWTH = 4
 
 

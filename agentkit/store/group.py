@@ -15,7 +15,7 @@ from agentkit.store.ranking import bm25_weights
 
 
 class GroupView:
-    """Implements `View`. A document that several members hold alike is returned once."""
+    """Implements `View`. A document that is identical in several members is returned once."""
 
     def __init__(self, views: Sequence[View]) -> None:
         self._views = views
@@ -48,7 +48,7 @@ class GroupView:
         return counts
 
     def by_keywords(self, terms: Sequence[int], limit: int) -> list[Match]:
-        """Each member weighs a word by its own documents, so their best are scored again."""
+        """Each member has its own idf, so their best documents are rescored together."""
         names = {match.document for view in self._views for match in view.by_keywords(terms, limit)}
         documents = self.load(sorted(names))
         if not documents:

@@ -13,13 +13,13 @@ from agentkit.results.documents import DocumentInfo
 from agentkit.results.filter import DOCUMENT_KEY, AnyOf, Condition, Filter, Not, held_values
 
 Infos: TypeAlias = Callable[[], Sequence[DocumentInfo]]
-# For each value, the places of the documents that hold it.
+# For each value, the indices of the documents that have it.
 _Column: TypeAlias = dict[Value, list[int]]
 _CACHED_KEYS = 32
 
 
 class Selector:
-    """Serves one fixed list of documents. Its owner keeps two threads from using it at once."""
+    """Applies filters to one fixed list of documents. Not thread-safe: the caller holds a lock."""
 
     def __init__(self, ids: Sequence[str]) -> None:
         self._ids = ids

@@ -42,7 +42,7 @@ class Example:
 Examples = dict[str, list[Example]]
 
 
-class RememberingReranker(Reranker):
+class CachedReranker(Reranker):
     """Reads each pair once, since fitting asks the same questions many times."""
 
     def __init__(self, reranker: Reranker) -> None:
@@ -57,7 +57,7 @@ class RememberingReranker(Reranker):
 
 
 def remembering(models: SearchModels) -> SearchModels:
-    return replace(models, reranker=models.reranker and RememberingReranker(models.reranker))
+    return replace(models, reranker=models.reranker and CachedReranker(models.reranker))
 
 
 def collect(

@@ -7,7 +7,7 @@ from hypothesis import strategies as st
 from agentkit.scoring import maxsim as module
 from agentkit.scoring.accelerator import device_kernel
 from agentkit.scoring.maxsim import PageVectors, cpu_kernel, maxsim, token_maxima, top
-from agentkit.scoring.products import Multiplier, narrow
+from agentkit.scoring.products import Int8Matmul, narrow
 from tests.support.maxsim import plain_maxsim, random_pages, unit
 
 
@@ -44,7 +44,7 @@ def test_the_largest_codes_do_not_overflow(width, fine, seed):
     random = np.random.default_rng(seed)
     rows = random.choice(np.array([-127, 127], np.int8), (9, width))
     query = narrow(np.vstack([rows, random.normal(size=(3, width)) ** 5]), fine=fine)
-    multiply, expected = Multiplier(query), rows.astype(np.int64) @ query.T
+    multiply, expected = Int8Matmul(query), rows.astype(np.int64) @ query.T
     assert np.array_equal(multiply(rows), expected)
     assert np.array_equal(multiply(rows, transposed=True), expected.T)
     # What processors without VNNI need, whichever this one is.

@@ -38,24 +38,24 @@ _COLUMN_NAMES = frozenset(
 
 
 @dataclass(slots=True)
-class Region:
+class GridRegion:
     """Rows that are not empty, with the place of each in its grid."""
 
     rows: list[list[str]]
     places: list[int]
 
-    def between(self, first: int, stop: int) -> "Region":
-        return Region(self.rows[first:stop], self.places[first:stop])
+    def between(self, first: int, stop: int) -> "GridRegion":
+        return GridRegion(self.rows[first:stop], self.places[first:stop])
 
-    def columns(self, kept: Sequence[int]) -> "Region":
+    def columns(self, kept: Sequence[int]) -> "GridRegion":
         rows = (_trimmed([row[at] for at in kept if at < len(row)]) for row in self.rows)
         pairs = [(row, place) for row, place in zip(rows, self.places, strict=True) if row]
-        return Region([row for row, _ in pairs], [place for _, place in pairs])
+        return GridRegion([row for row, _ in pairs], [place for _, place in pairs])
 
 
-def gather(grid: Grid) -> Region:
+def gather(grid: Grid) -> GridRegion:
     """Trims the cells, and puts each merged one in every place that it covers."""
-    region, length = Region([], []), 0
+    region, length = GridRegion([], []), 0
     hanging: list[tuple[int, Cell, int]] = []
     for place, given in enumerate(grid):
         merged = Cell in map(type, given)
@@ -86,7 +86,7 @@ def gather(grid: Grid) -> Region:
     return region
 
 
-def split_sheet(region: Region) -> Iterator[tuple[Region, bool]]:
+def split_sheet(region: GridRegion) -> Iterator[tuple[GridRegion, bool]]:
     """The tables of a sheet, which empty rows and columns keep apart.
 
     With each comes whether it is ambiguous: it may be a new table, or more of the one above.
@@ -98,7 +98,7 @@ def split_sheet(region: Region) -> Iterator[tuple[Region, bool]]:
                 yield table, starts[first]
 
 
-def _table_starts(region: Region) -> Iterator[tuple[int, bool]]:
+def _table_starts(region: GridRegion) -> Iterator[tuple[int, bool]]:
     rows = region.rows
     steps = [below - above for above, below in pairwise(region.places)]
     # Some programs write an empty line after every row.
@@ -144,7 +144,7 @@ def _opens_table(rows: list[list[str]], index: int, before: list[list[str]]) -> 
     return filled(row) == filled(below) and (wider or uniform)
 
 
-def _is_header_of_words(region: Region, start: int, index: int) -> bool | None:
+def _is_header_of_words(region: GridRegion, start: int, index: int) -> bool | None:
     """Whether a row of words after a gap is a new header, or a record after a stray empty row.
 
     It is compared with the columns of the table that begins at `start`. None if nothing tells.
@@ -191,7 +191,7 @@ def _letter_case(row: list[str]) -> tuple[bool, bool]:
     return "".join(row).isupper(), "".join(row).islower()
 
 
-def _side_by_side(region: Region) -> Iterator[Region]:
+def _side_by_side(region: GridRegion) -> Iterator[GridRegion]:
     """Parts at each empty column that has a table with labels of its own on either side."""
     used = _used_columns(region.rows)
     groups: list[list[int]] = []
@@ -212,7 +212,7 @@ def _side_by_side(region: Region) -> Iterator[Region]:
         yield from map(region.columns, tables)
 
 
-def _stands_alone(region: Region, left: list[int], group: list[int]) -> bool:
+def _stands_alone(region: GridRegion, left: list[int], group: list[int]) -> bool:
     top = region.between(0, 200)
     part = top.columns(group)
     body = [row for row in part.rows if len(distinct(row)) > 1][1:]
@@ -223,7 +223,7 @@ def _stands_alone(region: Region, left: list[int], group: list[int]) -> bool:
     return both_count or not set(part.places) <= set(before.places)
 
 
-def tidy(region: Region) -> Region:
+def tidy(region: GridRegion) -> GridRegion:
     """Joins signs such as "$" to their figures, and drops columns that only serve the layout."""
     for row in region.rows:
         if not _SIGNS.isdisjoint(row) and has_amount(row):

@@ -4,7 +4,7 @@ from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
 from agentkit.sources.common.cells import Cell, Content, content, distinct, write_row
-from agentkit.sources.common.grids import Grid, Region, gather, split_sheet, tidy
+from agentkit.sources.common.grids import Grid, GridRegion, gather, split_sheet, tidy
 from agentkit.sources.common.headers import (
     filled,
     has_amount,
@@ -67,7 +67,7 @@ def nested_text(grid: Grid) -> str:
     return "; ".join(", ".join(distinct(row)) for row in gather(grid).rows)
 
 
-def _table_extent(region: Region, sheet: bool) -> tuple[int, int]:
+def _table_extent(region: GridRegion, sheet: bool) -> tuple[int, int]:
     """The rows that are left without the titles above and the notes below."""
     rows = region.rows
     first = next((index for index, row in enumerate(rows) if len(distinct(row)) > 1), None)
@@ -93,7 +93,7 @@ def _table_extent(region: Region, sheet: bool) -> tuple[int, int]:
     return first, len(rows)
 
 
-def _past_preamble(region: Region, first: int) -> int:
+def _past_preamble(region: GridRegion, first: int) -> int:
     """Passes lines such as "Exported, today" that stand above a much fuller row of names."""
     rows = region.rows
     for index in range(first + 1, min(first + _LONGEST_PREAMBLE, len(rows) - 1)):
@@ -108,13 +108,13 @@ def _past_preamble(region: Region, first: int) -> int:
     return first
 
 
-def _prose(region: Region) -> Iterator[Row]:
+def _prose(region: GridRegion) -> Iterator[Row]:
     for row, place in zip(region.rows, region.places, strict=True):
         cells = distinct(row)
         yield Row(Kind.PROSE, " ".join(" ".join(cells).split()), place, cells)
 
 
-def _table(region: Region, depth: int | None, after: int) -> Iterator[Row]:
+def _table(region: GridRegion, depth: int | None, after: int) -> Iterator[Row]:
     rows = region.rows
     if depth is None:
         goes_on = len(rows[0]) == after and has_amount(rows[0]) and not stands_out(rows, 0)

@@ -23,7 +23,7 @@ def whole(given: dict[str, str], name: str, default: int = 1) -> int:
     return int(value[:9]) if value.isdecimal() else default
 
 
-class Styles:
+class OdfStyles:
     def __init__(self, *roots: Element) -> None:
         self._styles = {attributes(s).get("name"): s for r in roots for s in r.iter("{*}style")}
         self._lists = {attributes(s).get("name"): s for r in roots for s in r.iter("{*}list-style")}

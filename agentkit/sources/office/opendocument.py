@@ -31,7 +31,7 @@ from agentkit.sources.common.unseen import (
     STRUCK,
 )
 from agentkit.sources.office.number_formats import show_number
-from agentkit.sources.office.odf_styles import Styles, attributes, local, whole
+from agentkit.sources.office.odf_styles import OdfStyles, attributes, local, whole
 
 MAX_CELLS = 20_000_000
 _MAX_COLUMNS, _MAX_ROWS = 16_384, 1_048_576
@@ -55,7 +55,7 @@ def read(path: Path, options: Options) -> Parsed:
         root = parse_xml(content)
         _insert_objects(root, archive)
     styles, meta = (parse_xml(data or b"<none/>") for data in others)
-    reader = _Reader(Styles(styles, root), options)
+    reader = _OdfReader(OdfStyles(styles, root), options)
     builder = reader.builder
     builder.left_out[COMMENT] = sum(1 for _ in root.iter("{*}annotation"))
     builder.left_out[EMBEDDED] = sum(1 for _ in root.iter("{*}object", "{*}object-ole"))
@@ -103,8 +103,8 @@ def _chart_parts(chart: Element) -> list[Element]:
     return [part for path in paths for part in chart.iterfind(path)]
 
 
-class _Reader:
-    def __init__(self, styles: Styles, options: Options) -> None:
+class _OdfReader:
+    def __init__(self, styles: OdfStyles, options: Options) -> None:
         self.builder = Builder()
         self.footnotes: list[str] = []
         self._styles = styles

@@ -1,4 +1,4 @@
-"""What the server's refusals mean, over REST and gRPC: which are temporary, and what to say."""
+"""Qdrant's errors over REST and gRPC: which are worth a retry, and their messages."""
 
 from grpc import RpcError, StatusCode
 from httpx import ConnectError, ConnectTimeout, TimeoutException
@@ -9,7 +9,7 @@ FAILURES = (ApiException, QdrantException, RpcError)
 
 
 def is_temporary(error: BaseException) -> bool:
-    """Whether the server turned the request away for now, so that it can be sent again."""
+    """Whether the server is rate-limiting or overloaded, so that the request can be retried."""
     # The client raises its base class for a 429 whose Retry-After is not in seconds.
     return isinstance(error, QdrantException) or _status(error) in (
         429,
@@ -18,12 +18,12 @@ def is_temporary(error: BaseException) -> bool:
     )
 
 
-def asked_wait(error: Exception) -> float | None:
-    """The seconds that the server asked for, if it did."""
+def retry_after(error: Exception) -> float | None:
+    """The server's Retry-After in seconds, if it gave one."""
     return error.retry_after_s or None if isinstance(error, ResourceExhaustedResponse) else None
 
 
-def explained(error: Exception, timeout: int) -> str:
+def error_message(error: Exception, timeout: int) -> str:
     """The rest of a sentence that begins with the server's name."""
     status, source = _status(error), getattr(error, "source", None)
     if status in (401, 403, StatusCode.UNAUTHENTICATED, StatusCode.PERMISSION_DENIED):

@@ -51,8 +51,8 @@ class Listing:
         _, best = np.unique(owners[order], return_index=True)
         return [name.decode() for name in self._names[np.unique(labels[order[best]])]]
 
-    def room(self) -> int:
-        """In the cache. The largest listings are the slowest to make, so any is kept."""
+    def cache_size(self) -> int:
+        """Its size in the cache. Capped, since the largest listings are the slowest to rebuild."""
         return min(len(self._infos) + 100, _CACHED_DOCUMENTS * 3 // 4)
 
 
@@ -62,7 +62,7 @@ class Filters:
     def __init__(self, server: Server) -> None:
         self._server = server
         self._translated: SharedCache[models.Filter] = SharedCache(_CACHED_FILTERS)
-        self._listings: SharedCache[Listing] = SharedCache(_CACHED_DOCUMENTS, Listing.room)
+        self._listings: SharedCache[Listing] = SharedCache(_CACHED_DOCUMENTS, Listing.cache_size)
         self._labelled: SharedCache[bool] = SharedCache(1)
 
     def translate(self, filter: Filter, generation: str | None) -> models.Filter:

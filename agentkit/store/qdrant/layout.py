@@ -1,4 +1,4 @@
-"""How an index lies in Qdrant: five collections, their points' ids, and the filters on them.
+"""An index's schema in Qdrant: five collections, their points' ids, and the filters on them.
 
 A document's point in `documents`, its head, names one revision. Points in the other collections
 count only while a head names their revision, so writing that one point replaces a document whole.
@@ -144,7 +144,7 @@ def narrowed(where: models.Filter, *conditions: models.Condition) -> models.Filt
 
 
 def create_collection(server: Server, part: str, width: int = 0) -> None:
-    """Make whatever is still missing of a collection, so that a run that was cut off can go on."""
+    """Make whatever is still missing of a collection, so that an interrupted run can resume."""
     if not server.exists(part):
         server.ask(
             QdrantClient.create_collection,

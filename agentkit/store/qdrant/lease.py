@@ -26,7 +26,7 @@ class Lease:
 
     @contextmanager
     def held(self) -> Iterator[Callable[[], None]]:
-        """Gives a check to call before each change."""
+        """Hold the lease. Yields a check to call before each write, which raises if it is lost."""
         if not self._claim(or_expired=True):
             raise IndexBusyError(
                 f"Another writer is updating {self._server.location}. Searching works meanwhile. "

@@ -1,4 +1,4 @@
-"""Requests to the server: kept under its size limit, and sent again while it is busy."""
+"""Requests to the server: kept under its size limit, and retried while it is busy."""
 
 import copy
 import itertools
@@ -90,7 +90,7 @@ class Server:
         return f"{self.options.collection}.{part}"
 
     def guarded(self, guard: Callable[[], None]) -> "Server":
-        """The same server, with a check before each repeat: a wait may outlast a writer's lease."""
+        """The same server, with a check before each retry: a wait may outlast a writer's lease."""
         server = copy.copy(self)
         server._guard = guard
         return server
@@ -109,10 +109,10 @@ class Server:
         try:
             with self._turn:
                 return with_retries(
-                    attempt, failures.is_temporary, failures.asked_wait, seconds=self.timeout
+                    attempt, failures.is_temporary, failures.retry_after, seconds=self.timeout
                 )
         except failures.FAILURES as error:
-            cause = failures.explained(error, self.timeout)
+            cause = failures.error_message(error, self.timeout)
             raise StoreError(f"Qdrant at {self.location} {cause}") from error
 
     def ask(
@@ -226,5 +226,5 @@ def _key(options: ServerOptions) -> str | None:
     """Checked here, since the HTTP library quotes a header that it refuses."""
     key = (options.api_key or os.environ.get("QDRANT_API_KEY", "")).strip()
     if not (key.isascii() and key.isprintable()):
-        raise UsageError("The Qdrant API key holds characters that no key has. Copy it again.")
+        raise UsageError("The Qdrant API key has characters that no key has. Copy it again.")
     return key or None

@@ -239,7 +239,7 @@ class QdrantView:
         return mean
 
     def _shows(self, info: DocumentInfo) -> bool:
-        """The last word on the filter, whatever the server made of the labels."""
+        """Check the filter again on the client, whatever the server matched."""
         return self._filter.matches(info)
 
     def _heads_of(self, documents: Iterable[str]) -> list[DocumentHead | None]:
@@ -282,7 +282,7 @@ class QdrantView:
         )
 
     def _confirmed(self, part: str, request: Request, count: int, limit: int) -> list[list[Match]]:
-        """Ask again, without them, for as long as half-written or replaced revisions turn up."""
+        """Retry the query, excluding any half-written or replaced revisions that it returned."""
         if part not in self._widths:
             return [[] for _ in range(count)]
         stale: set[str] = set()

@@ -1,4 +1,4 @@
-"""Writing to Qdrant, in an order that leaves every document whole wherever it is cut off."""
+"""Writing to Qdrant, in an order that leaves every document whole after an interruption."""
 
 import uuid
 from collections.abc import Callable, Iterator, Sequence
@@ -49,7 +49,7 @@ class QdrantWriter:
             # so once this deletion of nothing is done, the heads that we read are final.
             server.delete(DOCUMENTS, having("source", "none"))
             self._relabel(pending)
-            self._settle(pending)
+            self._delete_orphans(pending)
 
     def lookup(self, documents: Sequence[str]) -> dict[str, DocumentInfo]:
         return {name: h.info for name, h in layout.read_heads(self._server, documents).items()}
@@ -134,10 +134,10 @@ class QdrantWriter:
         """If the connection drops in here, the next writer finds the note and cleans up."""
         self.save_record(_PENDING_RECORD, list(documents))
         yield
-        self._settle(documents)
+        self._delete_orphans(documents)
 
-    def _settle(self, documents: Sequence[str]) -> None:
-        """Delete the documents' points that no head names."""
+    def _delete_orphans(self, documents: Sequence[str]) -> None:
+        """Delete the documents' orphaned points: those whose revision no head names."""
         heads = layout.read_heads(self._server, documents)
         named = [head.revision for head in heads.values()]
         named += [points.upload_revision(h.info) for h in heads.values() if h.info.upload]
