@@ -5,6 +5,7 @@ from collections.abc import Iterable, Iterator, Sequence
 from contextlib import ExitStack, contextmanager, suppress
 from dataclasses import replace
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 from agentkit.encoders.pages import PageEncoder
 from agentkit.errors import ModelError, SourceError, UsageError
@@ -14,9 +15,13 @@ from agentkit.indexing.settings import IndexSettings
 from agentkit.readable import ReadableIndex
 from agentkit.results.documents import IndexInfo
 from agentkit.results.filter import FilterLike
+from agentkit.results.hits import Mode
 from agentkit.scoring.maxsim import Vectors
 from agentkit.store.group import GroupView
 from agentkit.store.protocol import StoredDocument, View
+
+if TYPE_CHECKING:
+    from agentkit.search.stages import SearchModels
 
 
 class IndexGroup(ReadableIndex):
@@ -58,6 +63,13 @@ class IndexGroup(ReadableIndex):
     @property
     def page_encoder(self) -> PageEncoder | None:
         return self._first_with_pages().page_encoder
+
+    def search_models(self, mode: Mode = "hybrid") -> "SearchModels":
+        """The first member's models, with the first reranker of the user's own that any has."""
+        models = super().search_models(mode)
+        given = (index._models.custom_reranker for index in self.members if mode == "hybrid")
+        custom = next(filter(None, given), None)
+        return replace(models, reranker=None, custom_reranker=custom) if custom else models
 
     def info(self) -> IndexInfo:
         """The members' sizes added up, with the first one's models."""

@@ -235,25 +235,20 @@ class ReadableIndex(Tabular, ABC):
         Returns:
             The hits of each query.
         """
-        from agentkit.search.custom_ranking import rerank_pages
         from agentkit.search.page_hits import search_pages
 
         def find(view: View, queries: Sequence[str], k: int) -> list[list[PageHit]]:
             models = self.search_models(mode if mode == "hybrid" else "keyword")
-            custom = models.custom_reranker
-            found = search_pages(
+            return search_pages(
                 view,
                 queries,
-                k=max(k, custom.passages) if custom else k,
+                k=k,
                 mode=mode,
                 looks=self._picture_queries(queries) if mode == "hybrid" else None,
                 page_encoder=None if mode == "keyword" else self._page_query_encoder(),
-                models=replace(models, reranker=None, custom_reranker=None),
+                models=replace(models, reranker=None),
                 warn=self._warn_once,
             )
-            if custom is None:
-                return found
-            return [rerank_pages(*each, custom)[:k] for each in zip(queries, found, strict=True)]
 
         return self._search(find, queries, k, mode, filter)
 

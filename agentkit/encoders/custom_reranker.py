@@ -1,8 +1,10 @@
 """The user's own reranker, of whatever kind, behind one method."""
 
+import inspect
 import json
+import reprlib
 import threading
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence, Set
 from functools import cached_property
 from typing import Any
 
@@ -53,46 +55,33 @@ class CustomReranker:
 
     def scores(self, query: str, passages: Sequence[str]) -> NDArray[np.float64]:
         """One score for each passage. One that the reranker dropped gets minus infinity."""
-        scorer = self.load()
-        try:
-            given = scorer(query, list(passages))
-            # A tensor may be on a GPU, or in a type that NumPy lacks.
-            scores = np.array(given.tolist() if hasattr(given, "tolist") else [*given], np.float64)
-        except AgentkitError:
-            raise
-        except Exception as error:
-            raise ModelError(f"The reranker failed: {type(error).__name__}: {error}") from error
-        if scores.shape not in [(len(passages),), (len(passages), 1)] or np.isnan(scores).any():
-            raise ModelError(
-                f"The reranker must give one number for each of {len(passages)} passages. "
-                f"It gave {np.array2string(scores, threshold=6)}, of shape {scores.shape}."
-            )
-        return scores.ravel()
+        return _checked_scores(self.load(), query, list(passages))
 
     @cached_property
     def _scorer(self) -> Scorer:
-        model = self._model
-        if isinstance(model, str):
+        if isinstance(name := self._model, str):
             from sentence_transformers import CrossEncoder
 
             from agentkit.encoders.device import choose_device
 
-            folder, device = locate(model)[0], choose_device(self._device)
+            folder, device = locate(name)[0], choose_device(self._device)
             self._model = load_pipeline(
-                CrossEncoder, model, folder, device, trust_remote_code=self._trusted
+                CrossEncoder, name, folder, device, trust_remote_code=self._trusted
             )
-            self._cross_encode("Does it work?", ["It works."])
-            return self._cross_encode
+        model = self._model
         if hasattr(model, "compress_documents"):
             return self._compress
         if hasattr(model, "invoke"):
             return self._grade
         if hasattr(model, "predict"):
+            # It runs locally, so a trial costs nothing. The other kinds may be paid services.
+            _checked_scores(self._cross_encode, "Does it work?", ["It works."])
             return self._cross_encode
-        if not callable(model):
+        if not _takes_query_and_passages(model):
             raise UsageError(
-                "`reranker` is a model's name or folder, a function of a query and passages, a "
-                f"CrossEncoder, a LangChain compressor or chat model, True or False, not {model!r}."
+                "`reranker` is a model's name or folder, a plain function of a query and passages, "
+                "a CrossEncoder, a LangChain compressor or chat model, True or False, "
+                f"not {reprlib.repr(model)}."
             )
         function: Scorer = model
         return function
@@ -121,7 +110,10 @@ class CustomReranker:
         documents = [Document(text, metadata={"position": at}) for at, text in enumerate(passages)]
         scores = [-np.inf] * len(passages)
         for rank, kept in enumerate(compressor.compress_documents(documents, query)):
-            scores[kept.metadata["position"]] = kept.metadata.get("relevance_score", -rank)
+            # Some compressors drop the metadata, and some return a passage in several pieces.
+            if (at := kept.metadata.get("position")) is None:
+                at = passages.index(kept.page_content)
+            scores[at] = max(scores[at], kept.metadata.get("relevance_score", -rank))
         return scores
 
     def _grade(self, query: str, passages: list[str]) -> list[float]:
@@ -138,3 +130,33 @@ class CustomReranker:
         if not grades.keys() & numbered.keys():
             raise ModelError(f"The reranking chat model gave no grades. It said: {text[:200]!r}")
         return [grades.get(number, -np.inf) for number in numbered]
+
+
+def _takes_query_and_passages(function: Any) -> bool:
+    try:
+        # A torch module, such as a sentence model, takes anything, and hands it to `forward`.
+        inspect.signature(getattr(function, "forward", function)).bind("", [])
+    except TypeError:
+        return False
+    except ValueError:  # Compiled code may have no signature.
+        pass
+    return not inspect.iscoroutinefunction(function)
+
+
+def _checked_scores(scorer: Scorer, query: str, passages: list[str]) -> NDArray[np.float64]:
+    try:
+        given = scorer(query, passages.copy())
+        if isinstance(given, Mapping | Set):
+            raise TypeError(f"it gave a {type(given).__name__}, not a list of scores")
+        # A tensor may be on a GPU, or in a type that NumPy lacks.
+        scores = np.array(given.tolist() if hasattr(given, "tolist") else [*given], np.float64)
+    except AgentkitError:
+        raise
+    except Exception as error:
+        raise ModelError(f"The reranker failed: {type(error).__name__}: {error}") from error
+    if scores.shape not in [(len(passages),), (len(passages), 1)] or np.isnan(scores).any():
+        raise ModelError(
+            f"The reranker must give one number for each of {len(passages)} passages. "
+            f"It gave {np.array2string(scores, threshold=6)}, of shape {scores.shape}."
+        )
+    return scores.ravel()

@@ -1,21 +1,24 @@
 """Fuses our order with that of the user's own reranker, by ranks, so its scale never matters."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator
 from dataclasses import replace
+from itertools import compress, islice
 
 import numpy as np
 
 from agentkit.encoders.custom_reranker import CustomReranker
 from agentkit.results.hits import PageHit
 from agentkit.scoring.maxsim import top
+from agentkit.search.confidence import misnamed
 from agentkit.search.question import Rows, Scores
-from agentkit.search.sentences import Sentences
+from agentkit.search.sentences import LEAST_ODDS, Sentences
 from agentkit.search.structure import CHUNK_LENGTH
 from agentkit.sources.common.parsed import NONE
 
 # What the log of the reranker's rank counts for, against 1 for the log of ours.
 WEIGHT = 3.0
-_CONTEXT_LENGTH, _PAGE_LENGTH = 120, 4000
+# In characters.
+_CONTEXT_LENGTH, _SHORT_PAGE, _PAGE_LENGTH = 120, 2000, 8000
 
 
 def log_ranks(scores: Scores) -> Scores:
@@ -35,10 +38,9 @@ def rerank_rows(
     """
     question, count = table.question.text, reranker.passages
     fused = named - log_ranks(scores)
-    chunks, chunk_of = np.unique(table.chunk[rows], return_inverse=True)
-    read = list(dict.fromkeys(chunk_of[top(scores, len(rows))].tolist()))[:count]
-    texts = [_text(table, rows[chunk_of == at]) for at in read]
-    fused += _gains(reranker.scores(question, texts), read, len(chunks))[chunk_of]
+    chunk_of, read = table.chunk[rows], chunks_by_score(table, rows, scores)[:count]
+    texts = [_text(table, rows[chunk_of == chunk]) for chunk in read]
+    fused += _gains(reranker.scores(question, texts), read, chunk_of.max() + 1)[chunk_of]
 
     read = top(fused, max(count // 2, 1)).tolist()
     if len(read) > 1:
@@ -49,19 +51,30 @@ def rerank_rows(
     return positions
 
 
-def rerank_pages(query: str, hits: Sequence[PageHit], reranker: CustomReranker) -> list[PageHit]:
-    """The hits in their new order. Each position keeps its score, so that scores still descend."""
-    # A reranker cannot see a picture, so a page that was found by one keeps its place.
-    leading = enumerate(hits[: reranker.passages])
-    read = [at for at, hit in leading if hit.text.strip() and not hit.picture]
-    if not read:
-        return list(hits)
-    texts = [f"{hits[at].title}\n{_page_text(hits[at])}" for at in read]
-    fused = -WEIGHT * log_ranks(reranker.scores(query, texts)) - np.log1p(np.arange(len(read)))
-    ordered = list(hits)
-    for place, best in zip(read, top(fused, len(read)).tolist(), strict=True):
-        ordered[place] = replace(hits[read[best]], score=hits[place].score)
-    return ordered
+def chunks_by_score(table: Sentences, rows: Rows, scores: Scores) -> list[int]:
+    """The chunks of `rows`, in the order of their best rows."""
+    return list(dict.fromkeys(table.chunk[rows[top(scores, len(rows))]].tolist()))
+
+
+def rerank_pages(
+    table: Sentences, hits: Iterator[PageHit], reranker: CustomReranker
+) -> Iterator[PageHit]:
+    """The hits in their new order. As with sentences, `score` and `weak` belong to the position."""
+    leading = list(islice(hits, reranker.passages))
+    # A reranker cannot see a picture, so a page without text keeps its place.
+    if places := [at for at, hit in enumerate(leading) if hit.text.strip()]:
+        read, ids = [leading[at] for at in places], [d.info.id for d in table.read.documents]
+        odds = dict(zip(ids, table.odds.clip(min=LEAST_ODDS), strict=False))
+        named = np.array([odds.get(hit.document, LEAST_ODDS) for hit in read])
+        scores = reranker.scores(table.question.text, [_page_text(hit) for hit in read])
+        fused = named * table.focus.naming.any() - np.log1p(np.arange(len(read)))
+        fused -= WEIGHT * log_ranks(scores)
+        rightly_named = set(compress(ids, ~misnamed(table)))
+        for at, old, best in zip(places, read, top(fused, len(read)).tolist(), strict=True):
+            weak = old.weak or (read[best].weak and read[best].document not in rightly_named)
+            leading[at] = replace(read[best], score=old.score, weak=weak)
+    yield from leading
+    yield from hits
 
 
 def _gains(scores: Scores, read: list[int], size: int) -> Scores:
@@ -90,7 +103,6 @@ def _text(table: Sentences, rows: Rows) -> str:
 
 
 def _page_text(hit: PageHit) -> str:
-    """A page that is too long for most rerankers is known by its matching passages."""
-    if len(hit.text) <= _PAGE_LENGTH or not hit.passages:
-        return hit.text[:_PAGE_LENGTH]
-    return "\n".join(passage.text for passage in hit.passages)
+    """Most rerankers read only the start of a long page, so its matching passages go first."""
+    matching = [passage.text for passage in hit.passages] * (len(hit.text) > _SHORT_PAGE)
+    return "\n".join([hit.title, *matching, hit.text[:_PAGE_LENGTH]])

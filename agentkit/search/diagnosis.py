@@ -9,6 +9,7 @@ from agentkit.results.explanation import Diagnosis
 from agentkit.results.hits import Hit, Span
 from agentkit.scoring.keywords import terms
 from agentkit.scoring.words import split_words, word_id
+from agentkit.search.custom_ranking import chunks_by_score
 from agentkit.search.passages import locate
 from agentkit.search.stages import RankedSentences
 from agentkit.store.protocol import StoredDocument, View
@@ -19,10 +20,18 @@ _REWORD = "Ask with some of its own words"
 
 
 def diagnose(
-    view: View, ranked: RankedSentences | None, hits: Sequence[Hit], expected: str | Span
+    view: View,
+    ranked: RankedSentences | None,
+    hits: Sequence[Hit],
+    expected: str | Span,
+    reranked: int,
 ) -> Diagnosis:
-    """The outcome for whichever occurrence of `expected` got furthest."""
-    places = _occurrences(view, expected)
+    """The outcome for whichever occurrence of `expected` got furthest.
+
+    `reranked` is how many chunks the user's own reranker read, or 0 if there is none.
+    """
+    read = [document.info.id for document in ranked.table.read.documents] if ranked else []
+    places = _occurrences(view, expected, [*(hit.document for hit in hits), *read])
     if not places:
         return Diagnosis(
             "text",
@@ -31,7 +40,7 @@ def diagnose(
             "the filter, the report of `add`, and what `index.text(document)` holds.",
         )
     order = "documents", "reading", "shortlist", "ranking", "found"
-    outcomes = (_outcome(ranked, hits, document, sentence) for document, sentence in places)
+    outcomes = (_outcome(ranked, hits, *place, reranked) for place in places)
     return max(outcomes, key=lambda outcome: order.index(outcome.step))
 
 
@@ -45,7 +54,11 @@ def row_of(ranked: RankedSentences, span: Span) -> int | None:
 
 
 def _outcome(
-    ranked: RankedSentences | None, hits: Sequence[Hit], document: StoredDocument, sentence: int
+    ranked: RankedSentences | None,
+    hits: Sequence[Hit],
+    document: StoredDocument,
+    sentence: int,
+    reranked: int,
 ) -> Diagnosis:
     span, name = locate(document, sentence, sentence), document.info.id
     for rank, hit in enumerate(hits, 1):
@@ -69,12 +82,25 @@ def _outcome(
         return Diagnosis(
             "ranking", span, f"{advice} Its document is {chance:.0%} likely. {_NAME_IT}"
         )
+    if reranked:
+        place = chunks_by_score(ranked.table, rows, ranked.scores).index(ranked.table.chunk[row])
+        advice = (
+            "Your reranker read it, but other hits came first. Check its scores, or raise `k`."
+            if place < reranked
+            else f"Your reranker did not get to read it. Raise `rerank_passages` to {place + 1}."
+        )
+        return Diagnosis("ranking", span, advice)
     remedies = "raise `k`, pass a stronger `reranker`, or tune the ranker"
     return Diagnosis("ranking", span, f"{advice} {_REWORD}, {remedies}.")
 
 
-def _occurrences(view: View, expected: str | Span) -> list[tuple[StoredDocument, int]]:
-    """Each sentence in which the words start, whatever their case, endings and punctuation."""
+def _occurrences(
+    view: View, expected: str | Span, likely: list[str]
+) -> list[tuple[StoredDocument, int]]:
+    """Each sentence in which the words start, whatever their case, endings and punctuation.
+
+    The `likely` documents are always searched, since too many others may hold common words.
+    """
     if isinstance(expected, Span):
         return [
             (document, int(at))
@@ -85,7 +111,7 @@ def _occurrences(view: View, expected: str | Span) -> list[tuple[StoredDocument,
         raise UsageError(f"`expected` is some words of the passage, or a hit, not {expected!r}.")
     matches = view.by_keywords(terms(expected), _SEARCHED_DOCUMENTS)
     found = []
-    for document in view.load([match.document for match in matches]):
+    for document in view.load(list(dict.fromkeys([*likely, *(m.document for m in matches)]))):
         held = document.terms.words
         starts = np.arange(max(len(held) - len(words) + 1, 0))
         for offset, word in enumerate(words):

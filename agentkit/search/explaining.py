@@ -22,7 +22,8 @@ def explain(
 ) -> Explanation:
     """The reasons are our ranker's, so a user's own reranker is not called again."""
     [ranked] = rank_questions(view, [query], replace(models, custom_reranker=None))
-    diagnosis = None if expected is None else diagnose(view, ranked, hits, expected)
+    reranked = models.custom_reranker.passages if models.custom_reranker else 0
+    diagnosis = None if expected is None else diagnose(view, ranked, hits, expected, reranked)
     if ranked is None:
         return Explanation(query=query, focus=query, unknown=(), hits=(), expected=diagnosis)
     question = ranked.table.question

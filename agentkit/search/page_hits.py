@@ -12,6 +12,7 @@ from agentkit.errors import UsageError
 from agentkit.results.documents import DocumentInfo
 from agentkit.results.hits import Mode, PageHit, Span
 from agentkit.scoring.maxsim import Vectors, top
+from agentkit.search.custom_ranking import rerank_pages
 from agentkit.search.hits import descending, diversified
 from agentkit.search.page_ranking import RankedPages, rank_pages
 from agentkit.search.passages import Worth, passage_rows, span_of
@@ -124,9 +125,14 @@ def _rankings(
     def for_each_subject(first: RankedSentences | None, seen: Sequence[Match]) -> Iterator[PageHit]:
         subjects = split_subjects(first.documents) if first and split else []
         parts = _rankings(view, subjects, models, encoder, keep, split=False) if subjects else ()
-        return interleave([ranking(first, seen), *parts])
+        hits = ranking(first, seen)
+        if first and models.custom_reranker:
+            hits = rerank_pages(first.table, hits, models.custom_reranker)
+        return interleave([hits, *parts])
 
-    firsts = rank_questions(view, queries, models, keep=keep, nearest=nearest)
+    # The user's reranker reads whole pages, so it need not read their sentences too.
+    ours = replace(models, custom_reranker=None)
+    firsts = rank_questions(view, queries, ours, keep=keep, nearest=nearest)
     return map(for_each_subject, firsts, nearest or [[] for _ in queries])
 
 

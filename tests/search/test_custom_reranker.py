@@ -1,11 +1,13 @@
 import json
 import math
+import zlib
+from pathlib import Path
 
 import pytest
-from langchain_core.documents import BaseDocumentCompressor
+from langchain_core.documents import BaseDocumentCompressor, Document
 from langchain_core.language_models import FakeListChatModel
 
-from agentkit import Index
+from agentkit import Index, IndexGroup
 from agentkit.encoders.custom_reranker import CustomReranker
 from agentkit.encoders.presets import preset
 from agentkit.encoders.reranker import Reranker
@@ -38,6 +40,7 @@ def test_a_function_decides_the_order_of_sentences_and_of_pages(path):
     assert index.search(QUESTION)[0].text == "Paying late costs $40."
     pages = index.search_pages(QUESTION, k=3)
     assert pages[0].document == "answer.md"
+    assert pages[0].weak == Index(path).search_pages(QUESTION)[0].weak
     assert pages[:1] == index.search_pages(QUESTION, k=1)
     assert Index(path).settings.reranker is None
 
@@ -55,6 +58,41 @@ def test_it_reads_no_more_passages_at_once_than_stated(path):
     )
     index.search(QUESTION, k=20)
     assert counts == [6, 3]
+
+
+def test_a_poor_reranker_keeps_to_the_documents_that_the_question_names(tmp_path):
+    index = Index(
+        tmp_path, preset="keyword", reranker=lambda q, p: [zlib.crc32(t.encode()) for t in p]
+    )
+    index.add(sorted((Path(__file__).parents[2] / "examples/leases").glob("*.md")), pages=True)
+    for search in index.search, index.search_pages:
+        for address, name in ("7 Park Avenue", "lease-01.md"), ("5 Park Avenue", "lease-03.md"):
+            assert search(f"What is the late charge at {address}?")[0].document.endswith(name)
+        both = search("Compare the deposit at 7 Park Avenue and 5 Park Avenue", k=3)
+        assert {hit.document[-5:] for hit in both} >= {"01.md", "03.md"}
+
+
+def test_a_group_uses_the_reranker_of_any_member(path, tmp_path):
+    group = IndexGroup([Index(tmp_path, preset="keyword"), Index(path, reranker=knows)])
+    assert group.search(QUESTION)[0].text == "Paying late costs $40."
+
+
+def test_explain_says_whether_the_reranker_read_the_expected_passage(path):
+    def advice(**options):
+        return Index(path, **options).explain(QUESTION, k=1, expected="costs $40").expected.advice
+
+    assert "Raise `rerank_passages` to 13" in advice(reranker=knows, rerank_passages=12)
+    assert advice(reranker=knows, rerank_passages=13) == "It is in hit 1."
+    assert "Your reranker read it" in advice(reranker=lambda q, p: [-s for s in knows(q, p)])
+
+
+class Splitter(BaseDocumentCompressor):
+    def compress_documents(self, documents, query, callbacks=None):
+        return [documents[1], Document(documents[0].page_content), documents[1]]
+
+
+def test_a_compressor_may_drop_metadata_or_return_a_passage_twice():
+    assert CustomReranker(Splitter()).scores(QUESTION, PASSAGES).tolist() == [-1, 0]
 
 
 class Keeper(BaseDocumentCompressor):
@@ -81,7 +119,13 @@ def test_a_chat_model_grades_and_an_unclear_reply_is_an_error():
 
 
 @pytest.mark.parametrize(
-    "bad", [lambda q, p: [1], lambda q, p: [math.nan] * len(p), lambda q, p: 1 / 0]
+    "bad",
+    [
+        lambda q, p: [1],
+        lambda q, p: dict(enumerate(p)),
+        lambda q, p: [math.nan] * len(p),
+        lambda q, p: 1 / 0,
+    ],
 )
 def test_bad_scores_are_an_error(path, bad):
     with pytest.raises(ModelError, match="reranker"):
@@ -89,8 +133,11 @@ def test_bad_scores_are_an_error(path, bad):
 
 
 def test_a_bad_reranker_is_refused_on_opening_and_is_not_recorded(path, tmp_path):
-    with pytest.raises(UsageError, match="`reranker` is a model's name"):
-        Index(path, reranker=3)
+    async def later(query, passages): ...
+
+    for bad in 3, len, later:
+        with pytest.raises(UsageError, match="`reranker` is a model's name"):
+            Index(path, reranker=bad)
     with pytest.raises(ModelError, match="Cannot load"):
         Index(tmp_path / "new", preset="keyword", reranker=tmp_path)
     assert Index(tmp_path / "new").settings.reranker is None
@@ -98,6 +145,7 @@ def test_a_bad_reranker_is_refused_on_opening_and_is_not_recorded(path, tmp_path
 
 def test_a_model_with_two_labels_ranks_by_the_second(path, tmp_path):
     import torch
+    from sentence_transformers import CrossEncoder
     from transformers import AutoModelForSequenceClassification, AutoTokenizer
 
     model = AutoModelForSequenceClassification.from_pretrained(MODEL)
@@ -111,7 +159,10 @@ def test_a_model_with_two_labels_ranks_by_the_second(path, tmp_path):
     assert CustomReranker(str(tmp_path)).scores(QUESTION, PASSAGES) == pytest.approx(
         expected, abs=0.5
     )
-    assert "$40" in Index(path, reranker=tmp_path).search(QUESTION)[0].text
+    # In a search it must agree with the same weights under one label, whatever those prefer.
+    two, one = (Index(path, reranker=each) for each in (tmp_path, CrossEncoder(MODEL)))
+    assert two.search("What does paying late cost?") == one.search("What does paying late cost?")
+    assert two.search("What does paying late cost?")[0].text == "Paying late costs $40."
 
 
 def test_a_language_model_scores_by_its_odds_of_yes(tmp_path):
