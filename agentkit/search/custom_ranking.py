@@ -64,12 +64,13 @@ def rerank_pages(
     # A reranker cannot see a picture, so a page without text keeps its place.
     if places := [at for at, hit in enumerate(leading) if hit.text.strip()]:
         read, ids = [leading[at] for at in places], [d.info.id for d in table.read.documents]
-        odds = dict(zip(ids, table.odds.clip(min=LEAST_ODDS), strict=False))
-        named = np.array([odds.get(hit.document, LEAST_ODDS) for hit in read])
+        wrong = misnamed(table)
+        odds = dict(zip(ids, table.odds.clip(min=LEAST_ODDS) + LEAST_ODDS * wrong, strict=True))
+        named = np.array([odds.get(hit.document, 2 * LEAST_ODDS) for hit in read])
         scores = reranker.scores(table.question.text, [_page_text(hit) for hit in read])
         fused = named * table.focus.naming.any() - np.log1p(np.arange(len(read)))
         fused -= WEIGHT * log_ranks(scores)
-        rightly_named = set(compress(ids, ~misnamed(table)))
+        rightly_named = set(compress(ids, ~wrong))
         for at, old, best in zip(places, read, top(fused, len(read)).tolist(), strict=True):
             weak = old.weak or (read[best].weak and read[best].document not in rightly_named)
             leading[at] = replace(read[best], score=old.score, weak=weak)

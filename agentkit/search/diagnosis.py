@@ -78,7 +78,9 @@ def _outcome(
     rank = int((ranked.scores > ranked.scores[rows.searchsorted(row)]).sum()) + 1
     advice = f"It was shortlisted, as sentence {rank} of {len(rows)}, but other hits came first."
     chances = np.exp(ranked.table.odds)
-    if (chance := chances[ranked.table.owner[row]]) < chances.max() / 4:
+    chance = chances[ranked.table.owner[row]]
+    # A reranker can lift any document, unless the question names another.
+    if chance < chances.max() / 4 and (not reranked or ranked.table.focus.naming.any()):
         return Diagnosis(
             "ranking", span, f"{advice} Its document is {chance:.0%} likely. {_NAME_IT}"
         )
