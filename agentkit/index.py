@@ -1,4 +1,4 @@
-"""The facade: keeps a store in step with sources, and searches it."""
+"""The facade: keeps a store in sync with sources, and searches it."""
 
 import asyncio
 import hashlib
@@ -167,7 +167,7 @@ class Index(ReadableIndex):
         A source is a file, a folder, a `.jsonl` corpus, a list of those, LangChain Documents, or
         LangChain Blobs, whose bytes the index keeps.
         A path with its `prefix` remembers `metadata`, `include`, `exclude`, `hidden`, `force_ocr`,
-        `encoding` and `pages=True` until they are given anew.
+        `encoding` and `pages=True` until they are given again.
 
         Args:
             prefix: Goes in front of each id.

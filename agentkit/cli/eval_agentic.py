@@ -285,7 +285,7 @@ def _introduce(scores: "Scores", retriever: str) -> None:
 
 
 def _conclude(every: Sequence["Scores"]) -> None:
-    """Say what the figures leave out. Errors that another try may mend give exit status 1."""
+    """Say what the figures leave out. Errors that a retry may fix give exit status 1."""
     first = every[0]
     if missing := first.run.manifest.missing_documents:
         count = counted(len(missing), "labelled document")

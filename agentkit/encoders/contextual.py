@@ -7,7 +7,13 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from agentkit.encoders.loading import load_tokenizer, load_transformer
-from agentkit.encoders.parts import checked, choose_width, choose_window, defuser, encode_in_windows
+from agentkit.encoders.parts import (
+    checked,
+    choose_width,
+    choose_window,
+    encode_in_windows,
+    special_token_escaper,
+)
 from agentkit.encoders.protocol import ModelIdentity
 from agentkit.errors import ModelError
 from agentkit.scoring.maxsim import Vectors
@@ -98,7 +104,7 @@ class ContextualEncoder:
         )
         self._tokenizer = load_tokenizer(name, folder, trust_remote_code=True)
         added = self._tokenizer.get_added_tokens_decoder().values()
-        self._defuse = defuser(token.content for token in added)
+        self._defuse = special_token_escaper(token.content for token in added)
 
         full = len(self._run(model.encode, [["a"]])[0][0])
         trained = sorted({min(MATRYOSHKA_SIZE, full), full})

@@ -39,7 +39,7 @@ class Forward:
     """A loaded model. Threads may share one."""
 
     engine: Engine
-    # It cuts and pads nothing, and reads "[SEP]" in a text as text.
+    # It does not truncate or pad, and reads "[SEP]" in a text as text.
     tokenizer: "Tokenizer"
     config: dict[str, Any]
     folder: Path
@@ -54,7 +54,7 @@ class Forward:
     def inputs(
         self, tokens: Sequence[Sequence[int]], types: Sequence[Sequence[int]] | None = None
     ) -> Iterator[tuple[list[int], tuple[Table, Table, Table]]]:
-        """Batches of like length: the positions of their texts, and what the engine takes."""
+        """Batches of similar length: the positions of their texts, and what the engine takes."""
         lengths = list(map(len, tokens))
         # int8 magnifies the last bit of a sum, so a text's padding must depend on itself alone.
         alike = isinstance(self.engine, OpenVinoModel)
@@ -70,7 +70,7 @@ class Forward:
             yield batch, (ids, mask.astype(np.int64), kinds)
 
     def logits(self, texts: Sequence["Encoding"]) -> NDArray[np.float32]:
-        """A classifier's logits as [texts, labels], for texts or pairs with their markers."""
+        """A classifier's logits as [texts, labels], for texts or pairs with special tokens."""
         logits = np.empty((len(texts), self.labels), np.float32)
         for batch, tables in self.inputs([t.ids for t in texts], [t.type_ids for t in texts]):
             logits[batch] = self.engine(*tables)

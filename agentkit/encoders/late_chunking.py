@@ -25,7 +25,7 @@ Tokens = Sequence[int]
 
 
 class TokenStates(NamedTuple):
-    """A row for each place in a batch of windows, padding included."""
+    """A row for each token position in a batch of windows, padding included."""
 
     states: Vectors
     tokens: NDArray[np.int64]
@@ -106,7 +106,7 @@ class LateChunker:
             yield TokenStates(states, tokens.ravel(), owners)
 
     def tokenize(self, texts: Sequence[str]) -> list[list[int]]:
-        """Each text's token ids, with no markers."""
+        """Each text's token ids, with no special tokens."""
         encodings = self.tokenizer.encode_batch_fast(list(texts), add_special_tokens=False)
         return [encoding.ids for encoding in encodings]
 

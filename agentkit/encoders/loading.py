@@ -33,7 +33,7 @@ logger = logging.getLogger("agentkit")
 
 
 def model_error(name: str, cause: object) -> ModelError:
-    """The error for a model that cannot be loaded, with the ways out."""
+    """The error for a model that cannot be loaded, with the remedies."""
     reason = " ".join(str(cause).split())[:300].rstrip(".")
     return ModelError(
         f"Cannot load the model {name}: {reason}. Check the name and the connection, name a folder "
@@ -232,7 +232,7 @@ def load_transformer(
 
 
 def load_tokenizer(name: str, folder: Path, *, trust_remote_code: bool = False) -> "Tokenizer":
-    """The model's tokenizer, set to cut and pad nothing and to read "[SEP]" in a text as text."""
+    """The model's tokenizer, without truncation or padding. It reads "[SEP]" in a text as text."""
     from tokenizers import Tokenizer
 
     if (file := folder / "tokenizer.json").is_file() and not trust_remote_code:

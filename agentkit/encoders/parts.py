@@ -106,8 +106,8 @@ def choose_window(name: str, wanted: int | None, least: int, most: int, default:
     return min(wanted or default, most)
 
 
-def defuser(markers: Iterable[str]) -> Callable[[str], str]:
-    """Makes a function that keeps a model from reading its own markers in a user's text."""
+def special_token_escaper(markers: Iterable[str]) -> Callable[[str], str]:
+    """Makes a function that escapes the model's special tokens in a user's text."""
     longest_first = sorted((marker for marker in markers if len(marker) > 1), key=len, reverse=True)
     pattern = re.compile("|".join(map(re.escape, longest_first)) or "(?!)")
 

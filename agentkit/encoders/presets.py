@@ -9,7 +9,7 @@ DEFAULT_PRESET = "cpu"
 
 @dataclass(frozen=True, slots=True)
 class Preset:
-    """The models for sentences, for pages, and for reading the leading sentences once more."""
+    """The sentence model, the page model and the reranker."""
 
     sentence_model: str | None
     page_model: str | None

@@ -15,7 +15,7 @@ class ModelIdentity:
     Attributes:
         name, revision: Which weights these are.
         space: Any name, shared by the models whose vectors can be compared.
-        width: The numbers in a vector.
+        width: The number of dimensions.
     """
 
     name: str

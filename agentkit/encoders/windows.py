@@ -6,7 +6,7 @@ from dataclasses import dataclass, field
 import numpy as np
 from numpy.typing import NDArray
 
-# The owner of a token that belongs to no chunk: a marker, a prompt or padding.
+# The owner of a token that belongs to no chunk: a special token, a prompt or padding.
 NO_CHUNK = -1
 
 
@@ -60,13 +60,13 @@ class WindowFormat:
         return windows
 
     def whole(self, tokens: Sequence[int], owner: int) -> list[Window]:
-        """Windows for a query, whose mean includes the markers, as the models were trained."""
+        """Windows for a query, whose mean includes the special tokens, as in training."""
         windows = self.pack([tokens]) or [Window([*self.opening, *self.closing])]
         return [Window(window.tokens, [owner] * len(window.tokens)) for window in windows]
 
 
 def token_owners(windows: Sequence[Window], mask: NDArray[np.int64]) -> NDArray[np.int64]:
-    """The chunk of each place in a padded batch of these windows, row after row."""
+    """The chunk of each token position in a padded batch of these windows, row after row."""
     owners = np.full(mask.size, NO_CHUNK, np.int64)
     owners[mask.ravel() > 0] = [owner for window in windows for owner in window.owners]
     return owners

@@ -84,7 +84,7 @@ class AddReport(Tabular):
     Attributes:
         added, unchanged, removed: Document ids. `added` includes those that were `replaced`.
         failed: For each document that was not indexed, the reason and the remedy.
-        skipped: How many files were passed over, by extension, folder or other reason.
+        skipped: How many files were skipped, by extension, folder or other reason.
         notes: What needs a look in a document that was indexed, such as pages without text.
         relabelled: The documents whose text stayed, but whose labels changed.
         advice: How to take in what was skipped.

@@ -12,6 +12,12 @@ from agentkit.search.structure import LINKS
 
 # Fewer sentences than this do not show what cosine an unrelated one gets.
 _LEAST_SENTENCES = 12
+# A chunk's lead is measured from the mean of this many best chunks.
+_TOP_CHUNKS = 8
+# A name counts as asked for above this emphasis, in a question under this `lengthiness`.
+_ASKED_EMPHASIS, _SHORT_QUESTION = 0.6, 0.5
+# A document is the wrong one if it lacks more than this share of the names, by weight.
+_MISSING_NAMES_THRESHOLD = 0.6
 
 
 def confidence_features(table: Sentences, rows: Rows) -> Features:
@@ -30,7 +36,7 @@ def confidence_features(table: Sentences, rows: Rows) -> Features:
     features: Features = {
         "cover": share(own, weights),
         "cover_around": share(around, weights),
-        "keywords_lead": bm25[chunks] - np.sort(bm25)[-8:].mean(),
+        "keywords_lead": bm25[chunks] - np.sort(bm25)[-_TOP_CHUNKS:].mean(),
         "cover_document": share(table.read.held[owner], weights),
         "names_lacking": share(1 - around, weights * question.is_name),
         "asked_words": np.log(max(weights.sum() ** 2 / max(weights @ weights, 1e-9), 1)),
@@ -44,7 +50,7 @@ def confidence_features(table: Sentences, rows: Rows) -> Features:
         best = np.maximum.reduceat(table.cosines[:-1], table.chunk_firsts[:-1])
         features |= {
             "nearness": table.cosines[rows],
-            "nearness_lead": best[chunks] - np.sort(best)[-8:].mean(),
+            "nearness_lead": best[chunks] - np.sort(best)[-_TOP_CHUNKS:].mean(),
         }
     return features
 
@@ -55,9 +61,13 @@ def misnamed(table: Sentences) -> Flags:
     if question.is_caseless and not table.focus.naming.any():
         return np.zeros(len(held), bool)  # Its names are only guesses.
     # A story or a log has many names that the answer need not.
-    asked = table.focus.naming | ((question.emphasis > 0.6) & (lengthiness(table) < 0.5))
+    asked = table.focus.naming | (
+        (question.emphasis > _ASKED_EMPHASIS) & (lengthiness(table) < _SHORT_QUESTION)
+    )
     names = question.is_name & ~question.is_pair & ~question.is_date
-    wrong = share(held == 0, question.weights * question.emphasis * names) > 0.6
+    wrong = (
+        share(held == 0, question.weights * question.emphasis * names) > _MISSING_NAMES_THRESHOLD
+    )
     wrong &= ((held == 0) & names & asked).any(axis=1)
     # It is named for a year, and does not so much as mention the one that is asked for.
     in_fuller_date = question.terms_within(question.words_of(question.is_date & question.is_pair))

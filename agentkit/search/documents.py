@@ -26,9 +26,18 @@ MATCHES = 200
 OPENING_SENTENCES = 5
 # In a shorter document, a name is what is asked about. In one of this many sentences or pages, its
 # title says nothing of where to look.
-SHORT_DOCUMENT, _BOOK_SENTENCES, _BOOK_PAGES = 15, 1000, 3
-_NAMED, _NAMED_YEAR, _EXACT = 5.0, 9.0, 8.0
-# What a name says for a document from a sentence that denies or contrasts, and from any other.
+SHORT_DOCUMENT, _LONG_SENTENCES, _MULTIPAGE_PAGES = 15, 1000, 3
+# What a document's score gains if the question gives its name, its year, or its exact date or code.
+_NAMED_BONUS, _NAMED_YEAR_BONUS, _EXACT_BONUS = 5.0, 9.0, 8.0
+# The credit for a year in the title, against 1 for a year in the file's name.
+_TITLE_YEAR_CREDIT = 0.6
+# A year counts only for documents whose name matches at least this share as well as the best.
+_NAME_MATCH_THRESHOLD = 0.8
+# Shares within this of the best count as tied. Smoothing keeps a ratio of shares finite.
+_TIE_MARGIN, _SMOOTHING = 0.01, 0.01
+# The range of the "meaning" feature. The fitted weights assume it.
+_MEANING_SCALE = 0.4
+# The credit for a name in a sentence that denies or contrasts, and in any other.
 _CONTRASTED, _MENTIONED = 0.3, 0.8
 _BRIDGE_SOURCES, _BRIDGE_TARGETS, _NAMESAKES = 4, 8, 3
 _EXTENSION = re.compile(r"\.[A-Za-z]{2,8}$")
@@ -244,7 +253,7 @@ def document_features(
     features: Features = {name: value - value.max() for name, value in shares.items()}
     leader = np.argmax(shares["bm25"] + shares["best_sentence"] + shares["own_names"])
     features |= {
-        "best_names": shares["own_names"] >= shares["own_names"].max() - 0.01,
+        "best_names": shares["own_names"] >= shares["own_names"].max() - _TIE_MARGIN,
         "whole_title": titled == 1,
         "completes": share(held, words * (held[leader] < 1)),
         "length": np.log(lengths / lengths.mean()),
@@ -252,9 +261,9 @@ def document_features(
     if nearest:
         best = {match.document: match.score for match in reversed(nearest)}
         scores = np.array([best.get(d.info.id, nearest[-1].score) for d in documents])
-        # In the range of the scores themselves, so that any model's will do.
+        # Scaled by the scores' own range, which differs from model to model.
         spread = max(nearest[0].score - nearest[-1].score, 1e-6)
-        features["meaning"] = 0.4 * (scores - nearest[0].score) / spread
+        features["meaning"] = _MEANING_SCALE * (scores - nearest[0].score) / spread
         features["nearest"] = np.log1p(
             [sum(match.document == d.info.id for match in nearest[:20]) for d in documents]
         )
@@ -270,26 +279,29 @@ def naming_prior(question: Question, candidates: Candidates, total: int) -> Scor
     names = in_name & candidates.names(question) & ~question.is_pair & ~question.is_date
     documents = candidates.documents
     fullness = np.sqrt(2 * _titled(question, documents)).clip(max=1)
-    fullness *= [d.info.sentences >= SHORT_DOCUMENT or is_book(d) for d in documents]
+    fullness *= [d.info.sentences >= SHORT_DOCUMENT or is_long_or_multipage(d) for d in documents]
     given = np.tanh(2 * names @ _rarity(candidates.in_name, total))
     # A file's name is likelier to have the year that a report is known by.
-    year = np.maximum(candidates.in_file_name, 0.6 * candidates.in_title) @ question.is_last_year
-    dated = year.clip(max=1) * (given >= 0.8 * (given * fullness).max())
+    year = (
+        np.maximum(candidates.in_file_name, _TITLE_YEAR_CREDIT * candidates.in_title)
+        @ question.is_last_year
+    )
+    dated = year.clip(max=1) * (given >= _NAME_MATCH_THRESHOLD * (given * fullness).max())
     # The pages of a manual have names in their titles too, and are not asked for by them.
-    books = np.array([is_book(document) for document in documents])
-    # Of the documents that have the names, the one with the very date or code is meant.
+    long = np.array([is_long_or_multipage(document) for document in documents])
+    # Of the documents that have the names, the one with the exact date or code is meant.
     exact = (candidates.held == 1) * question.is_exact * question.emphasis.clip(max=1)
     exact = exact @ (1 / np.sqrt(np.count_nonzero(exact, axis=0).clip(min=1)))
     others = ~question.made_of[:, question.words_of(question.is_exact)].any(axis=1)
     others &= question.is_name | question.is_caseless
-    fit = share(candidates.held, question.weights * question.emphasis * others) + 0.01
-    prior: Scores = fullness * (_NAMED * given * books + _NAMED_YEAR * dated)
-    prior += _EXACT * exact.clip(max=1) * (fit / fit.max()) ** 2
+    fit = share(candidates.held, question.weights * question.emphasis * others) + _SMOOTHING
+    prior: Scores = fullness * (_NAMED_BONUS * given * long + _NAMED_YEAR_BONUS * dated)
+    prior += _EXACT_BONUS * exact.clip(max=1) * (fit / fit.max()) ** 2
     return prior
 
 
-def is_book(document: StoredDocument) -> bool:
-    return document.info.sentences >= _BOOK_SENTENCES or document.info.pages >= _BOOK_PAGES
+def is_long_or_multipage(document: StoredDocument) -> bool:
+    return document.info.sentences >= _LONG_SENTENCES or document.info.pages >= _MULTIPAGE_PAGES
 
 
 def _load_distinct(

@@ -59,7 +59,7 @@ def emphasise(question: Question, features: Features, network: Network) -> Quest
 
 
 def brief(question: Question, text: str, asking: Flags) -> str:
-    """A long text's weightiest sentences, in their order. Keywords still weigh all of its words."""
+    """A long text's highest-weighted sentences, in order. Keyword search still uses all of it."""
     sentences = [sentence.split() for sentence in _SENTENCE.findall(text)]
     if len(sentences) < 2 and len(text.split()) <= _BRIEF:
         return text

@@ -7,7 +7,7 @@ import numpy as np
 
 from agentkit.scoring.keywords import is_stop_word
 from agentkit.search import english
-from agentkit.search.documents import SHORT_DOCUMENT, Candidates, is_book
+from agentkit.search.documents import SHORT_DOCUMENT, Candidates, is_long_or_multipage
 from agentkit.search.emphasis import brief
 from agentkit.search.question import QUOTED, Flags, Question, Rows
 from agentkit.search.structure import Structure
@@ -15,6 +15,11 @@ from agentkit.sources.common.parsed import Kind
 
 PASSING_MENTIONS = 3
 _RIVALS = 10
+# A term identifies the top document if at least this share of its lookalikes lack it.
+_LACKING_THRESHOLD = 0.15
+# A lookalike lacks a term if its credit is this far under the top document's or, for a term that
+# the top document repeats outside its title, if it has next to none.
+_CREDIT_MARGIN, _NO_CREDIT = 0.1, 0.01
 _OPENING_CLAUSE = re.compile(rf"(?:{QUOTED.pattern}|, (?=[A-Z\d])|[^,:;?]|\S(?=\S))++[,:;]")
 _EMPTY_MARKS = re.compile(
     r"""["“«(]\W*["”»)]|(?<=\s)\)|,\s*(?=[,;?])|(?<=\w{4}[.?!]),|\s+(?=[,;?.])"""
@@ -28,7 +33,7 @@ class Focus:
     text: str
     naming: Flags
     asking: Flags
-    # What small models read: of a long text, only its weightiest sentences.
+    # What small models read: of a long text, only its highest-weighted sentences.
     brief: str = ""
 
 
@@ -37,7 +42,7 @@ def find_focus(question: Question, candidates: Candidates, order: Rows) -> Focus
     leader = int(order[0])
     names = candidates.names(question)[leader]
     naming, document = np.zeros_like(names), candidates.documents[leader]
-    is_long = document.info.sentences >= SHORT_DOCUMENT or is_book(document)
+    is_long = document.info.sentences >= SHORT_DOCUMENT or is_long_or_multipage(document)
     identifying = names & _identifying(question, candidates, order) if is_long else naming
     if (aside := _scope(question, candidates, leader, identifying, is_long=is_long)).any():
         naming = names & question.terms_within(aside)
@@ -91,18 +96,20 @@ def _identifying(question: Question, candidates: Candidates, order: Rows) -> Fla
     ]
     if alike:
         own = candidates.own
-        lacked = (own[alike] < np.where(passing | titled, own[leader] - 0.1, 0.01)).mean(axis=0)
+        lacked = (
+            own[alike] < np.where(passing | titled, own[leader] - _CREDIT_MARGIN, _NO_CREDIT)
+        ).mean(axis=0)
         # What heads a column or a section picks out a place inside the document.
         kinds = document.parsed.sentences["kind"][sentences]
         local = np.zeros_like(passing)
         local[terms[(kinds == Kind.TABLE_HEADER) | (kinds == Kind.HEADING)]] = True
         rare = passing | titled | (question.frequencies <= len(alike) / 3 + 1)
-        identifying: Flags = (lacked >= 0.15) & rare & (opening | ~local)
+        identifying: Flags = (lacked >= _LACKING_THRESHOLD) & rare & (opening | ~local)
     else:
         identifying = opening & passing & question.is_name
         asked = sentences[(~question.is_name & ~question.is_pair)[terms]]
         identifying &= len(asked) > 0 and not np.isin(asked, sentences[identifying[terms]]).any()
-    identifying |= titled & question.is_name & is_book(document)
+    identifying |= titled & question.is_name & is_long_or_multipage(document)
     # A year that the document keeps coming back to also picks out its rows and columns.
     identifying &= passing | ~question.terms_within(question.words_of(question.is_date))
     # "July 2024" is asked of a document that does not itself give that date.

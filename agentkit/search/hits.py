@@ -31,7 +31,7 @@ from agentkit.search.subjects import interleave, split_subjects
 from agentkit.sources.common.marks import originals
 from agentkit.store.protocol import Match, StoredDocument, View
 
-# After its third hit, each one halves a document's chances, down to an eighth.
+# After its third hit, each one halves a document's probability, down to an eighth.
 _FREE_HITS, _REPEAT_PENALTY, _MOST_PENALTIES = 3, np.log(2), 3
 
 
@@ -122,7 +122,10 @@ def hits_of(
             evidence += bridge_to(table, row, *ranked.documents.candidates.locate(source))
         copies = ranked.copies[table.owner[row]]
         shown[table.owner[row]] += 1
-        yield row, _hit(table, row, passage, worth.chances[found], weak[found], evidence, copies)
+        yield (
+            row,
+            _hit(table, row, passage, worth.probabilities[found], weak[found], evidence, copies),
+        )
 
 
 def diversified(scores: Scores, owners: Rows, shown: Rows) -> Iterator[int]:
@@ -151,7 +154,7 @@ def _best_first(ranked: RankedSentences, shown: Rows, *, all_rows: bool) -> Iter
 
 
 def descending(hits: Iterable[AnyHit]) -> Iterator[AnyHit]:
-    """Each round scores anew, and a later one may not outscore an earlier."""
+    """Each round has its own scores, so cap a later round's at the earlier round's."""
     ceiling = np.inf
     for hit in hits:
         ceiling = min(ceiling, hit.score)

@@ -140,7 +140,7 @@ def _hits(ranked: RankedSentences, pages: RankedPages, weak: Flags) -> Iterator[
     table, rows = ranked.table, ranked.shortlist.rows
     worth = Worth.of(table, rows, ranked.scores)
     # Rows that the shortlist left out come after those in it.
-    merit, taken = worth.chances + table.match[:-1] * 1e-6, np.zeros(table.size, bool)
+    merit, taken = worth.probabilities + table.match[:-1] * 1e-6, np.zeros(table.size, bool)
     copies = dict(zip((d.info.id for d in table.read.documents), ranked.copies, strict=True))
     owners = np.unique([document.info.id for document, _ in pages.pages], return_inverse=True)[1]
     shown = np.zeros(len(owners), np.intp)

@@ -1,4 +1,4 @@
-"""How much of its surroundings a hit brings."""
+"""Expands a hit's sentence to a passage."""
 
 from bisect import bisect_right
 from collections.abc import Mapping
@@ -21,33 +21,33 @@ from agentkit.store.protocol import StoredDocument
 # In characters: how much the hits of a search may hold, and the longest passage grown to that end.
 _BUDGET, _LONGEST = 2600, 1000
 # The longest list or run of sentences that comes whole, and the most that a lead-in brings.
-_WHOLE, _BROUGHT = 300, 1500
-# The least chance to be needed, for each character, of a neighbour in the same block. For one in
-# another block it grows with the square of the hit's own, so that a sure one-line fact stays short.
-_PRICE_WITHIN, _PRICE_APART = 1e-6, 1.6e-3
+_WHOLE, _MAX_INTRODUCED = 300, 1500
+# A neighbour is added if its probability per character passes a threshold. For one in another
+# block, that grows with the square of the hit's probability, so a sure one-line fact stays short.
+_SAME_BLOCK_THRESHOLD, _OTHER_BLOCK_THRESHOLD = 1e-6, 1.6e-3
 _BLOCKS = (Kind.LIST_ITEM, Kind.CODE, Kind.TABLE_HEADER, Kind.TABLE_ROW)
 
 
 class Worth(NamedTuple):
-    """Each row's chance to be needed, and the chance for each character that the budget asks."""
+    """Each row's probability of being needed, and the budget's threshold per character."""
 
-    chances: Scores
-    price: float
+    probabilities: Scores
+    threshold: float
 
     @classmethod
     def of(cls, table: Sentences, rows: Rows, scores: Scores) -> "Worth":
-        chances, lengths = np.zeros(table.size), table.columns["length"] + 1
-        chances[rows] = np.exp(log_softmax(scores))
-        order = rows[top(chances[rows] / lengths[rows], len(rows))]
+        probabilities, lengths = np.zeros(table.size), table.columns["length"] + 1
+        probabilities[rows] = np.exp(log_softmax(scores))
+        order = rows[top(probabilities[rows] / lengths[rows], len(rows))]
         last = order[lengths[order].cumsum() > _BUDGET][:1]
-        return cls(chances, float((chances[last] / lengths[last]).sum()))
+        return cls(probabilities, float((probabilities[last] / lengths[last]).sum()))
 
 
 def passage_rows(
     table: Sentences, row: int, taken: Flags, worth: Worth | None = None
 ) -> tuple[int, int]:
     """The first and last row of a hit's passage: what it needs, and neighbours worth having."""
-    low, high = _room(table, row, taken)
+    low, high = _available_rows(table, row, taken)
     first, last = _needed_before(table, row, low, high)
     if worth is not None:
         first, last = _grown(table, row, (first, last), (low, high), worth)
@@ -61,7 +61,7 @@ def _needed_before(table: Sentences, row: int, low: int, high: int) -> tuple[int
         end = _block_end(table, lead, high)
         if end >= row and _length(table, lead, end) <= _WHOLE:
             return lead, end
-        if lead == row - 1 and _length(table, lead, row) <= _BROUGHT:
+        if lead == row - 1 and _length(table, lead, row) <= _MAX_INTRODUCED:
             return lead, row
     while (
         first > low
@@ -81,11 +81,13 @@ def _grown(
     rows, columns = np.arange(low, high + 1), table.columns
     lengths, in_block = columns["length"][rows] + 1, np.isin(columns["kind"][rows], _BLOCKS)
     blocks = ((columns["opener"][rows] == NONE) & ~(in_block & np.roll(in_block, 1))).cumsum()
-    prices = np.where(
-        blocks == blocks[row - low], _PRICE_WITHIN, _PRICE_APART * worth.chances[row] ** 2
+    thresholds = np.where(
+        blocks == blocks[row - low],
+        _SAME_BLOCK_THRESHOLD,
+        _OTHER_BLOCK_THRESHOLD * worth.probabilities[row] ** 2,
     )
-    prices = prices.clip(min=max(worth.price, _PRICE_WITHIN))
-    gains = worth.chances[rows] - prices * lengths
+    thresholds = thresholds.clip(min=max(worth.threshold, _SAME_BLOCK_THRESHOLD))
+    gains = worth.probabilities[rows] - thresholds * lengths
     while True:
         options, spare = [(0.0, row)], _LONGEST - _length(table, first, last)
         for side in (rows[rows > last], rows[rows < first][::-1]):
@@ -109,7 +111,9 @@ def _needed_after(table: Sentences, row: int, first: int, last: int, high: int) 
     for lead in (row, last):
         if _introduces(table, lead):
             end = max(_block_end(table, lead, high), min(lead + 1, high))
-            while last < end and (last == lead or _length(table, first, last + 1) <= _BROUGHT):
+            while last < end and (
+                last == lead or _length(table, first, last + 1) <= _MAX_INTRODUCED
+            ):
                 last += 1
     return last
 
@@ -154,7 +158,7 @@ def excerpt(
 
 
 def densest(text: str, weights: Mapping[int, float], length: int) -> tuple[int, int, str]:
-    """The whole words of a text, up to `length` characters, that hold the weightiest word ids."""
+    """The whole words of a text, up to `length` characters, that hold the most word weight."""
     if len(text) <= length or not (spans := word_spans(text)):
         return 0, len(text), text
     found = [(at, id_) for at, (a, b) in enumerate(spans) if (id_ := word_id(text[a:b])) in weights]
@@ -177,9 +181,9 @@ def densest(text: str, weights: Mapping[int, float], length: int) -> tuple[int, 
     return start, end, text[start:end]
 
 
-def _room(table: Sentences, row: int, taken: Flags) -> tuple[int, int]:
+def _available_rows(table: Sentences, row: int, taken: Flags) -> tuple[int, int]:
     """The rows around this one that are in its section and page, and in no other passage."""
-    opens, reach = table.columns["opens_section"], _BROUGHT // 8
+    opens, reach = table.columns["opens_section"], _MAX_INTRODUCED // 8
     low, high, kind = row, row, table.columns["kind"]
 
     def parted(at: int) -> bool:

@@ -67,7 +67,7 @@ class PictureParts:
 
 
 @dataclass(frozen=True, slots=True)
-class Pool:
+class CandidatePages:
     """The pages that a question's words or its nearest pictures bring up. Arrays run over them."""
 
     hits: list[PageHit]
@@ -121,7 +121,7 @@ def with_pictures(
     yield from (_with_quoted_picture(hit) for hit in hits if (hit.document, hit.page) not in given)
 
 
-def gather(view: View, query: str, vector: Vectors, hits: Iterator[PageHit]) -> Pool:
+def gather(view: View, query: str, vector: Vectors, hits: Iterator[PageHit]) -> CandidatePages:
     """Take the leading `hits`, and add the pages of the nearest pictures."""
     [nearest] = view.by_picture_vectors(vector[None], _NEAREST)
     leading = list(islice(hits, _POOL))
@@ -141,7 +141,7 @@ def gather(view: View, query: str, vector: Vectors, hits: Iterator[PageHit]) -> 
     unranked = scores.min(initial=offset) - offset - 1
     text = np.append(scores - offset, [unranked] * (len(pooled) - len(leading)))
     best = [_nearest_on(hit, documents[hit.document].parsed, vector) for hit in pooled]
-    return Pool(
+    return CandidatePages(
         hits=pooled,
         text=text,
         offset=offset,

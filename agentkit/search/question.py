@@ -31,7 +31,7 @@ Rows = NDArray[np.intp]
 
 # A longer question keeps its rarest terms.
 MAX_TERMS = 128
-# A word of the same family, or one slip away, counts for this much of the word itself.
+# A word of the same family, or one edit away, counts for this much of the word itself.
 NEAR_CREDIT = 0.6
 _MENDED_WORDS = 3
 _MOST_DATES, _MOST_SPELLINGS = 20, 500
@@ -178,12 +178,12 @@ def read_question(view: View, text: str, is_word: Callable[[str], bool] | None =
     written_as = {t: words[terms[t][0]] for t in unknown if may_be_misspelt(words[terms[t][0]])}
     misspelt = ((t, word) for t, word in written_as.items() if not (is_word and is_word(word)))
     for term, word in islice(misspelt, _MENDED_WORDS):
-        if meant := _mend(view, word):
-            mended = (word_id(meant),)
-            # What is no word, and no name, is surely a slip.
+        if meant := _correct_spelling(view, word):
+            corrected = (word_id(meant),)
+            # What is no word, and no name, is surely a typo.
             sure = is_word and word.isalpha() and not named[terms[term][0]]
-            spelt[term][mended] = Spelling(mended, 0, 1.0 if sure else NEAR_CREDIT)
-            counts |= _frequencies(view, [mended])
+            spelt[term][corrected] = Spelling(corrected, 0, 1.0 if sure else NEAR_CREDIT)
+            counts |= _frequencies(view, [corrected])
             rewrites |= {word: meant} if is_word and word.isalpha() else {}
 
     kept = sorted(terms, key=lambda term: (not frequency(term), frequency(term)))[:MAX_TERMS]
@@ -218,8 +218,8 @@ def read_question(view: View, text: str, is_word: Callable[[str], bool] | None =
     )
 
 
-def _mend(view: View, word: str) -> str | None:
-    """The commonest word of the documents that is one slip away."""
+def _correct_spelling(view: View, word: str) -> str | None:
+    """The commonest word of the documents that is one edit away."""
     misses = near_misses(word)
     counts = view.document_frequencies([word_id(miss) for miss in misses])
     known = [misses[at] for at in np.argsort(-counts, kind="stable").tolist() if counts[at]]

@@ -1,4 +1,4 @@
-"""Has the reranker read the likeliest chunks whole, and then their best sentences one by one."""
+"""Reranks the top chunks with the cross-encoder, and then their best sentences one by one."""
 
 from dataclasses import dataclass
 
@@ -19,17 +19,17 @@ from agentkit.sources.common.parsed import NONE, Kind
 
 # Tokens, questions included. The same on every device, so that results are too.
 CHUNK_TOKENS, SENTENCE_TOKENS = 2600, 500
-# Chunks are read until those left have this little chance, but never fewer than the least.
-_LEAST_READ, _MOST_READ, _CHANCE_LEFT = 6, 28, 0.03
+# Chunks are read until those left have this little probability, but never fewer than the least.
+_LEAST_READ, _MOST_READ, _UNREAD_PROBABILITY = 6, 28, 0.03
 _CONTEXT_LENGTH = 120
-# Logits are divided by this before they are read as chances.
+# The softmax temperature that turns logits into probabilities.
 _TEMPERATURE = 2.0
 # The place at which the chunk nearest in meaning is read, whatever its words and its document.
 _PARAPHRASE_PLACE = 3
 
 
 @dataclass(frozen=True, slots=True, eq=False)
-class Reading:
+class RerankerLogits:
     """The reranker's logit for each shortlisted row's chunk, and for the row. NaN is unread."""
 
     chunks: Scores
@@ -47,13 +47,15 @@ class Reading:
         }
 
 
-def reread(table: Sentences, shortlist: Shortlist, scores: Scores, reranker: Reranker) -> Reading:
+def reread(
+    table: Sentences, shortlist: Shortlist, scores: Scores, reranker: Reranker
+) -> RerankerLogits:
     rows, odds = shortlist.rows, log_softmax(scores)
     chunks, which = np.unique(table.chunk[rows], return_inverse=True)
-    chances = totals(which, np.exp(odds))
-    best = top(chances, _MOST_READ)
+    probabilities = totals(which, np.exp(odds))
+    best = top(probabilities, _MOST_READ)
     order = best[
-        : max(chances[best].cumsum().searchsorted(1 - _CHANCE_LEFT) + 1, _LEAST_READ)
+        : max(probabilities[best].cumsum().searchsorted(1 - _UNREAD_PROBABILITY) + 1, _LEAST_READ)
     ].tolist()
     if table.cosines is not None:
         order.insert(_PARAPHRASE_PLACE, int(which[table.cosines[rows].argmax()]))
@@ -67,10 +69,12 @@ def reread(table: Sentences, shortlist: Shortlist, scores: Scores, reranker: Rer
     texts = [_sentence_text(table, shortlist, row) for row in rows[best].tolist()]
     logits = reranker.score(table.focus.brief, texts, SENTENCE_TOKENS)
     of_rows[best[: len(logits)]] = logits
-    return Reading(of_chunks[which], of_rows)
+    return RerankerLogits(of_chunks[which], of_rows)
 
 
-def reading_features(table: Sentences, rows: Rows, scores: Scores, reading: Reading) -> Features:
+def reading_features(
+    table: Sentences, rows: Rows, scores: Scores, reading: RerankerLogits
+) -> Features:
     """What the reranker said of each row, and where that puts the likely rows."""
     features: Features = {}
     # The reranker was trained on short questions, and is less sure of long ones.

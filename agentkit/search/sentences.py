@@ -35,7 +35,7 @@ class Sentences:
     question: Question
     focus: Focus
     read: Candidates
-    # The log of each document's chance to be the right one.
+    # The log of each document's probability of being the right one.
     odds: Scores
     owner: Rows
     mentions: Mentions

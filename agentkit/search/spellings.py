@@ -33,7 +33,7 @@ def may_be_misspelt(word: str) -> bool:
 
 
 def near_misses(word: str) -> list[str]:
-    """What a word that no document holds may stand for: it less its signs, or one slip away."""
+    """What a word that no document holds may stand for: itself without signs, or one edit away."""
     word = word.lower()
     if word[-1] in SIGNS:
         return [word.rstrip(SIGNS)]

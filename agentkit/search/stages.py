@@ -1,4 +1,4 @@
-"""A question's way to ranked documents, and on to ranked sentences. Each stage returns a value."""
+"""The search pipeline: a question to ranked documents, and then to ranked sentences."""
 
 from collections.abc import Collection, Iterator, Sequence
 from dataclasses import dataclass, replace
@@ -109,7 +109,7 @@ class RankedDocuments:
 
 
 class Leading(NamedTuple):
-    """The documents to read, each with the log of its chance and the ids of its copies."""
+    """The documents to read, each with the log of its probability and the ids of its copies."""
 
     documents: list[StoredDocument]
     odds: Scores

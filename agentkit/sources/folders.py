@@ -76,7 +76,7 @@ class FileChoice:
 @dataclass
 class Walk:
     files: list[Path] = field(default_factory=list)
-    # What was passed over, each with its suffix, its folder's name, or another reason.
+    # What was skipped, each with its suffix, its folder's name, or another reason.
     passed: dict[str, str] = field(default_factory=dict)
     # Folders that could not be listed, with the reason. What they hold is unknown, not gone.
     unreadable: dict[Path, str] = field(default_factory=dict)

@@ -84,7 +84,7 @@ class View(Protocol):
     ) -> list[list[Match]]:
         """For each query, the best sentences by cosine. Ties go by id and position.
 
-        Unless `exact`, a large store may pass over sentences that are unlikely to be among them.
+        Unless `exact`, a large store may skip sentences that are unlikely to be among them.
         """
         ...
 

@@ -15,7 +15,7 @@ CONTEXT_KEY = "__agentkit_context"
 
 
 class MissingFilterError(UsageError):
-    """A required filter has no value. No model can mend that, so the run fails."""
+    """A required filter has no value. No model can fix that, so the run fails."""
 
 
 def parse_scope(scope: Scope) -> Scope:

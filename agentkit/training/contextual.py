@@ -34,6 +34,8 @@ SEPARATOR = "<|chunk_sep|>"
 # New weights have further to go than pretrained ones: their rates, as multiples of the set one.
 _PROJECTION_RATE = 10
 _SUMMARY_RATE = 300
+# Added to each token's relative idf, to bound the logarithm of the commonest tokens.
+_RARITY_FLOOR = 0.02
 
 
 def train_contextual(
@@ -265,4 +267,4 @@ def _rarity(tokenizer: Tokenizer, texts: Sequence[str], vocabulary: int) -> Tens
         # With its markers, which a query's mean includes, and which thus count as common.
         counts[np.unique(tokenizer.encode(text).ids)] += 1
     idf = np.log((len(texts) + 1) / (counts + 0.5))
-    return torch.tensor(np.log(idf / idf.max() + 0.02))
+    return torch.tensor(np.log(idf / idf.max() + _RARITY_FLOOR))

@@ -146,10 +146,10 @@ def _whole(document: str) -> Region:
 
 def without(view: View, regions: Sequence[Region]) -> View:
     """The view with every paragraph that holds one of the regions struck out."""
-    return cast(View, _StruckView(view, regions))
+    return cast(View, _ViewWithoutAnswers(view, regions))
 
 
-class _StruckView:
+class _ViewWithoutAnswers:
     def __init__(self, view: View, regions: Sequence[Region]) -> None:
         self._view = view
         self._struck: dict[str, tuple[StoredDocument, Flags]] = {}

@@ -12,7 +12,12 @@ import numpy as np
 
 from agentkit.common.batching import batches
 from agentkit.encoders.hosted.client import Client
-from agentkit.encoders.parts import choose_width, choose_window, defuser, encode_in_windows
+from agentkit.encoders.parts import (
+    choose_width,
+    choose_window,
+    encode_in_windows,
+    special_token_escaper,
+)
 from agentkit.encoders.protocol import ModelIdentity
 from agentkit.errors import ServiceError
 from agentkit.results.usage import Usage
@@ -74,7 +79,7 @@ class HostedEncoder(ABC):
         )
         self.usage = Usage()
         self._lock = threading.Lock()
-        self._defuse = defuser(self.markers)
+        self._defuse = special_token_escaper(self.markers)
         variable = f"{self.provider.upper()}_API_KEY"
         key = (api_key or os.environ.get(variable, "")).strip()
         base_url = base_url or os.environ.get(f"{self.provider.upper()}_BASE_URL")

@@ -11,7 +11,7 @@ import numpy as np
 from tokenizers import Tokenizer
 
 from agentkit.common.batching import batches_by_length
-from agentkit.encoders.parts import defuser, page_sized
+from agentkit.encoders.parts import page_sized, special_token_escaper
 from agentkit.encoders.protocol import ModelIdentity
 from agentkit.errors import ModelError
 from agentkit.scoring.maxsim import Vectors
@@ -40,7 +40,7 @@ class MultiVectorPages:
         self._tokenizer.no_truncation()
         self._tokenizer.no_padding()
         added = self._tokenizer.get_added_tokens_decoder().values()
-        self._defuse = defuser(token.content for token in added if token.special)
+        self._defuse = special_token_escaper(token.content for token in added if token.special)
         backbone = model[0]
         ceiling = backbone.max_seq_length or _DEFAULT_WINDOW
         self._windows = {

@@ -45,5 +45,5 @@ class TokenEncoder(PageEncoder, Protocol):
     """A page encoder that knows where in the text each vector's token starts."""
 
     def encode_tokens(self, text: str) -> tuple[Vectors, list[int]]:
-        """The vectors of the text's own tokens, without markers, and their offsets."""
+        """The vectors of the text's own tokens, without special tokens, and their offsets."""
         ...

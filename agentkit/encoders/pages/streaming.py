@@ -68,7 +68,7 @@ def _word_pages(
 
 
 def pool(page: Vectors, factor: float) -> Vectors:
-    """One vector in `factor`: the means of groups of like vectors, by Ward's method."""
+    """One vector in `factor`: the means of clusters of similar vectors, by Ward's method."""
     if factor <= 1 or len(page) < 2:
         return page
     import torch

@@ -115,7 +115,7 @@ class OnnxRuntime:
         return self._node("Gather", source, np.array(0 if squeezed else [0]), axis=1)
 
     def _round(self, source: Node, lowest: Node, zero: NDArray[np.uint8]) -> None:
-        """States as uint8, with a scale for each token. One a text drifts three times as far."""
+        """States as uint8, with a scale for each token. One per text triples the error."""
         node, below = self._node, zero.astype(np.float32)
         highest = node("ReduceMax", source, _LAST)
         scales = node("Max", node("Div", lowest, -below), node("Div", highest, 255 - below))

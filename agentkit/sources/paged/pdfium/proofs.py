@@ -18,7 +18,7 @@ FAINTEST = 12
 _SCALE, _MOST_PIXELS = 2.0, 4_000_000
 
 
-class Proof:
+class RenderedText:
     def __init__(self, page: Any, layer: TextLayer, indices: Sequence[int]) -> None:
         self._page, self._layer = page, layer
         ink, size = layer.ink(indices), np.array(page.get_size())

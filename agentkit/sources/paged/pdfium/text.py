@@ -25,7 +25,7 @@ _FONT_CODE = re.compile("[A-Za-z£§¨Øûüýþ\uf020-\uf0ff]")
 _UPRIGHT = Frame(1.0, 0.0)
 
 
-class Settings(NamedTuple):
+class GlyphGeometry(NamedTuple):
     """For some characters, the size in points and the cosine and sine of the direction."""
 
     sizes: Floats
@@ -111,14 +111,14 @@ class TextLayer:
             }
         )
 
-    def settings(self, indices: Sequence[int]) -> Settings:
+    def settings(self, indices: Sequence[int]) -> GlyphGeometry:
         matrices = outputs(
             "FPDFText_GetMatrix", indices, 6, np.float32, of=self._handle, packed=True
         )
         sizes = np.array(each("FPDFText_GetFontSize", self._handle, indices))
         sizes = np.abs(sizes) * np.hypot(matrices[:, 2], matrices[:, 3])
         lengths = np.hypot(matrices[:, :1], matrices[:, 1:2])
-        return Settings(np.fmax(sizes, 0.1), matrices[:, :2] / np.fmax(lengths, 1e-9))
+        return GlyphGeometry(np.fmax(sizes, 0.1), matrices[:, :2] / np.fmax(lengths, 1e-9))
 
     def font_names(self, indices: Iterable[int]) -> list[bytes]:
         fonts = map(function("FPDFTextObj_GetFont"), self.owners(indices))

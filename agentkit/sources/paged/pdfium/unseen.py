@@ -18,7 +18,7 @@ from agentkit.sources.common.unseen import COVERED, HIDDEN, STRUCK
 from agentkit.sources.paged.layout import Box
 from agentkit.sources.paged.pdfium.annotations import Annotations
 from agentkit.sources.paged.pdfium.calls import Floats, function
-from agentkit.sources.paged.pdfium.proofs import FAINTEST, Proof
+from agentkit.sources.paged.pdfium.proofs import FAINTEST, RenderedText
 from agentkit.sources.paged.pdfium.shapes import Shapes, are_clipped, fill_colours
 from agentkit.sources.paged.pdfium.text import TextLayer
 from agentkit.sources.paged.pdfium.words import Indices, Words
@@ -43,7 +43,7 @@ def find_unseen(
     found: dict[int, str] = {}
     for box, crossed in suspects.crossed(marks.strikes):
         indices = _crossed_letters(layer, words, box, crossed)
-        if indices and (box in marks.strikes or Proof(page, layer, indices).shows_line(box)):
+        if indices and (box in marks.strikes or RenderedText(page, layer, indices).shows_line(box)):
             found.update(dict.fromkeys(indices, STRUCK))
     spans = {
         at: range(words.starts[at], words.ends[at])
@@ -53,7 +53,7 @@ def find_unseen(
         at: span for at, span in spans.items() if any(layer.characters[i].isalnum() for i in span)
     }
     if spans:
-        proof = Proof(page, layer, [index for span in spans.values() for index in span])
+        proof = RenderedText(page, layer, [index for span in spans.values() for index in span])
         blank = proof.blank()
         # New text may be typed on a cover. Then the page looks the same without the old.
         doubtful = [
