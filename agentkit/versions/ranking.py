@@ -8,9 +8,10 @@ from heapq import merge
 
 from rapidfuzz.fuzz import ratio
 
+from agentkit.errors import UsageError
 from agentkit.results.hits import AnyHit
 from agentkit.scoring.keywords import terms
-from agentkit.search.dates import find_dates
+from agentkit.search.dates import Date, Day, find_dates
 from agentkit.search.hits import descending
 from agentkit.store.protocol import View
 from agentkit.versions.edition import DRAFT, NUMBER, Edition, version_number
@@ -21,13 +22,10 @@ DECIDING_HITS = 5
 _NAMESAKES = 12
 # Sentences this alike, out of 100, are one clause before and after an edit.
 _SAME_CLAUSE = 60
-_VERSION = r"(?: \w+){0,2}? (?:version|edition|revision|policy|handbook|guide|manual|terms|rules)\b"
-_FIRST = re.compile(rf"\b(?:original|oldest|earliest|first){_VERSION}|\boriginally\b", re.I)
-_PREVIOUS = re.compile(
-    rf"\b(?:previous|prior|old|older|earlier|former|archived|superseded){_VERSION}|\bpreviously\b",
-    re.IGNORECASE,
-)
-_ALL = re.compile(r"\b(?:changed|versions|editions|revisions)\b", re.IGNORECASE)
+_FIRST = "original|oldest|earliest|first"
+_PREVIOUS = "previous|prior|old|older|earlier|former|archived|superseded"
+_VERSION = "version|edition|revision|policy|handbook|guide|manual|terms|rules"
+_BEFORE = re.compile(r"\b(?:before|prior to) (?:the )?$", re.IGNORECASE)
 
 
 class Versions:
@@ -67,7 +65,10 @@ class Versions:
         asked = NUMBER.sub("", query) if outdated and terms(NUMBER.sub("", query)) else query
         if asked == query and not any(hit.document in outdated for hit in hits[:DECIDING_HITS]):
             return list(hits)
-        current = list(search_without(asked, outdated))
+        try:
+            current = list(search_without(asked, outdated))
+        except UsageError:  # Only the other versions have pages to search.
+            return list(hits)
         old = [hit for hit in hits if hit.document in outdated]
         if current and current[0].weak and not hits[0].weak and hits[0].document in outdated:
             if ratio(current[0].text, hits[0].text) < _SAME_CLAUSE:
@@ -106,18 +107,32 @@ def _latest(editions: Sequence[Edition]) -> Edition | None:
 def _meant(query: str, family: Sequence[Edition]) -> Edition | None:
     """The version that a query asks about: by default the one in force. None for several."""
     numbers = {version_number(found) for found in NUMBER.finditer(query)}
-    days = {found.last_day for found in find_dates(query)}
-    if len(numbers) > 1 or len(days) > 1 or _ALL.search(query):
+    days = {_day_asked(query, found) for found in find_dates(query)}
+    if len(numbers) > 1 or len(days) > 1:
         return None
     if numbered := [each for each in family if each.number in numbers]:
         return numbered[0]
     if DRAFT.search(query) and (drafts := [each for each in family if each.is_draft]):
         return _latest(drafts)
     family = [each for each in family if not each.is_draft]
-    if _FIRST.search(query):
+    if _asks_for(_FIRST, query, family):
         return next((e for e in family if not any(e.follows(other) for other in family)), None)
     day = days.pop() if days else date.today().timetuple()[:3]
     in_force = _latest([each for each in family if not each.day or each.day <= day])
-    if in_force and _PREVIOUS.search(query):
+    if in_force and _asks_for(_PREVIOUS, query, family):
         return _latest([each for each in family if in_force.follows(each)])
     return in_force
+
+
+def _day_asked(query: str, found: Date) -> Day:
+    """The last day of a date or period, or the last before it if the query says so."""
+    year, month, day = found.first_day
+    return (year, month, day - 1) if _BEFORE.search(query[: found.start]) else found.last_day
+
+
+def _asks_for(adjectives: str, query: str, family: Sequence[Edition]) -> bool:
+    """As "the first travel policy" and "what was it originally" do, but not "first aid policy"."""
+    names = "|".join({word for each in family for word in " ".join(each.stems).split()})
+    named = rf"\b(?:{adjectives})(?: (?:{names}))* (?:{_VERSION})\b"
+    in_the_past = rf"^(?:\w+ ){{0,4}}(?:was|were|did)\b.*\b(?:{adjectives})ly\b"
+    return bool(re.search(f"{named}|{in_the_past}", query, re.IGNORECASE))

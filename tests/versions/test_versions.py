@@ -141,12 +141,23 @@ def policies(tmp_path_factory):
         ("What was the meal allowance in the previous version?", 20),
         ("What was the meal allowance in the original travel policy?", 10),
         ("What is the meal allowance in the draft?", 50),
+        ("What was the meal allowance before March 2025?", 20),
+        ("What was the meal allowance previously?", 20),
+        ("What is the meal allowance if my flight is changed?", 30),
+        ("What is the meal allowance if I previously claimed?", 30),
+        ("What is the meal allowance under the prior approval rules?", 30),
     ],
 )
 def test_the_version_that_is_asked_for_leads(policies, question, amount):
     hits = policies.search(question, k=8)
     assert f"${amount}" in hits[0].passage.text
     assert policies.search(question, k=2) == hits[:2]
+
+
+def test_page_search_warns_when_only_the_old_version_has_pages(tmp_path):
+    index = indexed(tmp_path, {"travel-v1.md": policy(40)})
+    index.add([Document(policy(55), id="travel-v2.md")], pages=False)
+    assert index.search_pages(QUESTION, k=1)[0].newer == "travel-v2.md"
 
 
 def test_a_hidden_version_is_never_named(policies):
