@@ -55,8 +55,9 @@ def picture_notes(hit: "Hit | PageHit") -> list[str]:
 
 @dataclass(frozen=True, slots=True, kw_only=True)
 class Span:
-    """A quote and where it stands. `page` and `line` are 1-based, or None if there is none.
+    """A quote and its location. `text` is `index.text(document)[start:end]`.
 
+    `page` and `line` are 1-based, or None if there is none.
     `time` is when it is said in a recording, as in "00:12:03". `locator` names the place in a file
     that is not opened at a page or a line: "sheet “Repairs”, row 3", "slide 7" or "section “Pets”".
     """
@@ -89,7 +90,12 @@ _NOWHERE = Span(document="", start=0, end=0, page=None, line=None, text="")
 
 @dataclass(frozen=True, slots=True, kw_only=True)
 class Evidence(Span):
-    """A sentence that shows why the answer is the right one."""
+    """A sentence that shows why the answer is the right one.
+
+    Attributes:
+        role: What it shows, such as "identity" (which document this is) or "period" (which year).
+        document, start, end, page, line, text, time, locator: As for `Span`.
+    """
 
     role: Role
 
@@ -104,6 +110,9 @@ class Hit(Span):
     which the answer was read. `newer` is the id of a later version of its document, if the
     search's filter lets one be seen. If the question names several subjects, the best hit for each
     has as `subject` the question about that one alone.
+
+    `evidence` are the sentences that show it to be the right one. `title` and `metadata` are its
+    document's. The other fields are as for `Span`, and locate the answering sentence.
     """
 
     title: str
@@ -134,6 +143,9 @@ class PageHit(Span):
     `passages` are the parts of it that match the question best, best first. `pictures` are those on
     the page, and `picture` is the one that matched, by its look or its words. In a document
     without pages the hit is a picture with the text around it, and `page` is None.
+
+    `score` is higher for better, and compares only within one query. `title`, `metadata`, `weak`,
+    `copies` and `newer` are as for `Hit`, and the other fields as for `Span`.
     """
 
     title: str

@@ -20,10 +20,10 @@ from agentkit.search.ranker import Ranker
 from agentkit.search.rereading import SENTENCE_TOKENS, _sentence_text
 from agentkit.search.sentences import Sentences
 from agentkit.search.stages import (
-    Leading,
     RankedDocuments,
     RankedSentences,
     SearchModels,
+    TopDocuments,
     encode,
     rank_documents,
     rank_shortlist,
@@ -84,7 +84,7 @@ def _best_hits(view: View, query: str, mode: Mode, models: SearchModels) -> Iter
     unread = replace(models, reranker=None, custom_reranker=None)
 
     def rank(document: StoredDocument) -> RankedSentences:
-        return rank_shortlist(ranked, Leading([document], np.zeros(1), [()]), vector, unread)
+        return rank_shortlist(ranked, TopDocuments([document], np.zeros(1), [()]), vector, unread)
 
     @cache
     def reread(sentence: str) -> float:

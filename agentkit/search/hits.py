@@ -13,14 +13,14 @@ from agentkit.search.confidence import confidence_features, misnamed
 from agentkit.search.documents import Candidates
 from agentkit.search.evidence import bridge_to, evidence_for
 from agentkit.search.focus import Focus
-from agentkit.search.passages import Worth, passage_rows, span_of
+from agentkit.search.passages import PassageBudget, passage_rows, span_of
 from agentkit.search.question import Flags, Rows, Scores, read_question
 from agentkit.search.ranker import Ranker
 from agentkit.search.sentences import Sentences, Vector, read_sentences
 from agentkit.search.stages import (
-    Leading,
     RankedSentences,
     SearchModels,
+    TopDocuments,
     encode,
     rank_documents,
     rank_questions,
@@ -90,7 +90,7 @@ def rank_sentences(
     documents = rank_documents(view, query, [Match(name, 0, 1.0)], models)
     assert documents is not None
     vector = encode(models, [documents.focus.brief]).get(documents.focus.brief)
-    ranked = rank_shortlist(documents, Leading([document], np.zeros(1), [()]), vector, models)
+    ranked = rank_shortlist(documents, TopDocuments([document], np.zeros(1), [()]), vector, models)
     starts = document.parsed.sentences["start"]
     hits = dict(hits_of(ranked, models.ranker, merge=False))
     order = [
@@ -107,7 +107,7 @@ def hits_of(
 ) -> Iterator[tuple[int, Hit]]:
     """The rows with their hits, best first. With `merge`, none that an earlier passage holds."""
     table, rows, bridges = ranked.table, ranked.shortlist.rows, ranked.documents.bridges
-    worth, documents = Worth.of(table, rows, ranked.scores), table.read.documents
+    worth, documents = PassageBudget.of(table, rows, ranked.scores), table.read.documents
     weak, taken = ranked.weak(ranker), np.zeros(table.size, bool)
     repeated = originals([document.parsed for document in documents]) if merge else {}
     shown = np.zeros(len(documents), np.intp)

@@ -15,7 +15,7 @@ from agentkit.scoring.maxsim import Vectors, top
 from agentkit.search.custom_ranking import rerank_pages
 from agentkit.search.hits import descending, diversified
 from agentkit.search.page_ranking import RankedPages, rank_pages
-from agentkit.search.passages import Worth, passage_rows, span_of
+from agentkit.search.passages import PassageBudget, passage_rows, span_of
 from agentkit.search.pictures import PictureParts, page_hit, with_pictures
 from agentkit.search.question import Flags
 from agentkit.search.stages import RankedSentences, SearchModels, rank_questions, rounds
@@ -138,7 +138,7 @@ def _rankings(
 
 def _hits(ranked: RankedSentences, pages: RankedPages, weak: Flags) -> Iterator[PageHit]:
     table, rows = ranked.table, ranked.shortlist.rows
-    worth = Worth.of(table, rows, ranked.scores)
+    worth = PassageBudget.of(table, rows, ranked.scores)
     # Rows that the shortlist left out come after those in it.
     merit, taken = worth.probabilities + table.match[:-1] * 1e-6, np.zeros(table.size, bool)
     copies = dict(zip((d.info.id for d in table.read.documents), ranked.copies, strict=True))

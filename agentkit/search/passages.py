@@ -28,14 +28,14 @@ _SAME_BLOCK_THRESHOLD, _OTHER_BLOCK_THRESHOLD = 1e-6, 1.6e-3
 _BLOCKS = (Kind.LIST_ITEM, Kind.CODE, Kind.TABLE_HEADER, Kind.TABLE_ROW)
 
 
-class Worth(NamedTuple):
+class PassageBudget(NamedTuple):
     """Each row's probability of being needed, and the budget's threshold per character."""
 
     probabilities: Scores
     threshold: float
 
     @classmethod
-    def of(cls, table: Sentences, rows: Rows, scores: Scores) -> "Worth":
+    def of(cls, table: Sentences, rows: Rows, scores: Scores) -> "PassageBudget":
         probabilities, lengths = np.zeros(table.size), table.columns["length"] + 1
         probabilities[rows] = np.exp(log_softmax(scores))
         order = rows[top(probabilities[rows] / lengths[rows], len(rows))]
@@ -44,7 +44,7 @@ class Worth(NamedTuple):
 
 
 def passage_rows(
-    table: Sentences, row: int, taken: Flags, worth: Worth | None = None
+    table: Sentences, row: int, taken: Flags, worth: PassageBudget | None = None
 ) -> tuple[int, int]:
     """The first and last row of a hit's passage: what it needs, and neighbours worth having."""
     low, high = _available_rows(table, row, taken)
@@ -74,7 +74,11 @@ def _needed_before(table: Sentences, row: int, low: int, high: int) -> tuple[int
 
 
 def _grown(
-    table: Sentences, row: int, passage: tuple[int, int], room: tuple[int, int], worth: Worth
+    table: Sentences,
+    row: int,
+    passage: tuple[int, int],
+    room: tuple[int, int],
+    worth: PassageBudget,
 ) -> tuple[int, int]:
     """Take in the stretch on either side that gains most, for as long as one gains at all."""
     (first, last), (low, high) = passage, room

@@ -70,7 +70,7 @@ class RankedDocuments:
     # For a document that another names, the sentence that does, as `candidates` numbers it.
     bridges: dict[str, int]
 
-    def leading(self) -> "Leading":
+    def leading(self) -> "TopDocuments":
         """The likeliest documents, those with the nearest sentences, and what replies quote.
 
         Copies count once.
@@ -92,7 +92,7 @@ class RankedDocuments:
             if wanted or any(documents[at].info.id in near for at in group):
                 read.append(place)
                 sentences += documents[group[0]].info.sentences
-        return Leading(
+        return TopDocuments(
             [documents[groups[place][0]] for place in read],
             odds[read],
             [tuple(documents[at].info.id for at in groups[place][1:]) for place in read],
@@ -108,7 +108,7 @@ class RankedDocuments:
         )
 
 
-class Leading(NamedTuple):
+class TopDocuments(NamedTuple):
     """The documents to read, each with the log of its probability and the ids of its copies."""
 
     documents: list[StoredDocument]
@@ -263,7 +263,7 @@ def rank_documents(
 
 
 def rank_shortlist(
-    ranked: RankedDocuments, leading: Leading, query: Vector | None, models: SearchModels
+    ranked: RankedDocuments, leading: TopDocuments, query: Vector | None, models: SearchModels
 ) -> RankedSentences:
     """Read the leading documents, and rank their most promising sentences."""
     documents, odds, copies = leading

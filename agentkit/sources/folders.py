@@ -46,7 +46,7 @@ class FileChoice:
         asked += [pattern[1:] for pattern in exclude if pattern.startswith("!")]
         self._spelled_out = {part for pattern in asked for part in pattern.strip().split("/")}
 
-    def passes_over(self, path: Path, name: str, *, folder: bool) -> str | None:
+    def skip_reason(self, path: Path, name: str, *, folder: bool) -> str | None:
         """Why one entry is left out, if it is. `name` is its path within the source."""
         name, own = folded(name), folded(path.name)
         if own.startswith(_HIDDEN) and own not in self._spelled_out:
@@ -54,7 +54,7 @@ class FileChoice:
         if self._excluded(f"{name}/" if folder else name):
             return EXCLUDED
         if folder:
-            return f"{path.name}/" if own not in self._spelled_out and _is_made(path) else None
+            return f"{path.name}/" if own not in self._spelled_out and _is_generated(path) else None
         if not self._included(name):
             return EXCLUDED
         named = (fnmatchcase(own, last) and matches(name) for last, matches in self._naming)
@@ -66,7 +66,7 @@ class FileChoice:
         """Whether a walk of `root` would list that file."""
         parts = path.parts[len(root.parts) :]
         return not any(
-            self.passes_over(
+            self.skip_reason(
                 root.joinpath(*parts[:depth]), "/".join(parts[:depth]), folder=depth < len(parts)
             )
             for depth in range(1, len(parts) + 1)
@@ -101,7 +101,7 @@ def walk(folder: str | Path, choice: FileChoice | None = None) -> Walk:
                 # On Windows a junction is a link that does not say so.
                 linked = entry.is_symlink() or (plain_folder and os.name == "nt")
                 is_folder = plain_folder or (linked and os.path.isdir(path))  # noqa: PTH112
-                if reason := choice.passes_over(path, name, folder=is_folder):
+                if reason := choice.skip_reason(path, name, folder=is_folder):
                     if reason != _UNCOUNTED:
                         result.passed[name + "/" * is_folder] = reason
                 elif linked and not Path(os.path.realpath(path)).is_relative_to(inside):
@@ -132,7 +132,7 @@ def _matcher(patterns: Sequence[str]) -> Callable[[str], bool]:
         raise UsageError(f"A pattern is not in .gitignore syntax: {error}") from error
 
 
-def _is_made(folder: Path) -> bool:
+def _is_generated(folder: Path) -> bool:
     """Whether a package manager or a build made the folder."""
     name = folder.name.lower()
     marks = [folder / mark for mark in _TOOL_MARKS]

@@ -65,7 +65,7 @@ def is_corpus(path: Path) -> bool:
 
 
 def is_supported(path: Path) -> bool:
-    """Whether a folder gives the file by default."""
+    """Whether the file at `path` is of a type that is indexed from a folder by default."""
     kind = file_type(path)
     return (
         find_libreoffice() is not None

@@ -21,7 +21,7 @@ if TYPE_CHECKING:
 
 
 def has_page_images(path: str | Path) -> bool:
-    """Whether `render_pages` can draw this kind of file on this machine."""
+    """Whether `render_pages` can render the file at `path` on this machine."""
     suffix = Path(path).suffix.lower()
     return suffix in (".pdf", *IMAGES) or (suffix == ".pptx" and find_libreoffice() is not None)
 

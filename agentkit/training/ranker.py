@@ -51,7 +51,7 @@ def train_ranker(
     scored = [question for question in questions if question.targets]
     if len(scored) < LEAST_QUESTIONS:
         raise UsageError(
-            f"Tuning needs at least {LEAST_QUESTIONS} questions whose answers stand in the "
+            f"Tuning needs at least {LEAST_QUESTIONS} questions whose answers are in the "
             f"documents, and {dataset.name} has {len(scored)}."
         )
     models = remembering(replace(index.search_models(), ranker=shipped_ranker()))

@@ -57,7 +57,7 @@ def open_image(path: Path | IO[bytes]) -> Iterator[tuple[Image.Image, int]]:
 
 
 def _check_pixels(image: Image.Image) -> int:
-    """The number of an image's pixels, unless it is over the limit."""
+    """The number of an image's pixels. Raises if it is over the limit."""
     if (pixels := image.width * image.height) > MAX_IMAGE_PIXELS:
         raise SourceError(_TOO_LARGE)
     return pixels

@@ -1,4 +1,4 @@
-"""A grid as a reader yields it, to the tidy tables that it holds."""
+"""Splits a reader's grid of cells into tables, and cleans them up."""
 
 import re
 from collections.abc import Iterable, Iterator, Sequence

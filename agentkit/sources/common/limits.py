@@ -1,4 +1,4 @@
-"""The largest inputs that are read. Anything past one of these is refused by name."""
+"""The largest inputs that are read. The error for anything larger names the limit."""
 
 from agentkit.errors import SourceError
 

@@ -62,7 +62,7 @@ def originals(documents: Sequence[Parsed]) -> dict[int, int]:
         if any(thread in reply for reply in replies):
             spans = parsed.sentences[["start", "end"]].tolist()
             for row, quoted in enumerate(quoted_sentences(parsed).tolist()):
-                # Quoting wraps lines anew.
+                # Quoting rewraps lines.
                 words = _NO_WORD.sub("", parsed.text[slice(*spans[row])])
                 if quoted:
                     quotations.append((first + row, words, subject))

@@ -1,4 +1,4 @@
-"""Where sections end, going by the numbers of clauses, which are surer than how a line looks."""
+"""Where sections end, by clause numbers, which are more reliable than formatting."""
 
 import re
 from collections import Counter

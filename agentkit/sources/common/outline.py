@@ -39,7 +39,7 @@ class Unit:
 
 @dataclass(frozen=True, slots=True, kw_only=True)
 class Table:
-    """Each field counts sentences. The caption and the unit line may be one sentence, or NONE."""
+    """Fields are sentence indices. The caption and the unit line may be the same, or NONE."""
 
     headers: range
     rows: range

@@ -19,7 +19,7 @@ _MOST_PADDING = 200
 _LONGEST_PREAMBLE = 12
 
 
-class Row(NamedTuple):
+class TableLine(NamedTuple):
     """A line of a document's text: a header row, a row, or (as PROSE) a title or a note."""
 
     kind: Kind
@@ -44,7 +44,7 @@ class Row(NamedTuple):
 
 def table_rows(
     grid: Grid, *, header: int | None = None, sheet: bool = False, after: int = 0
-) -> Iterator[Row]:
+) -> Iterator[TableLine]:
     """The lines of a grid.
 
     `header` is how many of its first rows that are not empty name the columns, where the reader is
@@ -108,13 +108,13 @@ def _past_preamble(region: GridRegion, first: int) -> int:
     return first
 
 
-def _prose(region: GridRegion) -> Iterator[Row]:
+def _prose(region: GridRegion) -> Iterator[TableLine]:
     for row, place in zip(region.rows, region.places, strict=True):
         cells = distinct(row)
-        yield Row(Kind.PROSE, " ".join(" ".join(cells).split()), place, cells)
+        yield TableLine(Kind.PROSE, " ".join(" ".join(cells).split()), place, cells)
 
 
-def _table(region: GridRegion, depth: int | None, after: int) -> Iterator[Row]:
+def _table(region: GridRegion, depth: int | None, after: int) -> Iterator[TableLine]:
     rows = region.rows
     if depth is None:
         goes_on = len(rows[0]) == after and has_amount(rows[0]) and not stands_out(rows, 0)
@@ -131,7 +131,7 @@ def _table(region: GridRegion, depth: int | None, after: int) -> Iterator[Row]:
         if len(row) < width:
             row = row + [""] * min(width - len(row), _MOST_PADDING)
         kind = Kind.TABLE_HEADER if index in headers else Kind.TABLE_ROW
-        yield Row(kind, write_row(row), place, row, width)
+        yield TableLine(kind, write_row(row), place, row, width)
 
 
 def _spread_names(row: list[str], below: list[str]) -> None:

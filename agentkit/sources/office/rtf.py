@@ -20,7 +20,7 @@ from agentkit.sources.common.unseen import COMMENT, EMBEDDED, PAGE_NUMBER
 # anydoc tells only struck-out text apart, so deleted and hidden text is made to look like it.
 _CONTROL = re.compile(rb"\\\\|\\(deleted|v|super)(?![a-z])(\d*) ?")
 _RAISED = rb"{\uc0\u%d }" % (ord(RAISED) - 2**16)
-# anydoc passes over headers and footers.
+# anydoc skips headers and footers.
 _MARGIN = regex.compile(
     rb"\{\\(?:head|foot)er[lrf]?\b((?:[^{}\\]++|\\.|\{(?1)\})*+)\}", regex.DOTALL
 )

@@ -17,7 +17,7 @@ _FRONT_MATTER = re.compile(
 )
 _TITLE_FIELD = re.compile(r"^title(?::| ?=)[ \t]*(\S.*)", re.MULTILINE | re.IGNORECASE)
 _MAY_HIDE = re.compile(r"<!--|~~[^~]|</(?:del|s|strike|span|div|p)>|\]: (?:#|<>)")
-# Code is matched first, to be passed over. Only a comment that opens its line may span paragraphs.
+# Code is matched first, to be skipped. Only a comment that opens its line may span paragraphs.
 _CODE_OR_UNSEEN = re.compile(
     r"""^[ \t>]*(?P<fence>`{3,}(?![^\n]*`)|~{3,}(?![^\n]*~)).*?(?:^[ \t>]*(?P=fence)|\Z)
       | (?P<item>^[ \t]*(?:[-*+]|\d+[.)]|\#+)[ ]+(?:\[[ xX]\][ ]+)?~~[^~\n]+~~[ \t]*(?=\r?$))

@@ -9,7 +9,7 @@ from agentkit.sources.common.options import Options
 from agentkit.sources.common.parsed import Parsed
 from agentkit.sources.text.plain import parse_text
 
-# Code is matched first, to be passed over.
+# Code is matched first, to be skipped.
 _CODE_OR_SCRIPT = re.compile(
     r"""^[ \t]*(?P<fence>`{3,}|~{3,}).*?(?:^[ \t]*(?P=fence)|\Z) | `[^`\n]+`
       | (?P<script>\{/\*(?:(?!\{/\*).)*?\*/\}
