@@ -17,6 +17,7 @@ from agentkit.sources import Kind, read_file, render_pages, span_boxes
 from agentkit.sources.common import limits
 from agentkit.sources.paged.ocr import pages as ocr_pages
 from agentkit.sources.paged.ocr import postponed
+from agentkit.sources.paged.ocr.columns import Piece, reading_order
 from tests.support.parsing import find, sentences, texts
 from tests.support.pdfs import assert_boxes_frame_the_red_text, scan, write_pdf, write_raw_pdf
 
@@ -277,6 +278,37 @@ def test_a_footnote_mark_joins_nothing(tmp_path):
         "All passed.",
         "1 Or in the year after.",
     ]
+
+
+def test_raised_letters_and_signs_join_nothing_but_ordinals_stay(tmp_path):
+    text = (
+        "It opened in 2017.<super>a</super> It cost 450<super>b</super>, paid on the 21<super>st"
+        "</super>.<super>*</super> It shut in 2019.<super>(9)</super> The firm<super>c</super> won."
+    )
+    SimpleDocTemplate(str(tmp_path / "a.pdf")).build([Paragraph(text)])
+    assert texts(read_file(tmp_path / "a.pdf")) == [
+        "It opened in 2017.^a",
+        "It cost 450^b, paid on the 21st.*",
+        "It shut in 2019.^(9)",
+        "The firm^c won.",
+    ]
+
+
+def test_a_scans_sentence_is_followed_past_a_picture():
+    def column(left, top, lines):
+        for row, text in enumerate(lines):
+            spans = [(left + 8 * at, left + 8 * at + 8) for at in range(len(text))]
+            y = top + 22 * row
+            yield Piece(text, left, y, spans[-1][1], y + 20, spans, [(0, 0, 0, 0)] * len(text))
+
+    parts = [
+        (0, 0, ["The ferry left the harbour", "at dawn and sailed for the"]),
+        (0, 300, ["outer islands with a cargo", "of seed potatoes and mail."]),
+        (260, 0, ["Repairs to the light began", "in June and were paid by a"]),
+        (260, 300, ["grant from the county that", "also sent two stonemasons."]),
+    ]
+    pieces = [piece for part in parts for piece in column(*part)]
+    assert reading_order(pieces, np.zeros((400, 500), bool)) == [[piece] for piece in pieces]
 
 
 def test_ticks_and_values_stand_beside_their_printed_labels(tmp_path):

@@ -91,6 +91,14 @@ def test_contents_are_plain_entries(tmp_path, leader):
         ([(18, "Annual Report"), (12, "2024")], "Annual Report 2019", "Annual Report"),
         ([(18, "Boiler Handbook")], "Staff Travel Policy", "Boiler Handbook"),
         ([(18, "Boiler Handbook")], "Acme Boiler Handbook", "Acme Boiler Handbook"),
+        ([(18, "Review 2023"), (10, "Against 2019")], "Review 2019", "Review 2023"),
+        (
+            [(14, "March 14, 2024"), (10, "Dear Ms Quill,"), (10, "Re: Your lease")],
+            "",
+            "Your lease",
+        ),
+        ([(14, "Leeds, 14th March 2024"), (10, "Dear Ms Quill,")], "", "a"),
+        ([(18, "Board Minutes"), (18, "14 March 2024")], "", "Board Minutes 14 March 2024"),
         ([], "scan_0042", "a"),
     ],
 )

@@ -330,3 +330,27 @@ def test_turned_headers_stay_over_their_columns(tmp_path, angle, ruled):
     header = " | ".join(["Depot", *map(" ".join, names), "Cost"])
     expected = [f"| {header} |", *(f"| {' | '.join(row)} |" for row in body)]
     assert rows(read_file(tmp_path / "a.pdf")) == expected
+
+
+@pytest.mark.parametrize("angle", [45, 90, -90])
+@pytest.mark.parametrize("ruled", [False, True])
+def test_turned_headers_may_stand_outside_the_boxes_or_hang_from_the_top(tmp_path, angle, ruled):
+    canvas = Canvas(str(tmp_path / "a.pdf"))
+    canvas.setFontSize(10)
+    edges, names = [72, 170, 220, 270, 320], ["Vans in use", "Fuel", "Late deliveries made"]
+    canvas.drawString(78, 646, "Depot")
+    for x, name in zip(edges[1:], names, strict=False):
+        canvas.saveState()
+        canvas.translate(x + 22, 646 if angle > 0 else 735)
+        canvas.rotate(angle)
+        canvas.drawString(0, 0, name)
+        canvas.restoreState()
+    body = [[name, "12", "3.5", "410"] for name in ("North", "East", "West", "Harbour")]
+    for number, row in enumerate(body):
+        for x, cell in zip(edges, row, strict=False):
+            canvas.drawString(x + (6 if x == 72 else 18), 626 - 20 * number, cell)
+    if ruled:
+        canvas.grid(edges, [640, 620, 600, 580, 560])
+    canvas.save()
+    expected = [f"| {' | '.join(row)} |" for row in (["Depot", *names], *body)]
+    assert rows(read_file(tmp_path / "a.pdf")) == expected

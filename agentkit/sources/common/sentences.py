@@ -17,7 +17,11 @@ _STOPS = tuple(".!?:;。！？：；")
 _MAY_END = re.compile(r"[.!?…。！？؟।։።]")
 _CYRILLIC = re.compile("[а-я]{3}")
 _UNSPACED_END = re.compile(r"[。！？]+[”’」』）》]*")
-_NOTE_AFTER_STOP = re.compile(r"([.!?。][\"”’)]?)( ?\^\d+(?:[,–-] ?\^?\d+)*)")
+_NOTE_AFTER_STOP = re.compile(
+    r"([.!?。][\"”’)]?)"
+    r"( ?\^[(\[]?(?:\d+|[a-z]{1,4}\b)(?:[,–-] ?\^?(?:\d+|[a-z]\b))*[)\]]?|[*†‡⁰¹²³⁴-⁹]+(?= [A-Z]))"
+)
+_OPTIONS = re.compile(r"(?:[^.?!:]{1,30}: )?[☐☑☒]")
 _CLOSING_QUOTES = re.compile(r"[”’)]{1,3}(?= )")
 _SINGLE_LETTER_END = re.compile(r" [A-Z]\.(?= +([A-Z][a-z]*) )")
 # "Area C. The fee" ends a sentence; "John C. Smith" does not.
@@ -72,7 +76,7 @@ def split_sentences(text: str, start: int, end: int, *, marker: int = 0) -> list
     if not _MAY_END.search(text, body, end - 1):
         return [(start, end)]
     paragraph = _with_code_protected(text[body:end]).replace("\n", " ").replace("\r", " ")
-    if "^" in paragraph:
+    if "^" in paragraph or ".*" in paragraph or not paragraph.isascii():
         # A footnote's mark belongs to the sentence before it, so the stop is moved past it.
         paragraph = _NOTE_AFTER_STOP.sub(lambda found: "0" * len(found[2]) + found[1], paragraph)
     ranges: list[Range] = []
@@ -113,6 +117,9 @@ def _ends_sentence(paragraph: str, opened: int, cut: int) -> bool:
     """Rejects cuts after an unlisted abbreviation and those that would strand a number or mark."""
     following = paragraph[cut : cut + 40].lstrip()
     if not following or following[0] in ",;:.)]”’」』）》":
+        return False
+    # A form's options are the answer to the question before them.
+    if _OPTIONS.match(following) and paragraph[:cut].rstrip().endswith("?"):
         return False
     word = following.partition(" ")[0].rstrip(".,;")
     if word.isalpha() and word.islower():

@@ -19,6 +19,14 @@ _BOILERPLATE = re.compile(
     r"|please \w+ .{30,}|microsoft \w+ - .*|.*\.(?:docx?|pptx?|xlsx?|html?|pdf|rtf)",
     re.IGNORECASE,
 )
+_DAY, _MONTH = r"\d\d?(?:st|nd|rd|th|er|\.)?", r"[^\W\d]{3,10}\.?"
+# It may follow a place, a weekday or "Date:".
+_DATELINE = re.compile(
+    r"(?:[^\W\d][\w.-]*(?: \w+)?[,:] (?:den |le )?|dated? |\w+day )?"
+    rf"(?:(?:{_DAY} (?:of |de )?{_MONTH}(?: de)?|{_MONTH} {_DAY}),? \d{{4}}"
+    r"|\d{1,4}[-./]\d\d?[-./]\d{2,4})",
+    re.IGNORECASE,
+)
 _MARKUP = re.compile(
     r"^#+ | #+$|\{#[\w-]+\}|</?(?:a|b|br|em|i|img|span|strong|sup)\b[^<>]*>|\*\*|`"
     r"|\[?!\[[^\[\]]*\]\([^()]*\)(?:\]\([^()]*\))?|\[(?P<link>[^\[\]]*)\]\([^()]*\)"
@@ -36,6 +44,11 @@ def heading_words(heading: str) -> str:
 def is_boilerplate(title: str) -> bool:
     """Whether a line, or a title in a file's properties, says nothing of the document."""
     return _BOILERPLATE.fullmatch(title) is not None
+
+
+def is_dateline(line: str) -> bool:
+    """Whether a line is only a date, as at the head of a letter."""
+    return _DATELINE.fullmatch(line) is not None
 
 
 def find_title(text: str, blocks: Sequence[Block]) -> str:
@@ -68,6 +81,8 @@ def find_title(text: str, blocks: Sequence[Block]) -> str:
 
 def _is_name(block: Block, line: str) -> bool:
     if block.marker or len(line) > _LONGEST_NAME or is_finished(line) or not line[0].isupper():
+        return False
+    if is_dateline(line):
         return False
     capitalised = all(word[0].isupper() for word in line.split() if len(word) > 4)
     return capitalised and block.kind in (Kind.HEADING, Kind.PROSE)

@@ -6,7 +6,7 @@ from dataclasses import replace
 from itertools import pairwise
 
 from agentkit.sources.common.sentences import is_finished
-from agentkit.sources.common.titles import is_boilerplate
+from agentkit.sources.common.titles import is_boilerplate, is_dateline
 from agentkit.sources.paged.layout import Line
 
 _PHRASE = re.compile(r"[^\W\d_]{4}.* | .*[^\W\d_]{4}|[\u2e80-\u9fff]{4}")
@@ -23,6 +23,8 @@ _DATE = r"(?:[^\W\d]{3,9}\.? \d\d? ?, ?|\d\d? [^\W\d]{3,9},? )(?:19|20)\d\d"
 _PERIOD = re.compile(
     rf"(?:(?:\w+ )?(?:year|period|quarter|months) end(?:ed|ing):? )?{_DATE}", re.IGNORECASE
 )
+_GREETING = re.compile(r"(?:Dear|To whom it may|Sehr geehrte|Madame|Monsieur|Estimad[oa]|Geachte)")
+_SUBJECT = re.compile(r"(?:re|subject|betreff|objet|asunto|betreft) ?: ?(.{4,150})", re.IGNORECASE)
 _RULE = re.compile("_{3,}")
 _LONGEST = 150
 
@@ -32,7 +34,8 @@ def choose_title(declared: str, page: Sequence[Line], body: float) -> str:
     page = [replace(line, text=text) for line in page if (text := _RULE.sub("", line.text).strip())]
     if title := _form_title(page):
         return title
-    headline = _headline([line for line in page if not is_boilerplate(line.text)], body)
+    lines = [line for line in page if not is_boilerplate(line.text)]
+    headline = _letter_subject(lines) or _headline(lines, body)
     # Programs fill the metadata with file names and serial numbers.
     if not _PHRASE.search(declared) or _FILE_NAME.search(declared) or is_boilerplate(declared):
         return headline
@@ -49,6 +52,10 @@ def _agrees(declared: str, headline: str, page: Sequence[Line]) -> bool:
         set(_TOKEN.findall(one.casefold())) for one in (declared, headline, display)
     )
     missing = claimed - shown - large
+    # Last year's report may be named in small type on this year's cover.
+    old, new = ({one for one in words if one.isdecimal()} for words in (claimed, large))
+    if old and new and not old & new and claimed - old == large - new:
+        return False
     return not missing or (
         large <= claimed and len(large) > 1 and not any(map(str.isdecimal, missing))
     )
@@ -80,6 +87,17 @@ def _party(page: Sequence[Line]) -> str:
     return max(named, key=lambda line: line.size).text if named else ""
 
 
+def _letter_subject(page: Sequence[Line]) -> str:
+    """A letter's "Re:" line, or else the bold one beside its greeting."""
+    at = next((at for at, line in enumerate(page[:20]) if _GREETING.match(line.text)), None)
+    if at is None:
+        return ""
+    if found := next(filter(None, (_SUBJECT.fullmatch(one.text) for one in page[: at + 3])), None):
+        return found[1]
+    bold = (line.text for line in page[at + 1 : at + 2] if line.bold)
+    return next((text for text in bold if len(text) <= _LONGEST and not is_finished(text)), "")
+
+
 def _headline(page: Sequence[Line], body: float) -> str:
     """The lines that are set largest, or else a bold one that opens the page."""
     named = [
@@ -87,13 +105,17 @@ def _headline(page: Sequence[Line], body: float) -> str:
         for line in page
         if _WORD.search(line.text) and len(line.text) <= 200 and not line.turned
     ]
-    largest = max((line.size for line in named), default=0.0)
+    # A date may end a title, but is none by itself.
+    openers = [
+        line for line in named if not (is_dateline(line.text) or line.text.startswith("Dear "))
+    ]
+    largest = max((line.size for line in openers), default=0.0)
     if largest < 1.15 * body:
-        opening = (line.text for line in named[:4] if line.bold and line.text.count(" ") > 1)
+        opening = (line.text for line in openers[:4] if line.bold and line.text.count(" ") > 1)
         return next(
             (text for text in opening if not is_finished(text) and len(text) <= _LONGEST), ""
         )
-    first = next(index for index, line in enumerate(named) if line.size > 0.95 * largest)
+    first = named.index(next(line for line in openers if line.size > 0.95 * largest))
     title = named[first].text
     for line in named[first + 1 : first + 4]:
         if line.size < 0.85 * largest or len(title) + len(line.text) > _LONGEST:

@@ -145,9 +145,11 @@ def _join_level_parts(parts: list[Line]) -> list[Line]:
         ):
             lines.append(part)
         else:
+            # A raised "rd" or "*" touches its word, and so does the comma after one.
+            touches = abs(part.left - last.right) < 0.1 * part.size and not part.text[0].isdigit()
             if len(last.text) < 4 and last.size < part.size:  # The number of a footnote.
-                last.baseline, last.size = part.baseline, part.size
-            last.text += part.text if part.text[0] == "^" else f" {part.text}"
+                last.baseline, last.size, touches = part.baseline, part.size, False
+            last.text += part.text if touches or part.text[0] == "^" else f" {part.text}"
             last.right, last.closed = part.right, part.closed
     return lines
 

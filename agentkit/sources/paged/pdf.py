@@ -39,7 +39,7 @@ def read(path: Path, options: Options) -> Parsed:
             parts = page_parts(source)
             for part in parts:
                 part.forget_words()
-            fields = page.fields if scan else ()
+            fields = [one for one in page.fields if not one.is_printed] if scan else []
             pages.append([*parts, *(Line(field.text, apart=True) for field in fields)])
             left_out += page.left_out + page.unread
             options.on_page(number, document.length)

@@ -5,6 +5,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 from numpy.typing import NDArray
 
+from agentkit.sources.common.sentences import is_finished
 from agentkit.sources.paged.layout import RIGHT_TO_LEFT, Box
 
 # In pixels: the step between the places where a gutter is tried.
@@ -44,7 +45,7 @@ def reading_order(pieces: list[Piece], ink: NDArray[np.bool_]) -> list[list[Piec
         Rows of pieces, each from left to right.
     """
     narrowest = _narrowest_gutter(pieces, ink)
-    rows: list[list[Piece]] = []
+    blocks: list[list[list[Piece]]] = []
     pending = [pieces]
     while pending:
         group = sorted(pending.pop(), key=lambda piece: piece.top + piece.bottom)
@@ -64,8 +65,24 @@ def reading_order(pieces: list[Piece], ink: NDArray[np.bool_]) -> list[list[Piec
                 band[-1].append(piece)
             else:
                 band.append([piece])
-        rows.extend(sorted(row, key=lambda piece: piece.left) for row in band)
-    return rows
+        if band:
+            blocks.append([sorted(row, key=lambda piece: piece.left) for row in band])
+    return [row for block in _follow_sentences(blocks) for row in block]
+
+
+def _follow_sentences(blocks: list[list[list[Piece]]]) -> list[list[list[Piece]]]:
+    """Where a column breaks off at a picture, reads on below it if the sentence goes on there."""
+    for at in range(len(blocks) - 2):
+        last = blocks[at][-1]
+        if is_finished(last[-1].text) or blocks[at + 1][0][0].text[:1].islower():
+            continue
+        for later in range(at + 2, len(blocks)):
+            first = blocks[later][0][0]
+            if first.top > last[0].top and abs(first.left - last[0].left) < first.height:
+                if first.text[:1].islower():
+                    blocks.insert(at + 1, blocks.pop(later))
+                break
+    return blocks
 
 
 def _inked(piece: Piece, ink: NDArray[np.bool_]) -> NDArray[np.intp]:

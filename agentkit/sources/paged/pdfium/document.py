@@ -2,10 +2,10 @@
 
 import math
 import threading
-from collections import Counter
+from collections import Counter, defaultdict
 from collections.abc import Iterable, Iterator
 from contextlib import closing, contextmanager
-from itertools import groupby, islice
+from itertools import groupby, islice, takewhile
 from pathlib import Path
 from typing import Any
 
@@ -18,12 +18,18 @@ from agentkit.errors import SourceError
 from agentkit.sources.common.limits import check_page, check_page_count
 from agentkit.sources.common.unseen import STRUCK
 from agentkit.sources.paged.bookmarks import Bookmark
-from agentkit.sources.paged.forms import place_fields
+from agentkit.sources.paged.flat_forms import find_drawn_ticks, find_stamped_answers
+from agentkit.sources.paged.forms import fill_blanks, place_fields
 from agentkit.sources.paged.layout import Box, Glyph, Line, Word
 from agentkit.sources.paged.pdfium.annotations import ATTACHED, read_annotations
 from agentkit.sources.paged.pdfium.calls import string
 from agentkit.sources.paged.pdfium.letters import GONE, clean
-from agentkit.sources.paged.pdfium.shapes import colour_codes, image_digests, read_shapes
+from agentkit.sources.paged.pdfium.shapes import (
+    colour_codes,
+    image_digests,
+    read_shapes,
+    tick_shapes,
+)
 from agentkit.sources.paged.pdfium.text import TextLayer
 from agentkit.sources.paged.pdfium.unseen import find_unseen
 from agentkit.sources.paged.pdfium.words import Words
@@ -52,7 +58,11 @@ class Page:
         marks = read_annotations(page, layer.frame)
         self.fields = marks.fields
         words = Words(layer)
-        self.lines: list[Line] = words.lines(self.drawing.rules, every_word=bool(self.fields))
+        ticks = tick_shapes(
+            self._shapes, [*(one.box for one in self.fields), *(box for box, _ in self.figures)]
+        )
+        self._is_form = bool(self.fields or ticks or self._shapes.stamps)
+        self.lines: list[Line] = words.lines(self.drawing.rules, every_word=self._is_form)
         self._stored_words = [word for line in self.lines for word in line.words]
         self.by_font = {font: " ".join(lines) for font, lines in words.by_font.items()}
         self.unread = marks.unread + Counter({"off-page line": words.lines_off_page})
@@ -63,8 +73,26 @@ class Page:
             self._leave_out(unseen)
         # Its own text, before any field's is added.
         self.characters = sum(len(line.text) for line in self.lines)
+        if "____" in self._stored:
+            fill_blanks(self.lines)
+        if ticks:
+            self.fields += find_drawn_ticks(ticks, self.lines)
+        if self._shapes.stamps:
+            self.fields += find_stamped_answers(self._stamps(), self.lines)
         if self.fields:
             place_fields(self.lines, self.fields, len(self._stored))
+
+    def _stamps(self) -> list[tuple[list[Word], Box]]:
+        """The words and bounds of the small XObjects that come after the page's own text."""
+        shapes, found = self._shapes, defaultdict[int, list[Word]](list)
+        numbers = {item: at for at, (items, _) in enumerate(shapes.stamps) for item in items}
+        texts = [item for item, font in zip(shapes.objects, shapes.fonts, strict=True) if font]
+        last = set(takewhile(numbers.__contains__, reversed(texts)))
+        words = [word for line in self.lines if line.is_placed for word in line.words]
+        for word, owner in zip(words, self._layer.owners(w.start for w in words), strict=True):
+            if owner in last:
+                found[numbers[owner]].append(word)
+        return [(words, shapes.stamps[at][1]) for at, words in found.items()]
 
     def _leave_out(self, reasons: dict[int, str]) -> None:
         last = -1
@@ -75,7 +103,7 @@ class Page:
         struck = [index for index, reason in reasons.items() if reason == STRUCK]
         self.struck = self._layer.shown(self._layer.corners(struck)).tolist()
         self._layer.replace(dict.fromkeys(reasons, GONE))
-        self.lines = Words(self._layer).lines(self.drawing.rules, every_word=bool(self.fields))
+        self.lines = Words(self._layer).lines(self.drawing.rules, every_word=self._is_form)
 
     def field_glyphs(self) -> list[Glyph]:
         """Each field as it is written without a printed label, with its box."""

@@ -12,6 +12,7 @@ import pypdfium2.raw as raw
 import xxhash
 from numpy.typing import NDArray
 
+from agentkit.sources.paged.flat_forms import LARGEST, MOST_SHAPES, SmallShape, is_square
 from agentkit.sources.paged.layout import Box, Drawing
 from agentkit.sources.paged.pdfium.calls import (
     Floats,
@@ -23,11 +24,16 @@ from agentkit.sources.paged.pdfium.calls import (
     pointer,
     unchecked,
 )
+from agentkit.sources.pictures.shapes import distance
 
 # In points: the thickest shape that is a line.
 _THIN = 2.6
 # Out of 255: the darkest shading.
 _PALE = 170
+_BLACK = 60
+_MOST_TICK_POINTS = 120
+# The most objects, and in points the greatest height, of a field that was flattened.
+_FIELD_OBJECTS, _FIELD_HEIGHT = 12, 120
 _RECTANGLE_POINTS = 5
 # A map may have a million points, and no table has. Further paths count as curves.
 _MAX_POINTS = 100_000
@@ -44,6 +50,10 @@ class Shapes:
     # Each filled path with its bounds, and each picture or gradient with its own.
     painted: list[tuple[int, Box]] = field(default_factory=list)
     pictures: list[tuple[int, Box]] = field(default_factory=list)
+    # Each path that fits in a tick box: its bounds, and whether it is filled and stroked.
+    small: list[tuple[int, Box, int, int]] = field(default_factory=list)
+    # Each small form XObject with text, as a flattened field is: its objects and its bounds.
+    stamps: list[tuple[list[int], Box]] = field(default_factory=list)
     paths: int = 0
     points: int = 0
 
@@ -86,7 +96,13 @@ def _read(shapes: Shapes, objects: list[int], matrix: Floats, depth: int) -> Non
             form, start = objects[at], at
             count = function("FPDFFormObj_CountObjects")(form)
             inner = each("FPDFFormObj_GetObject", form, range(count))
+            before = len(shapes.objects)
             _read(shapes, inner, _matrices([form], matrix)[0], depth + 1)
+            is_flat = len(shapes.objects) - before == count <= _FIELD_OBJECTS
+            if is_flat and any(shapes.fonts[before:]):
+                [box] = _bounds([form], matrix)
+                if box[3] - box[1] < _FIELD_HEIGHT:
+                    shapes.stamps.append((inner, box))
     shapes.objects += objects[start:]
     shapes.fonts += fonts[start:]
     if pictures:
@@ -111,6 +127,30 @@ def colour_codes(shapes: Shapes) -> dict[Box, int]:
     """The colour of each filled shape, which ties a chart's bars to its legend."""
     codes = fill_colours([path for path, _ in shapes.painted]) @ 256.0 ** np.arange(4)
     return {box: int(code) for (_, box), code in zip(shapes.painted, codes.tolist(), strict=True)}
+
+
+def tick_shapes(shapes: Shapes, taken: list[Box]) -> list[SmallShape]:
+    """The small shapes outside the `taken` areas, if any of them may be an empty tick box."""
+    small = shapes.small
+    if len(small) > MOST_SHAPES or not any(one[3] and is_square(one[1]) for one in small):
+        return []
+    colours = fill_colours([path for path, *_ in small])[:, :3].tolist()
+    found = []
+    for (path, box, filled, stroked), colour in zip(small, colours, strict=True):
+        light, dark = min(colour), max(colour)
+        if (light > _PALE and not stroked) or any(distance(box, area) == 0 for area in taken):
+            continue
+        count = function("FPDFPath_CountSegments")(path)
+        # A border has four sides or arcs. A cross or a tick has strokes through its middle.
+        [outline, *others] = _outlines(path, min(count, _MOST_TICK_POINTS), [1, 0, 0, 1, 0, 0])
+        points = np.array(outline)[:, :2]
+        closed = len(points) > 4 and np.allclose(points[0], points[-1], atol=0.1) and not others
+        offsets = np.abs(points - (points.min(axis=0) + points.max(axis=0)) / 2)
+        is_round = np.hypot(*offsets.T).max() < 1.2 * offsets.max()
+        is_outline = closed and bool(stroked) and (light > _PALE or not filled)
+        is_tinted = closed and bool(filled) and light <= _PALE and dark > _BLACK
+        found.append(SmallShape(box, is_outline, is_round, is_tinted))
+    return found if any(one.is_outline and is_square(one.box) for one in found) else []
 
 
 def fill_colours(objects: list[int]) -> Floats:
@@ -166,6 +206,8 @@ def _read_paths(shapes: Shapes, paths: list[int], matrix: Floats) -> None:
             else:
                 drawing.rules.append(box)
             continue
+        if width < LARGEST and height < LARGEST:
+            shapes.small.append((path, box, filled, stroked))
         count = count_points(path)
         if filled and count > 2:
             shapes.painted.append((path, box))

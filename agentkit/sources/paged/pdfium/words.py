@@ -27,6 +27,8 @@ _LONG_WORD = 18
 _RUN_TOGETHER = re.compile(rf"(?:[^\W\d_\u0e00-\uabff\uf900-\uffff][,.\x01-\x1f]?){{{_LONG_WORD}}}")
 _PAIRS_AT_ONCE = 1_000_000
 _NOTE_NUMBER = re.compile(r"\d{1,3}(?=[^\W\d_])")
+# Raised letters that are a mark or a power. Those of "21st", "20e siècle" and "No 5" are not.
+_LETTER_MARK = re.compile(r"(?![eo] [a-z\d])[(\[]?(?:[a-z]|[ivx]{2,4})(?![^\W_])")
 
 
 class Words:
@@ -275,32 +277,54 @@ class Words:
         return found
 
     def _raised(self) -> dict[int, str]:
-        """What to write at each index, so that a raised figure joins nothing beside it."""
-        codes, starts, sizes = self._codes, self.starts, self.sizes
+        """What to write at each index, so that a raised mark or power joins nothing beside it."""
+        codes, starts, sizes, layer = self._codes, self.starts, self.sizes, self._layer
         figure = np.append(codes - ord("0") < 10, False)
-        lasts = np.flatnonzero(figure[:-1] & ~figure[1:])
+        letter = codes - ord("a") < 26
+        # Measuring is slow, so only these are tried: a run of digits' last, a letter straight
+        # after one, and a word's last character if all of it is above the baseline.
+        tried = figure[:-1] & ~figure[1:]
+        tried[1:] |= figure[:-2] & letter[1:]
+        tried[self.ends[self.boxes[:, 3] < self.baselines + 0.03 * sizes] - 1] = True
+        lasts = np.flatnonzero(tried)
         words = starts.searchsorted(lasts, side="right") - 1
-        # A figure that opens a word is measured against the word before, if that is close.
-        lifts = self.baselines[:-1] - self.baselines[1:]
-        close = np.abs(self.boxes[1:, 0] - self.boxes[:-1, 2]) < 0.4 * sizes[:-1]
-        opening = figure[starts[1:]] & close & (lifts > 0.2 * sizes[:-1]) & (lifts < sizes[:-1])
-        spans = [(self.ends[at] - 1, starts[at + 1]) for at in np.flatnonzero(opening)]
-        inner = lasts > starts[words]
+        inner = (lasts > starts[words]) & ~self.turned[words]
         lasts, words = lasts[inner], words[inner]
-        lifted = self._layer.origins(lasts.tolist())[:, 1] < self.baselines[words] - 0.5
-        spans += zip(starts[words[lifted]], lasts[lifted], strict=True)
+        rises = self.baselines[words] - layer.origins(lasts.tolist())[:, 1]
+        spans = list(zip(starts[words[rises > 0.5]], lasts[rises > 0.5], strict=True))
+        # PDFium may have put a space before the mark, or after it.
+        lifts = (self.baselines[:-1] - self.baselines[1:]) / sizes[:-1]
+        close = np.abs(self.boxes[1:, 0] - self.boxes[:-1, 2]) < 0.4 * sizes[:-1]
+        after = np.flatnonzero(close & (lifts > 0.2) & (lifts < 1))
+        spans += zip(self.ends[after] - 1, starts[after + 1], strict=True)
         marks = {}
         for start, last in spans:
             indices = [at for at in range(max(start, last - 20), last + 1) if codes[at] > ord(" ")]
-            size, direction = self._layer.settings(indices)
-            rise = -self._layer.origins(indices)[:, 1]
-            low = (rise < rise[-1] - 0.2 * size) & (size[-1] < 0.9 * size)
-            if low.any() and direction[-1] @ self._layer.frame >= _SAME_WAY:
-                marks[indices[np.flatnonzero(low)[-1] + 1]] = "^"
+            size, direction = layer.settings(indices)
+            rise = -layer.origins(indices)[:, 1]
+            # A mark is smaller than its text, but even one that is not must not lengthen a figure.
+            in_figure = figure[start] and figure[last] and not self._spaces[start:last].any()
+            smaller = (size[-1] < 0.9 * size) | in_figure
+            low = (rise < rise[-1] - 0.2 * size) & smaller
+            if low.any() and direction[-1] @ layer.frame >= _SAME_WAY:
+                first = indices[np.flatnonzero(low)[-1] + 1]
+                if figure[first : last + 1].any() or _LETTER_MARK.match(layer.characters, first):
+                    marks[first] = "^"
+        # In a table, a mark may stand before its figure.
+        before = np.flatnonzero(close & (lifts < -0.2) & (lifts > -0.7) & figure[starts[1:]])
+        leading = [(starts[at], starts[at + 1]) for at in np.setdiff1d(before, after + 1)]
+        leading += zip(starts[words[rises < -1.5]], lasts[rises < -1.5], strict=True)
+        for start, last in leading:
+            if figure[start] and start not in marks and last - start < 15:
+                size = layer.settings(range(start, last + 1)).sizes
+                at = start + int((0.9 * size > size[0]).argmax())
+                if figure[at] and at > start:
+                    marks[start] = "^"
+                    marks[at] = "" if self._spaces[at - 1] else " "
         # A footnote begins with its own raised number.
         firsts = self._edges[:-1]
         for at in firsts[self.baselines[firsts] < self._baselines - 0.2 * self._sizes].tolist():
-            if number := _NOTE_NUMBER.match(self._layer.characters, starts[at], self.ends[at]):
+            if number := _NOTE_NUMBER.match(layer.characters, starts[at], self.ends[at]):
                 marks[number.end()] = " "
         return marks
 

@@ -2,10 +2,11 @@
 
 import re
 from bisect import bisect
+from collections.abc import Iterator
 from dataclasses import replace
-from itertools import chain, pairwise
+from itertools import accumulate, chain, pairwise
 
-from agentkit.sources.paged.layout import Drawing, Line, Word, join_wrapped, may_have_leader
+from agentkit.sources.paged.layout import Box, Drawing, Line, Word, join_wrapped, may_have_leader
 from agentkit.sources.paged.tables.aligned import read_aligned
 from agentkit.sources.paged.tables.charts import is_axis, is_chart
 from agentkit.sources.paged.tables.phrases import Row, make_rows
@@ -53,6 +54,11 @@ class _Page:
                 self._lines.append(line)
         self.ruling = Ruling(replace(drawing, rules=rules))
         self._taken: dict[int, PageTable] = {}
+        if (names := self.turned_names()) and (boxes := list(_header_rules(names, self.ruling))):
+            self.ruling = Ruling(replace(drawing, rules=rules + boxes))
+            levelled = {name.start: name for name in names}
+            for line in self._lines:
+                line.words = [levelled.get(word.start, word) for word in line.words]
         self._labels: set[int] = set()
         self._last_figures: set[int] = set()
 
@@ -75,7 +81,17 @@ class _Page:
 
     def turned_names(self) -> list[Word]:
         """Turned labels that stand side by side, as the names of narrow columns do."""
-        turned = self.free([line.words[0] for line in self._lines if line.turned])
+        spans = sorted(
+            (word.baseline - (line.right - line.left), word)
+            for line in self._lines
+            for word in (self.free(line.words) if line.turned else ())
+        )
+        tops = [top for top, _ in spans]
+        lowest = list(accumulate((word.baseline for _, word in spans), max))
+        # A short name that is centred, or hangs from the top, ends above its neighbours.
+        turned = [
+            word._replace(baseline=lowest[bisect(tops, word.baseline) - 1]) for _, word in spans
+        ]
         feet = sorted(word.baseline for word in turned)
         return [
             word
@@ -121,6 +137,21 @@ class _Page:
                 if table := self._taken.get(word.start):
                     parts.setdefault(id(table), table)
         return list(parts.values())
+
+
+def _header_rules(names: list[Word], ruling: Ruling) -> Iterator[Box]:
+    """Lines that box in the turned names which stand on top of a ruled table."""
+    for lattice in find_lattices(ruling):
+        left, top, right, _ = lattice.box
+        over = [
+            name
+            for name in names
+            if left < name.left < right and 0 < top - name.baseline + 2 < 2 * name.size
+        ]
+        if len(over) > 1:
+            above = min(name.baseline - 1.5 * name.size for name in over)
+            yield left, above, right, above
+            yield from ((x, above, x, top) for x in lattice.xs)
 
 
 def _goes_on(above: Line, line: Line) -> bool:

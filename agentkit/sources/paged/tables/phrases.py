@@ -17,15 +17,16 @@ from agentkit.sources.paged.layout import (
 from agentkit.sources.paged.tables.rules import Rules
 
 _SIGN = r"(?:[A-Z]{0,2}[$€£¥₹]|[-+−–(<>≤≥~±])"
+_MARK = r"\^\(?\w{1,3}(?:,\w{1,3})*\)?"
 _FIGURE = re.compile(
-    rf"(?:{_SIGN} ?){{0,3}}[.,]?\d[\d.,'’]*(?<!,)(?: \d{{3}}[\d.,]*)*"
+    rf"(?:{_MARK} )?(?:{_SIGN} ?){{0,3}}[.,]?\d[\d.,'’]*(?<!,)(?: \d{{3}}[\d.,]*)*"
     r"(?: ?(?:[%)x×*†‡€]|[kKMB]n?\b|bps?|pts?))*"
-    r"(?: ?\(\w\)| ?\^\d+| \([-+−]?[\d.,]+ ?%?\))?"
+    rf"(?: ?\(\w\)| ?{_MARK}| \([-+−]?[\d.,]+ ?%?\))?"
 )
 _BLANK = re.compile(
     r"[$€£¥]? ?(?:[-–—−*†‡#]+ ?%?|\.{2,3}|nil|none|\(?n[./]?[am]\.?\)?|\(\w\))", re.IGNORECASE
 )
-_YEAR = re.compile(r"(?:19|20)\d\d(?: ?\(\w\)| ?\^\d+|\*+)?")
+_YEAR = re.compile(rf"(?:19|20)\d\d(?: ?\(\w\)| ?{_MARK}|\*+)?")
 _CURRENCY = re.compile(r"\(?[A-Z]{0,2}[$€£¥₹]\(?")
 _OPEN_END = re.compile(rf"(?:[,/&{SOFT_HYPHEN}]|\S-| (?:and|or|of|the|to|for|in|on|from|by|with))$")
 _CLOSING = frozenset(["%", ")", ")%", "%)"])
