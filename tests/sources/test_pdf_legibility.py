@@ -64,6 +64,8 @@ def test_each_kind_of_broken_map_raises_a_doubt():
         broken.append("".join(chr(rng.randrange(first, last)) for _ in CHINESE))
     order = "".join(dict.fromkeys(PROSE))
     broken.append("".join(chr(33 + order.index(one)) for one in PROSE))
+    broken += [shifted(PROSE, by) for by in (-20, -12, -6, 9, 15, 60, 0x26A0)]
+    broken += [PROSE.replace(" ", "!"), PROSE.translate(dict.fromkeys(b"aeiou", 0xE001))]
     assert [text for text in broken if not looks_garbled(text)] == []
 
 

@@ -47,7 +47,7 @@ def find_drawn_ticks(shapes: list[SmallShape], lines: list[Line]) -> list[Field]
     bounds = np.array([shape.box for shape in shapes])
     x, y = (bounds[:, :2] + bounds[:, 2:]).T / 2
     widths = bounds[:, 2] - bounds[:, 0]
-    outlines = np.array([shape.is_outline for shape in shapes])
+    outlines, tinted = np.array([(shape.is_outline, shape.is_tinted) for shape in shapes]).T
     starts, ends, levels = np.array(
         [(w.left, w.right, w.baseline - 0.3 * w.size) for w in placed]
     ).T
@@ -76,11 +76,13 @@ def find_drawn_ticks(shapes: list[SmallShape], lines: list[Line]) -> list[Field]
             continue
         # A border may be drawn in several strokes, over a background of its own size.
         smaller = widths < 0.75 * widths[at]
-        drawn = (within & (~outlines | smaller)).sum() > (not outlines[at])
-        is_solid = not outlines[at] and not drawn
+        keys = within & tinted & ~smaller
+        inner = within & (~outlines | smaller) & ~keys
+        inner[at] = False
+        drawn, is_solid = inner.any(), not outlines[at] and not inner.any()
         if is_solid and not (others & outlines).any():
             continue
-        if is_solid and shapes[at].is_tinted:
+        if keys.any() and not drawn:
             return []  # These are the keys of a chart's legend.
         is_ticked = bool(typed or drawn or is_solid)
         fields.append(Field("", TICKS[is_ticked], box, is_printed=True))

@@ -25,6 +25,12 @@ _EVERYDAY = {
 }
 _UNREADABLE_RUN = re.compile(r"\?{3,}")
 _ALPHABETIC = re.compile("[\u0370-\u1dff]")
+# What a shifted or shuffled alphabet puts in the middle of a word.
+_INTRUDER = re.compile(
+    r"[\x7f-\xbf]|(?<=[a-z])[A-Z]|(?<=[A-Za-z])(?:[\[-`{-~]|\d(?=[A-Za-z])|[:-@](?=[A-Z:-@]))"
+    r"|[\[-^`{-~:-@](?=[A-Za-z]{2})"
+)
+_RULING = re.compile(r"[-.·…_=|+* \u2500-\u257f]+")
 # In characters: the least text that can be judged, and the most that need be.
 _SHORTEST, _SAMPLE = 12, 400
 
@@ -72,7 +78,7 @@ def looks_garbled(text: str, *, is_body: bool = True) -> bool:
         and not 2.4 * len(every) < len(start) < 20 * len(every)
     ):
         plain = "".join(text.replace("\u200b", "").split()).translate(_CLASSES).lower()
-        if plain.count("v") + plain.count("c") > 0.85 * len(plain):
+        if plain.count("v") + plain.count("c") > 0.75 * len(plain):
             return True
     # Each word counts once, so that a table's recurring marks and units do not decide.
     words = dict.fromkeys(every)
@@ -92,6 +98,8 @@ def looks_garbled(text: str, *, is_body: bool = True) -> bool:
         return True
     if size < 4 * _SHORTEST:
         return False
+    if is_body and _is_scrambled(sample, classes, size):
+        return True
     if classes.count("s") > max(0.25 * size, letters + classes.count("l")):
         return len(set(sample)) > 20
     # In every language with an alphabet, vowels and consonants mostly take turns.
@@ -108,6 +116,18 @@ def looks_garbled(text: str, *, is_body: bool = True) -> bool:
     )
     # Names in code repeat their parts, as CFLAGS and CXXFLAGS do, and so are no fair sample.
     return is_unlikely and (is_body or len(_trigrams(sample)) > 0.55 * size)
+
+
+def _is_scrambled(sample: str, classes: str, size: int) -> bool:
+    """Whether words are mostly signs, or signs, digits and capitals stand among their letters."""
+    if len(_INTRUDER.findall(sample)) > 0.16 * size:
+        return True
+    if classes.count("?") > 0.2 * size and classes.count("c") > 0.3 * size:
+        return True
+    if classes.count("c") > 0.15 * size:
+        return False
+    signs = _RULING.sub("", sample)
+    return len(signs) > 0.7 * size and sum(map(str.isalnum, signs)) < 0.2 * len(signs)
 
 
 def compare(doubted: str, trusted: str, seen: str) -> Literal["sound", "garbled", "unsure"]:

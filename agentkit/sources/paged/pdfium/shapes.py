@@ -148,7 +148,8 @@ def tick_shapes(shapes: Shapes, taken: list[Box]) -> list[SmallShape]:
         offsets = np.abs(points - (points.min(axis=0) + points.max(axis=0)) / 2)
         is_round = np.hypot(*offsets.T).max() < 1.2 * offsets.max()
         is_outline = closed and bool(stroked) and (light > _PALE or not filled)
-        is_tinted = closed and bool(filled) and light <= _PALE and dark > _BLACK
+        is_plain = closed and (len(points) < 7 or is_round)
+        is_tinted = is_plain and bool(filled) and light <= _PALE and dark > _BLACK
         found.append(SmallShape(box, is_outline, is_round, is_tinted))
     return found if any(one.is_outline and is_square(one.box) for one in found) else []
 
