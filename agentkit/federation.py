@@ -68,8 +68,7 @@ class IndexGroup(ReadableIndex):
         """The first member's models, with the first reranker of the user's own that any has."""
         models = super().search_models(mode)
         given = (index._models.custom_reranker for index in self.members if mode == "hybrid")
-        custom = next(filter(None, given), None)
-        return replace(models, reranker=None, custom_reranker=custom) if custom else models
+        return replace(models, custom_reranker=next(filter(None, given), None))
 
     def info(self) -> IndexInfo:
         """The members' sizes added up, with the first one's models."""

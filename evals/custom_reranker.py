@@ -44,7 +44,7 @@ def knowing(index, questions):
 def measure(index, questions):
     default = index.search_models()
     functions = knowing(index, questions), lambda *asked: default.reranker.score(*asked, 10**6)
-    custom = (replace(default, reranker=None, custom_reranker=CustomReranker(f)) for f in functions)
+    custom = (replace(default, custom_reranker=CustomReranker(f)) for f in functions)
     return [round(100 * fmean(sufficient(index, questions, m)), 1) for m in (default, *custom)]
 
 

@@ -155,7 +155,10 @@ class Models:
     @property
     def reranker(self) -> "Reranker | None":
         """The preset's reranker, for whose scores the ranker was fitted, if it is in use."""
-        if (name := self.settings.reranker_name) is None or self.custom_reranker:
+        settings, models = self.settings, preset(self.settings.preset)
+        # Beside the user's own it still judges `weak`, but not if that would be the only download.
+        is_replaced = self.custom_reranker and settings.sentence_model != models.sentence_model
+        if (name := models.reranker) is None or settings.reranker is False or is_replaced:
             return None
         from agentkit.encoders.reranker import Reranker
 
@@ -167,7 +170,7 @@ class Models:
 
     @property
     def custom_reranker(self) -> CustomReranker | None:
-        """The reranker that the user chose in place of the preset's."""
+        """The reranker that the user chose, which has the last word on the order."""
         return self._custom_reranker(self.settings)
 
     def _custom_reranker(self, settings: IndexSettings) -> CustomReranker | None:

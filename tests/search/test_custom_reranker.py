@@ -72,6 +72,16 @@ def test_a_poor_reranker_keeps_to_the_documents_that_the_question_names(tmp_path
         assert {hit.document[-5:] for hit in both} >= {"01.md", "03.md"}
 
 
+def test_the_answer_that_it_lifts_is_no_weaker_than_our_own_first_hit(tmp_path):
+    with Index(tmp_path, pictures=False) as index:
+        index.add(Path(__file__).parents[2] / "examples/leases/lease-03.md", pages=False)
+    question = "How much must I put down up front at 5 Park Avenue?"
+    ours = Index(tmp_path).search(question)[0]
+    lifted = Index(tmp_path, reranker=lambda q, p: ["$8,100" in t for t in p]).search(question)[0]
+    assert (lifted.text, lifted.weak) == ("It amounts to $8,100.", ours.weak)
+    assert lifted.score == pytest.approx(ours.score, abs=1e-3)
+
+
 def test_a_group_uses_the_reranker_of_any_member(path, tmp_path):
     group = IndexGroup([Index(tmp_path, preset="keyword"), Index(path, reranker=knows)])
     assert group.search(QUESTION)[0].text == "Paying late costs $40."
