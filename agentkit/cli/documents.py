@@ -76,7 +76,7 @@ class IndexOptions:
     reranker: Annotated[
         str | None,
         typer.Option(
-            metavar="NAME", help="A cross-encoder in place of the preset's. It is remembered."
+            metavar="NAME", help="A cross-encoder that reorders the results. It is remembered."
         ),
     ] = None
     ranker: Annotated[
