@@ -22,6 +22,10 @@ _WORD = re.compile(r"[^\W\d_]{2}")
 _NUMBERED = re.compile(r"\d\d? (?=[^\Wa-z\d])")
 # In characters.
 _FULL_PAGE, _SCRAP, _LONGEST_RUN = 300, 35, 200
+# Relative font sizes: the least for a heading and for a bold one, and the most for small print.
+_HEADING_SCALE, _BOLD_HEADING_SCALE, _SMALL_PRINT_SCALE = 1.25, 0.85, 0.8
+# In ems: the widest line spacing within one heading.
+_HEADING_LINE_SPACING = 1.7
 
 
 def place_blocks(
@@ -75,12 +79,15 @@ def _mark_labels(paragraphs: list[Line], small: float, large: float) -> None:
         for at in places:
             line = paragraphs[at]
             in_heap = is_scrap and (count > 1 or len(places) > 6)
-            large_and_first = line.size > 1.25 * large and (count < 4 or at == places[0])
+            large_and_first = line.size > _HEADING_SCALE * large and (count < 4 or at == places[0])
             near_figures = sum(figures[max(at - 3, 0) : at + 4]) > 1
             line.label |= (
                 (in_heap and not large_and_first)
                 or (is_scrap and near_figures and line.size < 0.97 * large)
-                or (line.size < 0.8 * small and not (line.bold and len(line.text) > _SCRAP))
+                or (
+                    line.size < _SMALL_PRINT_SCALE * small
+                    and not (line.bold and len(line.text) > _SCRAP)
+                )
             )
 
 
@@ -91,7 +98,7 @@ def _classify(text: str, block: Block, paragraph: Line, body: float) -> None:
     if block.marker:
         block.kind = Kind.LIST_ITEM
     scale = paragraph.size / body
-    stands_out = scale > 1.25 or (paragraph.bold and scale > 0.85)
+    stands_out = scale > _HEADING_SCALE or (paragraph.bold and scale > _BOLD_HEADING_SCALE)
     bulleted = block.marker is not None and block.marker.style.startswith(BULLET)
     paragraph.label |= paragraph.turned or (
         paragraph.text[0] in "([" and paragraph.text[-1] in ")]" and not block.marker
@@ -114,7 +121,10 @@ def _continues(text: str, last: Block, above: Line, block: Block, line: Line) ->
         return False
     if block.kind == Kind.PROSE:
         return not (line.apart or above.apart or _WORD.search(text, last.start, block.end))
-    close = 0 < line.baseline - above.baseline < 1.7 * line.size or line.text[0].islower()
+    close = (
+        0 < line.baseline - above.baseline < _HEADING_LINE_SPACING * line.size
+        or line.text[0].islower()
+    )
     return (
         block.kind == Kind.HEADING
         and close

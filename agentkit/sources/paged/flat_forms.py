@@ -5,7 +5,7 @@ from typing import NamedTuple
 import numpy as np
 
 from agentkit.sources.paged.forms import Field, remove_words
-from agentkit.sources.paged.layout import TICKS, Box, Line, Word
+from agentkit.sources.paged.layout import MIDLINE, TICKS, Box, Line, Word
 
 # In points: the least and the greatest side of a tick box.
 SMALLEST, LARGEST = 5.5, 22.0
@@ -49,7 +49,7 @@ def find_drawn_ticks(shapes: list[SmallShape], lines: list[Line]) -> list[Field]
     widths = bounds[:, 2] - bounds[:, 0]
     outlines, tinted = np.array([(shape.is_outline, shape.is_tinted) for shape in shapes]).T
     starts, ends, levels = np.array(
-        [(w.left, w.right, w.baseline - 0.3 * w.size) for w in placed]
+        [(w.left, w.right, w.baseline - MIDLINE * w.size) for w in placed]
     ).T
     empty_widths = widths[outlines]
     fields, marks, seen, are_round = [], [], np.zeros(len(shapes), bool), []
@@ -110,7 +110,7 @@ def find_stamped_answers(stamps: list[tuple[list[Word], Box]], lines: list[Line]
     own = [word for line in lines if line.is_placed for word in line.words if word not in stamped]
     fields, answers = [], []
     for words, (left, top, right, bottom) in stamps:
-        level = [w for w in own if top < w.baseline - 0.3 * w.size < bottom and w.left < left]
+        level = [w for w in own if top < w.baseline - MIDLINE * w.size < bottom and w.left < left]
         label = max(level, key=lambda word: word.left, default=None)
         is_framed = right > max(word.right for word in words) + 5
         captioned = any(0 < top - w.baseline < 2 * w.size and abs(w.left - left) < 9 for w in own)

@@ -6,7 +6,7 @@ from itertools import pairwise
 from operator import attrgetter
 from typing import NamedTuple
 
-from agentkit.sources.paged.layout import TICKS, Box, Line, Word
+from agentkit.sources.paged.layout import MIDLINE, TICKS, Box, Line, Word
 
 # In ems: how far a caption may be from its box.
 _NEAR = 2.5
@@ -46,7 +46,7 @@ def place_fields(lines: list[Line], fields: Sequence[Field], start: int) -> None
         if at in done:
             continue
         left, top, _, bottom = field.box
-        level = [one for one in printed if top < one[0].baseline - 0.3 * one[0].size < bottom]
+        level = [one for one in printed if top < one[0].baseline - MIDLINE * one[0].size < bottom]
         row = [n for n, one in enumerate(fields) if top < (one.box[1] + one.box[3]) / 2 < bottom]
         # Fields side by side, with no words between them, are the cells of a table.
         is_cell = any(
@@ -157,7 +157,7 @@ def _place_by_captions(
     reach = side + _NEAR * ticks[0].size
     found = []
     for line in {id(one): one for _, one in printed}.values():
-        distance = abs(line.baseline - 0.3 * line.size - foot + side / 2)
+        distance = abs(line.baseline - MIDLINE * line.size - foot + side / 2)
         if side / 2 < distance < reach and not any(word.text in TICKS for word in line.words):
             spaced = (b for a, b in pairwise(line.words) if b.left - a.right > 0.7 * line.size)
             firsts = [line.words.index(word) for word in (*line.words[:1], *spaced)]

@@ -19,6 +19,8 @@ from agentkit.sources.common.sentences import is_finished
 Box = tuple[float, float, float, float]
 # A character, and its box in fractions of the page as shown.
 Glyph = tuple[str, Box]
+# The height of the middle of a line of text above its baseline, in ems.
+MIDLINE = 0.3
 SOFT_HYPHEN = "\xad"
 # A box that is empty, and one that is ticked.
 TICKS = ("☐", "☒")

@@ -33,6 +33,21 @@ _INTRUDER = re.compile(
 _RULING = re.compile(r"[-.·…_=|+* \u2500-\u257f]+")
 # In characters: the least text that can be judged, and the most that need be.
 _SHORTEST, _SAMPLE = 12, 400
+# The normal range of characters per word, spaces included, in text that is mostly letters.
+_MIN_WORD_LENGTH, _MAX_WORD_LENGTH, _MOSTLY_LETTERS = 2.4, 20, 0.75
+# Text is suspect above these shares of unreadable runs, non-ASCII Latin letters, and symbols.
+_MAX_UNREADABLE, _MAX_ACCENTED, _MAX_SYMBOLS = 0.2, 0.6, 0.25
+# And below these shares of vowel-consonant alternations and, in Latin text, of `_COMMON` letters.
+_MIN_ALTERNATING, _MOSTLY_LATIN, _MIN_COMMON = 0.5, 0.9, 0.53
+# Those two counts may fall short by this many square roots of the sample's size, as noise.
+_NOISE_MARGIN = 1.2
+# With fewer distinct trigrams per character than this, a sample is repetitive.
+_MIN_DISTINCT_TRIGRAMS = 0.55
+# OCR confirms the doubted text if it reads this share of its trigrams. It replaces the text if
+# its new trigrams are this share as many, and it reads this share of the trusted text's.
+_CONFIRMED_SHARE, _NEW_SHARE, _KEPT_SHARE = 0.6, 0.3, 0.7
+# Trusted text that is under this share of the doubted text need not be read.
+_NEGLIGIBLE_SHARE = 0.2
 
 
 class _Classes(dict[int, str]):
@@ -75,10 +90,10 @@ def looks_garbled(text: str, *, is_body: bool = True) -> bool:
     if (
         is_body
         and len(start) > 8 * _SHORTEST
-        and not 2.4 * len(every) < len(start) < 20 * len(every)
+        and not _MIN_WORD_LENGTH * len(every) < len(start) < _MAX_WORD_LENGTH * len(every)
     ):
         plain = "".join(text.replace("\u200b", "").split()).translate(_CLASSES).lower()
-        if plain.count("v") + plain.count("c") > 0.75 * len(plain):
+        if plain.count("v") + plain.count("c") > _MOSTLY_LETTERS * len(plain):
             return True
     # Each word counts once, so that a table's recurring marks and units do not decide.
     words = dict.fromkeys(every)
@@ -87,42 +102,45 @@ def looks_garbled(text: str, *, is_body: bool = True) -> bool:
     size = len(sample) - len(words)
     if size < _SHORTEST:
         return False
-    if "???" in classes and sum(map(len, _UNREADABLE_RUN.findall(classes))) > 0.2 * size:
+    if (
+        "???" in classes
+        and sum(map(len, _UNREADABLE_RUN.findall(classes))) > _MAX_UNREADABLE * size
+    ):
         return len(set(sample)) > 8
     # Glyph numbers that are taken for letters fall in one alphabet after another.
     if not sample.isascii() and len({ord(one) >> 7 for one in _ALPHABETIC.findall(sample)}) > 5:
         return True
     plain = classes.lower()
     letters = plain.count("v") + plain.count("c")
-    if letters >= _SHORTEST and classes.count("V") + classes.count("C") > 0.6 * letters:
+    if letters >= _SHORTEST and classes.count("V") + classes.count("C") > _MAX_ACCENTED * letters:
         return True
     if size < 4 * _SHORTEST:
         return False
     if is_body and _is_scrambled(sample, classes, size):
         return True
-    if classes.count("s") > max(0.25 * size, letters + classes.count("l")):
+    if classes.count("s") > max(_MAX_SYMBOLS * size, letters + classes.count("l")):
         return len(set(sample)) > 20
-    # In every language with an alphabet, vowels and consonants mostly take turns.
+    # In every language with an alphabet, vowels and consonants mostly alternate.
     pairs = letters - (runs := len(plain.replace("s", " ").replace("l", " ").split()))
     turns = plain.count("vc") + plain.count("cv")
     if pairs <= max(2 * runs, 0.5 * size):
         return False
-    chance = 1.2 * pairs**0.5
+    noise = _NOISE_MARGIN * pairs**0.5
     lower = sample.lower()
     latin = len(lower.encode("ascii", "ignore").translate(None, _NOT_LETTERS))
     common = sum(map(lower.count, _COMMON))
-    is_unlikely = turns < 0.5 * pairs - chance or (
-        is_body and latin > 0.9 * letters and common < 0.53 * latin - chance
+    is_unlikely = turns < _MIN_ALTERNATING * pairs - noise or (
+        is_body and latin > _MOSTLY_LATIN * letters and common < _MIN_COMMON * latin - noise
     )
     # Names in code repeat their parts, as CFLAGS and CXXFLAGS do, and so are no fair sample.
-    return is_unlikely and (is_body or len(_trigrams(sample)) > 0.55 * size)
+    return is_unlikely and (is_body or len(_trigrams(sample)) > _MIN_DISTINCT_TRIGRAMS * size)
 
 
 def _is_scrambled(sample: str, classes: str, size: int) -> bool:
     """Whether words are mostly signs, or signs, digits and capitals stand among their letters."""
     if len(_INTRUDER.findall(sample)) > 0.16 * size:
         return True
-    if classes.count("?") > 0.2 * size and classes.count("c") > 0.3 * size:
+    if classes.count("?") > _MAX_UNREADABLE * size and classes.count("c") > 0.3 * size:
         return True
     if classes.count("c") > 0.15 * size:
         return False
@@ -131,7 +149,7 @@ def _is_scrambled(sample: str, classes: str, size: int) -> bool:
 
 
 def compare(doubted: str, trusted: str, seen: str) -> Literal["sound", "garbled", "unsure"]:
-    """Settles a doubt.
+    """Decide by OCR whether a suspect text layer is garbled.
 
     Args:
         doubted: The part of a page's text layer that looks garbled.
@@ -139,14 +157,14 @@ def compare(doubted: str, trusted: str, seen: str) -> Literal["sound", "garbled"
         seen: What OCR read on the page.
 
     Returns:
-        "garbled" if OCR read other words in its place and missed little else, or parted them anew.
+        "garbled" if OCR read other words in its place and missed little else, or other spacing.
     """
     odd, rest, read = map(_trigrams, (doubted, trusted, seen))
-    if len(odd & read) > 0.6 * len(odd):
+    if len(odd & read) > _CONFIRMED_SHARE * len(odd):
         is_spaced_alike = 0.5 < len(seen.split()) / len(f"{doubted} {trusted}".split()) < 2
         return "sound" if is_spaced_alike else "garbled"
-    gained = len(read - odd - rest) > 0.3 * len(odd)
-    kept = len(rest & read) >= 0.7 * len(rest) or len(rest) < 0.2 * len(odd)
+    gained = len(read - odd - rest) > _NEW_SHARE * len(odd)
+    kept = len(rest & read) >= _KEPT_SHARE * len(rest) or len(rest) < _NEGLIGIBLE_SHARE * len(odd)
     return "garbled" if gained and kept and not looks_garbled(seen) else "unsure"
 
 

@@ -21,6 +21,13 @@ _CONTACT = re.compile(r"\w@\w|\d[\d ()-]{7,}\d")
 _EDGE_LINES = 4
 # Left and right pages may differ, and a chapter's first page has none.
 _FARTHEST = 3
+# A recurring line is a header or footer if it is on this share of all pages, or lies outside the
+# text area of this share of the nearby pages.
+_RECURRING_SHARE, _OUTSIDE_SHARE = 0.4, 0.7
+# A line this many times the size of the body text is a title.
+_TITLE_SCALE = 1.25
+# A line that is wider than this many ems per character has a large gap in it.
+_SPREAD_EMS = 0.8
 
 
 def find_running_lines(pages: Sequence[Sequence[Line | PageTable]], body: float) -> set[int]:
@@ -47,7 +54,7 @@ def find_running_lines(pages: Sequence[Sequence[Line | PageTable]], body: float)
                     continue
                 # A heading may open a few pages by chance, where the others have their text.
                 clear = (_is_outside(line, ends[at], outwards, 0.5) for ends in nearby)
-                if shares[id(line)] > 0.4 or sum(clear) > 0.7 * len(nearby):
+                if shares[id(line)] > _RECURRING_SHARE or sum(clear) > _OUTSIDE_SHARE * len(nearby):
                     own.add(id(line))
         if len(own) < len(page):
             running |= own
@@ -75,7 +82,7 @@ def _recurring(edges: list[list[list[Line]]], body: float) -> dict[int, float]:
             # The title of several slides, or a notice or a contact on every page, is read once.
             tells = is_finished(first.text) or _CONTACT.search(first.text) is not None
             notice = tells and first.text == found[1][1].text
-            for _, line in found[notice or first.size > 1.25 * body :]:
+            for _, line in found[notice or first.size > _TITLE_SCALE * body :]:
                 shares[id(line)] = 1.0 if line.text.isdecimal() else len(numbers) / len(edges)
     return shares
 
@@ -101,7 +108,7 @@ def _keys(line: Line, page: int, at_foot: bool) -> Iterator[object]:
         return
     yield text, round(line.baseline / 30) if not at_foot else 0
     # "Invoice 7" at the head of page 7 is no page number, unless it stands apart.
-    spread = line.right - line.left > 0.8 * len(text) * line.size
+    spread = line.right - line.left > _SPREAD_EMS * len(text) * line.size
     if (
         _MENTIONS_PAGE.search(text)
         or spread

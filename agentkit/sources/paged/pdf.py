@@ -15,7 +15,7 @@ from agentkit.sources.paged.layout import Glyph, Line
 from agentkit.sources.paged.legibility import compare, looks_garbled
 from agentkit.sources.paged.ocr import OCR_PIXELS, Scan, is_postponed, recognise
 from agentkit.sources.paged.ocr.scans import READ
-from agentkit.sources.paged.pdfium import Document, Page
+from agentkit.sources.paged.pdfium import Document, PdfPage
 from agentkit.sources.pictures.charts import page_parts
 from agentkit.sources.pictures.figures import Figure, find_figures, with_figures
 
@@ -51,7 +51,7 @@ def read(path: Path, options: Options) -> Parsed:
 
 def _read_page(
     document: Document, number: int, options: Options, garbled: dict[bytes, bool]
-) -> tuple[Page, Scan | None, str]:
+) -> tuple[PdfPage, Scan | None, str]:
     """The page, what OCR read on it if that is to replace its text, and a remark for the notes.
 
     `garbled` gathers what OCR has shown of each font that was doubted, for the pages to come.

@@ -8,9 +8,9 @@ from typing import NamedTuple
 
 import numpy as np
 
-from agentkit.sources.paged.layout import Box, Line, Word
+from agentkit.sources.paged.layout import MIDLINE, Box, Line, Word
 from agentkit.sources.paged.ocr import Scan
-from agentkit.sources.paged.pdfium import Page
+from agentkit.sources.paged.pdfium import PdfPage
 from agentkit.sources.paged.tables import PageTable, find_tables
 from agentkit.sources.pictures.shapes import distance
 
@@ -39,7 +39,7 @@ class _Label(NamedTuple):
     @property
     def top(self) -> float:
         """The middle of its first line."""
-        return self.words[0].baseline - 0.3 * self.size
+        return self.words[0].baseline - MIDLINE * self.size
 
     @property
     def value(self) -> float | None:
@@ -47,7 +47,7 @@ class _Label(NamedTuple):
         return found and float(found[1].replace("−", "-") + found[2].replace(",", ""))
 
 
-def page_parts(page: Page | Scan) -> list[Line | PageTable]:
+def page_parts(page: PdfPage | Scan) -> list[Line | PageTable]:
     """A page's lines and tables, with a line for each category of its charts.
 
     Args:
@@ -80,7 +80,7 @@ def _labels(lines: list[Line]) -> Iterator[_Label]:
             runs[-1].append(word)
         for run in runs:
             text, first = " ".join(word.text for word in run), run[0]
-            middle = first.baseline - 0.3 * first.size
+            middle = first.baseline - MIDLINE * first.size
             yield _Label(text, first.left, run[-1].right, middle, first.size, tuple(run))
 
 

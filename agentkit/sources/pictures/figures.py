@@ -8,7 +8,7 @@ from agentkit.results.pictures import Picture
 from agentkit.sources.common.parsed import Parsed
 from agentkit.sources.paged.layout import Box, Line
 from agentkit.sources.paged.ocr import Scan
-from agentkit.sources.paged.pdfium import Page
+from agentkit.sources.paged.pdfium import PdfPage
 from agentkit.sources.pictures.placing import BACKGROUND_CHARACTERS, CAPTION, is_icon, is_text_scan
 from agentkit.sources.pictures.shapes import area, bounds, clusters, distance
 
@@ -19,13 +19,17 @@ _LONGEST_LABEL = 40
 _SPARSE = 0.2
 # A figure with this much text of its own needs no OCR.
 _LABELLED = 20
+# The height of capitals above the baseline, in ems.
+_CAP_HEIGHT = 0.7
+# Shares of the page's area: the least for a figure, and the least for a scan of the whole page.
+_MIN_AREA, _FULL_PAGE_AREA = 0.005, 0.5
 
 # A picture, the line that opens its caption (which grows when paragraphs are joined), and whether
 # OCR read its page.
 Figure = tuple[Picture, Line | None, bool]
 
 
-def find_figures(page: Page, scan: Scan | None, number: int) -> list[Figure]:
+def find_figures(page: PdfPage, scan: Scan | None, number: int) -> list[Figure]:
     """Find a page's pictures, less its icons and backgrounds.
 
     Args:
@@ -56,7 +60,7 @@ def find_figures(page: Page, scan: Scan | None, number: int) -> list[Figure]:
 
     kept = {box: marks for box, marks in found if characters(box) < BACKGROUND_CHARACTERS}
     for box, shapes in drawn:
-        covered = sum(area(place) for place, _ in lines if distance(place, box) == 0) / 0.7
+        covered = sum(area(place) for place, _ in lines if distance(place, box) == 0) / _CAP_HEIGHT
         if covered < _SPARSE * area(box):
             labels = [
                 place
@@ -68,7 +72,9 @@ def find_figures(page: Page, scan: Scan | None, number: int) -> list[Figure]:
     figures = []
     for box, members in sorted(clusters([*kept], 0), key=lambda one: (one[0][1], one[0][0])):
         shown = page.shown(box)
-        if area(shown) < 0.005 or (scan and area(shown) > 0.5 and is_text_scan(scan.lines)):
+        if area(shown) < _MIN_AREA or (
+            scan and area(shown) > _FULL_PAGE_AREA and is_text_scan(scan.lines)
+        ):
             continue
         near = [pair for pair in captions if distance(pair[0], box) < _CAPTION_GAP]
         _, caption = min(near, key=lambda pair: distance(pair[0], box), default=(box, None))
@@ -94,4 +100,4 @@ def with_figures(parsed: Parsed, figures: list[Figure]) -> Parsed:
 
 
 def _box(line: Line) -> Box:
-    return line.left, line.baseline - 0.7 * line.size, line.right, line.baseline
+    return line.left, line.baseline - _CAP_HEIGHT * line.size, line.right, line.baseline

@@ -5,7 +5,7 @@ from dataclasses import dataclass, field
 from itertools import pairwise
 from statistics import median
 
-from agentkit.sources.paged.layout import SOFT_HYPHEN, Box, Drawing, Glyph, Line, Word
+from agentkit.sources.paged.layout import MIDLINE, SOFT_HYPHEN, Box, Drawing, Glyph, Line, Word
 from agentkit.sources.paged.ocr.columns import Piece
 
 READ = "read by OCR"
@@ -47,7 +47,7 @@ class Scan:
         return self._glyphs
 
     def _add_line(self, row: list[Piece], size: float, points: float) -> None:
-        baseline = median(piece.top + piece.bottom for piece in row) / 2 * points + 0.3 * size
+        baseline = median(piece.top + piece.bottom for piece in row) / 2 * points + MIDLINE * size
         words = []
         for piece in row:
             offset = len(self._glyphs)

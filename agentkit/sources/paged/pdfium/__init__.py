@@ -1,5 +1,5 @@
 """Every call into PDFium, which allows one thread at a time, closing included."""
 
-from agentkit.sources.paged.pdfium.document import Document, Page
+from agentkit.sources.paged.pdfium.document import Document, PdfPage
 
-__all__ = ["Document", "Page"]
+__all__ = ["Document", "PdfPage"]

@@ -42,7 +42,7 @@ _MOST_BOOKMARKS = 20_000
 _MANY_SHAPES = 300
 
 
-class Page:
+class PdfPage:
     """What a page holds. Its methods work only inside `Document.read`, which holds the lock."""
 
     def __init__(self, page: Any, text: Any) -> None:
@@ -167,10 +167,10 @@ class Document:
                 raise
 
     @contextmanager
-    def read(self, number: int) -> Iterator[Page]:
+    def read(self, number: int) -> Iterator[PdfPage]:
         check_page(number, self.length)
         with _LOCK, closing(self._pdf[number - 1]) as page, closing(page.get_textpage()) as text:
-            yield Page(page, text)
+            yield PdfPage(page, text)
 
     def render(self, number: int, max_pixels: int) -> Image.Image:
         check_page(number, self.length)

@@ -15,7 +15,7 @@ import pypdfium2.raw as raw
 from numpy.typing import NDArray
 
 from agentkit.sources.common.unseen import COVERED, HIDDEN, STRUCK
-from agentkit.sources.paged.layout import Box
+from agentkit.sources.paged.layout import MIDLINE, Box
 from agentkit.sources.paged.pdfium.annotations import Annotations
 from agentkit.sources.paged.pdfium.calls import Floats, function
 from agentkit.sources.paged.pdfium.proofs import FAINTEST, RenderedText
@@ -121,7 +121,7 @@ class _Suspects:
         """The words by the height of their middles, and those heights."""
         words = self._words
         centres = (words.boxes[:, 1] + words.boxes[:, 3]) / 2
-        middles = np.where(words.turned, centres, words.baselines - 0.3 * words.sizes)
+        middles = np.where(words.turned, centres, words.baselines - MIDLINE * words.sizes)
         order = middles.argsort()
         return order, middles[order]
 

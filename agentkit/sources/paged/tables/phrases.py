@@ -8,6 +8,7 @@ from itertools import pairwise
 from operator import attrgetter
 
 from agentkit.sources.paged.layout import (
+    MIDLINE,
     RIGHT_TO_LEFT,
     SOFT_HYPHEN,
     Word,
@@ -95,7 +96,7 @@ class Row:
 
     @property
     def middle(self) -> float:
-        return self.baseline - 0.3 * self.size
+        return self.baseline - MIDLINE * self.size
 
 
 def text_of(phrases: list[Phrase]) -> str:
@@ -122,7 +123,7 @@ def make_rows(words: Iterable[Word], upright: Rules) -> list[Row]:
     for level in levels:
         usual = level[len(level) // 2]
         level.sort(key=_LEFT)
-        height = usual.baseline - 0.3 * usual.size
+        height = usual.baseline - MIDLINE * usual.size
         lines = [rule.at for rule in upright.all if rule.start <= height <= rule.end]
         if phrases := _phrases(level, lines, usual.size):
             rows.append(Row(phrases, level, usual.baseline, usual.size))

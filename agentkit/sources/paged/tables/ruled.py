@@ -8,7 +8,7 @@ from itertools import pairwise
 
 import numpy as np
 
-from agentkit.sources.paged.layout import Box, Word
+from agentkit.sources.paged.layout import MIDLINE, Box, Word
 from agentkit.sources.paged.tables.phrases import Phrase, Row, make_rows
 from agentkit.sources.paged.tables.rules import Rule, Ruling
 from agentkit.sources.paged.tables.table import PageTable, PlacedCell, make_table
@@ -36,7 +36,7 @@ class Lattice:
 
     def holds(self, word: Word) -> bool:
         return (
-            self.ys[0] < word.baseline - 0.3 * word.size < self.ys[-1]
+            self.ys[0] < word.baseline - MIDLINE * word.size < self.ys[-1]
             and self.xs[0] < (word.left + word.right) / 2 < self.xs[-1]
         )
 
