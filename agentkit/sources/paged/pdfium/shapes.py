@@ -132,19 +132,20 @@ def colour_codes(shapes: Shapes) -> dict[Box, int]:
 def tick_shapes(shapes: Shapes, taken: list[Box]) -> list[SmallShape]:
     """The small shapes outside the `taken` areas, if any of them may be an empty tick box."""
     small = shapes.small
-    if len(small) > MOST_SHAPES or not any(one[3] and is_square(one[1]) for one in small):
+    squares = (box for _, box, _, stroked in small if stroked and is_square(box))
+    if len(small) > MOST_SHAPES or all(_touches(box, taken) for box in squares):
         return []
     colours = fill_colours([path for path, *_ in small])[:, :3].tolist()
     found = []
     for (path, box, filled, stroked), colour in zip(small, colours, strict=True):
         light, dark = min(colour), max(colour)
-        if (light > _PALE and not stroked) or any(distance(box, area) == 0 for area in taken):
+        if (light > _PALE and not stroked) or _touches(box, taken):
             continue
         count = function("FPDFPath_CountSegments")(path)
         # A border has four sides or arcs. A cross or a tick has strokes through its middle.
         [outline, *others] = _outlines(path, min(count, _MOST_TICK_POINTS), [1, 0, 0, 1, 0, 0])
         points = np.array(outline)[:, :2]
-        closed = len(points) > 4 and np.allclose(points[0], points[-1], atol=0.1) and not others
+        closed = len(points) > 4 and np.abs(points[0] - points[-1]).max() < 0.1 and not others
         offsets = np.abs(points - (points.min(axis=0) + points.max(axis=0)) / 2)
         is_round = np.hypot(*offsets.T).max() < 1.2 * offsets.max()
         is_outline = closed and bool(stroked) and (light > _PALE or not filled)
@@ -152,6 +153,10 @@ def tick_shapes(shapes: Shapes, taken: list[Box]) -> list[SmallShape]:
         is_tinted = is_plain and bool(filled) and light <= _PALE and dark > _BLACK
         found.append(SmallShape(box, is_outline, is_round, is_tinted))
     return found if any(one.is_outline and is_square(one.box) for one in found) else []
+
+
+def _touches(box: Box, areas: list[Box]) -> bool:
+    return any(distance(box, area) == 0 for area in areas)
 
 
 def fill_colours(objects: list[int]) -> Floats:

@@ -312,8 +312,9 @@ class Words:
                     marks[first] = "^"
         # In a table, a mark may stand before its figure.
         before = np.flatnonzero(close & (lifts < -0.2) & (lifts > -0.7) & figure[starts[1:]])
-        leading = [(starts[at], starts[at + 1]) for at in np.setdiff1d(before, after + 1)]
-        leading += zip(starts[words[rises < -1.5]], lasts[rises < -1.5], strict=True)
+        leading = [(starts[at], starts[at + 1]) for at in before if at - 1 not in after]
+        if (lowered := rises < -1.5).any():
+            leading += zip(starts[words[lowered]], lasts[lowered], strict=True)
         for start, last in leading:
             if figure[start] and start not in marks and last - start < 15:
                 size = layer.settings(range(start, last + 1)).sizes
