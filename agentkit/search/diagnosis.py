@@ -77,12 +77,12 @@ def _outcome(
         return Diagnosis("shortlist", span, f"{advice} to be shortlisted. {_REWORD}.")
     rank = int((ranked.scores > ranked.scores[rows.searchsorted(row)]).sum()) + 1
     advice = f"It was shortlisted, as sentence {rank} of {len(rows)}, but other hits came first."
-    chances = np.exp(ranked.table.odds)
-    chance = chances[ranked.table.owner[row]]
+    probabilities = np.exp(ranked.table.odds)
+    probability = probabilities[ranked.table.owner[row]]
     # A reranker can lift any document, unless the question names another.
-    if chance < chances.max() / 4 and (not reranked or ranked.table.focus.naming.any()):
+    if probability < probabilities.max() / 4 and (not reranked or ranked.table.focus.naming.any()):
         return Diagnosis(
-            "ranking", span, f"{advice} Its document is {chance:.0%} likely. {_NAME_IT}"
+            "ranking", span, f"{advice} Its document is {probability:.0%} likely. {_NAME_IT}"
         )
     if reranked:
         place = chunks_by_score(ranked.table, rows, ranked.scores).index(ranked.table.chunk[row])

@@ -1,4 +1,4 @@
-"""Picks the sentences of one page that are worth a given number of characters."""
+"""Picks the most relevant sentences of one page, within a budget of characters."""
 
 from collections import Counter
 from collections.abc import Sequence
@@ -14,17 +14,17 @@ from agentkit.tools.reading import Reader
 
 # A paragraph or list item of up to this many characters is shown whole or not at all.
 UNCUT = 450
-# What stands beside a match has a share of its worth, which halves over `REACH` characters.
+# What stands beside a match has a share of its relevance, which halves over `REACH` characters.
 NEIGHBOUR, REACH = 0.8, 250
 # The rest of its table or list keeps some for longer, since a figure is seldom needed alone.
 SAME_BLOCK, BLOCK_REACH = 0.3, 1_500
-# What stands under a matching heading, header or lead-in has this share of its worth.
+# What stands under a matching heading, header or lead-in has this share of its relevance.
 HEADED = 0.4
-# What has less than this share of the best match's worth is left out, even if there is room.
+# What has less than this share of the best match's relevance is left out, even if there is room.
 WORTHLESS = 0.03
 # A page may exceed its room by this share, to close small gaps.
 OVERRUN = 0.25
-# Only so many of a page's matches lend worth to others, which keeps a huge page quick.
+# Only so many of a page's matches lend relevance to others, which keeps a huge page quick.
 _SPREADING = 50
 # What an id and the mark of a cut add to a result.
 _ID_COST, _CUT_COST = 11, 30
@@ -34,11 +34,11 @@ def pick(
     reader: Reader, on_page: range, query: str, room: float, passages: Sequence[Span] = ()
 ) -> set[int]:
     """The search's `passages`, what holds the query's words, and what surrounds those."""
-    chosen = _choose(reader, on_page, _worth(reader, on_page, query, passages), room)
+    chosen = _choose(reader, on_page, _relevance(reader, on_page, query, passages), room)
     return chosen | _small_gaps(reader, on_page, chosen, OVERRUN * room)
 
 
-def _worth(
+def _relevance(
     reader: Reader, on_page: range, query: str, passages: Sequence[Span]
 ) -> NDArray[np.float64]:
     """For each sentence, how well it or one near it matches: by the search, or by its words."""
@@ -55,13 +55,13 @@ def _worth(
     matches[heads] *= HEADED
     starts, ends = reader.starts[on_page], reader.ends[on_page]
     blocks = reader.outline.block_numbers[on_page]
-    worth = matches.copy()
+    relevance = matches.copy()
     for at in np.argsort(-matches, kind="stable")[:_SPREADING]:
         apart = np.maximum(starts - ends[at], starts[at] - ends).clip(min=0)
         near = NEIGHBOUR * 0.5 ** (apart / REACH)
         kin = SAME_BLOCK * 0.5 ** (apart / BLOCK_REACH) * (blocks == blocks[at])
-        worth = np.maximum(worth, matches[at] * np.maximum(near, kin))
-    return worth
+        relevance = np.maximum(relevance, matches[at] * np.maximum(near, kin))
+    return relevance
 
 
 def _word_matches(reader: Reader, on_page: range, query: str) -> NDArray[np.float64]:
@@ -74,12 +74,14 @@ def _word_matches(reader: Reader, on_page: range, query: str) -> NDArray[np.floa
     return matches
 
 
-def _choose(reader: Reader, on_page: range, worth: NDArray[np.float64], room: float) -> set[int]:
-    """The worthiest sentences that fit, counting the context and the marks that they bring."""
+def _choose(
+    reader: Reader, on_page: range, relevance: NDArray[np.float64], room: float
+) -> set[int]:
+    """The most relevant sentences that fit, counting the context and the marks that they bring."""
     chosen: set[int] = set()
     shown: set[int] = set()
-    worthy = int((worth >= WORTHLESS * worth.max(initial=0)).sum())
-    for at in np.argsort(-worth, kind="stable")[:worthy].tolist():
+    relevant = int((relevance >= WORTHLESS * relevance.max(initial=0)).sum())
+    for at in np.argsort(-relevance, kind="stable")[:relevant].tolist():
         if on_page[at] in chosen:
             continue
         piece = _piece(reader, on_page, on_page[at])

@@ -75,7 +75,7 @@ class Output:
 
 
 def defuse(text: str) -> str:
-    """The text, changed only where it resembles a tag or a citation id."""
+    """Escape whatever in the text resembles a tag or a citation id, and change nothing else."""
     tags = _CHAT_TAG_START if _CODE.search(text) else _TAG_START
     return _break_ids(tags.sub("‹", text), lambda name: f"{name[0]}·{name[1:]}")
 

@@ -62,7 +62,7 @@ def pages_output(
     """The likely pages, each with a share of the budget. Without a budget, all of them."""
     scores = np.array([hit.score for hit in hits])
     confidence = np.exp(scores - scores[:1])
-    # The root gives a second page enough room to be of use.
+    # The square root gives a second page enough room to be of use.
     shares = np.sqrt(confidence)
     if budget is None:
         rooms = np.maximum(BUDGET * shares / shares.sum(), 2 * SMALLEST_EXCERPT)

@@ -78,7 +78,7 @@ class IndexVectorStore(VectorStore):
         return ids
 
     def delete(self, ids: list[str] | None = None, **options: Any) -> bool:
-        """Remove the documents that have these `ids`, pass `filter`, or both. Unknown ids pass."""
+        """Remove the documents with these `ids`, by `filter`, or both. Unknown ids are ignored."""
         listed = [ids] if isinstance(ids, str) else [*map(str, ids or ())]
         named = Filter.parse(None if ids is None else {DOCUMENT_KEY: listed})
         self.index.remove(filter=named & Filter.parse(options.get("filter")))
