@@ -139,7 +139,7 @@ class Bench:
         full, vectors, keywords = self.modes(shipped_ranker())
         runs = [(full, questions), (vectors, questions[::2]), (keywords, questions[1::2])]
         if name in PAGED:
-            runs = [(full, questions), (keywords, questions)]
+            runs = [(vectors, questions), (keywords, questions)]
         joined = defaultdict(list)
         for models, asked in runs:
             for stage, found in collect(self.index(name), asked, models).items():
@@ -226,7 +226,7 @@ class Bench:
 
     def recall(self, name, questions, mode):
         """For each question: page recall at 10, and whether the first page is right, and weak."""
-        index, models = self.index(name), self.held_out(name)[2 if mode == "keyword" else 0]
+        index, models = self.index(name), self.held_out(name)[2 if mode == "keyword" else 1]
         encoder = None if mode == "keyword" else index.page_encoder
         with index.read() as view:
             texts = [question.text for question in questions]
@@ -399,7 +399,10 @@ def measure(bench):
             "keyword @1",
             "Weak",
         ],
-        rows=[[name, max(baselines[name].values()), *pages[name]] for name in PAGED],
+        rows=[
+            [name, max(baselines.get(name, {}).values(), default=""), *pages[name]]
+            for name in PAGED
+        ],
     )
 
 

@@ -16,6 +16,7 @@ ROOT = Path(__file__).parents[1]
 PARTS = {
     "Search quality": [
         "evidence",
+        "styles*",
         "weak",
         "across*",
         "pages",

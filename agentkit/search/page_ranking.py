@@ -7,7 +7,7 @@ import numpy as np
 from agentkit.scoring.keywords import idf
 from agentkit.scoring.maxsim import Vectors, top
 from agentkit.scoring.quantization import unit
-from agentkit.search.mentions import share
+from agentkit.search.mentions import share, totals
 from agentkit.search.question import Flags, Rows, Scores
 from agentkit.search.ranker import Features, Network, log_softmax
 from agentkit.search.sentences import LEAST_ODDS
@@ -20,6 +20,8 @@ from agentkit.store.ranking import bm25_weights
 RESCORED_PAGES = 96
 # The log of a number of words. A page does not gain by having still fewer, or none.
 _LITTLE_PROSE = 3.5
+# What a page gains by a row that surely answers. Set, since the labelled sets have no directory.
+_SURE_ROW = 2.0
 # The pages by which MaxSim's spread is judged, since it differs from model to model.
 _SAMPLED_PAGES = 32
 # What a deviation of MaxSim adds to the score where it sees what no other feature does, as with a
@@ -86,6 +88,11 @@ def rank_pages(
         blank[rescored] &= ~encoded
     # The other pages follow those, and a page with neither text nor vectors comes last.
     final = network(features) + emphasis
+    final += _SURE_ROW * np.exp(features["sentences"]) * np.add(1, features["together"])
+    # A like date or code is as near in meaning as the very one, which only the document's odds see.
+    question = table.question
+    if (table.read.held[0] == 1)[question.is_exact & (question.emphasis > 0.9)].any():
+        final += features["document_odds"]
     scores += min(final.min() - scores.max(), 0) - 1
     scores[rescored] = final
     scores[blank] = scores.min() - 1
@@ -98,10 +105,12 @@ def _text_features(ranked: RankedSentences, page_of: Rows, sizes: Rows) -> Featu
     table, count = ranked.table, int(sizes.sum())
     question, focus, mentions = table.question, table.focus, table.read.mentions
     terms, at = len(question.weights), page_of[mentions.sentences]
-    counts = np.bincount(at * terms + mentions.terms, mentions.credits, count * terms).reshape(
-        count, terms
-    )
+    counts = totals(at * terms + mentions.terms, mentions.credits, count * terms)
+    counts = counts.reshape(count, terms)
     length, kind = table.columns["words"][:-1], table.columns["kind"][:-1]
+    # A page that continues a table has the words of its header too.
+    tops = np.flatnonzero(np.diff(page_of, prepend=-1).astype(bool) & (kind == Kind.TABLE_ROW))
+    counts[page_of[tops]] += table.held(table.columns["lead"][tops])
     words = np.bincount(page_of, length, count)
     saturated = bm25_weights(counts, words[:, None], float(words.mean()))
     rarity = idf(np.count_nonzero(counts, axis=0), count) * counts.any(axis=0) * question.emphasis
@@ -146,13 +155,8 @@ def _text_features(ranked: RankedSentences, page_of: Rows, sizes: Rows) -> Featu
         "prose": np.log1p(words - in_rows).clip(min=_LITTLE_PROSE),
     }
     # Every page of a directory has the first name and the surname, but only one row has both.
-    together = best(table.cover[:-1])
-    features |= {"together": together, "most_together": together**8}
-    features["likely"] = np.sqrt(np.bincount(page_of[ranked.shortlist.rows], chances, count))
-    if ranked.stage == "reranked":
-        shares = np.zeros(table.size)
-        shares[ranked.shortlist.rows] = ranked.features["chunk_share"]
-        features |= {"reranked": np.sqrt(best(shares)), "reranked_sentences": features["sentences"]}
+    headers = table.cover[table.columns["lead"][:-1]] * (kind == Kind.TABLE_ROW)
+    features["together"] = best((table.cover[:-1] + headers).clip(max=1)) ** 8
     if table.vectors is not None:
         features["meaning"] = best(table.lift[:-1])
     return features

@@ -230,7 +230,7 @@ def _correct_spelling(view: View, word: str) -> str | None:
             text = f"{document.info.id} {document.info.title} {document.parsed.text}".lower()
             found = [miss for miss in alike if miss in text]
             if found := found or [miss for miss in alike if miss[:-2] in text]:
-                return max(found, key=len)
+                return str(max(found, key=len))
     return None
 
 

@@ -217,7 +217,7 @@ def rank_documents(
     keep: Keep = bool,
 ) -> RankedDocuments | None:
     """Find and rank the documents that `keep` accepts, if any matches."""
-    plain = read_question(view, text, models.reranker and models.reranker.knows)
+    plain = read_question(view, text, models.reranker.knows if models.reranker else None)
     found = find_documents(view, plain, nearest, keep, seen)
     if not found:
         return None

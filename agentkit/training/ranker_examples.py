@@ -128,11 +128,12 @@ def _needed_words(
 ) -> list[Example]:
     """Of the question's words that the documents have, those in the answer or its title."""
     table, features = ranked.table, ranked.documents.word_features
-    rows = ranked.shortlist.rows[np.any(groups, axis=0)][:_ANSWER_ROWS] if groups else []
-    if not len(rows):
+    if not np.any(groups):
         return []
+    rows = ranked.shortlist.rows[np.any(groups, axis=0)][:_ANSWER_ROWS]
     words = np.flatnonzero(~table.question.is_pair & table.read.held.any(axis=0))[:_KEPT]
-    held = np.maximum(table.held(rows), table.read.in_name[table.owner[rows]]).any(axis=0)[words]
+    credits = np.maximum(table.held(rows), table.read.in_name[table.owner[rows]])
+    held = credits.max(axis=0)[words] > 0
     if held.all() or not held.any():
         return []
     wanted = np.random.default_rng(0).permutation(np.eye(len(words), dtype=bool)[held])

@@ -8,6 +8,7 @@ from agentkit.errors import UsageError
 from agentkit.search import page_ranking, whole_documents
 from tests.support.drawn_pages import write_pdf
 from tests.support.maxsim import plain_maxsim
+from tests.support.pdfs import write_pdf as write_text_pdf
 from tests.support.word_vectors import WordVectors
 
 ENCODER = WordVectors(synonyms={"headcount": "employees"})
@@ -177,3 +178,18 @@ def test_a_title_word_stays_where_it_is_part_of_a_longer_name(tmp_path):
         assert index.explain("Who began Tern?").focus == "Who began it?"
         assert "Tern 3.0" in index.explain("When did Tern 3.0 come out?").focus
         assert "2003" in index.search("When did Tern 3.0 come out?")[0].text
+
+
+def test_the_page_with_both_names_in_one_row_leads_and_others_are_weak(tmp_path):
+    firsts, lasts = ["Ada", "Ben", "Cora", "Dev"], ["Abbot", "Brandt", "Castell", "Doyle"]
+    # Every page has every name, each time in other pairs.
+    pages = [
+        [f"{firsts[n]} {lasts[(n + page) % 4]} has locker {page}{n}." for n in range(4)]
+        for page in range(4)
+    ]
+    write_text_pdf(tmp_path / "lockers.pdf", pages)
+    with Index(tmp_path / "index", preset="keyword") as index:
+        index.add(tmp_path / "lockers.pdf")
+        found = [index.search_pages(f"Which locker has Ada {last}?")[0] for last in lasts]
+        assert [(hit.page, hit.weak) for hit in found] == [(n, False) for n in (1, 2, 3, 4)]
+        assert all(hit.weak for hit in index.search_pages("Which locker has Zed Quimby?"))
