@@ -32,8 +32,8 @@ Each question is asked of every document, with the default preset. The loop is \
 ContractNLI's 17 statements are asked without the parties' names, and judged on the contracts \
 labelled for each. A clause is shown when the hit's passage covers half of a labelled span, list \
 numbers aside. The receipts are asked "What was the total paid?", and the passage must hold the \
-labelled amount. The weights and the threshold of `search_each` were chosen on both of these sets, \
-so expect lower figures on others."""
+labelled amount. The constants of `search_each` were chosen on both of these sets and on \
+context12, so neither is held out: expect lower figures on others."""
 
 
 def rows_of(path):

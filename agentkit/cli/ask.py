@@ -140,11 +140,15 @@ def _print_sources(answer: "Answer") -> None:
 
 
 def _print_quote(answer: "Answer") -> None:
-    best, *evidence = (each for each in answer.citations if each not in answer.table_head)
-    if best.weak:
-        say("No good match. This is the nearest thing found:\n", style="yellow")
-    print_excerpt(lay_out(best.quote, None if best.weak else best.mark, best.context), indent=0)
-    say("  ", (one_line(best.place), "cyan"))
+    shown = [each for each in answer.citations if each not in answer.table_head]
+    evidence = [each for each in shown if each.role]
+    for number, best in enumerate(each for each in shown if not each.role):
+        if number:
+            say()
+        if best.weak:
+            say("No good match. This is the nearest thing found:\n", style="yellow")
+        print_excerpt(lay_out(best.quote, None if best.weak else best.mark, best.context), indent=0)
+        say("  ", (one_line(best.place), "cyan"))
     if evidence:
         say("\nEvidence")
     for citation in evidence:

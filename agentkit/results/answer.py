@@ -55,6 +55,7 @@ class Passage(_Record):
     `context` is what was shown with it but has no id: its heading, or a row's header, caption and
     unit. `focus` is the start and end in the document of its answering sentence. `copies` names
     other documents with the same text, and `newer` a later version of its document.
+    `subquestion` is as on a `Hit`.
     """
 
     id: str
@@ -75,6 +76,7 @@ class Passage(_Record):
     focus: tuple[int, int] | None = None
     copies: tuple[str, ...] = ()
     newer: str | None = None
+    subquestion: str | None = None
     evidence: tuple["Passage", ...] = ()
 
     @classmethod
@@ -103,6 +105,7 @@ class Passage(_Record):
                 "weak": hit.weak,
                 "copies": hit.copies,
                 "newer": hit.newer,
+                "subquestion": hit.subquestion,
                 "focus": (hit.start, hit.end),
                 "evidence": tuple(
                     cls.of(item, role=item.role)
@@ -336,8 +339,9 @@ class Answer(_Versioned, Tabular):
 
     @property
     def is_quote(self) -> bool:
-        """Whether the text is a passage as the search found it, and no model's words."""
-        return any(c.chosen_by == "search" and c.quote == self.text for c in self.citations[:1])
+        """Whether the text is passages as the search found them, and no model's words."""
+        quotes = [c.quote for c in self.citations if c.chosen_by == "search" and not c.role]
+        return bool(quotes) and self.text == "\n\n".join(quotes)
 
     @property
     def table_head(self) -> list[Citation]:

@@ -109,7 +109,7 @@ class Hit(Span):
     its own. `pictures` are those on its page or beside its passage, and `picture` is the one in
     which the answer was read. `newer` is the id of a later version of its document, if the
     search's filter lets one be seen. If the question names several subjects, the best hit for each
-    has as `subject` the question about that one alone.
+    has as `subquestion` the question about that one alone.
 
     `evidence` are the sentences that show it to be the right one. `title` and `metadata` are its
     document's. The other fields are as for `Span`, and locate the answering sentence.
@@ -122,7 +122,7 @@ class Hit(Span):
     evidence: tuple[Evidence, ...] = ()
     copies: tuple[str, ...] = ()
     newer: str | None = None
-    subject: str | None = None
+    subquestion: str | None = None
     picture: Picture | None = None
     pictures: tuple[Picture, ...] = ()
     metadata: Mapping[str, Any] = field(default_factory=dict)

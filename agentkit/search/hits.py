@@ -64,7 +64,7 @@ def search_evidence(
         subjects = split_subjects(first.documents) if first else []
         parts = map(hits, rank_questions(view, subjects, models))
         labelled = [
-            chain([replace(best, subject=subject) for best in islice(part, 1)], part)
+            chain([replace(best, subquestion=subject) for best in islice(part, 1)], part)
             for subject, part in zip(subjects, parts, strict=True)
         ]
         return interleave([hits(first), *labelled])
