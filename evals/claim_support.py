@@ -5,7 +5,7 @@
 DATA holds `wice`, which is halved by a checksum of its ids. A line of ANSWERS has a Markdown
 `document` and its file's `name`, a `question`, an `answer` with markers [1], [2], the sentence or
 row that each has `cited`, and whether it is `right`. The check was developed on the half that
-`--tuning` prints, with `evals/claims/tuning.toml` and another file of answers; a run without it
+`--tuning` prints, with `evals/claims/tuning.toml` and other files of answers; a run without it
 is reported.
 """
 
@@ -36,9 +36,10 @@ right ones, and `nli-deberta-v3-xsmall`, `-small` and `-base` confirmed 55, 57 a
 The answers about documents are model-written and model-labelled, by a model that had not seen the
 check. They hold prose, lists, tables and fragments, and cite passages as `read_document` returns
 them. Each wrong one differs from a right one in one thing, such as a role, subject, year, unit,
-bound or sign, or states a plan as a fact. WiCE (Kamoi and others, 2023) was labelled by people.
-It was halved, and this half was left out. Its rows count only `support`, and not whether
-quotation marks are exact.\
+bound or sign, or states a plan as a fact. An earlier version of the check confirmed 8.9% of the
+wrong answers in another such set, which then became tuning data. WiCE (Kamoi and others, 2023) was
+labelled by people. It was halved, and this half was left out of tuning. Its rows count only `support`,
+and not whether quotation marks are exact.\
 """
 
 

@@ -79,6 +79,36 @@ def lenient(pairs):
             "Acme opened a plant in Ohio in 2026.",
         ),
         (
+            "Pets are permitted with the landlord's written consent.",
+            "Are pets OK?",
+            "You can keep a pet if the landlord agrees in writing.",
+            "Yes, you can keep a pet.",
+        ),
+        (
+            "Delivery is free on orders over $50.",
+            "",
+            "Orders above $50 ship free.",
+            "Orders ship for free.",
+        ),
+        (
+            "Acme is in talks to buy Redfern.",
+            "",
+            "Acme is negotiating to acquire Redfern.",
+            "Acme is buying Redfern.",
+        ),
+        (
+            "Harlow leases the depot from Stanton.",
+            "",
+            "Stanton rents the depot out to Harlow.",
+            "Harlow rents the depot out to Stanton.",
+        ),
+        (
+            "Headache affects 1 in 10 users. Rash affects 1 in 1,000 users.",
+            "",
+            "About 1 in 1,000 users get a rash.",
+            "About 1 in 100 users get a rash.",
+        ),
+        (
             "Leave at least 6 hours between doses.",
             "",
             "Wait at least six hours between doses.",
@@ -170,6 +200,9 @@ def test_without_a_model_that_reads_it_only_a_repetition_is_confirmed(monkeypatc
     german = "Haustiere sind in der Wohnung nicht erlaubt."
     assert support(german, german) == "supported"
     assert support(german, "In der Wohnung sind Haustiere nicht erlaubt.") == "unconfirmed"
+    finnish = "Vuokra on 900 euroa kuukaudessa."
+    assert support(finnish, "Vuokra on 900 euroa vuodessa.") == "unconfirmed"
+    assert support("Pets are allowed? No.", "Pets are allowed.", checker=False) == "unconfirmed"
     assert support(FEES, "The deposit is **$900**.", checker=False) == "supported"
     assert support(FEES, "You pay a deposit of $900.", checker=False) == "unconfirmed"
     assert support("It is false that pets are allowed.", "Pets are allowed.", checker=False) == (

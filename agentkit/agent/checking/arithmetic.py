@@ -14,10 +14,11 @@ _MAX_OPERANDS = 8
 _ROUGHLY = re.compile(r"(?i)(?:\b(?:about|around|roughly|approx\w*|nearly|almost)|[~≈])\W{0,3}$")
 # A minus may be put in words: "a loss of 5" is -5.
 _MINUS = re.compile(r"(?i)\b(?:los[st]|deficit|down|fell|de(?:cl|cr)|drop|outflow|spent|expense)")
+_RATIO = re.compile(r"(?i)ratio|times|fold|factor|multiple|turnover|\bper\b|\d ?[x×:]")
 _PERIODS = ((12, "month", "year"), (52, "week", "year"), (4, "quarter", "year"), (7, "day", "week"))
 
 
-class Working(NamedTuple):
+class Calculation(NamedTuple):
     """How a figure follows. `text` says so in a sentence, for the model that reads the claim."""
 
     text: str
@@ -53,7 +54,7 @@ def _meets(claimed: Figure, claim: str, result: float, reading: float | None = N
     return abs(value - abs(result)) <= slack
 
 
-def work_out(claimed: Figure, claim: str, operands: Sequence[Figure]) -> Working | None:
+def work_out(claimed: Figure, claim: str, operands: Sequence[Figure]) -> Calculation | None:
     """The first usual step that gives the figure from the operands, which come likeliest first."""
     distinct = list({(each.value, each.unit): each for each in operands[::-1]}.values())
     distinct.sort(key=operands.index)
@@ -62,7 +63,7 @@ def work_out(claimed: Figure, claim: str, operands: Sequence[Figure]) -> Working
     steps = _of_amounts(claimed, claim, amounts) if claimed.is_amount else ()
     for value, template, used in (*_of_moments(claimed, moments, amounts), *steps):
         if _meets(claimed, claim, value) if claimed.is_amount else value == claimed.value:
-            return Working(template.format(*(f.written for f in used), c=claimed.written), used)
+            return Calculation(template.format(*(f.written for f in used), c=claimed.written), used)
     return None
 
 
@@ -74,6 +75,7 @@ def _of_amounts(result: Figure, claim: str, amounts: list[Figure]) -> Iterator[_
         ratio = figure.unit.size / result.unit.size if figure.unit and result.unit else 1
         return abs(figure.value) * (ratio if figure.kind == result.kind else 1)
 
+    is_ratio = result.unit == PERCENT or (not result.unit and _RATIO.search(claim))
     alike = [each for each in amounts if not _differ(result, each)]
     for a, b in permutations(amounts, 2):
         x, y, both = size(a), size(b), a in alike and b in alike
@@ -96,7 +98,7 @@ def _of_amounts(result: Figure, claim: str, amounts: list[Figure]) -> Iterator[_
             yield x + y, "{0} plus {1} is {c} in total.", (a, b)
             if re.search(r"(?i)\b(?:average|mean)\b", claim):
                 yield (x + y) / 2, "The average of {0} and {1} is {c}.", (a, b)
-        if not _differ(a, b) and a.unit != PERCENT and result.unit in (PERCENT, None):
+        if not _differ(a, b) and a.unit != PERCENT and is_ratio:
             text = "{0} is {c} of {1}." if result.unit else "The ratio of {0} to {1} is {c}."
             yield x / y * (100 if result.unit else 1), text, (a, b)
         if a in alike and b.unit == PERCENT != a.unit:

@@ -76,7 +76,7 @@ def check_citations(
     outputs = [each.text for each in messages if isinstance(each, ToolMessage)]
     judge = load_checker(checker)
     check = AnswerCheck(text, passages_in(shown), question, judge, outputs)
-    if judge.chat_model and (review := Review(check.rulings)).prompt:
+    if judge.chat_model and (review := Review(check.verdicts)).prompt:
         try:
             review.accept(judge.chat_model.invoke(review.prompt))
         except Exception as error:  # each provider has its own errors
@@ -107,12 +107,12 @@ class AnswerCheck:
         claims = split_claims(_as_prose(text), self._names)
         grounds = cache(lambda ids: Grounds(self._passages[n] for n in ids if n in self._passages))
         self._misquoted = dict(_misquotes(claims, grounds))
-        self.rulings = judge_claims(claims, grounds, question, checker, outputs)
+        self.verdicts = judge_claims(claims, grounds, question, checker, outputs)
 
     def citations(self) -> list[Citation]:
         """Each with the worst verdict on a claim that cites it."""
-        ordered = sorted(self.rulings, key=lambda ruling: SUPPORT_ORDER.index(ruling.support))
-        by_ids = {ruling.ids: ruling for ruling in ordered}
+        ordered = sorted(self.verdicts, key=lambda each: SUPPORT_ORDER.index(each.support))
+        by_ids = {each.ids: each for each in ordered}
         worst = {n: each for each in ordered if by_ids[each.ids] is each for n in each.ids}
         verdicts = {
             n: {"support": each.support, "reason": each.reason} for n, each in worst.items()
@@ -128,12 +128,17 @@ class AnswerCheck:
 def _as_prose(text: str) -> str:
     """An answer in JSON as a line for each value. Its strings are the model's words, not quotes."""
 
-    def lines(value: object) -> Iterator[str]:
-        if isinstance(value, dict | list):
-            for item in value.values() if isinstance(value, dict) else value:
-                yield from lines(item)
+    def lines(value: object, key: str = "") -> Iterator[str]:
+        if isinstance(value, dict):
+            for name, item in value.items():
+                yield from lines(item, name)
+        elif isinstance(value, list):
+            for item in value:
+                yield from lines(item, key)
+        elif isinstance(value, str):
+            yield value
         elif value is not None and not isinstance(value, bool):
-            yield str(value)
+            yield f"{key.replace('_', ' ')}: {value}".removeprefix(": ")
 
     try:
         return "\n".join(lines(json.loads(text))) if text.lstrip().startswith(("{", "[")) else text

@@ -3,13 +3,13 @@
 import re
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field, replace
-from itertools import islice, permutations, takewhile
+from itertools import islice, pairwise, permutations, takewhile
 
 from agentkit.agent.checking.arithmetic import is_same, work_out
 from agentkit.agent.checking.claims import Claim
 from agentkit.agent.checking.figures import Figure, find_figures
 from agentkit.agent.checking.grounds import Fact, Grounds
-from agentkit.agent.checking.language import content_words
+from agentkit.agent.checking.language import content_words, sentence_spans
 from agentkit.agent.checking.quotations import CODE
 from agentkit.agent.checking.statements import YES_OR_NO, full_statement, is_clause
 from agentkit.agent.checking.units import DATE, YEAR
@@ -17,20 +17,9 @@ from agentkit.agent.checking.units import DATE, YEAR
 _LOCATOR = re.compile(
     r"(?i)(?:\b(?:page|line|row|section|clause|article|paragraph|table|step)s?|§) ?$"
 )
-_NAME = re.compile(r"(?<=[a-z,] )(?<!For )(?!FY)[A-Z]\w+")
-# Entailment models overlook these. Where a source has one, a claim needs one of the same kind.
-_QUALIFIERS = {
-    "plan": (
-        r"plan(?:s|ning)? (?:to|on)|planned|propos|intend|expect|suggest|consider(?:s|ing)|forecast"
-        r"|aims? to|hopes? to|projected|scheduled|recommend|anticipat|might",
-        r"plans?\b|will|would|could|may\b|should|target|goal|due|set to|yet|still|not?\b|t\b|guid"
-        r"|estimat|look|future|possib|potential|idea|roadmap|pending|await",
-    ),
-    "condition": (
-        r"if\b|unless|provided that|subject to|as long as|only (?:when|with)",
-        r"when|with|only|once|after|for|provid|condition|requir|need|depend|case|except|pending|who",
-    ),
-}
+# After "is", a capital may only open a cell, and the model does notice a name there.
+_NAME = re.compile(r"(?<=[a-z,] )(?<!For )(?<! is )(?!FY|[QH]\d)[A-Z]\w+")
+_PARTIES = (r"\b(?!The |For )[A-Z][a-z]+(?: [A-Z][a-z]+)*", r"\b[Tt]he [a-z]+")
 _OPPOSITES = "least:most more:less more:fewer above:below over:under before:after later:earlier"
 _OPPOSITE = {"up to": "at least", "maximum": "minimum", "minimum": "maximum"} | {
     a: b for pair in _OPPOSITES.split() for a, b in permutations(pair.split(":"))
@@ -47,15 +36,21 @@ class Task:
     """A claim as a full statement, and the source text that a model should hold it against."""
 
     statement: str
+    question: str
     premise: str = ""
+    # The premise less its context, and the one sentence of it that is closest to the claim.
+    core: str = ""
+    closest: str = ""
+    # The statement with its first two parties in each other's roles.
+    swapped: str = ""
     # The statement with another figure of the source in place of one of its own, and that change;
     # or with the opposite of one of its bounds.
     rivals: dict[str, str] = field(default_factory=dict)
     # The statement with only one item of a list, which must be entailed too.
     items: list[str] = field(default_factory=list)
-    # It has what an entailment model would overlook, so only a stronger judge can confirm it.
-    doubtful: bool = False
-    workings: list[str] = field(default_factory=list)
+    # It has a name that its source lacks, which an entailment model would overlook.
+    has_new_name: bool = False
+    calculations: list[str] = field(default_factory=list)
     # What the claim has and its source lacks. `invented`: nothing else explains it either.
     lacking: list[str] = field(default_factory=list)
     invented: list[str] = field(default_factory=list)
@@ -70,7 +65,8 @@ def prepare(claim: Claim, grounds: Grounds, question: str, printed: Sequence[Fac
         or (claim.is_lead and not re.search(r"\d", claim.text))
     ):
         return None
-    before, text, after = full_statement(claim.text, claim.lead, claim.previous, question)
+    asked = question[sentence_spans(question)[-1][0] :].strip()
+    before, text, after = full_statement(claim.text, claim.lead, claim.previous, asked)
     if claim.continues:
         before, text, after = "", claim.lead + " " * claim.text[0].isalnum() + claim.text, ""
     elif not text:
@@ -80,28 +76,38 @@ def prepare(claim: Claim, grounds: Grounds, question: str, printed: Sequence[Fac
         stands_alone = is_clause(text) or text.endswith(".")
         if not stands_alone or content_words(claim.lead) <= grounds.words:
             before = f"{claim.lead} "
-    task = Task(before + text + after)
-    facts = grounds.closest(task.statement)
+    task = Task(before + text + after, asked)
+    core, context = grounds.closest(task.statement, asked)
+    facts = core + context
     _check_words(task, text, grounds, question)
-    _check_figures(task, range(len(before), len(before + text)), grounds, facts, question, printed)
+    holders = _check_figures(task, range(len(before), len(before + text)), facts, question, printed)
+    task.premise = " ".join([*_premise(grounds, facts, holders), *task.calculations])
+    task.core = " ".join([*_premise(grounds, core, holders), *task.calculations])
+    task.closest = core[0].text if core else ""
+    task.swapped = _with_roles_swapped(task.statement, len(before), task.closest)
     for bound in islice(_BOUND.finditer(task.statement, len(before)), 2):
         start, end = bound.span()
         opposite = _OPPOSITE.get(bound[0].lower(), "")
         task.rivals[task.statement[:start] + opposite + task.statement[end:]] = ""
-    for qualifies, keeps in _QUALIFIERS.values():
-        if facts and re.search(rf"(?i)\b(?:{qualifies})", facts[0].text):
-            task.doubtful |= not re.search(rf"(?i)\b(?:{qualifies}|{keeps})", task.statement)
     return task
 
 
+def _with_roles_swapped(statement: str, start: int, source: str) -> str:
+    """Empty unless, from `start`, it names two of the source's parties in different roles."""
+    known = content_words(source)
+    for pattern in map(re.compile, _PARTIES):
+        parties = (p for p in pattern.finditer(statement, start) if content_words(p[0]) & known)
+        for first, second in islice(pairwise(parties), 1):
+            between = statement[first.end() : second.start()]
+            if content_words(between) and first[0].lower() != second[0].lower():
+                head, tail = statement[: first.start()], statement[second.end() :]
+                return head + second[0] + between + first[0].replace("The ", "the ") + tail
+    return ""
+
+
 def _check_figures(
-    task: Task,
-    own_words: range,
-    grounds: Grounds,
-    facts: list[Fact],
-    question: str,
-    printed: Sequence[Fact],
-) -> None:
+    task: Task, own_words: range, facts: list[Fact], question: str, printed: Sequence[Fact]
+) -> dict[Figure, _Held]:
     """Each figure in the claim's own words must be among the facts, or follow from them."""
     text = CODE.sub(lambda code: " " * len(code[0]), task.statement)
     stated = [f for f in find_figures(text) if not _LOCATOR.search(text[: f.start][-16:])]
@@ -119,15 +125,15 @@ def _check_figures(
     asked, used = find_figures(question), set[float]()
     for figure in (figure for figure in own if not holders[figure]):
         given = [each for each in asked if not is_same(figure, text, each, question)]
-        if working := work_out(figure, text, [*operands, *given, *unstated]):
-            task.workings.append(working.text)
+        if calculation := work_out(figure, text, [*operands, *given, *unstated]):
+            task.calculations.append(calculation.text)
             operands.append(figure)
-            used.update(each.value for each in working.operands if each in given)
+            used.update(each.value for each in calculation.operands if each in given)
     for figure in (figure for figure in own if not holders[figure] and figure not in operands):
         counts = [
             p.text for p in printed if not figure.unit and p.figures[-1].value == figure.value
         ]
-        task.workings += counts[:1]
+        task.calculations += counts[:1]
         # "Three things" is the model's to judge, and what the question supposes may go into a sum.
         is_small_count = not figure.unit and figure.value <= 12 and figure.written.isalpha()
         if not (counts or is_small_count or figure.value in used):
@@ -137,9 +143,10 @@ def _check_figures(
             underivable = figure.is_amount and sum(f.is_amount for f, _ in held) < 2
             if underivable and not is_asked and re.search(r"\d", figure.written):
                 task.invented.append(figure.written)
-    copied = [figure for figure in own if holders[figure] or figure not in operands]
+    # A figure whose operands the claim does not show may have been worked out by chance.
+    copied = [figure for figure in own if holders[figure] or figure not in operands or not shown]
     task.rivals = dict(islice(_rivals(task.statement, copied, holders, held), _MAX_RIVALS))
-    task.premise = " ".join([*_premise(grounds, facts, holders), *task.workings])
+    return holders
 
 
 def _check_words(task: Task, text: str, grounds: Grounds, question: str) -> None:
@@ -157,7 +164,7 @@ def _check_words(task: Task, text: str, grounds: Grounds, question: str) -> None
                 task.lacking.append(f"`{line.strip()}`")
                 if len(lines) == 1 and not is_known(line):
                     task.invented.append(f"`{line.strip()}`")
-    task.doubtful = not all(map(is_known, _NAME.findall(CODE.sub("", text))))
+    task.has_new_name = not all(map(is_known, _NAME.findall(CODE.sub("", text))))
     first, *items = re.split(r",? (?:and|or|plus) |, ", text)
     for item in takewhile(lambda each: len(each.split()) <= 3, items if " " in first else ()):
         if (

@@ -15,8 +15,9 @@ from agentkit.agent.checking.units import (
     SHORT_SCALES,
     UNITS,
     YEAR,
-    Unit,
+    FigureUnit,
 )
+from agentkit.search.english import MONTHS
 
 
 @dataclass(frozen=True, slots=True)
@@ -30,7 +31,7 @@ class Figure:
     end: int
     value: float
     step: float = 1.0
-    unit: Unit | None = None
+    unit: FigureUnit | None = None
     written: str = ""
     # Other ways to read it: "1.250" in German, "3/4/2025", or a cell under "in millions".
     readings: tuple[float, ...] = ()
@@ -64,15 +65,14 @@ _AFTER = re.compile(
     rf"(?P<unit>{_any_of(UNITS)})(?:(?<=[a-z]{{2}})s)?(?![^\W\d]))?"
 )
 _SHORT_SCALE = re.compile(rf"(?i) ?({_any_of(SHORT_SCALES)})\b")
-_NAMES = "January February March April May June July August September October November December"
-_MONTHS = [name[:3] for name in _NAMES.split()]
+_MONTHS = [name[:3] for name in MONTHS]
 _DATES = re.compile(
     r"\b(?P<iso_year>\d{4})-(?P<iso_month>[01]\d)-(?P<iso_day>[0-3]\d)(?!\d)"
     r"|\b(?P<first>\d\d?)(?P<mark>[./])(?P<second>\d\d?)(?P=mark)(?=\d{4}\b)"
     r"|\b(?P<hour>[012]?\d)(?::(?P<minute>[0-5]\d)(?![:.]?\d)|(?= ?[apAP]\.?[mM]\b))"
     r"(?: ?(?P<half>[apAP])\.?[mM]\b)?"
     r"|(?:(?<![\d.,])\b(?P<day>[0-3]?\d)(?:st|nd|rd|th)? (?:of )?)?"
-    rf"\b(?P<month>{_any_of([*_NAMES.split(), *_MONTHS, 'Sept'])})\b"
+    rf"\b(?P<month>{_any_of([*MONTHS, *_MONTHS, 'Sept'])})\b"
     r"(?(day)|\.? (?P<late_day>[0-3]?\d)(?:st|nd|rd|th)?\b(?![.,]\d{1,3}\b))"
 )
 _YEAR_AFTER = re.compile(r",? ?([12]\d{3})\b")

@@ -25,6 +25,8 @@ _SPENT = re.compile(r"(?i)\A(?!.*\bincome\b).*(?:expen|paid|purchase|payment|cos
 _MIN_PREMISE, _MAX_PREMISE = 250, 1000
 # A word that more sentences hold tells none of them apart, and would make the work quadratic.
 _MAX_POSTINGS = 50
+# A paraphrase may share no word with its source, where the question does.
+_QUESTION_WEIGHT = 0.4
 
 
 @dataclass(frozen=True, slots=True)
@@ -52,20 +54,24 @@ class Grounds:
         self.spaced = " ".join(self.text.split())
         self.facts = list(dict.fromkeys(_facts(self.passages)))
         self.places = {fact: at for at, fact in enumerate(self.facts)}
-        self.repetitions = {spelling(_opening(fact) + fact.text) for fact in self.facts}
+        stated = (fact for fact in self.facts if not fact.text.endswith("?"))
+        self.repetitions = {spelling(_opening(fact) + fact.text) for fact in stated}
         self.repetitions |= {spelling(each.text) for each in self.passages}
         self._postings: dict[float, list[int]] = defaultdict(list)
         for at, fact in enumerate(self.facts):
             for term in _terms(fact.text, fact.figures):
                 self._postings[term].append(at)
 
-    def closest(self, statement: str) -> list[Fact]:
-        """As many facts as a model should read. Each adds most to what those before it cover."""
+    def closest(self, statement: str, question: str) -> tuple[list[Fact], list[Fact]]:
+        """The facts that cover the words of both, best first, and a few more as context."""
         shared: dict[int, dict[float, float]] = defaultdict(dict)
-        for term in _terms(statement, find_figures(statement)):
+        weights: dict[float, float] = dict.fromkeys(content_words(question), _QUESTION_WEIGHT)
+        weights |= dict.fromkeys(_terms(statement, find_figures(statement)), 1)
+        for term, weight in weights.items():
             for at in (postings := self._postings.get(term, []))[:_MAX_POSTINGS]:
-                shared[at][term] = len(postings) ** -0.5
+                shared[at][term] = weight * len(postings) ** -0.5
         chosen: list[Fact] = []
+        context: list[Fact] = []
         covered: set[float] = set()
         # A sentence may lean on the one before it, and a paraphrase may share no word.
         left = {*shared, *(at - 1 for at in shared if at), *range(min(len(self.facts), 10))}
@@ -76,15 +82,16 @@ class Grounds:
                 key=lambda at: sum(w / (20 if t in covered else 1) for t, w in shared[at].items()),
             )
             left.remove(best)
-            if chosen and shared[best].keys() <= covered:
+            adds_nothing = bool(chosen) and shared[best].keys() <= covered
+            if adds_nothing:
                 if length > _MIN_PREMISE:
                     break
                 if self.facts[best].row not in ("", *(each.row for each in chosen)):
                     continue
             covered.update(shared[best])
-            chosen.append(self.facts[best])
+            (context if adds_nothing else chosen).append(self.facts[best])
             length += len(self.facts[best].text)
-        return chosen
+        return chosen, context
 
 
 def _opening(fact: Fact) -> str:

@@ -112,7 +112,7 @@ def _spelt(token: str) -> str:
 
 
 @dataclass(frozen=True, slots=True)
-class _Words:
+class _SourceWords:
     """A source without its spacing and punctuation, which PDFs and models both get wrong."""
 
     text: str
@@ -123,7 +123,7 @@ class _Words:
 
     @classmethod
     @lru_cache(maxsize=8)
-    def of(cls, source: str) -> "_Words":
+    def of(cls, source: str) -> "_SourceWords":
         text, parts, starts, ends, length = _folded(source), [], {}, {}, 0
         for found in _TOKEN.finditer(text):
             parts.append(_spelt(found[0]))
@@ -143,7 +143,7 @@ def says(source: str, quotation: str) -> bool:
     """Whether the source holds the quotation, and no gap in it changes what the source says."""
     # "[T]he" and "allow[s]" only fit a word to the sentence around the quotation.
     quotation = re.sub(r"\[(\w)\](?=\w)|(?<=\w)\[\w{1,3}\]|\[sic\]", r"\1", quotation)
-    words, gap = _Words.of(source), ""
+    words, gap = _SourceWords.of(source), ""
     # Where the parts so far can end. None: nothing is matched yet.
     reached: list[int] | None = None
     for position, part in enumerate(_GAP.split(quotation)):

@@ -7,7 +7,7 @@ from langchain_core.messages import BaseMessage
 from pydantic import BaseModel, ValidationError
 
 from agentkit.agent import failures
-from agentkit.agent.checking.support import Ruling
+from agentkit.agent.checking.support import ClaimVerdict
 from agentkit.agent.replies import loose_json, without_thoughts
 from agentkit.tools.rendering import defuse
 
@@ -35,16 +35,16 @@ class _Verdicts(BaseModel):
 class Review:
     """Send `prompt`, unless it is empty, and pass the outcome to `accept`."""
 
-    def __init__(self, rulings: list[Ruling]) -> None:
-        self._open = [r for r in rulings if r.support == "unconfirmed" and r.task.premise]
+    def __init__(self, claims: list[ClaimVerdict]) -> None:
+        self._open = [r for r in claims if r.support == "unconfirmed" and r.task.premise]
         del self._open[_MAX_CLAIMS:]
-        claims = "\n".join(
+        listed = "\n".join(
             _CLAIM.format(
                 number=n, source=defuse(r.task.premise), statement=defuse(r.task.statement)
             )
             for n, r in enumerate(self._open, 1)
         )
-        self.prompt = claims and _PROMPT.format(claims=claims)
+        self.prompt = listed and _PROMPT.format(claims=listed)
 
     def accept(self, reply: BaseMessage | Exception) -> None:
         """A claim changes only on one plain verdict of its own."""
@@ -55,8 +55,8 @@ class Review:
             with suppress(ValidationError):
                 given = loose_json(without_thoughts(reply.text))
                 verdicts = _Verdicts.model_validate(given).verdicts
-        for number, ruling in enumerate(self._open, 1):
+        for number, claim in enumerate(self._open, 1):
             if len(said := {each.support for each in verdicts if each.claim == number}) != 1:
-                ruling.decide("unconfirmed", trouble)
-            elif not (ruling.has_image and "unsupported" in said):
-                ruling.decide(support := said.pop(), f"The checker finds this {support}")
+                claim.decide("unconfirmed", trouble)
+            elif not (claim.has_image and "unsupported" in said):
+                claim.decide(support := said.pop(), f"The checker finds this {support}")

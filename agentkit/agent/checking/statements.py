@@ -5,7 +5,7 @@ from collections.abc import Iterator, Sequence
 from itertools import zip_longest
 
 from agentkit.agent.checking.figures import find_figures
-from agentkit.agent.checking.language import content_words, sentence_spans
+from agentkit.agent.checking.language import content_words
 from agentkit.agent.checking.quotations import CODE
 
 YES_OR_NO = re.compile(r"(?i)\A(?:yes|no)\b\s*(?:[,.!:;—–-]\s*(?:but |and )?|\Z)")
@@ -26,9 +26,8 @@ _DECLARATIVES = (
 )
 
 
-def full_statement(text: str, lead: str, previous: str, question: str) -> tuple[str, str, str]:
+def full_statement(text: str, lead: str, previous: str, asked: str) -> tuple[str, str, str]:
     """The claim less any "Yes," and the words that it needs before and after it to stand alone."""
-    asked = question[sentence_spans(question)[-1][0] :].strip()
     reply, text = YES_OR_NO.match(text), YES_OR_NO.sub("", text)
     if _PRONOUN.match(text):
         previous = YES_OR_NO.sub("", previous)

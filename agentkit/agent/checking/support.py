@@ -3,11 +3,11 @@
 import logging
 import re
 from collections.abc import Callable, Iterable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from agentkit.agent.checking.checkers import Checker, CheckFunction
 from agentkit.agent.checking.claims import Claim
-from agentkit.agent.checking.entailment import Scores, load_entailment_model
+from agentkit.agent.checking.entailment import EntailmentModel, Probabilities, load_entailment_model
 from agentkit.agent.checking.exact import Task, prepare
 from agentkit.agent.checking.figures import find_figures
 from agentkit.agent.checking.grounds import Fact, Grounds
@@ -15,20 +15,31 @@ from agentkit.agent.checking.language import content_words, language
 from agentkit.agent.checking.quotations import spelling
 from agentkit.agent.checking.statements import YES_OR_NO, is_fragment
 from agentkit.errors import ModelError, UsageError
-from agentkit.results.answer import SUPPORT_ORDER, Support
+from agentkit.results.answer import FAILED_SUPPORT, SUPPORT_ORDER, Support
 
 # `evals/claim_support.py --tuning` prints what these give on the data on which they were chosen.
-ENTAILED, CONTRADICTED = 0.6, 0.95
+ENTAILED, CONTRADICTED = 0.8, 0.95
+# The model is less sure of a calculation, which code has already checked.
+ENTAILED_IF_COMPUTED = 0.6
 # A rival figure is right if it is entailed this surely, and the claim's own is not.
 RIVAL_ENTAILED, DOUBTED = 0.8, 0.2
 # A rival whose odds are so many times the claim's own leaves the claim unconfirmed.
 RIVAL_ODDS = 3
+# The model holds that "A if B" and "A is planned" entail "A". It does see that they contradict
+# "A" with one of these endings, and that "A" does not entail them in turn.
+_ABSOLUTES = (
+    ", in all cases and without conditions.",
+    ", and that is already a fact.",
+    ", definitely and with no further decision needed.",
+)
+QUALIFIED, QUALIFIER_KEPT = 0.8, 0.9
+_NOT_ENGLISH = "A paraphrase can be checked only in English"
 _COUNT = re.compile(r"(?m)^[^<\[\n:]{1,80}: \d{1,9}\.")
 _DOCUMENT = re.compile(r"(?ms)^<document [^\n]*[^/]>$.*?^</document>")
 
 
 @dataclass(slots=True)
-class Ruling:
+class ClaimVerdict:
     """The verdict so far on one claim, which goes to the citations with these `ids`."""
 
     ids: frozenset[str]
@@ -44,8 +55,8 @@ class Ruling:
         if support not in ("supported", "computed"):
             self.support, self.reason = support, f'{reason}: "{self.claim[:200]}"'
         elif not self.task.lacking:
-            self.support = "computed" if self.task.workings else support
-            self.reason = " ".join(self.task.workings) or None
+            self.support = "computed" if self.task.calculations else support
+            self.reason = " ".join(self.task.calculations) or None
 
 
 def judge_claims(
@@ -54,12 +65,13 @@ def judge_claims(
     question: str,
     checker: Checker,
     outputs: Iterable[str],
-) -> list[Ruling]:
-    """A ruling for each claim that says something. Only a claim in new words needs the model."""
+) -> list[ClaimVerdict]:
+    """A verdict for each claim that says something. Only a claim in new words needs the model."""
     counts = (line for text in outputs for line in _COUNT.findall(_DOCUMENT.sub("", text)))
     printed = [Fact(line, tuple(find_figures(line))) for line in dict.fromkeys(counts)]
     in_english = language(" ".join(claim.text for claim in claims)) in ("en", None)
-    rulings, pending = [], []
+    verdicts: list[ClaimVerdict] = []
+    pending, continued = [], []
     # Beside a reason, the reason is the claim.
     reasoned = any(content_words(YES_OR_NO.sub("", each.text)) for each in claims)
     for claim in dict.fromkeys(c for c in claims if not (reasoned and YES_OR_NO.fullmatch(c.text))):
@@ -68,71 +80,103 @@ def judge_claims(
             continue
         if task.lacking and claim.may_use > claim.rests_on:
             task = prepare(claim, grounds_of(claim.may_use), question, printed) or task
-        ruling = Ruling(claim.ids, claim.text, task, grounds.has_image)
-        rulings.append(ruling)
+        verdict = ClaimVerdict(claim.ids, claim.text, task, grounds.has_image)
+        if claim.continues and verdicts:
+            continued.append((verdicts[-1], verdict, claim))
+        verdicts.append(verdict)
         alone = not (claim.lead or is_fragment(claim.text))
         if spelling(claim.text if alone else task.statement) in grounds.repetitions:
-            ruling.support = "supported"
+            verdict.support = "supported"
             continue
         readable = in_english and grounds.language in ("en", None)
         if not grounds.facts:
-            ruling.decide("unconfirmed", "There is no text to confirm this")
+            verdict.decide("unconfirmed", "There is no text to confirm this")
         elif task.invented and readable and not grounds.has_image:
-            ruling.decide("unsupported", f"The passage lacks {', '.join(task.invented)}")
+            verdict.decide("unsupported", f"The passage lacks {', '.join(task.invented)}")
         elif task.lacking:
-            ruling.decide("unconfirmed", f"The passage lacks {', '.join(task.lacking)}")
+            verdict.decide("unconfirmed", f"The passage lacks {', '.join(task.lacking)}")
         elif readable:
-            ruling.decide("unconfirmed", "The passage was not found to say this")
+            verdict.decide("unconfirmed", "The passage was not found to say this")
         else:
-            ruling.decide("unconfirmed", "Only in English can other words be checked")
+            verdict.decide("unconfirmed", _NOT_ENGLISH)
         if grounds.facts and (readable or callable(checker.local)):
-            pending.append(ruling)
+            pending.append(verdict)
     if pending and callable(checker.local):
         _by_function([each for each in pending if each.support == "unconfirmed"], checker.local)
     elif pending and isinstance(checker.local, str):
         _by_entailment(pending, checker.local)
-    return rulings
+    # A part is read with the start of its sentence. If that is wrong, the fault is not the part's.
+    for _, part, claim in [each for each in continued if each[0].support in FAILED_SUPPORT]:
+        text = claim.text.lstrip(",; ")
+        apart = replace(claim, text=text, lead="", continues=False, rests_on=claim.ids)
+        for own in judge_claims([apart], grounds_of, question, checker, ()):
+            part.task, part.support, part.reason = own.task, own.support, own.reason
+    return verdicts
 
 
-def _by_function(rulings: list[Ruling], function: CheckFunction) -> None:
-    outcomes = function([(each.task.premise, each.task.statement) for each in rulings])
-    if len(outcomes) != len(rulings) or not all(each in SUPPORT_ORDER for each in outcomes):
+def _by_function(verdicts: list[ClaimVerdict], function: CheckFunction) -> None:
+    outcomes = function([(each.task.premise, each.task.statement) for each in verdicts])
+    if len(outcomes) != len(verdicts) or not all(each in SUPPORT_ORDER for each in outcomes):
         choices = ", ".join(SUPPORT_ORDER)
         raise UsageError(f"A checker returns one of {choices} for each claim, not {outcomes!r}.")
-    for ruling, outcome in zip(rulings, outcomes, strict=True):
-        ruling.decide(outcome, f"The checker finds this {outcome}")
+    for verdict, outcome in zip(verdicts, outcomes, strict=True):
+        verdict.decide(outcome, f"The checker finds this {outcome}")
 
 
-def _by_entailment(rulings: list[Ruling], name: str) -> None:
+def _by_entailment(verdicts: list[ClaimVerdict], name: str) -> None:
     try:
         model = load_entailment_model(name)
     except ModelError as error:
         logging.getLogger("agentkit").warning("The claims stay unconfirmed. %s", error)
         return
-    tasks = [ruling.task for ruling in rulings]
-    pairs = [
-        (task.premise, text)
-        for task in tasks
-        for text in (task.statement, *task.rivals, *task.items)
-    ]
-    scores = dict(zip(pairs, model.score(pairs), strict=True))
-    for ruling, task in zip(rulings, tasks, strict=True):
-        own = scores[task.premise, task.statement]
-        rivals = [(scores[task.premise, text], change) for text, change in task.rivals.items()]
-        rival, change = max(rivals, default=(Scores(0, 0), ""))
-        if own.entailment >= ENTAILED:
-            has_items = all(scores[task.premise, item].entailment > DOUBTED for item in task.items)
-            if has_items and not task.doubtful and _odds(rival) < RIVAL_ODDS * _odds(own):
-                ruling.decide("supported", "")
-        elif own.entailment < DOUBTED and own.contradiction > 0.5 and not ruling.has_image:
+    for verdict in verdicts:
+        task = verdict.task
+        if not model.reads(f"{task.premise} {task.statement}"):
+            verdict.decide("unconfirmed", _NOT_ENGLISH)
+            continue
+        own, *others = model.score([(task.premise, t) for t in (task.statement, *task.rivals)])
+        rivals = zip(others, task.rivals.values(), strict=True)
+        rival, change = max(rivals, default=(Probabilities(0, 0), ""))
+        if own.entailment >= _threshold(task):
+            if _odds(rival) < RIVAL_ODDS * _odds(own) and _withstands_probes(task, model):
+                verdict.decide("supported", "")
+        elif own.entailment < DOUBTED and own.contradiction > 0.5 and not verdict.has_image:
             words = content_words(task.statement)
             # The model also calls a statement about something else a contradiction.
             on_topic = 2 * len(words & content_words(task.premise)) >= len(words)
             if change and rival.entailment >= RIVAL_ENTAILED:
-                ruling.decide("contradicted", f"The passage gives {change}")
-            elif own.contradiction >= CONTRADICTED and on_topic and not task.workings:
-                ruling.decide("contradicted", "The passage says otherwise")
+                verdict.decide("contradicted", f"The passage gives {change}")
+            elif own.contradiction >= CONTRADICTED and on_topic and not task.calculations:
+                verdict.decide("contradicted", "The passage says otherwise")
 
 
-def _odds(scores: Scores) -> float:
+def _withstands_probes(task: Task, model: EntailmentModel) -> bool:
+    """Looks for what the model overlooks in an entailed statement, by asking it in other ways."""
+
+    def scores(*statements: str) -> list[Probabilities]:
+        return model.score([(task.core, each) for each in statements])
+
+    if task.lacking or task.has_new_name:
+        return False
+    # Amid other sentences, it takes a statement that is merely on their topic for entailed.
+    own, *items = (each.entailment for each in scores(task.statement, *task.items))
+    if own < _threshold(task) or min(items, default=1) <= DOUBTED:
+        return False
+    if task.swapped and scores(task.swapped)[0].entailment > own:
+        return False
+    # A result never entails the sentence that it was worked out from.
+    absolutes = (
+        () if task.calculations else (task.statement.rstrip(".") + end for end in _ABSOLUTES)
+    )
+    if any(scores(each)[0].contradiction > QUALIFIED for each in absolutes):
+        [reverse] = model.score([(f"{task.question} {task.statement}".strip(), task.closest)])
+        return reverse.entailment >= QUALIFIER_KEPT
+    return True
+
+
+def _threshold(task: Task) -> float:
+    return ENTAILED_IF_COMPUTED if task.calculations else ENTAILED
+
+
+def _odds(scores: Probabilities) -> float:
     return scores.entailment / (1.001 - scores.entailment)

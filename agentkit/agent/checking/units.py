@@ -3,7 +3,7 @@
 from typing import NamedTuple
 
 
-class Unit(NamedTuple):
+class FigureUnit(NamedTuple):
     """Units of one `kind` convert by their `size`. Each currency is a kind."""
 
     kind: str
@@ -35,14 +35,23 @@ _MEASURES: dict[str, dict[str, float]] = {
     "volume": {"ml millilitre milliliter": 0.001, "l litre liter": 1, "gallon": 3.785},
     "data": {"byte": 1, "kb kib": 2**10, "mb mib": 2**20, "gb gib": 2**30, "tb tib": 2**40},
     "power": {"w watt": 1, "kw kilowatt": 1e3, "mw megawatt": 1e6, "gw gigawatt": 1e9},
+    "$": {"cent": 0.01},
+    "£": {"pence": 0.01},
     "°c": {"°c": 1},
     "°f": {"°f": 1},
 }
 _CURRENCIES = "$ us$ usd cad aud dollar|€ eur euro|£ gbp pound|¥ jpy cny rmb yen yuan|₹ inr|chf"
-CURRENCIES = {name: Unit(row.split()[0]) for row in _CURRENCIES.split("|") for name in row.split()}
+CURRENCIES = {
+    name: FigureUnit(row.split()[0]) for row in _CURRENCIES.split("|") for name in row.split()
+}
 UNITS = CURRENCIES | {
-    name: Unit(kind, size)
+    name: FigureUnit(kind, size)
     for kind, sizes in _MEASURES.items()
     for name, size in _each(sizes).items()
 }
-PERCENT, YEAR, DATE, CLOCK = UNITS["%"], Unit("year"), Unit("date"), Unit("time of day")
+PERCENT, YEAR, DATE, CLOCK = (
+    UNITS["%"],
+    FigureUnit("year"),
+    FigureUnit("date"),
+    FigureUnit("time of day"),
+)

@@ -110,6 +110,21 @@ def test_a_citation_that_does_not_bear_out_its_claim_lowers_support(browsecomp):
     assert [row.figures["citation_support"] for row in scores.rows] == [0, 1]
 
 
+def test_an_unconfirmed_citation_is_reported_apart_from_the_confirmed_ones(browsecomp):
+    def reply(request):
+        if not request.ids:
+            return call("search_evidence", query="ferry")
+        fact = "carries ninety passengers" if "How many" in request.text else "is painted green"
+        return f"The Brin ferry {fact} [{{0}}]."
+
+    settings = Settings(model=ScriptedChatModel(replies=[reply]), tools="evidence")
+    run = Experiment(*browsecomp, settings).run(FERRY_ONLY)
+    scores = agentic.score(run)
+    assert [row.figures["citation_support"] for row in scores.rows] == [0, 1]
+    assert [row.figures["citation_unconfirmed"] for row in scores.rows] == [1, 0]
+    assert "Citations unconfirmed %" in str(agentic.compare([run]))
+
+
 def test_any_retriever_serves_both_kinds_of_run(browsecomp):
     benchmark, index = browsecomp
     for retriever in (FERRY_ONLY, EvidenceRetriever(index=index), baseline("bm25", index), "bm25"):
