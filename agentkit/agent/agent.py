@@ -14,6 +14,7 @@ from agentkit.agent.budget import Budget
 from agentkit.agent.caller import Caller, ToolCalls
 from agentkit.agent.checking.checkers import CheckerLike, load_checker
 from agentkit.agent.driver import AgentEvent, Work, adrive, drive
+from agentkit.agent.follow_ups import NEEDS_A_MODEL, names_its_subject
 from agentkit.agent.history import AgentInput, continued, read_input
 from agentkit.agent.images import Placement, choose_placement
 from agentkit.agent.investigation import Investigation
@@ -256,15 +257,17 @@ class Agent(Runnable[AgentInput, Answer]):
         turns, system = read_input(given)
         configurable = {} if context is None else {CONTEXT_KEY: context}
         allowed = resolve(self._scope, patch_config(config, configurable=configurable))
-        if self.model is None and (after or len(turns) > 1):
-            raise UsageError("A follow-up question needs a model. Ask the whole question instead.")
+        if self.model is None and after:
+            raise UsageError(NEEDS_A_MODEL)
         transcript = continued(after, allowed, self.index) if after else Transcript(allowed)
         transcript.entries += turns
-        question = transcript.questions[-1]
+        *earlier, question = transcript.questions
         if self.model is None and self.index is not None and not self._tools_chosen:
-            answer = quote(self.index, question, filter=allowed, **self._search)
+            answer = quote(self.index, question, filter=allowed, earlier=earlier, **self._search)
             yield from answer.trace
             return answer
+        if self.model is None and earlier and not names_its_subject(question):
+            raise UsageError(NEEDS_A_MODEL)
         budget = self.budget
         # As another agent's tool, this one gets a share of that agent's searches.
         if allowance := config.get("configurable", {}).get(ALLOWANCE_KEY):

@@ -19,7 +19,7 @@ from langchain_core.messages.tool import invalid_tool_call
 from langchain_core.runnables import Runnable
 
 from agentkit.agent import failures
-from agentkit.agent.driver import Batch, Call, OutOfTime, Pause, Work
+from agentkit.agent.driver import Call, CallBatch, OutOfTime, Pause, Work
 from agentkit.agent.images import Placement
 from agentkit.agent.investigation import Investigation
 from agentkit.agent.narration import Narrator
@@ -91,7 +91,7 @@ class Caller:
 
     def ask_checker(self, model: BaseChatModel, prompt: str) -> Work[AIMessage | Exception]:
         """One call to the model that reviews claims. It is counted, but is no turn."""
-        (reply,) = yield Batch([Call(model, prompt)], self._timeout())
+        (reply,) = yield CallBatch([Call(model, prompt)], self._timeout())
         if isinstance(reply, Exception):
             return (
                 TimeoutError("it did not answer in time") if isinstance(reply, OutOfTime) else reply
@@ -110,7 +110,7 @@ class Caller:
         timeout, limit = self._timeout(), self.run.budget.max_call_seconds
         if self.narrator:
             yield from self.narrator.show("")
-        (outcome,) = yield Batch([self._call(tools, last)], timeout)
+        (outcome,) = yield CallBatch([self._call(tools, last)], timeout)
         if isinstance(outcome, OutOfTime):
             if timeout != limit:
                 raise outcome

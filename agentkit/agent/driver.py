@@ -33,7 +33,7 @@ class Call:
 
 
 @dataclass(frozen=True, slots=True)
-class Batch:
+class CallBatch:
     """Calls to make at once. The loop is sent each one's result or exception, in order.
 
     The result of a streamed call is the list of its chunks.
@@ -50,10 +50,10 @@ class Pause:
 
 T = TypeVar("T")
 AgentEvent: TypeAlias = Step | Token | Answer
-Work: TypeAlias = Generator[Batch | Pause | Step | Token, Any, T]
+Work: TypeAlias = Generator[CallBatch | Pause | Step | Token, Any, T]
 
 
-def _advance(work: Work[Answer], outcomes: list[Any]) -> Batch | Pause | AgentEvent:
+def _advance(work: Work[Answer], outcomes: list[Any]) -> CallBatch | Pause | AgentEvent:
     try:
         return work.send(outcomes or None)
     except StopIteration as end:
@@ -65,7 +65,7 @@ def drive(work: Work[Answer], config: RunnableConfig) -> Iterator[AgentEvent]:
     outcomes: list[Any] = []
     while not isinstance(event := _advance(work, outcomes), Answer):
         outcomes = []
-        if isinstance(event, Batch):
+        if isinstance(event, CallBatch):
             outcomes = [OutOfTime() for _ in event.calls]
             yield from _run(event, config, outcomes)
         elif isinstance(event, Pause):
@@ -82,7 +82,7 @@ async def adrive(work: Work[Answer], config: RunnableConfig) -> AsyncIterator[Ag
     # In a thread, because the loop reads the index to check its citations.
     while not isinstance(event := await run_in_executor(None, _advance, work, outcomes), Answer):
         outcomes = []
-        if isinstance(event, Batch):
+        if isinstance(event, CallBatch):
             outcomes = [OutOfTime() for _ in event.calls]
             async for token in _arun(event, config, outcomes):
                 yield token
@@ -95,7 +95,7 @@ async def adrive(work: Work[Answer], config: RunnableConfig) -> AsyncIterator[Ag
     yield event
 
 
-def _run(batch: Batch, config: RunnableConfig, outcomes: list[Any]) -> Iterator[Token]:
+def _run(batch: CallBatch, config: RunnableConfig, outcomes: list[Any]) -> Iterator[Token]:
     """Fills in the outcomes of those calls that end in time."""
     # A call's position, its next chunk or its outcome, and whether that is the outcome.
     reports: SimpleQueue[tuple[int, Any, bool]] = SimpleQueue()
@@ -139,7 +139,9 @@ def _run(batch: Batch, config: RunnableConfig, outcomes: list[Any]) -> Iterator[
         abandoned.set()
 
 
-async def _arun(batch: Batch, config: RunnableConfig, outcomes: list[Any]) -> AsyncIterator[Token]:
+async def _arun(
+    batch: CallBatch, config: RunnableConfig, outcomes: list[Any]
+) -> AsyncIterator[Token]:
     tokens: asyncio.Queue[Token | None] = asyncio.Queue()
 
     async def make(position: int, call: Call) -> None:

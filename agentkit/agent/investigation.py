@@ -10,8 +10,9 @@ from langchain_core.messages import AIMessage, ToolCall
 from agentkit.agent.budget import Budget
 from agentkit.agent.driver import Work
 from agentkit.agent.finishing import finish_answer
+from agentkit.agent.follow_ups import names_its_subject
 from agentkit.agent.prompts import NO_SEARCHES_LEFT
-from agentkit.agent.toolbox import Outcome, Toolbox
+from agentkit.agent.toolbox import Toolbox, ToolOutcome
 from agentkit.agent.transcript import Transcript
 from agentkit.readable import ReadableIndex
 from agentkit.results.answer import Answer, AnswerUsage, Passage, Step
@@ -80,7 +81,7 @@ class Investigation:
 
     def call_tools(
         self, calls: Sequence[ToolCall], faults: Mapping[str, str]
-    ) -> Work[list[Outcome]]:
+    ) -> Work[list[ToolOutcome]]:
         outcomes = yield from self.toolbox.run(
             calls,
             faults,
@@ -103,7 +104,12 @@ class Investigation:
             return False
         if len(self.transcript.questions) > 1:
             self.notes.append(SUBJECT_UNSURE)
-        yield from self.call_tools([call], {})
+        # Joined to earlier questions, a new subject could be crowded out by theirs.
+        is_new = self.asked != self.question and names_its_subject(self.question)
+        if is_new and (alone := self.toolbox.search_call(self.question)):
+            yield from self.call_tools([alone], {})
+        if self.searches_left > 0:
+            yield from self.call_tools([call], {})
         return True
 
     def answer(self, *, text: str, notes: Sequence[str] = (), **fields: Any) -> Answer:

@@ -196,7 +196,7 @@ class Loop:
         outputs = (step.text for step in run.trace if step.kind == "tool")
         check = AnswerCheck(text, shown, run.asked, self.checker, outputs)
         reviewer = None if self._spent(reserve=False) == "token_budget" else self.checker.chat_model
-        if reviewer and (review := Review(check.rulings)).prompt:
+        if reviewer and (review := Review(check.verdicts)).prompt:
             review.accept((yield from self.caller.ask_checker(reviewer, review.prompt)))
         return check.citations()
 

@@ -5,6 +5,7 @@ from time import monotonic
 from typing import Any
 
 from agentkit.agent.finishing import finish_answer
+from agentkit.agent.follow_ups import NO_MODEL_IN_CHAT, chat_scope
 from agentkit.errors import UsageError
 from agentkit.readable import ReadableIndex
 from agentkit.results.answer import Answer, AnswerUsage, Citation, Passage, Step
@@ -29,11 +30,21 @@ def checked_question(question: str) -> str:
 
 
 def quote(
-    index: ReadableIndex, question: str, *, filter: Filter, k: int = 5, mode: Mode = "hybrid"
+    index: ReadableIndex,
+    question: str,
+    *,
+    filter: Filter,
+    k: int = 5,
+    mode: Mode = "hybrid",
+    earlier: Sequence[str] = (),
 ) -> Answer:
-    """Search once, and quote what comes first."""
+    """Search once, and quote what comes first. `earlier` are the chat's questions before it."""
     question, started = checked_question(question), monotonic()
-    hits = tuple(map(Passage.of, index.search(question, k=k, mode=mode, filter=filter)))
+    scope = chat_scope(index, question, earlier, filter, mode) if earlier else filter
+    hits = tuple(map(Passage.of, index.search(question, k=k, mode=mode, filter=scope)))
+    fields = quoted(hits)
+    if earlier:
+        fields["notes"] = [*fields.get("notes", ()), NO_MODEL_IN_CHAT]
     search = Step(
         kind="tool",
         turn=0,
@@ -49,7 +60,7 @@ def quote(
         search_calls=1,
         usage=AnswerUsage(seconds=round(monotonic() - started, 3)),
         trace=[search],
-        **quoted(hits),
+        **fields,
     )
 
 

@@ -14,9 +14,12 @@ from agentkit.sources.common.decoding import whole_characters
 REASONING_FIELDS = ("reasoning_content", "reasoning", "reasoning_details")
 _CALL_START = re.compile(r"<(?:[\w-]+:)?(?:tool_call>|function_calls>|function=|invoke name=)")
 
-# Markup in code, in quotation marks or in a block quote is text that the answer shows.
+# Markup in code, in quotation marks or in a block quote is text that the answer shows. So
+# is a tag in brackets, or one that is a word of a sentence.
 _QUOTED = re.compile(
-    r'```.*?(?:```|\Z)|(`+)[^`\n]+(?:\1|\Z)|“[^“”\n]*”|(?<![^\s(])"[^"\n]*"|^ *> [^\n]*',
+    r'```.*?(?:```|\Z)|(`+)[^`\n]+(?:\1|\Z)|“[^“”\n]*”|(?<![^\s(])"[^"\n]*"|^ *> [^\n]*'
+    r"|^~~~.*?(?:^~~~|\Z)|(?<=\n\n)(?:(?: {4}|\t)[^\n]*\n?)+"
+    r"|[(«„‘'] ?</?[\w:=-]+>|(?<=[\w,] )<[\w:=-]+>(?= [a-z]+ [^<]|[.,;])",
     re.DOTALL | re.MULTILINE,
 )
 _THOUGHT_END = re.compile("</think>")

@@ -10,7 +10,7 @@ from langchain_core.messages import ToolCall, ToolMessage
 from langchain_core.tools import BaseTool, ToolException
 from pydantic import BaseModel, ValidationError
 
-from agentkit.agent.driver import Batch, Call, OutOfTime, Work
+from agentkit.agent.driver import Call, CallBatch, OutOfTime, Work
 from agentkit.agent.images import pictures_in
 from agentkit.agent.prompts import NO_SEARCHES_LEFT
 from agentkit.agent.transcript import Result
@@ -37,7 +37,7 @@ def search_cost(tool: BaseTool) -> int:
 
 
 @dataclass(frozen=True, slots=True, kw_only=True)
-class Outcome:
+class ToolOutcome:
     result: Result
     searches: int = 0
     inner: tuple[Step, ...] = ()
@@ -59,11 +59,11 @@ class Outcome:
         )
 
 
-def refusal(call: ToolCall, reason: str, **why: Any) -> Outcome:
+def refusal(call: ToolCall, reason: str, **why: Any) -> ToolOutcome:
     result = Result(
         tool=call["name"], arguments=call["args"], call_id=call["id"], text=reason, error=True
     )
-    return Outcome(result=result, **why)
+    return ToolOutcome(result=result, **why)
 
 
 class Toolbox:
@@ -93,9 +93,9 @@ class Toolbox:
         searches_left: float,
         configurable: dict[str, Any],
         timeout: float | None,
-    ) -> Work[list[Outcome]]:
+    ) -> Work[list[ToolOutcome]]:
         """An outcome for each call, in order. Searches are granted in that order too."""
-        outcomes: dict[int, Outcome] = {}
+        outcomes: dict[int, ToolOutcome] = {}
         granted: dict[int, Call] = {}
         for at, call in enumerate(calls):
             if fault := faults.get(call["id"] or "") or self._fault(call):
@@ -116,7 +116,7 @@ class Toolbox:
                     tool, request | {"type": "tool_call"}, configurable | {ALLOWANCE_KEY: allowance}
                 )
         if granted:
-            returned = yield Batch(list(granted.values()), timeout)
+            returned = yield CallBatch(list(granted.values()), timeout)
             for (at, made), value in zip(granted.items(), returned, strict=True):
                 tool = self.tools[calls[at]["name"]]
                 outcomes[at] = _outcome(tool, calls[at], value, made.configurable[ALLOWANCE_KEY])
@@ -146,7 +146,7 @@ def _ends_the_run(tool: BaseTool, error: Exception) -> bool:
 
 def _outcome(
     tool: BaseTool, call: ToolCall, value: ToolMessage | Exception, allowance: int
-) -> Outcome:
+) -> ToolOutcome:
     if isinstance(value, OutOfTime):
         return refusal(call, "The time ran out.", searches=allowance)
     if isinstance(value, ToolException):
@@ -172,4 +172,4 @@ def _outcome(
         error=value.status == "error",
     )
     searches = sum(step.searches for step in inner) if inner else allowance
-    return Outcome(result=result, searches=searches, inner=inner)
+    return ToolOutcome(result=result, searches=searches, inner=inner)

@@ -130,6 +130,10 @@ def test_calls_in_xml_are_read_after_a_thought_that_only_closes(written):
     [
         'Write `<invoke name="search_evidence">` there',
         'Write:\n```xml\n<tool_call>{"name": "search_evidence"}</tool_call>\n```\nThat is all',
+        'Write:\n\n    <tool_call>{"name": "search_evidence"}</tool_call>\n\nThat is all',
+        'Write:\n~~~\n<tool_call>{"name": "search_evidence"}</tool_call>\n~~~\nThat is all',
+        "The guide says '<tool_call>' opens a call",
+        "Its end tag (</think>) comes before the reply",
         "The template closes with `</think>` before the reply",
         "The template closes with </think> before the reply",
     ],
@@ -156,3 +160,6 @@ def test_a_follow_up_keeps_its_subject_or_says_that_it_cannot(index):
     answer = Agent(index, ScriptedChatModel(replies=[""]), search_first=True).ask(chat)
     assert QUESTION in answer.trace[0].arguments["query"]
     assert not answer.citations and any("subject" in note for note in answer.notes)
+    chat[-1] = ("user", "What is the deposit at 9 Elm Street?")
+    answer = Agent(index, ScriptedChatModel(replies=[""]), tool_calls="none").ask(chat)
+    assert answer.trace[0].arguments["query"] == chat[-1][1]

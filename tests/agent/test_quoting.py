@@ -5,7 +5,7 @@ import pytest
 from langchain_core.documents import Document
 from langchain_core.runnables import RunnableLambda
 
-from agentkit import Agent
+from agentkit import Agent, Index
 from agentkit.agent import answer_html
 from agentkit.agent.scripted import ScriptedChatModel, call
 from agentkit.errors import UsageError
@@ -57,6 +57,38 @@ def test_a_question_lists_no_documents(index, monkeypatch):
 def test_a_follow_up_is_refused(index):
     with pytest.raises(UsageError, match="needs a model"):
         Agent(index).ask("And the deposit?", after=Agent(index).ask(QUESTION))
+
+
+def test_a_chat_keeps_its_subject_until_a_question_has_its_own(tmp_path):
+    documents = tmp_path / "documents"
+    documents.mkdir()
+    for name, home in {"a": "4 Alder Row", "b": "8 Moss Gate"}.items():
+        text = f"The Landlord lets {home}.\n\n## Rent\n\nThe rent is $910.\n\n## Roof\n\n"
+        (documents / f"{name}.md").write_text(text + "The Landlord mends the roof.")
+    (documents / "staff.md").write_text("Staff get 26 days of annual leave.")
+    with Index(tmp_path / "index", preset="keyword") as index:
+        index.add(documents, progress=False)
+
+        def source(*questions):
+            return Agent(index).ask([("user", each) for each in questions]).citations[0].document
+
+        alder, moss = "What is the rent at 4 Alder Row?", "What is the rent at 8 Moss Gate?"
+        roof, leave = "Does the Landlord mend the roof?", "How much annual leave do staff get?"
+        assert source(alder, roof) == source(moss, alder) == source("Hello", alder) == "a.md"
+        assert (
+            source(alder, moss.lower())
+            == source(alder, moss, roof, "Who mends the roof?")
+            == "b.md"
+        )
+        assert source(alder, leave) == source("Hello", "annual leave") == "staff.md"
+        with pytest.raises(UsageError, match="needs a model"):
+            source(alder, "And in 2026?")
+
+        boats = (f"## {name}\n\nThe fare is ${len(name)}.\n\n" for name in ("Puffin", "Tern"))
+        (documents / "boats.md").write_text("# Boats\n\n" + "".join(boats))
+        index.add(documents, progress=False)
+        with pytest.raises(UsageError, match="needs a model"):
+            source("Tell me about the Tern.", "What is the fare?")
 
 
 def test_no_provider_is_called_by_default_even_with_keys_at_hand(index, monkeypatch):
