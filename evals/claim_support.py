@@ -38,8 +38,8 @@ check. They hold prose, lists, tables and fragments, and cite passages as `read_
 them. Each wrong one differs from a right one in one thing, such as a role, subject, year, unit,
 bound or sign, or states a plan as a fact. An earlier version of the check confirmed 8.9% of the
 wrong answers in another such set, which then became tuning data. WiCE (Kamoi and others, 2023) was
-labelled by people. It was halved, and this half was left out of tuning. Its rows count only `support`,
-and not whether quotation marks are exact.\
+labelled by people. It was halved, and this half was left out of tuning. Its rows count only
+`support`, and not whether quotation marks are exact.\
 """
 
 

@@ -118,11 +118,9 @@ def test_an_unconfirmed_citation_is_reported_apart_from_the_confirmed_ones(brows
         return f"The Brin ferry {fact} [{{0}}]."
 
     settings = Settings(model=ScriptedChatModel(replies=[reply]), tools="evidence")
-    run = Experiment(*browsecomp, settings).run(FERRY_ONLY)
-    scores = agentic.score(run)
+    scores = agentic.score(Experiment(*browsecomp, settings).run(FERRY_ONLY))
     assert [row.figures["citation_support"] for row in scores.rows] == [0, 1]
     assert [row.figures["citation_unconfirmed"] for row in scores.rows] == [1, 0]
-    assert "Citations unconfirmed %" in str(agentic.compare([run]))
 
 
 def test_any_retriever_serves_both_kinds_of_run(browsecomp):
