@@ -65,18 +65,23 @@ def quote(
 
 
 def quoted(hits: Sequence[Passage], why: str = QUOTING) -> dict[str, Any]:
-    """The fields of an answer that quotes the first of the hits. `why` is its first note."""
+    """The fields of an answer that quotes each subject's best hit. `why` is its first note."""
     if not hits:
         return {"text": NOTHING, "citations": [], "stop_reason": "no_match", "abstained": True}
     best = hits[0]
-    head = "\n".join(each.text for each in split_evidence(best, best.evidence)[0])
-    best = best.model_copy(update={"context": best.context or head})
+    chosen = [best, *(hit for hit in hits[1:] if hit.subquestion)]
     return {
-        "text": best.text,
+        "text": "\n\n".join(hit.text for hit in chosen),
         "citations": [
-            Citation.of(passage, chosen_by="search", weak=best.weak)
-            for passage in (best, *best.evidence)
+            Citation.of(passage, chosen_by="search", weak=hit.weak)
+            for hit in chosen
+            for passage in (_with_table_head(hit), *hit.evidence)
         ],
         "stop_reason": "weak_match" if best.weak else "quoted",
         "notes": [why, WEAK] if best.weak else [why],
     }
+
+
+def _with_table_head(hit: Passage) -> Passage:
+    head = "\n".join(each.text for each in split_evidence(hit, hit.evidence)[0])
+    return hit.model_copy(update={"context": hit.context or head})

@@ -5,7 +5,7 @@ import pytest
 from langchain_core.documents import Document
 from PIL import Image
 
-from agentkit import Index, IndexGroup
+from agentkit import Agent, Index, IndexGroup
 from agentkit.search.hits import diversified
 from agentkit.search.stages import rank_questions
 from agentkit.search.subjects import split_subjects
@@ -73,6 +73,9 @@ def test_each_subject_gets_its_answer_first(index, question):
     hits = index.search(question, k=len(wanted))
     assert {hit.text for hit in hits} == wanted
     assert index.search(question, k=20)[: len(wanted)] == hits
+    answer = Agent(index).ask(question)
+    assert answer.is_quote and all(rent in answer.text for rent in wanted)
+    assert answer.text.count("The monthly rent") == len(wanted)
 
 
 @pytest.mark.parametrize(
