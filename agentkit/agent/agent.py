@@ -1,4 +1,4 @@
-"""The public face of the loop."""
+"""`Agent`, the public interface to the agent loop."""
 
 from collections.abc import AsyncIterator, Iterator, Sequence
 from dataclasses import replace
@@ -181,20 +181,20 @@ class Agent(Runnable[AgentInput, Answer]):
         context: object = None,
         config: RunnableConfig | None = None,
     ) -> Answer:
-        """The async form of `ask`."""
+        """The async form of `ask`. The arguments and the result are as for `ask`."""
         events = self.astream(question, config, after=after, context=context)
         return cast(Answer, [event async for event in events][-1])
 
     def invoke(
         self, input: AgentInput, config: RunnableConfig | None = None, **options: Any
     ) -> Answer:
-        """`ask`, under LangChain's name."""
+        """`ask`, under LangChain's name. `input` is the question; the rest is as for `ask`."""
         return self.ask(input, config=config, **options)
 
     async def ainvoke(
         self, input: AgentInput, config: RunnableConfig | None = None, **options: Any
     ) -> Answer:
-        """`aask`, under LangChain's name."""
+        """`aask`, under LangChain's name. `input` is the question; the rest is as for `ask`."""
         return await self.aask(input, config=config, **options)
 
     def stream(  # type: ignore[override]
@@ -206,9 +206,14 @@ class Agent(Runnable[AgentInput, Answer]):
         context: object = None,
         tokens: bool = False,
     ) -> Iterator[AgentEvent]:
-        """Each `Step` as it ends, and then the `Answer`, with its checked citations.
+        """Answer a question, and report progress on the way.
 
-        With `tokens`, also each `Token` of the answer's text as the model writes it.
+        Args:
+            question, config, after, context: As for `ask`.
+            tokens: Also yield each `Token` of the answer's text as the model writes it.
+
+        Returns:
+            Each `Step` as it ends, and then the `Answer`, with its checked citations.
         """
         return self._runnable(after, context, tokens).stream(question, config)
 
@@ -221,7 +226,7 @@ class Agent(Runnable[AgentInput, Answer]):
         context: object = None,
         tokens: bool = False,
     ) -> AsyncIterator[AgentEvent]:
-        """The async form of `stream`."""
+        """The async form of `stream`. The arguments and the events are as for `stream`."""
         return self._runnable(after, context, tokens).astream(question, config)
 
     def _runnable(
@@ -339,9 +344,15 @@ class Agent(Runnable[AgentInput, Answer]):
 def search_agent_tool(
     index: ReadableIndex, model: str | BaseChatModel, *, max_searches: int = 4, **options: Any
 ) -> BaseTool:
-    """The tool `research`, which runs several searches with its own model and returns evidence.
+    """Make a search sub-agent, as a tool for another agent.
 
-    `options` are those of `Agent`, such as `filter`.
+    Args:
+        index, model: As for `Agent`.
+        max_searches: The most searches in one call of the tool.
+        **options: Other options of `Agent`, such as `filter`.
+
+    Returns:
+        The tool `research`, which searches with its own model and returns the passages it chose.
     """
     defaults: dict[str, Any] = {
         "instructions": SEARCHER_INSTRUCTIONS,

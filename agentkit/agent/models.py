@@ -33,10 +33,16 @@ def load_chat_model(
     max_call_seconds: float | None = CALL_SECONDS,
     **options: Any,
 ) -> BaseChatModel:
-    """`provider:name`, `local:NAME`, or a name on the OpenAI-compatible server at `base_url`.
+    """Make a chat model from its name.
 
-    `max_call_seconds` is the client's timeout, where it has one. `options`, such as `temperature`,
-    go to the model's LangChain class.
+    Args:
+        model: `provider:name`, `local:NAME`, a name on the server at `base_url`, or a chat model.
+        base_url: The address of an OpenAI-compatible server.
+        max_call_seconds: The client's timeout, where it has one.
+        **options: Passed to the model's LangChain class, as `temperature` is.
+
+    Returns:
+        A LangChain chat model.
     """
     if not isinstance(model, str):
         if base_url or options:

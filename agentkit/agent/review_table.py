@@ -32,6 +32,7 @@ MAX_PAGE_IMAGES = 60
 class ReviewTable(Tabular):
     """`cells[document][question]` is an `Answer`, whose text is empty where none was found.
 
+    `questions` are its columns, and `index` is where the answers were found.
     `newer` names the later version of each document that has one.
     """
 

@@ -52,10 +52,16 @@ class _Current:
 def verify_answer(
     answer: Answer, *, root: Path | None = None, index: ReadableIndex | None = None, **reading: Any
 ) -> list[Finding]:
-    """A finding for each citation. Files are read afresh; no index or model is needed.
+    """Recheck citations by reading the cited files again. No index or model is needed.
 
-    `root` is where the added folder or file is now, if it has moved. `index` supplies documents
-    that came from no file. `reading` may hold `encoding`, `password` and `ocr_language`.
+    Args:
+        answer: From `Agent.ask` or `Answer.from_json`.
+        root: Where the added folder or file is now, if it has moved.
+        index: Supplies the documents that came from no file.
+        **reading: Any `encoding`, `password` and `ocr_language` that indexing needed.
+
+    Returns:
+        A finding for each citation.
     """
     current: dict[str, _Current | str] = {}
 

@@ -139,10 +139,17 @@ def with_evidence(passages: Iterable[Passage]) -> Iterator[Passage]:
 class Citation(_Record):
     """A source that the answer names.
 
-    `verified` means that the quote was shown to the model and stands at that place, and that the
-    answer quotes it truly. Otherwise `problem` says why not. An id that was never shown has no
+    `verified` means that the quote was shown to the model and is at that place, and that the
+    answer quotes it faithfully. Otherwise `problem` says why not. An id that was never shown has no
     `document`. `support` says whether the claims that cite it follow from what they cite, or is
     None if none was checked; `reason` explains any but "supported". "unconfirmed" is not `wrong`.
+
+    Attributes:
+        id: The id by which the answer's text cites it.
+        quote: The text of the cited passage.
+        document, page, line, time, locator, start, end: Where the quote is, as for a hit.
+        role: What it shows, if it is another passage's evidence.
+        image_only: Whether it cites an image, so that no text was checked.
     """
 
     id: str

@@ -19,6 +19,10 @@ from agentkit.sources.common.parsed import NONE, Kind
 
 _DIGIT = re.compile(r"\d")
 _LIKELY, _NEAR, _ECHOES = 32, 500, 20
+# Keyword features are divided by half of their best value plus this, so a poor best stays low.
+_NORMALISER_FLOOR = 0.3
+# Word coverage is divided by sqrt(length + offset), and scaled to be unchanged at 17 words.
+_DENSITY_SCALE, _DENSITY_OFFSET = 5, 8
 _GOVERNORS = (*LINKS, "source")
 
 
@@ -44,33 +48,33 @@ def lengthiness(table: Sentences) -> float:
 
 def context_features(table: Sentences, rows: Rows, scores: Scores) -> Features:
     """Where the likely rows are, since an answer often takes several."""
-    chances = np.zeros(table.size + 1)
-    chances[rows] = np.exp(log_softmax(scores))
+    probabilities = np.zeros(table.size + 1)
+    probabilities[rows] = np.exp(log_softmax(scores))
     groups = {
         "paragraph": (table.columns["opener"] == NONE).cumsum()[rows],
         "section": table.columns["opens_section"].cumsum()[rows],
         "document": table.owner[rows],
     }
     features: Features = {
-        "likely": np.sqrt(chances[rows]),
-        "likely_before": np.sqrt(chances[rows - 1]),
-        "likely_after": np.sqrt(chances[rows + 1]),
-        "likely_lead": np.sqrt(chances[table.columns["lead"][rows]]),
+        "likely": np.sqrt(probabilities[rows]),
+        "likely_before": np.sqrt(probabilities[rows - 1]),
+        "likely_after": np.sqrt(probabilities[rows + 1]),
+        "likely_lead": np.sqrt(probabilities[table.columns["lead"][rows]]),
     }
     # By characters, since an answer's sentences may be of any length.
     middles = table.columns["length"].cumsum()[rows] - table.columns["length"][rows] / 2
-    apart = middles[:, None] - middles[likely := top(chances[rows], _LIKELY)]
+    apart = middles[:, None] - middles[likely := top(probabilities[rows], _LIKELY)]
     near = np.exp(-np.abs(apart) / _NEAR) * (table.owner[rows, None] == table.owner[rows[likely]])
-    features["likely_earlier"] = np.sqrt((near * (apart > 0)) @ chances[rows[likely]])
-    features["likely_later"] = np.sqrt((near * (apart < 0)) @ chances[rows[likely]])
+    features["likely_earlier"] = np.sqrt((near * (apart > 0)) @ probabilities[rows[likely]])
+    features["likely_later"] = np.sqrt((near * (apart < 0)) @ probabilities[rows[likely]])
     for group, keys in groups.items():
         which = np.unique(keys, return_inverse=True)[1]
-        features[f"likely_{group}"] = np.bincount(which, chances[rows])[which]
+        features[f"likely_{group}"] = np.bincount(which, probabilities[rows])[which]
     if table.vectors is not None:
-        # Feedback: how near a row is to the other likely ones.
+        # A row's mean cosine with the other likely ones. The extra 0.01 avoids dividing by zero.
         vectors = table.vectors.codes[rows] * table.vectors.scales[rows, None]
-        alike = vectors @ (chances[rows].astype(np.float32) @ vectors) - chances[rows]
-        features["likely_alike"] = _standard(alike / (1.01 - chances[rows]))
+        alike = vectors @ (probabilities[rows].astype(np.float32) @ vectors) - probabilities[rows]
+        features["likely_alike"] = _standard(alike / (1.01 - probabilities[rows]))
     return features
 
 
@@ -86,7 +90,7 @@ def _keywords(table: Sentences, rows: Rows, links: dict[str, Rows]) -> Features:
     length = table.columns["words"][rows]
     compared = {
         "cover": share(own, asked),
-        "cover_dense": share(own, asked) * 5 / np.sqrt(length + 8),
+        "cover_dense": share(own, asked) * _DENSITY_SCALE / np.sqrt(length + _DENSITY_OFFSET),
         "cover_rare": share(own, table.rarity * words),
         "cover_plain": share(own, asked * ~question.is_name),
         "cover_governed": share(governed, asked),
@@ -105,8 +109,7 @@ def _keywords(table: Sentences, rows: Rows, links: dict[str, Rows]) -> Features:
         "long_question": lengthiness(table),
     }
     for name, value in compared.items():
-        # Partly against the best, but a poor best is not made good.
-        features[name] = value / (value.max() / 2 + 0.3)
+        features[name] = value / (value.max() / 2 + _NORMALISER_FLOOR)
     for name, held in (linked | {"title": title}).items():
         if name != "source":
             features[f"{name}_adds"] = share((held - own).clip(min=0), asked)
