@@ -36,7 +36,7 @@ if TYPE_CHECKING:
     from agentkit.tools.retrievers import EvidenceRetriever as EvidenceRetriever
     from agentkit.tools.retrievers import PageRetriever as PageRetriever
 
-__version__ = "0.2.0"
+__version__ = "0.3.0"
 
 # Each name is imported on first use, so that `import agentkit` and `--help` stay quick.
 _EXPORTS = {

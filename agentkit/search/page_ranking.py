@@ -92,7 +92,7 @@ def rank_pages(
     # A like date or code is as near in meaning as the very one, which only the document's odds see.
     question = table.question
     if (table.read.held[0] == 1)[question.is_exact & (question.emphasis > 0.9)].any():
-        final += features["document_odds"]
+        final += np.asarray(features["document_odds"])
     scores += min(final.min() - scores.max(), 0) - 1
     scores[rescored] = final
     scores[blank] = scores.min() - 1

@@ -128,7 +128,7 @@ def _names(ranked: RankedDocuments) -> Iterator[_Name]:
         opening = np.maximum(read.in_name, read.in_opening)
         for holds in (opening, read.held) if is_rare else (read.in_name,):
             if terms.any() and (documents := (holds[:, terms] == 1).all(axis=1)).any():
-                covering = (read.counts[:, terms] > _PASSING).all(axis=1) & is_date
+                covering = np.asarray((read.counts[:, terms] > _PASSING).all(axis=1) & is_date)
                 start, end = question.spans[run[0]][0], question.spans[run[-1]][1]
                 in_title = (read.in_name[:, terms] == 1).all(axis=1).any()
                 prominence = 2 if in_title else int(holds is opening)
