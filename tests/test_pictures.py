@@ -210,19 +210,22 @@ def test_huge_and_damaged_pictures_are_named(tmp_path, monkeypatch):
     assert notes[2].startswith("picture 1 was not read: it is damaged")
 
 
-def test_a_page_shows_only_pictures_beside_it(tmp_path):
-    (site := tmp_path / "site").mkdir()
-    (site / "my gate.png").write_bytes(png("red"))
-    (outside := tmp_path / "secret.png").write_bytes(png("blue"))
-    (site / "link.png").symlink_to(outside)
-    for folder, colour in (("images", "green"), ("payroll", "black")):
-        (site / folder).mkdir()
-        (site / folder / "a.png").write_bytes(png(colour))
-    links = ["my%20gate.png", "images/a.png", "payroll/a.png", "../secret.png", "link.png"]
-    links += [outside, outside.as_uri()]
-    tags = "".join(f'<img src="{link}" alt="Gate {n}">' for n, link in enumerate(links))
-    (site / "a.html").write_text(f'{tags}<img hidden src="my gate.png" alt="Hidden">')
-    assert [each.alt_text for each in read_file(site / "a.html").pictures] == ["Gate 0", "Gate 1"]
+def test_a_page_never_takes_in_the_files_it_links_to(tmp_path):
+    (site := tmp_path / "site/images").mkdir(parents=True)
+    for name in ("theirs.png", "images/excluded.png", "../outside.png"):
+        (site.parent / name).write_bytes(png(words=f"Code 4471 {name}"))
+    (site / "link.png").symlink_to(tmp_path / "outside.png")
+    links = ["theirs.png", "images/excluded.png", "images/link.png", tmp_path / "outside.png"]
+    tags = "".join(f'<img src="{link}" alt="Gate">' for link in links)
+    (page := site.parent / "a.html").write_text(f'{tags}<img src="theirs.png" alt="The old gate">')
+    with Index(tmp_path / "index", preset="keyword") as index:
+        index.add(site.parent, exclude=["*.png"], metadata={"customer": "a"})
+        index.add(Blob.from_data(page.read_bytes(), path=site.parent / "b.html"))
+        index.add(site.parent / "theirs.png", metadata={"customer": "b"})
+        assert index.text("a.html") == "Picture: The old gate"
+        assert [each.id for each in index.documents() if each.pictures] == ["theirs.png"]
+        assert not index.search("Code 4471", filter={"customer": "a"})
+        assert index.search("Code 4471", filter={"customer": "b"})
 
 
 def test_what_is_cropped_away_or_guessed_by_office_is_left_out(tmp_path):

@@ -1,29 +1,24 @@
 """The pictures that Office's DrawingML and HTML's `<img>` show."""
 
-import re
 from base64 import b64decode
 from collections.abc import Callable
 from contextlib import suppress
 from dataclasses import replace
-from pathlib import Path
-from urllib.parse import unquote, urlsplit
+from urllib.parse import unquote
 
 import xxhash
 from lxml import etree
 
-from agentkit.errors import SourceError
 from agentkit.sources.common.builder import Builder
-from agentkit.sources.common.packages import Element, read_whole
+from agentkit.sources.common.packages import Element
 from agentkit.sources.common.parsed import EmbeddedPicture, Parsed
 from agentkit.sources.paged.layout import Box
-from agentkit.sources.pictures.placing import is_icon
+from agentkit.sources.pictures.placing import alt_line, authors_alt_text, is_icon
 
 _EMUS_A_POINT = 12_700
 _POINTS_A_PIXEL = 72 / 96
-_PICTURE_FOLDERS = re.compile(
-    r"\.|(?:[^/]+[_.]files|_?images?|img|figures|media|assets|attachments)(?:/.*)?", re.IGNORECASE
-)
-_SUFFIXES = (".png", ".jpg", ".jpeg", ".webp", ".gif", ".bmp", ".tif", ".tiff")
+# Shorter alt text most often names a logo or a button.
+_FEWEST_ALT_WORDS = 3
 
 
 def add_office_picture(
@@ -58,19 +53,26 @@ def add_office_picture(
         builder.picture(data, alt_text=alt_text, crop=crop, box=box)
 
 
-def add_web_picture(
-    builder: Builder, image: Element, folder: Path | None, data: bytes = b""
-) -> None:
-    """Add the picture of an `<img>`, if the page holds it or it lies beside it in `folder`."""
+def add_web_picture(builder: Builder, image: Element, data: bytes = b"") -> None:
+    """Add the picture of an `<img>` that the page holds, or the alt text of one it links to.
+
+    A linked file is never opened. It is a document of its own, which may have other labels or be
+    excluded.
+    """
     sides = [image.get(name, "").removesuffix("px") for name in ("width", "height")]
     shown = [int(side[:9]) * _POINTS_A_PIXEL for side in sides if side.isdecimal()]
     if shown and is_icon(shown[0], shown[-1]):
         return
-    with suppress(OSError, ValueError, SourceError):
+    address, alt_text = image.get("src", "").strip(), image.get("alt", "")
+    if not data and address.startswith("data:image/"):
+        with suppress(ValueError):
+            data = b64decode(unquote(address.partition(";base64,")[2]))
+    if data:
         figure = next(image.iterancestors("figure"), image)
         caption = figure.xpath("normalize-space(.//figcaption)")
-        if data := data or _linked_bytes(image.get("src", "").strip(), folder):
-            builder.picture(data, alt_text=image.get("alt", ""), caption=str(caption))
+        builder.picture(data, alt_text=alt_text, caption=str(caption))
+    elif ":" not in address and len(authors_alt_text(alt_text).split()) >= _FEWEST_ALT_WORDS:
+        builder.paragraph(alt_line(authors_alt_text(alt_text)))
 
 
 def mail_picture(data: bytes, content_id: str, markup: str) -> Parsed:
@@ -79,7 +81,7 @@ def mail_picture(data: bytes, content_id: str, markup: str) -> Parsed:
     page = etree.HTML(markup.encode(errors="replace"), etree.HTMLParser(encoding="utf-8"))
     for image in () if page is None else page.iter("img"):
         if image.get("src") == f"cid:{content_id}":
-            add_web_picture(builder, image, None, data)
+            add_web_picture(builder, image, data)
     return builder.finish()
 
 
@@ -93,21 +95,6 @@ def within_attachment(parsed: Parsed, data: bytes) -> Parsed:
             embedded[digest] = EmbeddedPicture(data, picture.page or 1, picture.box)
         pictures.append(replace(picture, digest=digest))
     return replace(parsed, pictures=tuple(pictures), embedded=embedded)
-
-
-def _linked_bytes(address: str, folder: Path | None) -> bytes:
-    if address.startswith("data:image/"):
-        return b64decode(unquote(address.partition(";base64,")[2]))
-    link = urlsplit(address)
-    if folder is None or link.scheme or link.netloc:
-        return b""
-    path = (folder / unquote(link.path)).resolve()
-    # Any other subfolder may have labels of its own, or be excluded.
-    inside = (
-        _PICTURE_FOLDERS.fullmatch(path.parent.relative_to(folder.resolve()).as_posix())
-        and path.suffix.lower() in _SUFFIXES
-    )
-    return read_whole(path) if inside and path.is_file() else b""
 
 
 def _share(text: str) -> float:

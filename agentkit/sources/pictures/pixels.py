@@ -60,7 +60,7 @@ class PictureFile:
                 with postponed():
                     self._embedded = read_file(self._path, **self._options).embedded
             if picture.digest not in self._embedded:
-                raise DamagedPictureError("the image that the page links to has changed or gone")
+                raise DamagedPictureError("it is no longer in the file")
             source, page, crop = self._embedded[picture.digest]
         left, top, right, bottom = crop or (0, 0, 1, 1)
         pixels = int(max_pixels / ((right - left) * (bottom - top)))

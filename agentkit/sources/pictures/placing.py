@@ -45,6 +45,17 @@ def is_text_scan(lines: list[Line]) -> bool:
     return sum(len(line.text) for line in lines) > _PAGE_CHARACTERS
 
 
+def authors_alt_text(text: str) -> str:
+    """Alt text on one line, or nothing if a program wrote it."""
+    text = " ".join(text.split())[:MAX_SENTENCE]
+    return "" if _NOT_THE_AUTHORS.search(text) else text
+
+
+def alt_line(text: str) -> str:
+    """Alt text as it stands in a document's text."""
+    return f"Picture: {text}"
+
+
 def place_pictures(parsed: Parsed) -> Parsed:
     """Drop icons and logos, and give the other pictures their numbers, captions and alt text.
 
@@ -75,19 +86,18 @@ def place_pictures(parsed: Parsed) -> Parsed:
         if len(kept) == MAX_PICTURES:
             faults[f"it is past the limit of {MAX_PICTURES:,} pictures"] += 1
             continue
-        alt_text = " ".join(picture.alt_text.split())[:MAX_SENTENCE]
         kept.append(
             replace(
                 picture,
                 number=len(kept) + 1,
                 caption=picture.caption or (_caption(parsed, picture) if data else ""),
-                alt_text="" if _NOT_THE_AUTHORS.search(alt_text) else alt_text,
+                alt_text=authors_alt_text(picture.alt_text),
                 digest=picture.digest if embedded else "",
             )
         )
     notes = [f"pictures left out: {count:,} ({reason})" for reason, count in faults.items()]
     parsed = replace(parsed, pictures=tuple(kept), notes=(*parsed.notes, *notes))
-    return with_words(parsed, {p.number: _alt_line(p.alt_text) for p in kept if p.alt_text})
+    return with_words(parsed, {p.number: _alt_part(p.alt_text) for p in kept if p.alt_text})
 
 
 def _caption(parsed: Parsed, picture: Picture) -> str:
@@ -98,9 +108,9 @@ def _caption(parsed: Parsed, picture: Picture) -> str:
     return next(filter(CAPTION.match, (below.partition("\n")[0], above.rpartition("\n")[2])), "")
 
 
-def _alt_line(text: str) -> Parsed:
+def _alt_part(text: str) -> Parsed:
     builder = Builder()
-    builder.paragraph(f"Picture: {text}")
+    builder.paragraph(alt_line(text))
     return builder.finish(infer=False)
 
 

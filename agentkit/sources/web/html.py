@@ -42,12 +42,12 @@ def read(path: Path, options: Options) -> Parsed:
     builder = Builder()
     markup, notes = read_with_notes(path, options.encoding)
     builder.notes += notes
-    title = write(builder, markup, path.parent)
+    title = write(builder, markup)
     return builder.finish(title=title)
 
 
-def write(builder: Builder, markup: str, folder: Path | None = None) -> str:
-    """Adds a page to a document, and returns its `<title>`. Its pictures may be in `folder`."""
+def write(builder: Builder, markup: str) -> str:
+    """Adds a page to a document, and returns its `<title>`."""
     parser = etree.HTMLParser(encoding="utf-8", huge_tree=True)
     root = etree.fromstring(_EARLY_END.sub("", markup).encode() or b" ", parser)
     if any("depth" in error.message for error in parser.error_log):
@@ -58,7 +58,7 @@ def write(builder: Builder, markup: str, folder: Path | None = None) -> str:
     _move_out_of_head(root)
     # Searching the markup is much quicker than searching the tree.
     keep_visible(root, builder.left_out, has_tabs=any(name in markup for name in TAB_NAMES))
-    reader = _HtmlReader(builder, folder)
+    reader = _HtmlReader(builder)
     reader.visit(root, 0)
     reader.flush()
     return title
@@ -74,8 +74,8 @@ def _move_out_of_head(root: Element) -> None:
 
 
 class _HtmlReader:
-    def __init__(self, builder: Builder, folder: Path | None) -> None:
-        self.builder, self._folder = builder, folder
+    def __init__(self, builder: Builder) -> None:
+        self.builder = builder
         # Those met in the paragraph that has not yet been written.
         self._images: list[Element] = []
         self._words: list[str] = []
@@ -92,7 +92,7 @@ class _HtmlReader:
         elif text:
             self.builder.paragraph(text)
         while self._images:
-            add_web_picture(self.builder, self._images.pop(0), self._folder)
+            add_web_picture(self.builder, self._images.pop(0))
 
     def visit(self, element: Element, depth: int) -> None:
         if depth > MAX_NESTING:
