@@ -155,6 +155,24 @@ def test_its_words_come_later_and_are_cited_and_verified(kind, tmp_path):
         assert not stages
 
 
+def test_an_earlier_answer_is_shown_in_place_after_pictures_are_read(tmp_path):
+    from agentkit.agent.verification import verify_answer
+    from agentkit.agent.web_page import answer_html
+
+    document = docx.Document()
+    document.add_picture(io.BytesIO(png(words="Gate code 4471")), Pt(300))
+    document.add_paragraph("The warranty lasts for seven years from delivery.")
+    document.save(path := tmp_path / "a.docx")
+    with Index(tmp_path / "index", preset="keyword") as index:
+        index.add(path, pictures=False)
+        answer = Agent(index).ask("How long does the warranty last?")
+        index.add(path)
+        assert all(finding.holds for finding in verify_answer(answer))
+        page = answer_html(answer, index)
+    assert page.count("from delivery") == 1
+    assert "data:image/jpeg" not in page
+
+
 def test_pictures_wait_for_their_model_and_resume(model, tmp_path, monkeypatch):
     monkeypatch.setattr("agentkit.indexing.picture_stage._BATCH", 1)
     write_pdf(path := tmp_path / "a.pdf", list(map(png, COLOURS)))
@@ -273,6 +291,17 @@ def test_a_charts_values_stay_with_their_categories(kind, tmp_path):
     assert set(expected.get(kind, ())) <= set(parsed.text.splitlines())
     assert not {"10", "20", "30", "40", "50"} & set(parsed.text.split())
     assert len(parsed.pictures) == 1
+
+
+@pytest.mark.parametrize("draw", ["bar", "barh"])
+@pytest.mark.parametrize("labelled", [True, False])
+def test_ticks_and_values_of_one_digit(draw, labelled, tmp_path):
+    axes = (figure := Figure()).subplots()
+    bars = getattr(axes, draw)(["Ash", "Elm", "Oak"], [3, 9, 5])
+    axes.bar_label(bars) if labelled else None
+    figure.savefig(path := tmp_path / "a.pdf")
+    words = "Ash: 3 Elm: 9 Oak: 5" if labelled else "Ash Elm Oak"
+    assert " ".join(read_file(path).text.split()) == words
 
 
 @given(st.lists(st.sampled_from(["page", "picture", "heading", "prose", "table"]), max_size=12))

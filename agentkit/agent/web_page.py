@@ -9,6 +9,7 @@ from agentkit.readable import ReadableIndex
 from agentkit.results.answer import Answer, Citation
 from agentkit.results.hits import Evidence, Hit, Span, picture_place
 from agentkit.results.pictures import Picture
+from agentkit.sources import Parsed
 from agentkit.sources.text.markdown import blank_unseen
 from agentkit.templates import render
 from agentkit.templates.excerpts import Part, is_row, lay_out
@@ -49,7 +50,8 @@ def sources_in_place(
                 if stored.info.content_hash == answer.sources[stored.info.id].content_hash
             }
         places: dict[tuple[str, int | None, Picture | None], list[Citation]] = defaultdict(list)
-        for citation in answer.citations:
+        for saved in answer.citations:
+            citation = _relocated(saved, documents.get(saved.document or ""))
             if (
                 citation.document in documents
                 and citation.start is not None
@@ -66,6 +68,16 @@ def sources_in_place(
             except (SourceError, UsageError):  # a text source, or a file that is locked or gone
                 continue
     return excerpts, pictures
+
+
+def _relocated(citation: Citation, parsed: Parsed | None) -> Citation:
+    """Pictures' words that were read since the answer have moved its quotes further on."""
+    if not (parsed and parsed.pictures and citation.quote) or citation.start is None:
+        return citation
+    first, last = parsed.pages[citation.page - 1] if citation.page and parsed.pages else (0, None)
+    at = parsed.text.find(citation.quote, max(first, citation.start), last)
+    start, end = (at, at + len(citation.quote)) if at >= 0 else (None, None)
+    return citation.model_copy(update={"start": start, "end": end})
 
 
 def _cites(citation: Citation, picture: Picture) -> bool:

@@ -91,7 +91,8 @@ def _read_chart(labels: list[_Label], colours: dict[Box, int]) -> tuple[list[Lin
     numbers = [each for each in labels if each.value is not None]
     labels = [*numbers, *_unwrapped([each for each in labels if each.value is None], numbers)]
     upright = [run for edge in ("right", "left") for run in _scales(numbers, edge, "y")]
-    ticks = [each for run in upright + _scales(numbers, "y", "x") for each in run]
+    level = _scales(numbers, "y", "x")
+    ticks = [each for run in upright + level for each in run]
     values = [each for each in numbers if each not in ticks]
     if not any((v.value or 0) > 999 and not _YEAR.fullmatch(v.text) for v in values):
         values = [each for each in values if not _YEAR.fullmatch(each.text)]
@@ -106,9 +107,11 @@ def _read_chart(labels: list[_Label], colours: dict[Box, int]) -> tuple[list[Lin
                 used = [*paired, *(value for found in paired.values() for value in found)]
                 return lines, used + [each for each in ticks if each not in run]
     others = [each for each in labels if each not in ticks]
+    # A row that counts by ones, or lacks a zero, may be a table's header or a rating scale.
+    axes = [run for run in level if {0, 1} & {tick.value for tick in run} == {0}]
     return [], [
         tick
-        for run in upright
+        for run in upright + axes
         # Otherwise it may be a table's column.
         if sum(any(abs(tick.y - o.y) < tick.size / 2 for o in others) for tick in run)
         < len(run) / 2

@@ -46,7 +46,7 @@ class Words:
         breaks = np.concatenate([breaks, self._breaks_after_dashes(codes, spaces)])
         self._codes, self._spaces = codes, spaces
         turning = self._measure(breaks, [])
-        turns, lost = self._turns(turning), self._lost_spaces()
+        turns, lost = self._turns(turning) + self._stacked_digits(), self._lost_spaces()
         self._respaced = bool(lost)
         if turns or lost:
             self._measure(np.append(breaks, turns).astype(np.intp), lost)
@@ -251,6 +251,17 @@ class Words:
             moved = (np.abs(across) > 0.7 * sizes[1:]) | (np.abs(along) > 3 * sizes[1:])
             turns += [shown[at + 1] for at in np.flatnonzero(turned | moved)]
         return turns
+
+    def _stacked_digits(self) -> list[int]:
+        """PDFium joins lone digits that stand far above one another, as an axis's ticks do."""
+        tall = self.boxes[:, 3] - self.boxes[:, 1] > 1.4 * self.sizes
+        breaks = []
+        for word in np.flatnonzero(tall & ~self.turned & (self.ends - self.starts > 1)).tolist():
+            start, end = int(self.starts[word]), int(self.ends[word])
+            if self._layer.characters[start:end].isdecimal():
+                drops = np.diff(self._layer.origins(list(range(start, end)))[:, 1])
+                breaks += (np.flatnonzero(abs(drops) > 1.2 * self.sizes[word]) + start + 1).tolist()
+        return breaks
 
     def _lost_spaces(self) -> list[int]:
         """Where words begin, on a page whose gaps are so narrow that PDFium ran them together."""
