@@ -53,6 +53,12 @@ class CustomReranker:
         with self._lock:
             return self._scorer
 
+    def for_question(self, question: str) -> "CustomReranker":
+        """One that is shown the user's own `question`, whichever part of it is being searched."""
+        pinned = CustomReranker(self._model, passages=self.passages)
+        vars(pinned)["_scorer"] = lambda _, passages: self.load()(question, passages)
+        return pinned
+
     def scores(self, query: str, passages: Sequence[str]) -> NDArray[np.float64]:
         """One score for each passage. One that the reranker dropped gets minus infinity."""
         return _checked_scores(self.load(), query, list(passages))

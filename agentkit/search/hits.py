@@ -62,7 +62,7 @@ def search_evidence(
 
     def for_each_subject(first: RankedSentences | None) -> Iterator[Hit]:
         subjects = split_subjects(first.documents) if first else []
-        parts = map(hits, rank_questions(view, subjects, models))
+        parts = map(hits, rank_questions(view, subjects, models.for_parts_of(first)))
         labelled = [
             chain([replace(best, subquestion=subject) for best in islice(part, 1)], part)
             for subject, part in zip(subjects, parts, strict=True)

@@ -124,7 +124,8 @@ def _rankings(
 
     def for_each_subject(first: RankedSentences | None, seen: Sequence[Match]) -> Iterator[PageHit]:
         subjects = split_subjects(first.documents) if first and split else []
-        parts = _rankings(view, subjects, models, encoder, keep, split=False) if subjects else ()
+        own = models.for_parts_of(first)
+        parts = _rankings(view, subjects, own, encoder, keep, split=False) if subjects else ()
         hits = ranking(first, seen)
         if first and models.custom_reranker:
             hits = rerank_pages(first.table, hits, models.custom_reranker)

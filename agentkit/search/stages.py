@@ -56,6 +56,13 @@ class SearchModels:
     reranker: Reranker | None = None
     custom_reranker: CustomReranker | None = None
 
+    def for_parts_of(self, ranked: "RankedSentences | None") -> "SearchModels":
+        """The models with which to search each subject of a question."""
+        if ranked is None or self.custom_reranker is None:
+            return self
+        pinned = self.custom_reranker.for_question(ranked.table.question.text)
+        return replace(self, custom_reranker=pinned)
+
 
 @dataclass(frozen=True, eq=False, kw_only=True)
 class RankedDocuments:

@@ -25,6 +25,8 @@ _COMPARES = re.compile(r"\b(?:compar|contrast|differen|differ)\w*(?: between| in
 _COMPARED_WITH = re.compile(r"\b(?:with|to)\b")
 # The most words that stand between two subjects.
 _LONGEST_GAP = 8
+# In words. A longer one is a story or a log, whose many names are not things to compare.
+_LONGEST_QUESTION = 60
 # A name in no more documents than this picks them out wherever it stands.
 _RARE = 8
 # A year in no more sentences than this is mentioned in passing.
@@ -55,6 +57,8 @@ class _Name:
 
 def split_subjects(ranked: RankedDocuments) -> list[str]:
     """A question for each subject, or none unless it joins names that no one document is about."""
+    if len(ranked.question.text.split()) > _LONGEST_QUESTION:
+        return []
     text, names = ranked.question.text, list(_names(ranked))
     # Names that nothing joins, as in "Acme's revenue in 2023", describe one subject.
     groups, links = [names[:1]], []

@@ -201,3 +201,12 @@ def test_a_language_model_scores_by_its_odds_of_yes(tmp_path):
     assert CustomReranker(str(tmp_path)).scores(QUESTION, PASSAGES) == pytest.approx(
         expected, abs=1e-4
     )
+
+
+def test_it_is_shown_the_question_as_asked_even_for_each_subject(lease_index):
+    question, asked = "Compare the rent in 2025 at 5 Park Avenue and 8 Mill Road.", set()
+    index = Index(lease_index.path, reranker=lambda q, p: asked.add(q) or [0] * len(p))
+    asked.clear()
+    assert any(hit.subquestion for hit in index.search(question, k=3))
+    index.search_pages(question)
+    assert asked == {question}
