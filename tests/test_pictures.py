@@ -120,6 +120,7 @@ def test_a_picture_is_found_by_its_look_and_drawn(kind, model, tmp_path):
         for number, colour in enumerate(COLOURS, 1):
             hit = index.search_pages(f"a {colour} picture")[0]
             assert (hit.picture.number, colour_of(index, hit)) == (number, colour)
+            assert not hit.weak
             assert hit.page == hit.picture.page == (number if kind in ("pdf", "pptx") else None)
         asked = "committee approved the budget"
         by_text = [hit.score for hit in index.search_pages(asked, k=1, mode="keyword")]

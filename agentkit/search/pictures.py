@@ -113,8 +113,11 @@ def with_pictures(
         return
     pool = gather(view, query, vector, hits)
     scores = fused_scores(pool.text, pool.features(), shipped_weights())
+    # `weak` judges words. A picture lifts it if it is likelier than all the text together.
+    is_likely = fused_scores(pool.text - np.inf, pool.features(), shipped_weights()) > -_MARGIN
     for at in np.argsort(-scores, kind="stable").tolist():
         hit = replace(_with_quoted_picture(pool.hits[at]), score=float(scores[at] + pool.offset))
+        hit = replace(hit, weak=hit.weak and not is_likely[at])
         by_look = scores[at] > pool.text[at]
         yield replace(hit, picture=pool.pictures[at]) if by_look else hit
     given = {(hit.document, hit.page) for hit in pool.hits}
@@ -134,7 +137,7 @@ def gather(view: View, query: str, vector: Vectors, hits: Iterator[PageHit]) -> 
         page = document.parsed.pictures[position].page
         # Copies of one file count once.
         if (key := (document.info.content_hash, page)) not in pages:
-            pages[key] = page_hit(document, page, 0.0)
+            pages[key] = replace(page_hit(document, page, 0.0), weak=True)
             pooled.append(pages[key])
     scores = np.minimum.accumulate([hit.score for hit in leading])
     offset = float(np.logaddexp.reduce(scores)) if leading else 0.0
