@@ -79,7 +79,10 @@ with weights fitted without that set: the sets are left out in {FOLDS} groups. \
 The other sets' candidates were gathered by weights that had seen all. The features, rules and \
 settings were chosen with these sets in view. The generated set (`synthetic`) and LIMIT-small are \
 in no fit. Of `medquad` and `evidence-inference`, 130 and 45 documents are indexed. \
-With so few questions a set, differences under ten points may be noise."""
+With so few questions a set, differences under ten points may be noise. These are fresh fits, \
+and [the shipped weights](architecture.md#refit-the-ranker-and-publish-figures) are not: they \
+have seen most of these sets. No other set has two-hop questions, so without `hotpotqa` a fit \
+cannot learn them."""
 CREDIT = """\
 The sets are samples, with their authors' labels, of CLAPnq (Rosenthal et al., 2025), FairytaleQA \
 (Xu et al., 2022), AWS documentation (Gholami and Noori, 2021; the answers' places are \
