@@ -83,7 +83,7 @@ def test_the_declared_dependencies_are_those_that_the_source_imports():
     declared = plain.union(*(names_in(extras[name]) for name in extras if name != "dev"))
     assert [module for module, names in imported.items() if not names & declared] == []
     # rapidocr and transformers load these without requiring them.
-    assert plain.difference(*imported.values()) == {"accelerate", "torchvision"}
+    assert plain.difference(*imported.values()) == {"accelerate", "peft", "torchvision"}
 
 
 def names_in(requirements):

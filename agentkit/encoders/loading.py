@@ -69,6 +69,7 @@ def cache_folder() -> Path:
 
 def _download(name: str, revision: str | None) -> Path:
     from huggingface_hub import snapshot_download
+    from huggingface_hub.errors import DryRunError
 
     for offline in (True, False):
         for weights in _WEIGHTS:
@@ -87,7 +88,8 @@ def _download(name: str, revision: str | None) -> Path:
             except Exception as error:  # the hub's HTTP client has errors of its own
                 if offline and isinstance(error, FileNotFoundError):
                     continue
-                raise model_error(name, error) from error
+                cause = error.__cause__ if isinstance(error, DryRunError) else error
+                raise model_error(name, f"it could not be downloaded ({cause})") from error
             if any((folder := Path(snapshot)).glob(weights)):
                 return folder
     raise model_error(name, "it holds no PyTorch weights")

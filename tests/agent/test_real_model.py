@@ -89,14 +89,14 @@ def test_a_template_with_tools_gets_them_and_its_calls_are_read(model, index, mo
     assert reply.tool_calls[0]["args"] == {"query": "fee"}
 
 
-def test_an_entailment_model_catches_what_words_alone_do_not():
+def test_another_entailment_model_can_be_named():
     source = Passage.at(document="a.md", text="The shop stays shut on Sundays.")
 
     def support(claim, checker):
         return check_citations(f"{claim} [{source.id}].", [source], checker=checker)[0].support
 
     name = "cross-encoder/nli-MiniLM2-L6-H768"
-    assert support("The shop is open on Sundays", None) == "supported"
+    assert support("The shop is open on Sundays", None) == "contradicted"
     assert support("The shop is open on Sundays", name) == "contradicted"
     assert support("The store is closed on Sundays", name) == "supported"
     with pytest.raises(ModelError, match="no label for entailment"):
