@@ -54,21 +54,26 @@ class LabelGuard:
                 if loses_labels(self._registry, self._source, each.path, origin):
                     reasons[each.id] = self._copy_reason(each, origin)
         for origin in self._inner_paths if new else ():
-            if not origin.pruned and self._inventory.is_missing(origin.root):
-                return reasons | {each.id: missing_reason(origin.root) for each in new}
+            if not origin.pruned and self._inventory.is_missing(origin.root, origin.is_folder):
+                return reasons | {each.id: missing_reason(origin) for each in new}
         return reasons
 
     def _note_presence(self, prune: bool) -> None:
-        """Mark missing paths as pruned, and clear the mark once a path exists again."""
+        """Mark missing paths as pruned, and record the kind of each that is new or back again."""
         registry, source = self._registry, self._source
         labelled = [s for s in registry.within(source.root) if s.metadata]
+        labelled = [each for each in labelled if related(each.prefix, source.prefix)]
         stored = self._stored.values() if any(each.pruned for each in labelled) else ()
         indexed = {each.root for info in stored for each in registry.around(info.path or "")}
         for each in labelled:
-            if related(each.prefix, source.prefix) and (prune or each.pruned):
-                gone = self._inventory.is_missing(each.root) and (prune or each.root not in indexed)
-                suspects = () if prune and each.root != source.root else each.suspects
-                registry.update(each.root, each.prefix, {"pruned": gone, "suspects": suspects})
+            if prune or each.pruned or each.is_folder is None:
+                missing = self._inventory.is_missing(each.root)
+                state = {
+                    "pruned": missing and (prune or (each.pruned and each.root not in indexed)),
+                    "is_folder": None if missing else each.root.is_dir(),
+                    "suspects": () if prune and each.root != source.root else each.suspects,
+                }
+                registry.update(each.root, each.prefix, state)
 
     def _note_suspects(self, new: Sequence[FoundDocument]) -> None:
         """Format 2 did not list what it held back, so any file that it left out may be such."""
@@ -142,10 +147,11 @@ def loses_labels(
     )
 
 
-def missing_reason(path: Path) -> str:
+def missing_reason(source: AddedPath) -> str:
     """Why a file is kept out while a labelled path is missing, and both remedies."""
+    kind = {True: "the folder ", False: "the file ", None: ""}[source.is_folder]
     return (
-        f"it is held back, since {path} has labels and is missing. If that was renamed, call "
-        "`index.move(old, new)` or `agentkit move OLD NEW`; if it is gone for good, add it or the "
-        "folder around it with `prune`"
+        f"it is held back, since {kind}{source.root} has labels and is missing. If that was "
+        "renamed, call `index.move(old, new)` or `agentkit move OLD NEW`; if it is gone for good, "
+        "add it or the folder around it with `prune`"
     )

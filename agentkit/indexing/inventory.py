@@ -32,15 +32,18 @@ class Inventory:
         self.moved: dict[str, DocumentInfo] = {}
         self._listing = cache(lambda folder: set(os.listdir(folder)))  # noqa: PTH208
 
-    def is_missing(self, path: Path | str | None) -> bool:
-        """Whether a path is gone, even if it still resolves through a link or letter case."""
+    def is_missing(self, path: Path | str | None, is_folder: bool | None = None) -> bool:
+        """Whether a path is gone, even if it still resolves through a link or letter case.
+
+        Given `is_folder`, so is a folder whose name a file has taken, or the reverse.
+        """
         path = Path(path or "")
         try:
             path.stat()
         except OSError as error:
             return isinstance(error, FileNotFoundError | NotADirectoryError)
         real = path.resolve() if path.is_dir() else path.parent.resolve() / path.name
-        return as_on_disk(real, self._listing) != path
+        return as_on_disk(real, self._listing) != path or is_folder not in (None, path.is_dir())
 
     def lookup(self, documents: Sequence[str]) -> dict[str, DocumentInfo]:
         found = self._writer.lookup(documents) if documents else {}
@@ -53,6 +56,8 @@ class Inventory:
         nested = [each for each in nested if related(each.prefix, source.prefix)]
         if root.is_file() and not sources.is_corpus(root):
             found = self.lookup([each.id_start(root) for each in nested])
+            # A file that is new may have taken the name of a folder that was added.
+            found = found or self._writer.from_source(str(root), source.prefix)
         else:
             found = {}
             for each in nested:

@@ -51,12 +51,13 @@ def move(store: Store, old_name: PathName, new_name: PathName) -> dict[str, str]
         origins = [each for each in left if any(map(each.is_labelled_inside, registry.around(new)))]
         for source in before:
             registry.carry(source, *places[source.root, source.prefix])
-        # A new file under the old name must not be left with only the outer labels.
         leaving = [s for s in before if (s.root, s.prefix) not in places.values()]
-        leaving = [source for source in leaving if inventory.is_missing(source.root)]
         registry.save(writer)
         for source in leaving:
-            if any(map(source.is_labelled_inside, left)):
+            if not inventory.is_missing(source.root):
+                # A new file or folder under the old name must not have only the outer labels.
+                registry.update(source.root, source.prefix, {"is_folder": None})
+            elif any(map(source.is_labelled_inside, left)):
                 # The folder that it has left goes on keeping copies of its files out.
                 registry.update(source.root, source.prefix, {"pruned": True, "superseded": True})
             else:

@@ -189,7 +189,7 @@ class _Comparison:
                 if self._needs_move(old, place):
                     paths = {info.path for info in stored.values()}
                     new = (each for each in found if str(each.path) not in paths)
-                    reasons |= {each.id: missing_reason(old.root) for each in new}
+                    reasons |= {each.id: missing_reason(old) for each in new}
             plan.withhold(reasons, stored)
             self._handle_not_found(listing)
             seen = {(str(each.path), each.content_hash) for each in found}
@@ -208,7 +208,7 @@ class _Comparison:
         for key, (info, path) in listing.rivals.items():
             old = self._registry.get(*key)
             documents = self._inventory.within(old).values()
-            if all(self._inventory.is_missing(each.path) for each in documents):
+            if all(self._inventory.is_missing(each.path, False) for each in documents):
                 inside = Path(info.path or "").relative_to(old.root).parts
                 outside = path.parts[: len(path.parts) - len(inside)]
                 yield old, Path(*outside) if outside + inside == path.parts else listing.source.root
@@ -304,7 +304,7 @@ class _Comparison:
                 FoundDocument(candidate.id, file, candidate.content_hash, candidate.size, clashes)
             )
             if stored and foreign:
-                if stored.path and self._inventory.is_missing(stored.path):
+                if stored.path and self._inventory.is_missing(stored.path, False):
                     listing.rivals.setdefault((stored.root, stored.prefix), (stored, file))
                 self._clash(candidate, _describe_holder(stored))
             elif clashes:
@@ -362,10 +362,10 @@ class _Comparison:
             own = source.would_give(info)
             holders = self._registry.holders(path, source if own else self._registry.owner(info))
             listed = own and unreadable.isdisjoint([path, *path.parents])
-            labelled = (each.root for each in self._registry.around(path) if each.metadata)
-            if listed and (source in holders or not holders or not path.exists()):
+            labelled = (each for each in self._registry.around(path) if each.metadata)
+            if listed and (source in holders or not holders or not path.is_file()):
                 gone.append(info.id)
-            elif any(map(self._inventory.is_missing, labelled)):
+            elif any(self._inventory.is_missing(each.root, each.is_folder) for each in labelled):
                 # Also a second copy, which the missing path had added under ids of its own.
                 gone.append(info.id)
             else:

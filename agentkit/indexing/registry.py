@@ -39,6 +39,8 @@ class AddedPath:
     encoding: str | None = None
     # Whether documents without pages are cut into page-sized parts.
     split: bool = False
+    # Whether its labels were given to a folder or to a file. None until that has been seen.
+    is_folder: bool | None = field(default=None, compare=False)
     # Whether it has moved, so that the labels of a path that moves here may replace its own.
     superseded: bool = field(default=False, compare=False)
     # Whether it is missing, and `prune` has said that it is gone for good.
@@ -108,6 +110,8 @@ class Registry:
             options = self._view.record(_source_record(*key)) or {}
             if "missed" in options:
                 options = _from_format_2(options, self._view, source_key(*key))
+            if options.get("metadata") and "is_folder" not in options:
+                options = {**options, "is_folder": self._stored_kinds.get(str(root))}
             self._sources[key] = AddedPath(root=Path(root), prefix=prefix, **options)
         return self._sources[key]
 
@@ -120,6 +124,7 @@ class Registry:
         source = replace(earlier, **options)
         if source.metadata and not earlier.metadata:
             self._newly_labelled.add((root, prefix))
+            source = replace(source, is_folder=options.get("is_folder"))
         if source.options() != earlier.options():
             self._changes[_source_record(str(root), prefix)] = source.options()
             self._sources[str(root), prefix] = source
@@ -263,6 +268,13 @@ class Registry:
     @cached_property
     def _earlier(self) -> "Registry":
         return Registry(self._view)
+
+    @cached_property
+    def _stored_kinds(self) -> dict[str, bool]:
+        """Earlier releases did not record `is_folder`, so the stored documents' paths tell."""
+        files = {info.path: False for info in self._view.documents() if info.path}
+        folders = set(map(Path, map(os.path.dirname, files)))
+        return files | {str(path): True for each in folders for path in (each, *each.parents)}
 
     def _at(self, path: Path | str) -> list[AddedPath]:
         return [self.get(path, prefix) for prefix in self._list.prefixes(str(path))]

@@ -43,6 +43,7 @@ class Labelling(RuleBasedStateMachine):
         self.indexed = {}  # path: text
         self.held = defaultdict(set)  # added path: the texts that were indexed under its labels
         self.pruned = set()
+        self.is_folder = {}  # labelled path: whether its labels were given to a folder
         for name in ("kept.txt", "a.txt", "hr/a.txt", "hr/deep/c.txt", "public/a.txt"):
             self.edit(name)
         self.update({"audience": "all"}, prune=False)
@@ -50,7 +51,18 @@ class Labelling(RuleBasedStateMachine):
 
     def disk(self, root="."):
         files = {path.relative_to(self.top).as_posix(): path for path in self.top.rglob("*.txt")}
-        return {name: path.read_text() for name, path in files.items() if within(name, root)}
+        return {
+            n: path.read_text() for n, path in files.items() if within(n, root) and path.is_file()
+        }
+
+    def write(self, files):
+        """Whatever is in the way goes, be it a folder or a file."""
+        for name, text in files.items():
+            for parent in (self.top / name).parents:
+                if parent.is_file():
+                    parent.unlink()
+            self.delete(name)
+            write(self.top, {name: text})
 
     def around(self, path):
         return sorted((root for root in self.labels if within(path, root)), key=self.depth)
@@ -84,8 +96,12 @@ class Labelling(RuleBasedStateMachine):
         for path in (path for path in inner if within(path, root)):
             if path not in missing:
                 self.pruned.discard(path)
+                if prune or path == newly_labelled or path not in self.is_folder:
+                    self.is_folder[path] = (self.top / path).is_dir()
             elif prune:
                 self.pruned.add(path)
+                self.is_folder.pop(path, None)
+        missing |= {p for p in inner if self.is_folder.get(p) == (self.top / p).is_file()}
         inner = [p for p in inner if (within(p, root) and p != root) or self.loses_labels(root, p)]
         texts = {
             path: self.held[path]
@@ -126,24 +142,29 @@ class Labelling(RuleBasedStateMachine):
 
     @rule(name=FILES)
     def edit(self, name):
-        write(self.top, {name: f"Text {next(self.numbers)}."})
+        self.write({name: f"Text {next(self.numbers)}."})
+
+    @rule(path=PATHS)
+    def give_the_name_to_the_other_kind(self, path):
+        self.edit(f"{path}/e.txt" if (self.top / path).is_file() else path)
 
     @rule(path=PATHS)
     def delete(self, path):
         shutil.rmtree(self.top / path, ignore_errors=True)
-        (self.top / path).unlink(missing_ok=True)
+        if (self.top / path).is_file():
+            (self.top / path).unlink()
 
     @rule(old=FILES, new=FILES, keep=st.booleans())
     def copy_or_move_file(self, old, new, keep):
         if old != new and (text := self.disk().get(old)):
-            write(self.top, {new: text})
+            self.write({new: text})
             if not keep:
                 self.delete(old)
 
     @rule(old=FOLDERS, new=FOLDERS, keep=st.booleans())
     def copy_or_merge_folder(self, old, new, keep):
         if old != new:
-            write(self.top, {rebased(f, old, new): text for f, text in self.disk(old).items()})
+            self.write({rebased(f, old, new): text for f, text in self.disk(old).items()})
             if not keep:
                 self.delete(old)
 
@@ -156,7 +177,7 @@ class Labelling(RuleBasedStateMachine):
 
     @rule(old=FOLDERS, noticed=st.booleans())
     def rename_and_say_so(self, old, noticed):
-        if not (self.top / old).exists():
+        if not (self.top / old).is_dir():
             return
         (self.top / old).rename(self.top / (new := f"renamed{next(self.numbers)}"))
         if noticed and any(
@@ -171,6 +192,7 @@ class Labelling(RuleBasedStateMachine):
         self.labels = {rebased(path, old, new): value for path, value in self.labels.items()}
         self.indexed = {rebased(path, old, new): text for path, text in self.indexed.items()}
         self.held = defaultdict(set, {rebased(p, old, new): v for p, v in self.held.items()})
+        self.is_folder = {rebased(path, old, new): kind for path, kind in self.is_folder.items()}
         pruned = {rebased(path, old, new) for path in self.pruned}
         self.pruned = {p for p in pruned if not (within(p, new) and (self.top / p).exists())}
 

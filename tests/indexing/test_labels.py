@@ -185,6 +185,37 @@ def test_a_missing_path_keeps_new_files_out(index, docs, prefix, part, new, reme
     assert index.search("salary", filter=HR if remedy == "move" else ALL)
 
 
+@pytest.mark.parametrize("part, new", [("hr", "people"), ("hr/pay.txt", "wages.txt")])
+@pytest.mark.parametrize("remedy", ["move", "prune"])
+@pytest.mark.parametrize("kind_recorded", [True, False])
+def test_a_path_is_missing_once_the_other_kind_has_its_name(
+    index, docs, part, new, remedy, kind_recorded
+):
+    label_pay(index, docs, part)
+    if not kind_recorded:  # As earlier releases wrote it.
+        with index.store.write() as writer:
+            name = f"source {codec.source_key(str(docs / part), 'hr/')}"
+            writer.save_record(name, {"metadata": HR})
+    moved = (docs / part).rename(docs / new)
+    (moved if moved.is_file() else moved / "pay.txt").write_text("The salary is $10.")
+    write(docs, {f"{part}/note.txt" if moved.is_file() else part: "It has moved."})
+    assert any(name.startswith(new) for name in held_back(index, docs))
+    if remedy == "move":
+        index.move(docs / part, moved)
+    else:
+        index.add(docs, prune=True)
+    assert "news.txt" in index.add(write(docs, {"news.txt": "News."})).added
+    assert index.search("salary", filter=HR if remedy == "move" else ALL)
+
+
+def test_a_file_that_takes_an_added_folders_name_replaces_its_documents(index, tmp_path):
+    index.add(notes := write(tmp_path / "notes.md", {"a.txt": "Old."}))
+    shutil.rmtree(notes)
+    notes.write_text("New.")
+    report = index.add(notes)
+    assert (report.added, report.removed) == (["notes.md"], ["a.txt"])
+
+
 def test_a_pruned_path_that_returns_is_guarded_again(index, docs, tmp_path):
     label_pay(index, docs, "hr")
     away = (docs / "hr").rename(tmp_path / "away")
