@@ -2,9 +2,9 @@
 
 import asyncio
 import hashlib
-from collections.abc import Callable, Iterable, Iterator, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import contextmanager, suppress
+from contextlib import AbstractContextManager, contextmanager, suppress
 from contextvars import copy_context
 from functools import partial
 from os import PathLike, fsencode
@@ -24,6 +24,7 @@ from agentkit.indexing.progress import Listener, listening
 from agentkit.indexing.registry import Registry
 from agentkit.indexing.request import AddRequest, PathName, SourceLike, absolute
 from agentkit.indexing.settings import SETTINGS_RECORD
+from agentkit.indexing.stale_keywords import STALE_KEYWORDS, with_stale_keywords
 from agentkit.indexing.sync import synchronise
 from agentkit.readable import ReadableIndex
 from agentkit.results.documents import AddReport, unknown_document
@@ -136,6 +137,7 @@ class Index(ReadableIndex):
         store = open_store(self.path, qdrant_url, qdrant_options, create=create, device=device)
         files = PageFiles(None if source_folder is None else Path(source_folder))
         super().__init__(store, models, files)
+        self._keywords_checked = False
         with self.read() as view:
             new = view.record(SETTINGS_RECORD) is None
         if new and create:
@@ -332,6 +334,16 @@ class Index(ReadableIndex):
         """Let go of files and connections. Using the index again reopens them."""
         self._files.release()
         self.store.close()
+
+    def _searching(
+        self, queries: Sequence[str], k: int, mode: str, filter: FilterLike
+    ) -> AbstractContextManager[tuple[View, list[str]]]:
+        if mode != "dense" and not self._keywords_checked:
+            self._keywords_checked = True
+            with self.store.read(Filter()) as view:
+                if with_stale_keywords(view):
+                    self._warn_once(STALE_KEYWORDS)
+        return super()._searching(queries, k, mode, filter)
 
     def __repr__(self) -> str:
         return f"Index({self.store.location!r}, preset={self.settings.preset!r})"

@@ -58,7 +58,9 @@ def test_labels_hold_in_an_index_that_has_no_list_of_its_sources(tmp_path):
 
 
 @pytest.mark.parametrize("store", [{}, {"qdrant_url": ":memory:"}])
-def test_the_next_add_rebuilds_the_stale_keywords_of_documents(tmp_path, monkeypatch, store):
+def test_the_next_add_rebuilds_the_stale_keywords_of_documents(
+    tmp_path, monkeypatch, caplog, store
+):
     index, fresh = (word_index(None if store else tmp_path / name, **store) for name in "ab")
     given = [*paged("sharp", ["We write C# here."]), Document("We write C here.", id="plain")]
     with monkeypatch.context() as earlier:
@@ -67,7 +69,22 @@ def test_the_next_add_rebuilds_the_stale_keywords_of_documents(tmp_path, monkeyp
         earlier.setattr(keywords, "_ids", lambda text, pairs: ids(text.replace("#", ""), pairs))
         index.add(given)
     assert "plain" in [hit.document for hit in index.search("C#", mode="keyword")]
+    assert caplog.text.count("index.add([])") == 1
     index.add([])
     assert [hit.document for hit in index.search("C#", mode="keyword")] == ["sharp"]
     fresh.add(given)
     assert contents(index) == contents(fresh) and len(index.sentence_encoder.encoded) == 2
+
+
+@pytest.mark.parametrize("is_added_again", [False, True])
+def test_a_search_warns_until_stale_files_are_added_again(
+    tmp_path, monkeypatch, caplog, is_added_again
+):
+    docs = write(tmp_path / "docs", {"a.txt": "We write C# here."})
+    with monkeypatch.context() as earlier:
+        earlier.setattr(keywords, "VERSION", "1")
+        Index(tmp_path / "index", preset="keyword").add(docs)
+    index = Index(tmp_path / "index")
+    index.add(docs if is_added_again else [Document("Another source.")])
+    assert index.search("C#") and index.search("write")
+    assert caplog.text.count("earlier release") == (not is_added_again)
