@@ -55,11 +55,18 @@ def locate(name: str, revision: str | None = None) -> tuple[Path, str]:
         folder, *files = map(Path, json.loads(record.read_bytes()))
         if all(map(Path.exists, files)):
             return folder, folder.name
-    folder = _download(name, revision)
+    found = _snapshot(name, revision, offline=True) or _snapshot(name, revision, offline=False)
+    if found is None:
+        raise model_error(name, "it holds no PyTorch weights")
     with suppress(OSError):
         record.parent.mkdir(parents=True, exist_ok=True)
-        record.write_text(json.dumps([str(path) for path in (folder, *folder.rglob("*"))]))
-    return folder, folder.name
+        record.write_text(json.dumps([str(path) for path in (found, *found.rglob("*"))]))
+    return found, found.name
+
+
+def is_downloaded(name: str) -> bool:
+    """Whether a model can be loaded without the network."""
+    return Path(name).expanduser().is_dir() or _snapshot(name, None, offline=True) is not None
 
 
 def cache_folder() -> Path:
@@ -67,32 +74,32 @@ def cache_folder() -> Path:
     return platformdirs.user_cache_path("agentkit") / "models"
 
 
-def _download(name: str, revision: str | None) -> Path:
+def _snapshot(name: str, revision: str | None, *, offline: bool) -> Path | None:
+    """The model's folder in the hub's cache, with the first kind of weights that it has."""
     from huggingface_hub import snapshot_download
     from huggingface_hub.errors import DryRunError
 
-    for offline in (True, False):
-        for weights in _WEIGHTS:
-            wanted: dict[str, Any] = {
-                "revision": revision,
-                "allow_patterns": [*_SUPPORT_FILES, weights],
-                "ignore_patterns": _OTHER_RUNTIMES,
-            }
-            try:
-                if not offline:
-                    planned = snapshot_download(name, dry_run=True, **wanted)
-                    size = sum(file.file_size for file in planned if file.will_download)
-                    if size > _ANNOUNCED_BYTES:
-                        logger.warning("Downloading the model %s, once: %.0f MB.", name, size / 1e6)
-                snapshot = snapshot_download(name, local_files_only=offline, **wanted)
-            except Exception as error:  # the hub's HTTP client has errors of its own
-                if offline and isinstance(error, FileNotFoundError):
-                    continue
-                cause = error.__cause__ if isinstance(error, DryRunError) else error
-                raise model_error(name, f"it could not be downloaded ({cause})") from error
-            if any((folder := Path(snapshot)).glob(weights)):
-                return folder
-    raise model_error(name, "it holds no PyTorch weights")
+    for weights in _WEIGHTS:
+        wanted: dict[str, Any] = {
+            "revision": revision,
+            "allow_patterns": [*_SUPPORT_FILES, weights],
+            "ignore_patterns": _OTHER_RUNTIMES,
+        }
+        try:
+            if not offline:
+                planned = snapshot_download(name, dry_run=True, **wanted)
+                size = sum(file.file_size for file in planned if file.will_download)
+                if size > _ANNOUNCED_BYTES:
+                    logger.warning("Downloading the model %s, once: %.0f MB.", name, size / 1e6)
+            snapshot = snapshot_download(name, local_files_only=offline, **wanted)
+        except Exception as error:  # the hub's HTTP client has errors of its own
+            if offline and isinstance(error, FileNotFoundError):
+                continue
+            cause = error.__cause__ if isinstance(error, DryRunError) else error
+            raise model_error(name, f"it could not be downloaded ({cause})") from error
+        if any((folder := Path(snapshot)).glob(weights)):
+            return folder
+    return None
 
 
 def read_settings(name: str, folder: Path, file: str) -> dict[str, Any]:

@@ -1,11 +1,15 @@
 """How long a plan will take, from a sample of its files. No model is loaded or called."""
 
+import logging
 from collections import defaultdict
 from pathlib import Path
 
+from agentkit.encoders.loading import is_downloaded
 from agentkit.indexing.extraction import Extraction
 from agentkit.indexing.page_stage import lacking_pages
+from agentkit.indexing.picture_stage import lacking_pictures
 from agentkit.indexing.plan import Plan
+from agentkit.indexing.request import AddRequest
 from agentkit.indexing.settings import IndexSettings
 from agentkit.indexing.tasks import ReadTask
 from agentkit.indexing.workers import extract_all
@@ -14,9 +18,15 @@ from agentkit.sources.formats import file_type
 _SAMPLED_FILES = 5
 # Seconds for a million characters, and for a scanned page, on two cores with small models.
 _READING, _SENTENCES, _PAGES, _OCR = 1.0, 10.0, 60.0, 2.0
+# Seconds for a picture's words, and for its vector.
+_PICTURE_WORDS, _PICTURE_VECTOR = 0.3, 0.2
+# The default image model's 813 MB at 10 MB a second, and its conversion.
+_IMAGE_MODEL_SECONDS = 100.0
 
 
-def expected_seconds(plan: Plan, settings: IndexSettings, *, pages: bool | None) -> float:
+def expected_seconds(plan: Plan, settings: IndexSettings, request: AddRequest) -> float:
+    """The time for text, scans, pages and pictures. A download that it includes is logged."""
+    pages, has_vectors = request.pages, settings.picture_model is not None
     text_rate = (_READING + _SENTENCES * bool(settings.sentence_model)) / 1e6
     page_rate = _PAGES * bool(settings.page_model and pages is not False) / 1e6
     if settings.page_model == f"words:{settings.sentence_model}":
@@ -29,6 +39,8 @@ def expected_seconds(plan: Plan, settings: IndexSettings, *, pages: bool | None)
         if isinstance(task.content, Path):
             by_type[file_type(task.content)].append(task)
     seconds, rest = 0.0, sum(plan.sizes.values())
+    unfinished = lacking_pictures(plan.current.values(), vectors=has_vectors)
+    pictures = float(sum(info.pictures for info in unfinished))
     for tasks in by_type.values():
         # A sample stratified by size: the middle file of each stratum.
         tasks.sort(key=lambda task: task.size)
@@ -42,5 +54,12 @@ def expected_seconds(plan: Plan, settings: IndexSettings, *, pages: bool | None)
                 rate = text_rate + page_rate * bool(read.parsed.pages)
                 own = len(read.parsed.text) * rate + read.scanned_pages * _OCR
                 seconds += own * size / max(task.size, 1)
+                pictures += len(read.parsed.pictures) * size / max(task.size, 1)
+    if pictures and request.pictures and settings.pictures:
+        seconds += pictures * (_PICTURE_WORDS + _PICTURE_VECTOR * has_vectors)
+        if (model := settings.picture_model) and not is_downloaded(model):
+            seconds += _IMAGE_MODEL_SECONDS
+            message = "The pictures would need the model %s, which is not downloaded yet."
+            logging.getLogger("agentkit").warning(message, model)
     unencoded = sum(info.characters for info in lacking_pages(plan.current.values()))
     return seconds + rest * (text_rate + page_rate * bool(pages)) + unencoded * later_rate

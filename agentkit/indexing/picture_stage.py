@@ -1,6 +1,6 @@
 """The stage after the text: the words and the vectors that pictures still lack."""
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import ExitStack
 from dataclasses import dataclass, replace
 from pathlib import Path
@@ -32,6 +32,12 @@ _DONE, _BEGUN = "1", "begun"
 _BATCH = 48
 
 
+def lacking_pictures(documents: Iterable[DocumentInfo], *, vectors: bool) -> list[DocumentInfo]:
+    """Those whose pictures still lack their `vectors`, or else their words."""
+    stage = PICTURES if vectors else PICTURE_WORDS
+    return [info for info in documents if info.pictures and info.stages.get(stage) != _DONE]
+
+
 @dataclass(slots=True)
 class PictureStage:
     """A picture's words change its document's text, so `text` stores each document again."""
@@ -41,9 +47,7 @@ class PictureStage:
     def run(self) -> None:
         """Finish the pictures of the request's documents. What has to wait is reported."""
         text, report = self.text, self.text.report
-        documents = [info for info in text.current.values() if info.pictures]
-        encoder = None
-        unencoded = [info for info in documents if info.stages.get(PICTURES) != _DONE]
+        encoder, unencoded = None, lacking_pictures(text.current.values(), vectors=True)
         try:
             encoder = text.models.picture_encoder() if unencoded else None
         except ModelError as error:
@@ -52,7 +56,7 @@ class PictureStage:
                 report.notes.setdefault(info.id, []).append(waiting)
         if encoder:
             text.models.save(text.writer, picture_identity=encoder.identity)
-        lacking = unencoded if encoder else [i for i in documents if PICTURE_WORDS not in i.stages]
+        lacking = lacking_pictures(text.current.values(), vectors=encoder is not None)
         if not lacking:
             return
         meter = StageMeter(

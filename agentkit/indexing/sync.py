@@ -39,7 +39,7 @@ def synchronise(
         report.unchanged, report.removed = [*plan.current], [*plan.gone]
         if request.dry_run:
             report.added = [*plan.sizes]
-            report.expected_seconds = expected_seconds(plan, settings, pages=request.pages)
+            report.expected_seconds = expected_seconds(plan, settings, request)
             return _finished(report)
 
         models.save(writer)

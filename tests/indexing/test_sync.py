@@ -11,6 +11,7 @@ from pathlib import Path
 
 import pytest
 from langchain_core.documents import Document
+from PIL import Image
 
 from agentkit import EvidenceRetriever, Index, sources
 from agentkit.errors import ServiceError, SourceError, UsageError
@@ -376,3 +377,21 @@ def test_add_needs_no_main_guard_and_the_keyword_preset_no_torch(folder, tmp_pat
     command = [sys.executable, "program.py" if how == "script" else "-"]
     done = subprocess.run(command, cwd=tmp_path, input=program, capture_output=True, text=True)
     assert (done.stdout, done.stderr) == ("started\nThe roof leaks. False\n", "")
+
+
+def test_a_dry_run_counts_pictures_and_the_download_of_their_model(tmp_path, caplog):
+    (folder := tmp_path / "photos").mkdir()
+    for number in range(10):
+        Image.new("RGB", (400, 300), (number, 0, 0)).save(folder / f"{number}.png")
+
+    def seconds(name, model, **options):
+        index = word_index(tmp_path / name, pictures=model)
+        return index.add(folder, dry_run=True, **options).expected_seconds
+
+    at_hand = seconds("a", folder)
+    assert at_hand - seconds("b", folder, pictures=False) == pytest.approx(5)
+    assert not caplog.text
+    assert seconds("c", "nobody/no-such-model") - at_hand == pytest.approx(100)
+    assert "nobody/no-such-model" in caplog.text
+    word_index(tmp_path / "d", pictures=folder).add(folder, pictures=False)
+    assert seconds("d", folder) == pytest.approx(5)
