@@ -1,1 +1,1 @@
-"""Small helpers that every layer shares: batching, retrying and lazy exports."""
+"""Small helpers that every layer shares: batching, retrying, atomic files, lazy exports."""

@@ -6,8 +6,11 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
+from agentkit.encoders.device import choose_device
 from agentkit.encoders.loading import load_tokenizer, load_transformer
 from agentkit.encoders.parts import (
+    Task,
+    TaskEncoder,
     checked,
     choose_width,
     choose_window,
@@ -58,29 +61,21 @@ def load_contextual(
     name: str,
     folder: Path,
     revision: str,
-    *,
     device: str | None,
     window: int | None,
     dimensions: int | None,
-    trust_remote_code: bool,
 ) -> "ContextualEncoder":
-    """The encoder for a located checkpoint; one that reads images if the model does."""
-    pinned = PINNED.get(name) == revision
-    if not (pinned or trust_remote_code):
-        raise untrusted(name)
+    """Runs a trusted checkpoint's code. The encoder reads images if the model does."""
     from transformers import AutoModel
-
-    from agentkit.encoders.device import choose_device
 
     model = load_transformer(AutoModel, name, folder, choose_device(device), trust_remote_code=True)
     # The model's code reads this attribute, which recent releases of transformers no longer set.
     model.config._commit_hash = revision
     kind = ContextualBandEncoder if hasattr(model, "encode_images") else ContextualEncoder
-    space = "pplx-embed-v2-context" if pinned and name in _FINAL else f"contextual@{revision}"
-    return kind(model, name, folder, revision, space, window=window, dimensions=dimensions)
+    return kind(model, name, folder, revision, window, dimensions)
 
 
-class ContextualEncoder:
+class ContextualEncoder(TaskEncoder):
     """A `SentenceEncoder` whose vectors are the model's own whole numbers in the int8 range."""
 
     def __init__(
@@ -89,8 +84,6 @@ class ContextualEncoder:
         name: str,
         folder: Path,
         revision: str,
-        space: str,
-        *,
         window: int | None,
         dimensions: int | None,
     ) -> None:
@@ -110,19 +103,13 @@ class ContextualEncoder:
         trained = sorted({min(MATRYOSHKA_SIZE, full), full})
         sizes = trained if self._is_v2 else range(min(128, full), full + 1)
         width = choose_width(name, dimensions, sizes, full)
+        is_final = name in _FINAL and PINNED[name] == revision
+        space = "pplx-embed-v2-context" if is_final else f"contextual@{revision}"
         self.identity = ModelIdentity(name=name, revision=revision, space=space, width=width)
 
-    def encode_documents(self, documents: Sequence[Sequence[str]]) -> list[Vectors]:
-        """For each document, given as its chunks in order, one row for each chunk."""
-        return self._encode(documents, self.model.encode, self.window)
-
-    def encode_queries(self, queries: Sequence[str]) -> Vectors:
-        """One row for each query. v1 reads a query as a document of one chunk."""
-        call = self.model.encode_queries if self._is_v2 else self.model.encode
-        rows = self._encode([[query] for query in queries], call, self._query_window)
-        return np.array(rows, np.float32).reshape(len(queries), self.identity.width)
-
-    def _encode(self, documents: Sequence[Sequence[str]], call: Any, window: int) -> list[Vectors]:
+    def _encode(self, documents: Sequence[Sequence[str]], task: Task) -> list[Vectors]:
+        call = self.model.encode_queries if task == "query" and self._is_v2 else self.model.encode
+        window = self._query_window if task == "query" else self.window
         return encode_in_windows(
             [[self._defuse(chunk) for chunk in chunks] for chunks in documents],
             lambda windows: [rows[:, : self.identity.width] for rows in self._run(call, windows)],

@@ -3,44 +3,24 @@
 import threading
 from collections.abc import Mapping, Sequence
 from functools import cached_property, partial
-from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from agentkit.encoders.loading import load_pipeline
-from agentkit.encoders.parts import checked, choose_width, encode_in_windows
+from agentkit.encoders.parts import Task, TaskEncoder, checked, choose_width, encode_in_windows
 from agentkit.encoders.protocol import ModelIdentity
 from agentkit.scoring.maxsim import Vectors
 
 if TYPE_CHECKING:
     from langchain_core.embeddings import Embeddings
 
-LANGCHAIN_PREFIX = "langchain:"
 # Where the common Embeddings classes keep what tells one model from another.
 _NAMING_FIELDS = ("model", "model_name", "model_id", "model_path", "deployment")
 # jina-embeddings-v3 picks its prompt and its adapter by these, and refuses "query" as a task.
 _TASKS = {"query": "retrieval.query", "document": "retrieval.passage"}
 
 
-def load_sentence_transformer(
-    name: str, folder: Path, *, device: str | None, trust_remote_code: bool
-) -> Any:
-    """A `SentenceTransformer` from a located checkpoint."""
-    from sentence_transformers import SentenceTransformer
-
-    from agentkit.encoders.device import choose_device
-
-    return load_pipeline(
-        SentenceTransformer,
-        name,
-        folder,
-        choose_device(device),
-        trust_remote_code=trust_remote_code,
-    )
-
-
-class TransformerEncoder:
+class TransformerEncoder(TaskEncoder):
     """A `SentenceTransformer` with its own prompts, pooling and projection."""
 
     context_tokens = 0
@@ -68,14 +48,6 @@ class TransformerEncoder:
         if self._limited:
             self._room = model.max_seq_length - max(len(model.tokenizer.encode(p)) for p in used)
 
-    def encode_documents(self, documents: Sequence[Sequence[str]]) -> list[Vectors]:
-        """One row for each chunk, whatever its neighbours say."""
-        return self._encode(documents, self._call("document"))
-
-    def encode_queries(self, queries: Sequence[str]) -> Vectors:
-        """One row for each query."""
-        return self._encode([queries], self._call("query"))[0]
-
     def _call(self, side: str) -> Any:
         """The model's method for a "query" or a "document"."""
         prompt = {} if self._prompts is None else {"prompt": self._prompts.get(side, "")}
@@ -83,7 +55,9 @@ class TransformerEncoder:
             return partial(self.model.encode, task=task, **prompt or {"prompt_name": task})
         return partial(getattr(self.model, f"encode_{side}"), **prompt)
 
-    def _encode(self, documents: Sequence[Sequence[str]], call: Any) -> list[Vectors]:
+    def _encode(self, documents: Sequence[Sequence[str]], task: Task) -> list[Vectors]:
+        call = self._call(task)
+
         def encode(windows: list[list[str]]) -> Any:
             # A bare string that looks like a path or address would be opened as an image.
             texts = [text for (text,) in windows]
@@ -118,7 +92,7 @@ class EmbeddingsEncoder:
         self.embeddings = embeddings
         fields = (getattr(embeddings, field, None) for field in _NAMING_FIELDS)
         models = dict.fromkeys(value for value in fields if isinstance(value, str))
-        self._name = LANGCHAIN_PREFIX + (name or "/".join([type(embeddings).__name__, *models]))
+        self._name = "langchain:" + (name or "/".join([type(embeddings).__name__, *models]))
         self._dimensions = dimensions
 
     @cached_property

@@ -11,6 +11,7 @@ from typing import TYPE_CHECKING, Any
 
 import platformdirs
 
+from agentkit.encoders.device import choose_dtype
 from agentkit.encoders.presets import PRESETS
 from agentkit.errors import ModelError
 
@@ -18,7 +19,7 @@ if TYPE_CHECKING:
     import torch
     from tokenizers import Tokenizer
 
-# What an index records in place of the name of a model that was given already loaded.
+# Opens the name of a model that was given already loaded.
 OBJECT_PREFIX = "object:"
 # Opens the name of a hosted model. Two letters at least, since one is a Windows drive.
 PROVIDER = re.compile(r"[a-z]{2,}:")
@@ -227,8 +228,6 @@ def load_transformer(
     dtype: "torch.dtype | str | None" = None,
 ) -> Any:
     """A model of transformers, with all of its weights and ready to run."""
-    from agentkit.encoders.device import choose_dtype
-
     with loading_errors(name):
         model, report = auto_class.from_pretrained(
             folder,

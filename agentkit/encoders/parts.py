@@ -1,8 +1,9 @@
 """What encoders have in common: windows of text, and checks of options and output."""
 
 import re
+from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterable, Sequence
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, Literal
 
 import numpy as np
 
@@ -13,6 +14,8 @@ from agentkit.scoring.maxsim import Vectors
 if TYPE_CHECKING:
     from PIL.Image import Image
 
+Task = Literal["document", "query"]
+
 # The most that the Perplexity models read of a page.
 MAX_PIXELS = 1_800_000
 
@@ -22,6 +25,24 @@ def page_sized(image: "Image") -> "Image":
     copy, shrink = image.convert("RGB"), (MAX_PIXELS / (image.width * image.height)) ** 0.5
     copy.thumbnail((max(image.width * shrink, 1), max(image.height * shrink, 1)))
     return copy
+
+
+class TaskEncoder(ABC):
+    """A `SentenceEncoder` that reads a query as a document of one chunk, under another task."""
+
+    identity: ModelIdentity
+
+    def encode_documents(self, documents: Sequence[Sequence[str]]) -> list[Vectors]:
+        """For each document, given as its chunks in order, one row for each chunk."""
+        return self._encode(documents, "document")
+
+    def encode_queries(self, queries: Sequence[str]) -> Vectors:
+        """One row for each query."""
+        rows = self._encode([[query] for query in queries], "query")
+        return np.array(rows, np.float32).reshape(len(queries), self.identity.width)
+
+    @abstractmethod
+    def _encode(self, documents: Sequence[Sequence[str]], task: Task) -> list[Vectors]: ...
 
 
 def encode_in_windows(

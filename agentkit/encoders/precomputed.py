@@ -5,15 +5,13 @@ from collections.abc import Callable, Iterable, Mapping, Sequence
 import numpy as np
 from numpy.typing import ArrayLike
 
-from agentkit.encoders.parts import checked
+from agentkit.encoders.parts import Task, TaskEncoder, checked
 from agentkit.encoders.protocol import ModelIdentity
 from agentkit.errors import ModelError, UsageError
 from agentkit.scoring.maxsim import Vectors
 
-PRECOMPUTED_PREFIX = "precomputed:"
 
-
-class PrecomputedEncoder:
+class PrecomputedEncoder(TaskEncoder):
     """Looks vectors up instead of computing them.
 
     `documents` pairs each document's chunks, as `document_chunks` gives them, with a row for each.
@@ -32,11 +30,13 @@ class PrecomputedEncoder:
         shape = np.shape(next(iter(self._documents.values()), ()))
         if len(shape) != 2:
             raise UsageError("Give at least one document, as its chunks and a row for each.")
-        name = PRECOMPUTED_PREFIX + name
+        name = f"precomputed:{name}"
         self.identity = ModelIdentity(name=name, revision="", space=name, width=shape[1])
 
-    def encode_documents(self, documents: Sequence[Sequence[str]]) -> list[Vectors]:
-        """The rows that were given for each document."""
+    def _encode(self, documents: Sequence[Sequence[str]], task: Task) -> list[Vectors]:
+        if task == "query":
+            rows = [[self._query(query)] for (query,) in documents]
+            return checked(rows, [1] * len(rows), self.identity)
         for chunks in documents:
             if tuple(chunks) not in self._documents:
                 raise ModelError(
@@ -45,13 +45,6 @@ class PrecomputedEncoder:
                 )
         found = [self._documents[tuple(chunks)] for chunks in documents]
         return checked(found, list(map(len, documents)), self.identity)
-
-    def encode_queries(self, queries: Sequence[str]) -> Vectors:
-        """One row for each query."""
-        rows = checked(
-            [[self._query(query)] for query in queries], [1] * len(queries), self.identity
-        )
-        return np.array(rows, np.float32).reshape(len(queries), self.identity.width)
 
     def _query(self, query: str) -> ArrayLike:
         if callable(self._queries):

@@ -13,17 +13,18 @@ import numpy as np
 from agentkit.encoders import contextual, isolated
 from agentkit.encoders.blocks import ChunkBlock, split_blocks
 from agentkit.encoders.blocks import document_chunks as document_chunks
+from agentkit.encoders.device import choose_device
 from agentkit.encoders.late_chunking import HEAD_FILE, LateChunker
 from agentkit.encoders.loading import (
     OBJECT_PREFIX,
     PROVIDER,
+    load_pipeline,
     locate,
     model_error,
     read_settings,
     weights_digest,
 )
 from agentkit.encoders.parts import checked
-from agentkit.encoders.precomputed import PRECOMPUTED_PREFIX
 from agentkit.encoders.protocol import SentenceEncoder
 from agentkit.errors import ModelError, UsageError
 from agentkit.scoring.maxsim import Vectors
@@ -56,8 +57,6 @@ def load_sentence_encoder(
     if not isinstance(model, str | PathLike):
         return _adopt(model, window, dimensions, prompts)
     name = fspath(model)
-    if name.startswith((OBJECT_PREFIX, isolated.LANGCHAIN_PREFIX, PRECOMPUTED_PREFIX)):
-        raise ModelError(f"{name} was a Python object. Pass it again as `sentence_model`.")
     source = name.removeprefix(ISOLATED_PREFIX)
     if PROVIDER.match(source):
         from agentkit.encoders.hosted import load_hosted
@@ -82,19 +81,19 @@ def load_sentence_encoder(
         if source != name:
             raise UsageError(f"{source} is a contextual model. Name it without {ISOLATED_PREFIX}")
         _refuse_prompts(name, prompts)
-        return contextual.load_contextual(
-            name,
-            folder,
-            found,
-            device=device,
-            window=window,
-            dimensions=dimensions,
-            trust_remote_code=trust_remote_code,
-        )
+        if found != pinned and not trust_remote_code:
+            raise contextual.untrusted(name)
+        return contextual.load_contextual(name, folder, found, device, window, dimensions)
     if source != name or not pools_by_mean:
         _refuse_window(name, window)
-        loaded = isolated.load_sentence_transformer(
-            name, folder, device=device, trust_remote_code=trust_remote_code
+        from sentence_transformers import SentenceTransformer
+
+        loaded = load_pipeline(
+            SentenceTransformer,
+            name,
+            folder,
+            choose_device(device),
+            trust_remote_code=trust_remote_code,
         )
         return isolated.TransformerEncoder(
             loaded, name, found, dimensions=dimensions, prompts=prompts

@@ -15,12 +15,12 @@ from typing import Any
 from langchain_core.language_models import BaseChatModel
 
 from agentkit.agent.models import load_chat_model, model_name
+from agentkit.common.files import replacing
 from agentkit.errors import ModelError, ServiceError, SourceError, UsageError
 from agentkit.evaluation.chunks import Chunks, heading, terms
 from agentkit.evaluation.datasets.corpus import Corpus
 from agentkit.evaluation.datasets.questions import UNANSWERABLE
 from agentkit.evaluation.datasets.tables import WRITABLE
-from agentkit.evaluation.files import replacing
 from agentkit.evaluation.labels import MODEL_LABELLED
 from agentkit.evaluation.matching import holds, is_yes_or_no, words
 from agentkit.results.spreadsheets import table_bytes

@@ -44,7 +44,8 @@ def copy(source: Store, target: Store, listener: Listener | None) -> None:
         writer.delete(sorted(copied.keys() - {info.id for info in documents}))
         meter = StageMeter(listener, "copying", "documents", len(documents))
         for batch in copy_batches(documents):
-            _copy_batch(view, writer, batch, copied)
+            if lacking := [info.id for info in batch if copied.get(info.id) != info]:
+                put_copies(view, writer, {each.info.id: each for each in view.load(lacking)})
             meter.advance(len(batch))
         writer.optimize()
         writer.save_record(UNFINISHED_RECORD, view.record(UNFINISHED_RECORD))
@@ -60,14 +61,6 @@ def copy_batches(documents: Iterable[DocumentInfo]) -> Iterator[list[DocumentInf
     return batches(documents, (size, _BATCH_CHARACTERS), count=_BATCH_DOCUMENTS)
 
 
-def _copy_batch(
-    view: View, writer: Writer, batch: list[DocumentInfo], copied: dict[str, DocumentInfo]
-) -> None:
-    lacking = [info for info in batch if copied.get(info.id) != info]
-    if lacking:
-        put_copies(view, writer, {d.info.id: d for d in view.load([i.id for i in lacking])})
-
-
 def put_copies(view: View, writer: Writer, documents: Mapping[str, StoredDocument]) -> None:
     """Store documents along with the page vectors and uploaded bytes that they have in the view.
 
@@ -79,8 +72,6 @@ def put_copies(view: View, writer: Writer, documents: Mapping[str, StoredDocumen
     pages = {name: view.page_vectors(name) for name in documents}
     bare = [
         replace(each, info=with_page_stage(each.info, None), upload=view.upload(name))
-        if each.info.upload
-        else replace(each, info=with_page_stage(each.info, None))
         for name, each in documents.items()
     ]
     for document, reason in writer.put(bare).items():

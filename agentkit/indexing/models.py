@@ -1,11 +1,11 @@
 """An index's models: loaded on first use, and checked against what the index recorded."""
 
 import threading
-from collections.abc import Mapping
+from collections.abc import Callable, Hashable, Mapping
 from dataclasses import replace
 from functools import cache
 from os import PathLike
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, TypeVar, cast
 
 from agentkit.encoders.custom_reranker import DEFAULT_PASSAGES, CustomReranker
 from agentkit.encoders.late_chunking import LateChunker
@@ -34,6 +34,8 @@ if TYPE_CHECKING:
     from agentkit.encoders.images import ImageTextEncoder
     from agentkit.encoders.reranker import Reranker
 
+Loaded = TypeVar("Loaded")
+
 
 class Models:
     """`models` and `options` hold the caller's keywords, with None for those left out."""
@@ -57,10 +59,10 @@ class Models:
         self._chosen = {name: value for name, value in chosen.items() if value is not None}
         check_choices(self._chosen)
         self._device = device
-        self._trusted = trust_remote_code
+        self._options: dict[str, Any] = {"device": device, "trust_remote_code": trust_remote_code}
         self._record: Any = None
         self._settled = False
-        self._loaded: dict[tuple[Any, ...], Any] = {}
+        self._loaded: dict[Hashable, Any] = {}
         self._lock = threading.RLock()
 
     def follow(self, view: View, location: str) -> None:
@@ -122,13 +124,11 @@ class Models:
         from agentkit.encoders.images import ImageTextEncoder
 
         recorded = self.settings.picture_identity
-        with self._lock:
-            if (key := ("picture", name)) not in self._loaded:
-                revision = recorded.revision if recorded else None
-                self._loaded[key] = ImageTextEncoder(name, revision, self._device)
-            encoder: ImageTextEncoder = self._loaded[key]
-        if recorded:
-            check_space(encoder.identity, recorded)
+        revision = recorded.revision if recorded else None
+        encoder = self._once(
+            ("picture", name), lambda: ImageTextEncoder(name, revision, self._device)
+        )
+        check_space(encoder.identity, recorded)
         return encoder
 
     def shared_page_encoder(self) -> WordPages | None:
@@ -140,12 +140,8 @@ class Models:
         encoder = None if settings.tunes_sentence_model else self.sentence_encoder()
         if type(encoder) is not LateChunker:
             return None
-        with self._lock:
-            if (key := ("page", id(encoder))) not in self._loaded:
-                self._loaded[key] = WordPages(encoder)
-            pages: WordPages = self._loaded[key]
-        if settings.page_identity:
-            check_space(pages.identity, settings.page_identity)
+        pages = self._once(("page", id(encoder)), lambda: WordPages(encoder))
+        check_space(pages.identity, settings.page_identity)
         return pages
 
     def usage(self) -> Usage:
@@ -162,11 +158,7 @@ class Models:
             return None
         from agentkit.encoders.reranker import Reranker
 
-        with self._lock:
-            if (key := ("reranker", name)) not in self._loaded:
-                self._loaded[key] = Reranker(name, device=self._device)
-            reranker: Reranker = self._loaded[key]
-        return reranker
+        return self._once(("reranker", name), lambda: Reranker(name, device=self._device))
 
     @property
     def custom_reranker(self) -> CustomReranker | None:
@@ -181,13 +173,7 @@ class Models:
                 return None
         passages = settings.rerank_passages or DEFAULT_PASSAGES
         key = ("custom", model if isinstance(model, str) else id(model), passages)
-        with self._lock:
-            if key not in self._loaded:
-                self._loaded[key] = CustomReranker(
-                    model, passages=passages, device=self._device, trust_remote_code=self._trusted
-                )
-            reranker: CustomReranker = self._loaded[key]
-        return reranker
+        return self._once(key, lambda: CustomReranker(model, passages=passages, **self._options))
 
     @property
     def ranker(self) -> Ranker:
@@ -219,25 +205,29 @@ class Models:
                     f"{f' ({recorded.name})' if recorded else ''}. Pass it again as {side}_model."
                 )
             encoder = self._load(side, model, recorded.revision if recorded else None)
-        if recorded:
-            check_space(encoder.identity, recorded)
+        check_space(encoder.identity, recorded)
         return encoder
 
     def _load(self, side: str, model: Any, revision: str | None) -> Any:
-        options: dict[str, Any] = {"device": self._device, "trust_remote_code": self._trusted}
+        options = dict(self._options)
         if side == "sentence":
             names = "window", "dimensions", "prompts"
             options |= {name: getattr(self.settings, name) for name in names}
         key = (side, model if isinstance(model, str) else id(model), repr(options))
+        load = load_sentence_encoder if side == "sentence" else load_page_encoder
+        return self._once(key, lambda: load(model, revision=revision, **options))
+
+    def _once(self, key: Hashable, load: Callable[[], Loaded]) -> Loaded:
         with self._lock:
             if key not in self._loaded:
-                load = load_sentence_encoder if side == "sentence" else load_page_encoder
-                self._loaded[key] = load(model, revision=revision, **options)
-            return self._loaded[key]
+                self._loaded[key] = load()
+            return cast(Loaded, self._loaded[key])
 
 
-def check_space(given: ModelIdentity, recorded: ModelIdentity) -> None:
-    """Refuse a model whose vectors cannot be compared with those of the index."""
+def check_space(given: ModelIdentity, recorded: ModelIdentity | None) -> None:
+    """Refuse a model whose vectors cannot be compared with those that the index holds, if any."""
+    if recorded is None:
+        return
     if given.space != recorded.space:
         raise ModelError(
             f"{given.name} (revision {given.revision[:12]}) does not share a vector space with "

@@ -2,10 +2,10 @@
 
 from collections.abc import Collection, Iterable, Iterator, Mapping
 from dataclasses import dataclass, field, replace
-from itertools import islice
 from pathlib import Path
 
 from agentkit import sources
+from agentkit.common.batching import batches
 from agentkit.errors import SourceError
 from agentkit.indexing.candidates import Candidate, file_candidate, list_files, record_candidates
 from agentkit.indexing.continuing import continued
@@ -318,7 +318,7 @@ class _Comparison:
     def _with_stored(
         self, found: Iterator[Candidate], near: dict[str, DocumentInfo]
     ) -> Iterable[tuple[Candidate, DocumentInfo | None]]:
-        while batch := list(islice(found, _LOOKUP_BATCH)):
+        for batch in batches(found, count=_LOOKUP_BATCH):
             ids = [candidate.id for candidate in batch]
             others = self._inventory.lookup([each for each in ids if each not in near])
             yield from zip(batch, [near.get(each) or others.get(each) for each in ids], strict=True)

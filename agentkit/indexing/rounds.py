@@ -51,9 +51,7 @@ class Round:
                 return edited, "it kept changing while it was read"
             self.later.append((0, edited))
             return task, None
-        if not isinstance(result, Extraction):
-            return task, result
-        if not result.scanned_pages:
+        if not isinstance(result, Extraction) or not result.scanned_pages:
             return task, result
         self.later.append((result.scanned_pages, task))
         stored, info, parsed = task.stored, task.info, result.parsed

@@ -8,8 +8,8 @@ from pathlib import Path
 import numpy as np
 from platformdirs import user_cache_path
 
+from agentkit.common.files import replacing
 from agentkit.errors import ModelError
-from agentkit.evaluation.files import replacing
 from agentkit.sources.common.parsed import Parsed
 from agentkit.training.teachers import Relevance, Teacher
 

@@ -7,8 +7,8 @@ from typing import TYPE_CHECKING, Any, ClassVar
 
 from agentkit.common.batching import batches
 from agentkit.encoders.contextual import BANDS
-from agentkit.encoders.hosted.service import HostedEncoder, Limits, Model, Task
-from agentkit.encoders.parts import checked, page_sized
+from agentkit.encoders.hosted.service import HostedEncoder, Limits, Model
+from agentkit.encoders.parts import Task, checked, page_sized
 from agentkit.errors import ServiceError
 from agentkit.scoring.maxsim import Vectors
 

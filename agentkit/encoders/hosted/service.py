@@ -3,16 +3,18 @@
 import base64
 import os
 import threading
-from abc import ABC, abstractmethod
+from abc import abstractmethod
 from collections.abc import Mapping, Sequence
 from operator import itemgetter
-from typing import Any, ClassVar, Literal, NamedTuple
+from typing import Any, ClassVar, NamedTuple
 
 import numpy as np
 
 from agentkit.common.batching import batches
 from agentkit.encoders.hosted.client import Client
 from agentkit.encoders.parts import (
+    Task,
+    TaskEncoder,
     choose_width,
     choose_window,
     encode_in_windows,
@@ -22,8 +24,6 @@ from agentkit.encoders.protocol import ModelIdentity
 from agentkit.errors import ServiceError
 from agentkit.results.usage import Usage
 from agentkit.scoring.maxsim import Vectors
-
-Task = Literal["document", "query"]
 
 # The services' tokenizers are not at hand. A token is about four bytes of English and never less
 # than one, so windows are sized by the first rule and limits are kept by the second.
@@ -50,7 +50,7 @@ class Limits(NamedTuple):
     tokens: int
 
 
-class HostedEncoder(ABC):
+class HostedEncoder(TaskEncoder):
     """A `SentenceEncoder` over a service. `usage` holds the totals so far."""
 
     provider: ClassVar[str]
@@ -93,16 +93,7 @@ class HostedEncoder(ABC):
     def _request(self, windows: list[list[str]], task: Task) -> tuple[str, dict[str, Any]]:
         """The path and body that ask for int8 vectors in base64."""
 
-    def encode_documents(self, documents: Sequence[Sequence[str]]) -> list[Vectors]:
-        """For each document, given as its chunks in order, one row for each chunk."""
-        return self._encode(documents, "document", self.limits.chunks)
-
-    def encode_queries(self, queries: Sequence[str]) -> Vectors:
-        """One row for each query."""
-        rows = self._encode([[query] for query in queries], "query", 1)
-        return np.array(rows, np.float32).reshape(len(queries), self.identity.width)
-
-    def _encode(self, documents: Sequence[Sequence[str]], task: Task, most: int) -> list[Vectors]:
+    def _encode(self, documents: Sequence[Sequence[str]], task: Task) -> list[Vectors]:
         def encode(windows: list[list[str]]) -> list[Vectors]:
             inputs, chunks, tokens = self.limits
             requests = batches(
@@ -116,7 +107,7 @@ class HostedEncoder(ABC):
             self.identity,
             length=_size,
             size=self.window * BYTES_PER_TOKEN,
-            most_chunks=most,
+            most_chunks=1 if task == "query" else self.limits.chunks,
         )
 
     def _send(self, path: str, body: dict[str, Any]) -> list[Vectors]:

@@ -3,7 +3,8 @@
 from collections.abc import Mapping
 from typing import Any, ClassVar
 
-from agentkit.encoders.hosted.service import HostedEncoder, Limits, Model, Task
+from agentkit.encoders.hosted.service import HostedEncoder, Limits, Model
+from agentkit.encoders.parts import Task
 
 _WIDTHS = (256, 512, 1024, 2048)
 

@@ -6,6 +6,7 @@ from pathlib import Path
 from typing import Any
 
 from agentkit.encoders.contextual import PINNED, is_contextual
+from agentkit.encoders.device import choose_device, choose_dtype
 from agentkit.encoders.images import MODEL_TYPES, ImageTextEncoder
 from agentkit.encoders.late_chunking import LateChunker
 from agentkit.encoders.loading import (
@@ -30,7 +31,6 @@ TOKENS_PREFIX = "tokens:"
 SPACE_FILE = "agentkit.json"
 
 _PERPLEXITY_LATE = re.compile(r"(?:^|[/\\])(pplx-embed-v2-late)-(?:0\.6b|9b)[/\\]?$")
-_OBJECT = f"{OBJECT_PREFIX}MultiVectorEncoder"
 
 
 def load_page_encoder(
@@ -53,8 +53,6 @@ def load_page_encoder(
     if not isinstance(model, str | PathLike):
         return _adopt(model)
     name = fspath(model)
-    if name == _OBJECT:
-        raise ModelError(f"{name} was a Python object. Pass it again as `page_model`.")
     if name.startswith(WORDS_PREFIX):
         source = name.removeprefix(WORDS_PREFIX)
         return WordPages(
@@ -101,7 +99,6 @@ def _load(
     from sentence_transformers import MultiVectorEncoder
     from sentence_transformers.base.modules import Dense
 
-    from agentkit.encoders.device import choose_device, choose_dtype
     from agentkit.encoders.int8_layers import suits_int8, use_int8
     from agentkit.encoders.pages.multi_vector import MultiVectorPages
 
@@ -148,9 +145,9 @@ def _adopt(model: Any) -> PageEncoder:
             "A page model is a name, a folder, a MultiVectorEncoder or a PageEncoder, "
             f"not a {type(model).__name__}."
         )
-    revision = weights_digest(model)
+    name, revision = f"{OBJECT_PREFIX}MultiVectorEncoder", weights_digest(model)
     width = model.get_embedding_dimension()
-    identity = ModelIdentity(name=_OBJECT, revision=revision, space=f"late:{revision}", width=width)
+    identity = ModelIdentity(name=name, revision=revision, space=f"late:{revision}", width=width)
     return MultiVectorPages(model, identity)
 
 

@@ -8,7 +8,7 @@ import numpy as np
 from agentkit.common.batching import batches
 from agentkit.encoders.pages.protocol import PageEncoder
 from agentkit.encoders.pages.words import WordPages
-from agentkit.encoders.parts import MAX_PIXELS
+from agentkit.encoders.parts import MAX_PIXELS, checked
 from agentkit.encoders.sentences import sections
 from agentkit.errors import ModelError
 from agentkit.scoring.maxsim import PageVectors, Vectors
@@ -47,7 +47,9 @@ def encode_pages(
         texts = (parsed.text[start:end] for start, end in parsed.pages[first:])
         results = ((len(b), encoder.encode_texts(b)) for b in batches(texts, count=_TEXTS_AT_ONCE))
     for count, pages in results:
-        _check(encoder, pages, count)
+        if len(pages) != count:
+            raise ModelError(f"{encoder.identity.name} did not return rows for each page.")
+        checked(pages, list(map(len, pages)), encoder.identity)
         yield stored_form(pages, pool_factor)
 
 
@@ -78,11 +80,3 @@ def pool(page: Vectors, factor: float) -> Vectors:
     # Clustering takes time and memory in the square of its input.
     parts = torch.split(torch.nn.functional.normalize(torch.tensor(page), dim=1), 2048)
     return np.concatenate([pooling.pool_one(part).numpy() for part in parts])
-
-
-def _check(encoder: PageEncoder, pages: list[Vectors], count: int) -> None:
-    name, width = encoder.identity.name, encoder.identity.width
-    if [page.shape[1:] for page in pages] != [(width,)] * count:
-        raise ModelError(f"{name} did not return rows of {width} numbers for each page.")
-    if not all(np.isfinite(page).all() for page in pages):
-        raise ModelError(f"{name} returned vectors that are not finite numbers.")

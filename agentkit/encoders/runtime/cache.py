@@ -2,7 +2,6 @@
 
 import hashlib
 import json
-import tempfile
 from collections.abc import Callable
 from contextlib import ExitStack, suppress
 from pathlib import Path
@@ -12,6 +11,7 @@ import numpy as np
 import xxhash
 from numpy.typing import NDArray
 
+from agentkit.common.files import replacing
 from agentkit.encoders.loading import cache_folder
 
 # Raise it when the same weights would give another graph.
@@ -35,19 +35,10 @@ def cached(key: list[Any], make: Callable[[], bytes | memoryview]) -> NDArray[np
             return _mapped(place)
         blob = make()
         with suppress(OSError):
-            _save(blob, place)
+            with replacing(place) as file:
+                file.writelines([blob, xxhash.xxh3_64_digest(blob)])
             return _mapped(place)
     return np.frombuffer(bytearray(blob), np.uint8)
-
-
-def _save(blob: bytes | memoryview, place: Path) -> None:
-    """The file appears in one step, so that no process sees half of it."""
-    with tempfile.TemporaryDirectory(dir=place.parent) as scratch:
-        draft = Path(scratch) / place.name
-        with draft.open("wb") as file:
-            file.write(blob)
-            file.write(xxhash.xxh3_64_digest(blob))
-        draft.replace(place)
 
 
 def _mapped(place: Path) -> NDArray[np.uint8]:

@@ -8,10 +8,10 @@ from pathlib import Path, PureWindowsPath
 import httpx
 import platformdirs
 
+from agentkit.common.files import replacing
 from agentkit.common.retrying import with_retries
 from agentkit.errors import SourceError
 from agentkit.evaluation.datasets.tables import PUBLISHED
-from agentkit.evaluation.files import replacing
 
 CONNECTIONS = 4
 MAX_BYTES = 2**30
