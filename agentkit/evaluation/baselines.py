@@ -16,11 +16,12 @@ from agentkit.encoders.loading import locate, quiet_transformers
 from agentkit.encoders.sentences import ISOLATED_PREFIX, load_sentence_encoder
 from agentkit.errors import UsageError
 from agentkit.evaluation import chunks as cut
-from agentkit.evaluation.chunks import Chunks, Splitter, unit
+from agentkit.evaluation.chunks import Chunks, Splitter
 from agentkit.evaluation.datasets import Dataset
 from agentkit.evaluation.datasets.corpus import Indexed
 from agentkit.evaluation.labels import page_of
 from agentkit.scoring.maxsim import top
+from agentkit.scoring.quantization import unit
 from agentkit.sources.common.parsed import Parsed
 
 if TYPE_CHECKING:
@@ -37,7 +38,7 @@ FUSION = 60
 
 @dataclass(frozen=True, kw_only=True)
 class BaselineRecipe:
-    """How a baseline cuts and ranks. Keywords and vectors together are fused by rank."""
+    """How a baseline splits and ranks. BM25 and vectors are joined by reciprocal rank fusion."""
 
     split: Splitter
     titled: bool = False
@@ -108,13 +109,13 @@ class Baselines:
 
     @cached_property
     def documents(self) -> Mapping[str, Parsed]:
-        """The text that agentkit's own readers give."""
+        """Each document as agentkit parses it, so that only the retrieval differs."""
         if isinstance(corpus := self._corpus, Dataset):
             return dict(corpus.parsed())
         return corpus if isinstance(corpus, Mapping) else dict(Indexed(corpus))
 
     def retriever(self, how: str | BaselineRecipe, *, k: int = 5) -> ChunkRetriever:
-        """A baseline by name, or after a recipe of your own."""
+        """The baseline with that name, or one built from your own recipe."""
         how = recipe(how) if isinstance(how, str) else how
         chunks = self.chunks(how.split, how.titled)
         vectors = unit(self.vectors(chunks, how.vectors)) if how.vectors else None

@@ -1,4 +1,4 @@
-"""A corpus cut into chunks, and the plain ways to score them."""
+"""Splits a corpus into chunks, and scores them by BM25 or encodes them, for the baselines."""
 
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from functools import cached_property
@@ -85,20 +85,15 @@ class Chunks:
 
     @cached_property
     def _keywords(self) -> Any:
-        if not any(held := terms(self.texts)):
+        if not any(tokens := terms(self.texts)):
             return None
         keywords = bm25s.BM25()
-        keywords.index(held, show_progress=False)
+        keywords.index(tokens, show_progress=False)
         return keywords
 
 
-def unit(vectors: Vectors) -> Vectors:
-    """The rows at length 1; a zero row stays zero."""
-    norms = np.linalg.norm(vectors, axis=-1, keepdims=True)
-    return np.asarray(vectors / np.where(norms > 0, norms, 1), np.float32)
-
-
 def heading(id_: str, document: Parsed) -> str:
+    """The file's name and the title, each on a line, to put before a chunk."""
     file = Path(id_)
     name = file.stem if is_supported(file) else ""
     lines = dict.fromkeys(line.replace("_", " ") for line in (name, document.title) if line)
@@ -106,7 +101,7 @@ def heading(id_: str, document: Parsed) -> str:
 
 
 def terms(texts: list[str], stopwords: str = "en") -> Any:
-    """Each text's stems, by bm25s."""
+    """Each text's stemmed tokens, from bm25s's tokenizer."""
     options = {
         "token_pattern": _TERM,
         "stopwords": stopwords,

@@ -12,7 +12,7 @@ MODEL_LABELLED = "model-labelled"
 
 
 class Located(Protocol):
-    """Anything with a place in a document: a label, a hit or a piece of evidence."""
+    """Anything with offsets in a document: a label, a hit or a piece of evidence."""
 
     @property
     def document(self) -> str: ...
@@ -85,5 +85,5 @@ class LabelledQuestion:
 
     @property
     def targets(self) -> tuple[Region, ...]:
-        """The regions of which one counts as the answer: evidence serves if none is labelled."""
+        """The regions that each count as the answer. With none labelled, the evidence does."""
         return self.answer_spans or self.chunks or self.evidence_spans

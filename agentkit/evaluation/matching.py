@@ -1,4 +1,4 @@
-"""Finds what a person or another tool wrote in the corpus: an answer, a quote, a name, a chunk."""
+"""Fuzzy matching against the corpus, of answers, quotes, document names and foreign chunks."""
 
 import re
 import unicodedata
@@ -44,7 +44,7 @@ UNKNOWN = "(unknown document)"
 
 
 def holds(text: str, answer: str) -> bool:
-    """Whether the answer stands in the text as whole words.
+    """Whether the answer occurs in the text as whole words.
 
     Case, punctuation, a leading article and the spelling of numbers (1,577 and 1577.00) are
     ignored.
@@ -60,7 +60,7 @@ def is_yes_or_no(answer: str) -> bool:
 
 
 def words(text: str) -> list[str]:
-    """The words and numbers of a text, each in one spelling."""
+    """The text's words and numbers, normalised for comparison."""
     folded = unicodedata.normalize("NFKC", text).casefold().replace("−", "-")
     return [
         f"{Decimal(token[0].replace(',', '')).normalize():f}" if token["number"] else token[0]
@@ -70,7 +70,7 @@ def words(text: str) -> list[str]:
 
 @lru_cache(maxsize=64)
 def _phrases(answer: str) -> list[str]:
-    """The answer and, if it is a date, each day that it may mean as a document would write it."""
+    """The normalised answer and, if it is a date, the usual ways to write that date."""
     spellings = [answer]
     for pattern in _SAVED_DATES:
         with suppress(ValueError):
@@ -80,9 +80,9 @@ def _phrases(answer: str) -> list[str]:
 
 
 def find_quote(quote: str, text: str, *, marks: str = "") -> list[tuple[int, int]]:
-    """Every place where the quote stands, whatever its spacing, letter case and quote marks.
+    """The offsets of each occurrence of the quote, ignoring spacing, case and quote marks.
 
-    `marks` is a pattern for what else may stand between its characters.
+    `marks` is a pattern for markup that may come between its characters.
     """
     words = [marks.join(map(_pattern, word)) for word in quote.split()]
     if not words:
@@ -92,7 +92,7 @@ def find_quote(quote: str, text: str, *, marks: str = "") -> list[tuple[int, int
 
 
 def find_copied(quote: str, text: str) -> list[tuple[int, int]]:
-    """As `find_quote`, else as a person copies it from a rendered page or a spreadsheet.
+    """As `find_quote`, but allowing for a quote that was copied from a rendered page.
 
     That loses Markdown's marks, may spell accents and ligatures otherwise, and may add quote marks.
     """
@@ -105,14 +105,14 @@ def find_copied(quote: str, text: str) -> list[tuple[int, int]]:
 
 
 def without_prefixes(chunk: str) -> list[str]:
-    """The chunk, and what is left of it as its first lines are dropped, while most of it is."""
+    """The chunk, then the chunk without each of its first lines, which may be an added title."""
     lines = chunk.strip().replace("\r\n", "\n").split("\n", PREFIX_LINES)
     tails = ("\n".join(lines[first:]).strip() for first in range(len(lines)))
     return [tail for tail in tails if tail and 3 * len(tail) >= len(chunk.strip())]
 
 
 def find_chunk(chunk: str, text: str, near: int = 0) -> tuple[int, int] | None:
-    """Where another tool's chunk stands: exactly, else respaced, else nearly.
+    """The offsets of a chunk in the text: by exact match, then ignoring spaces, then fuzzily.
 
     Of several copies, the one closest to `near` is taken.
     """
@@ -158,16 +158,16 @@ def _tails(name: str) -> list[str]:
 
 
 def place_of(region: Region, document: Parsed) -> dict[str, Any]:
-    """The fields of the `Span` that stands at a region of its document."""
+    """The fields of a `Span` for a region of the document."""
     text = document.text[region.start : region.end]
     return {**region._asdict(), "page": page_of(region, document), "line": None, "text": text}
 
 
 class Placer:
-    """Makes hits of any LangChain retriever's Documents, whether or not they say where they stand.
+    """Turns a LangChain retriever's Documents into hits, searching for offsets that they lack.
 
-    A hit that has no place ends at 0: it costs its reading and covers no label. `tally` counts
-    the results that are `placed`, `unplaced`, or of `unknown` source.
+    A hit that cannot be located ends at 0, so it uses up the reading budget and covers no label.
+    `tally` counts the results that are `placed`, `unplaced`, or of `unknown` source.
     """
 
     def __init__(self, documents: Mapping[str, Parsed]) -> None:

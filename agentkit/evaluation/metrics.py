@@ -18,7 +18,7 @@ Key = TypeVar("Key", bound=Hashable)
 
 
 def found(label: Located, read: Iterable[Located], *, whole: bool = False) -> bool:
-    """Whether the spans that were read cover the label between them."""
+    """Whether the spans that were read together cover the label."""
     covered, reached = 0, label.start
     for start, end in sorted((s.start, s.end) for s in read if s.document == label.document):
         start, end = max(start, reached), min(end, label.end)
@@ -88,11 +88,11 @@ def all_evidence_at(
 
 
 def reading(hits: Iterable[Located], budget: int = READING_BUDGET) -> list[Region]:
-    """What a reader takes in: each hit's passage and then its evidence, no character twice."""
+    """The regions read within the budget: each hit's passage, then its evidence, once each."""
     read: list[Region] = []
     for hit in hits:
         for span in (getattr(hit, "passage", hit), *getattr(hit, "evidence", ())):
-            # A result that has no place ends at 0, and repeats nothing.
+            # A result that could not be located ends at 0, and overlaps nothing.
             seen = sorted(r[1:] for r in read if r.document == span.document and span.end)
             reached = span.start
             for start, end in (*seen, (span.end, span.end)):
@@ -107,7 +107,7 @@ def reading(hits: Iterable[Located], budget: int = READING_BUDGET) -> list[Regio
 def read_for(
     question: LabelledQuestion, hits: Sequence[Located], budget: int = READING_BUDGET
 ) -> list[Region]:
-    """The `reading`, which also counts for a gold document that a hit names as its copy."""
+    """The `reading`, repeated for each gold document that is an exact copy of a hit's."""
     read = reading(hits, budget)
     copies = {(hit.document, copy) for hit in hits for copy in getattr(hit, "copies", ())}
     pairs = [(r, gold) for r in read for gold in question.documents if (r.document, gold) in copies]

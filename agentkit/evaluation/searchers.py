@@ -1,4 +1,4 @@
-"""What both kinds of run ask of a retriever: ours, a baseline, or anyone's."""
+"""One interface to the retrievers under test: agentkit, a baseline or a LangChain retriever."""
 
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Hashable, Mapping, Sequence
@@ -33,18 +33,18 @@ class Searcher(ABC):
     mode: Mode | None = None
 
     def prepare(self) -> None:  # noqa: B027
-        """Do the costly setting up, which a finished run never needs."""
+        """Do any slow setup. It is a separate step, since a finished run skips it."""
 
     @abstractmethod
     def search(self, query: str, k: int | None = None) -> Sequence[Result]:
         """The `k` best results, or without `k` what the retriever's default call returns."""
 
     def models(self) -> dict[str, Any]:
-        """What a run records of the models behind it."""
+        """The models that it uses, for the run's record."""
         return {}
 
     def notes(self, deepest: int) -> list[str]:
-        """What a reader of the scores should know, once all questions are asked."""
+        """Warnings for the report, once all questions are asked. `deepest` is the largest K."""
         return []
 
     def rank_within(self, query: str, document: str) -> Sequence[Located]:
@@ -56,7 +56,7 @@ class Searcher(ABC):
     def until(
         self, query: str, k: int, enough: Callable[[Sequence[Result]], bool]
     ) -> Sequence[Result]:
-        """At least `k` results, and more while they are not enough."""
+        """The top `k` results, with `k` raised until they are `enough` or there are no more."""
         while len(hits := self.search(query, k)) == k < MAX_DEPTH and not enough(hits):
             k = min(4 * k, MAX_DEPTH)
         return hits
@@ -101,7 +101,7 @@ class IndexSearcher(Searcher):
 
 
 class MaxSimSearcher(IndexSearcher):
-    """Whole documents by MaxSim. Its hits have no place in them."""
+    """Whole documents by MaxSim. Its hits have no offsets."""
 
     def search(self, query: str, k: int | None = None) -> Sequence[Result]:
         nowhere: dict[str, Any] = {"start": 0, "end": 0, "page": None, "line": None, "text": ""}

@@ -13,7 +13,7 @@ from agentkit.results.tabular import Rows, Tabular
 # 2,000 resamples, a few at a time to bound the memory.
 ROUNDS, RESAMPLES_PER_ROUND = 10, 200
 
-# One question's figures. A figure is None where the question lacks the labels for it.
+# One question's score on each metric, or None where it lacks the labels for that.
 Figures: TypeAlias = Mapping[str, float | None]
 
 
@@ -35,7 +35,7 @@ def bootstrap(values: Sequence[float]) -> Estimate:
     """The mean, with a percentile interval from resampling the questions."""
     if not len(values):
         raise UsageError("There are no scores to average.")
-    # Drawing how often each distinct score occurs equals drawing questions, at less cost.
+    # A multinomial draw over the distinct scores equals resampling questions, and is faster.
     distinct, counts = np.unique(np.asarray(values, dtype=np.float64), return_counts=True)
     random = np.random.default_rng(0)
     shares = counts / len(values)
@@ -52,7 +52,7 @@ def paired_bootstrap(first: Sequence[float], second: Sequence[float]) -> Estimat
 
 
 def estimates(questions: Iterable[Figures]) -> dict[str, Estimate]:
-    """Each figure over the questions that have it."""
+    """Each metric's mean and interval, over the questions that have a score for it."""
     values: dict[str, list[float]] = {}
     for figures in questions:
         for name, value in figures.items():
@@ -62,7 +62,7 @@ def estimates(questions: Iterable[Figures]) -> dict[str, Estimate]:
 
 
 def plain(named: Mapping[Any, Estimate]) -> dict[str, dict[str, float]]:
-    """The estimates in types that JSON has."""
+    """The estimates as JSON-compatible dictionaries."""
     return {str(name): estimate._asdict() for name, estimate in named.items()}
 
 
@@ -95,7 +95,7 @@ class Comparison(Tabular):
         return cls(first, second, estimates(gaps))
 
     def to_dict(self) -> dict[str, Any]:
-        """Everything, in types that JSON has."""
+        """Everything, as JSON-compatible data."""
         return {"first": self.first, "second": self.second, "differences": plain(self.differences)}
 
     def _rows(self) -> Rows:

@@ -13,7 +13,7 @@ from agentkit.encoders.protocol import SentenceEncoder
 from agentkit.encoders.sentences import load_sentence_encoder
 from agentkit.errors import UsageError
 from agentkit.evaluation.baselines import ENCODER, ChunkRetriever
-from agentkit.evaluation.chunks import Chunks, Vectors, by_sentence, recursive, unit
+from agentkit.evaluation.chunks import Chunks, Vectors, by_sentence, recursive
 from agentkit.evaluation.datasets import Dataset, load_dataset
 from agentkit.evaluation.plots import Mark, plot_lines
 from agentkit.evaluation.retrieval import RetrievalReport, evaluate_retrieval
@@ -21,7 +21,7 @@ from agentkit.evaluation.statistics import plain
 from agentkit.results.tabular import Rows, Tabular
 from agentkit.results.usage import Usage, usage_of
 from agentkit.scoring.maxsim import top
-from agentkit.scoring.quantization import quantize
+from agentkit.scoring.quantization import quantize, unit
 from agentkit.sources.common.parsed import Parsed
 
 if TYPE_CHECKING:
@@ -32,9 +32,9 @@ Axis = Literal["chunk-size", "bytes"]
 _Encoding = tuple[str, str, float, Chunks, Vectors, Vectors]
 
 CHUNK_TOKENS = (64, 128, 256, 512)
-# The dimensions that are kept: all of them, a half, and so on.
+# Vectors are truncated to their width divided by each of these.
 FRACTIONS = (1, 2, 4, 8)
-# For each way to store a vector, its bits for one dimension and what it keeps of the numbers.
+# For each precision: its bits per dimension, and a function that rounds vectors to it.
 PRECISIONS: dict[str, tuple[int, Callable[[Vectors], Vectors]]] = {
     "float32": (32, unit),
     "int8": (8, lambda vectors: quantize(vectors).restore()),
@@ -85,7 +85,7 @@ class Sweep(Tabular):
         )
 
     def to_dict(self) -> dict[str, Any]:
-        """Every point with all its metrics, in types that JSON has."""
+        """Every point with all its metrics, as JSON-compatible data."""
         points = [
             {"series": series, "label": label, "x": x, "metrics": plain(report.metrics)}
             for series, label, x, report in self.points
@@ -119,7 +119,7 @@ def sweep(
         data: A set's folder, or a `Dataset`.
         over: Which of the two to vary.
         model, window, device, trust_remote_code: The sentence model, as `Index` takes it.
-        progress: Is told each point as it is scored.
+        progress: Called with each point once it is scored.
 
     Returns:
         The points, which can be plotted.

@@ -68,7 +68,7 @@ _POINTING = re.compile(r"\b(excerpt|th(e|is) passage|this (document|text|table|s
 
 
 class QuestionWriter:
-    """Asks a model once for each request. What comes of a reply is appended to `journal`."""
+    """Calls a model once for each prompt, and caches the parsed replies in the file `journal`."""
 
     def __init__(self, model: BaseChatModel, journal: Path) -> None:
         self.model, self.name, self._journal = model, model_name(model), journal
@@ -82,7 +82,7 @@ class QuestionWriter:
             self.saved.setdefault(row["request"], []).append(row)
 
     def ask(self, about: str, prompt: str, read: Callable[[str, str], list[Row]]) -> list[Row]:
-        """The rows that `read` makes of the request's name and the reply to it."""
+        """The cached rows, or else `read(request_id, reply)` after a call to the model."""
         request = hashlib.sha256(json.dumps([about, prompt]).encode()).hexdigest()[:16]
         if request not in self.saved:
             try:
@@ -102,7 +102,7 @@ class QuestionWriter:
 
 
 def in_turns(places: Mapping[str, Sequence[int]], seed: int) -> list[tuple[str, int]]:
-    """Every document's places at random, so that each document has one before any has two."""
+    """The documents' places in random round-robin order: each has one before any has two."""
     rng, turns = random.Random(seed), []
     for document in sorted(places):
         rng.shuffle(own := list(places[document]))
@@ -176,7 +176,7 @@ def write_questions(
 
 
 class _Drafts:
-    """Code chooses each question's place and checks the label. The model gives only the words."""
+    """Chooses excerpts, has the model write a question and answer for each, and checks them."""
 
     def __init__(self, documents: Mapping[str, Parsed], writer: QuestionWriter) -> None:
         self._documents, self._writer = documents, writer
@@ -246,7 +246,7 @@ class _Drafts:
         return {"id": f"{MODEL_LABELLED}-{id_}", "question": question, **labels, **credit}
 
     def _ask(self, prompt: str) -> tuple[str, list[str]]:
-        """The request's name, and the lines of the reply."""
+        """The request's id, and the lines of the reply."""
         [row] = self._writer.ask(self._writer.name, prompt, lambda _, reply: [{"reply": reply}])
         return row["request"], _BARE.findall(row["reply"].strip())
 
@@ -291,7 +291,7 @@ def _related(parsed: Parsed, first: int, text: str) -> int:
 
 
 def _copied(answer: str, sentences: list[str], question: str) -> tuple[str, str]:
-    """What the answer adds to the question, and the one sentence that holds it. Or nothing."""
+    """The part of the answer that is new to the question, and its sentence; or empty strings."""
     said, news = answer.split(), _content(answer) - _content(question)
     for sentence in sentences:
         if news and news <= _content(sentence) and not is_yes_or_no(answer):
@@ -304,7 +304,7 @@ def _copied(answer: str, sentences: list[str], question: str) -> tuple[str, str]
 
 
 def _copies(question: str, quote: str, title: str, paraphrase: bool) -> bool:
-    """Whether it repeats a long run of the quote, or too many of its terms. Titles are names."""
+    """Whether it copies a long run of the quote, or too many of its words, the title's aside."""
     named = set(words(title))
     asked, stated = ([word for word in words(t) if word not in named] for t in (question, quote))
     run = SequenceMatcher(None, asked, stated, autojunk=False).find_longest_match()

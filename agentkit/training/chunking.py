@@ -17,7 +17,7 @@ from agentkit.training.settings import ContextualSettings
 from agentkit.training.teachers import Teacher
 
 _QUESTIONS_PER_DOCUMENT = 8
-# A longer document is shortened, so that a batch always has others to tell it from.
+# A long document is shortened to this share of a batch, which leaves room for negatives.
 _DOCUMENTS_PER_BATCH = 3
 
 
@@ -30,8 +30,8 @@ class Batch:
     # For each query: its document's position, and the relevance of that document's chunks.
     gold: list[int] = field(default_factory=list)
     relevance: list[NDArray[np.float32]] = field(default_factory=list)
-    # Pairs of a query and another document that answers it too, and so is no negative.
-    excused: list[tuple[int, int]] = field(default_factory=list)
+    # False negatives: pairs of a query and another document that also answers it.
+    false_negatives: list[tuple[int, int]] = field(default_factory=list)
 
 
 @dataclass(frozen=True, slots=True)
@@ -112,7 +112,7 @@ class Batcher:
             batch.gold += [positions[id_]] * len(questions)
             batch.relevance += questions.values()
             budget -= sum(len(tokens) + 1 for tokens in chunks + queries)
-        batch.excused = [
+        batch.false_negatives = [
             (query, positions[id_])
             for query, text in enumerate(asked)
             for id_ in sorted(self._answering[text])

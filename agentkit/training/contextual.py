@@ -31,7 +31,7 @@ if TYPE_CHECKING:
     from langchain_core.language_models import BaseChatModel
 
 SEPARATOR = "<|chunk_sep|>"
-# New weights have further to go than pretrained ones: their rates, as multiples of the set one.
+# Learning rates of the new weights, as multiples of that for the pretrained ones.
 _PROJECTION_RATE = 10
 _SUMMARY_RATE = 300
 # Added to each token's relative idf, to bound the logarithm of the commonest tokens.
@@ -54,10 +54,23 @@ def train_contextual(
     trust_remote_code: bool = False,
     progress: Callable[[str], None] = lambda _: None,
 ) -> TrainingResult:
-    """Train `base` (by default the `cpu` preset's encoder) and save it in `out`.
+    """Train a contextual sentence encoder. The same call resumes from the last checkpoint.
 
-    `writer` writes the questions for a set that has none, and `cache` is the folder of the
-    teacher's scores. Calling again with the same arguments resumes from the last checkpoint.
+    Args:
+        data: One or more labelled sets, files of questions or folders of documents.
+        out: The folder in which the model is saved.
+        base: The model to start from. By default the `cpu` preset's.
+        teacher: The model that scores each sentence's relevance to a question.
+        settings: Steps, learning rate and the like.
+        corpus, encoding: As for `load_dataset`.
+        weights: How often each set is sampled.
+        writer: A chat model that writes the questions for a set that has none.
+        cache: The folder of the teacher's scores.
+        device, trust_remote_code: As for `Index`.
+        progress: Called with each line of the log.
+
+    Returns:
+        The validation scores before and after, and the training history.
     """
     settings = settings or ContextualSettings()
     data = listed(data)
@@ -163,7 +176,7 @@ class ContextualRecipe(Recipe):
         self.head.rarity.copy_(_rarity(encoder.tokenizer, texts, len(self.head.rarity)))
         encoder.use_head(self.head)
 
-        # Of the vocabulary only the separator is learned, which spares the optimiser the table.
+        # The embedding table is frozen, to save optimiser memory. Only the separator is learned.
         table = self.body.get_input_embeddings().requires_grad_(False)
         self.separator = nn.Parameter(table.weight[self.head.separator].clone())
         table.register_forward_hook(self._insert_separator)
@@ -212,12 +225,14 @@ class ContextualRecipe(Recipe):
         settings = self.settings
         chunks = self.encoder.embed_documents(batch.documents)
         queries = self.encoder.embed_queries(batch.queries)
-        owners, gold, relevance, excused = (t.to(chunks.device) for t in _targets(batch))
+        owners, gold, relevance, false_negatives = (t.to(chunks.device) for t in _targets(batch))
         loss = chunks.new_zeros(())
         with torch.autocast(chunks.device.type, enabled=False):
             for size in reversed(self.head.sizes):
                 scores = losses.cosines(queries, chunks, size=size, int8=settings.int8)
-                scores = (scores / settings.temperature).masked_fill(excused, losses.EXCLUDED)
+                scores = (scores / settings.temperature).masked_fill(
+                    false_negatives, losses.EXCLUDED
+                )
                 loss = loss + settings.document_weight * losses.document_loss(scores, owners, gold)
                 loss = loss + settings.distillation_weight * losses.distillation_loss(
                     scores, relevance, settings.teacher_temperature
@@ -244,19 +259,19 @@ class ContextualRecipe(Recipe):
 
 
 def _targets(batch: Batch) -> tuple[Tensor, Tensor, Tensor, Tensor]:
-    """Each chunk's document, each query's, and by query and chunk: relevance, and if excused."""
+    """Each chunk's and each query's document, then [query, chunk] relevance and a loss mask."""
     owners = np.repeat(np.arange(len(batch.documents)), [len(each) for each in batch.documents])
     relevance = np.full((len(batch.queries), len(owners)), -np.inf, dtype=np.float32)
-    excused = np.zeros(relevance.shape, dtype=bool)
+    false_negatives = np.zeros(relevance.shape, dtype=bool)
     for query, document in enumerate(batch.gold):
         relevance[query, owners == document] = batch.relevance[query]
-    for query, document in batch.excused:
-        excused[query, owners == document] = True
+    for query, document in batch.false_negatives:
+        false_negatives[query, owners == document] = True
     return (
         torch.tensor(owners),
         torch.tensor(batch.gold),
         torch.tensor(relevance),
-        torch.tensor(excused),
+        torch.tensor(false_negatives),
     )
 
 
@@ -264,7 +279,7 @@ def _rarity(tokenizer: Tokenizer, texts: Sequence[str], vocabulary: int) -> Tens
     """The log of each token's inverse document frequency, as a share of the greatest."""
     counts = np.zeros(vocabulary)
     for text in texts:
-        # With its markers, which a query's mean includes, and which thus count as common.
+        # Special tokens are counted too, so they get a low weight in a query's mean.
         counts[np.unique(tokenizer.encode(text).ids)] += 1
     idf = np.log((len(texts) + 1) / (counts + 0.5))
     return torch.tensor(np.log(idf / idf.max() + _RARITY_FLOOR))

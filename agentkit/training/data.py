@@ -1,11 +1,10 @@
-"""Training sets: documents, the questions about them if there are any, and the held-back part."""
+"""Training sets: documents, the questions about them if there are any, and a validation split."""
 
 import hashlib
 import json
-import logging
 import math
 import random
-from collections.abc import Collection, Iterator, Mapping, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from os import PathLike
 from pathlib import Path
@@ -16,20 +15,18 @@ from agentkit.errors import SourceError, UsageError
 from agentkit.evaluation.datasets import Dataset, load_dataset
 from agentkit.evaluation.datasets.corpus import Corpus
 from agentkit.evaluation.datasets.tables import find_tables
+from agentkit.evaluation.labels import MODEL_LABELLED
 from agentkit.sources.common.parsed import Parsed
 
 Source: TypeAlias = str | PathLike[str] | Dataset
 
-MODEL_LABELLED = "model-labelled"
-# Two to tell apart in a batch, and one to validate on.
+# A batch needs a positive and a negative, and validation needs one more.
 MIN_DOCUMENTS = 3
 MAX_HELD_BACK = 24
 
-logger = logging.getLogger(__name__)
-
 
 class TrainingQuestion(NamedTuple):
-    """All that training knows of a question. Span and page labels never reach it."""
+    """A question and its documents. Training uses no span or page labels."""
 
     text: str
     documents: tuple[str, ...]
@@ -37,7 +34,7 @@ class TrainingQuestion(NamedTuple):
 
 @dataclass(frozen=True, kw_only=True)
 class TrainingSet:
-    """One DATA argument. `files` has the documents whose pages can be drawn."""
+    """One source of training data. `files` has the documents whose pages can be rendered."""
 
     name: str
     documents: Mapping[str, Parsed]
@@ -57,7 +54,7 @@ class TrainingSet:
         )
 
     def split(self, share: float, seed: int) -> tuple["TrainingSet", "TrainingSet"]:
-        """The part to train on and the part held back. They share no document and no question."""
+        """The training and validation parts. They share no document and no question."""
         ids = sorted(self.documents)
         if len(ids) < MIN_DOCUMENTS:
             raise UsageError(
@@ -145,7 +142,7 @@ def _read(dataset: Dataset, limit: int, seed: int, asked_only: bool) -> Training
     files = {}
     if isinstance(dataset.corpus, Path):
         corpus = Corpus(dataset.corpus, dataset.encoding)
-        documents = dict(_parse(corpus, choose(corpus.ids)))
+        documents = dict(corpus.readable(choose(corpus.ids)))
         for id_ in documents:
             if (file := corpus.file(id_)) and sources.has_page_images(file):
                 files[id_] = file
@@ -163,11 +160,3 @@ def _read(dataset: Dataset, limit: int, seed: int, asked_only: bool) -> Training
         files=files,
         model_labelled=any(q.id.startswith(MODEL_LABELLED) for q in dataset.questions),
     )
-
-
-def _parse(corpus: Corpus, ids: list[str]) -> Iterator[tuple[str, Parsed]]:
-    for id_ in ids:
-        try:
-            yield id_, corpus.parse(id_)
-        except SourceError as error:
-            logger.warning("Left out of training: %s", error)

@@ -41,9 +41,17 @@ def train_student(
     trust_remote_code: bool = False,
     progress: Callable[[str], None] = lambda _: None,
 ) -> TrainingResult:
-    """Keep `layers` of the teacher's layers, train them to give its vectors, and save in `out`.
+    """Distil a late-interaction model. The same call resumes from the last checkpoint.
 
-    The data needs no questions. Calling again with the same arguments resumes.
+    Args:
+        data: One or more folders of documents or labelled sets. No questions are needed.
+        teacher: The model whose token vectors the student learns to give.
+        layers: How many of its layers the student keeps.
+        out, settings, corpus, weights, encoding, device, trust_remote_code, progress: As for
+            `train_contextual`.
+
+    Returns:
+        The validation scores before and after, and the training history.
     """
     settings = settings or StudentSettings()
     data = listed(data)
@@ -84,7 +92,7 @@ def _usable(data: TrainingSet, teacher: MultiVectorPages) -> TrainingSet:
 
 
 class StudentRecipe(Recipe):
-    """The student's weights. The teacher is no part of them, and so of no checkpoint."""
+    """Trains the student. The teacher is not a submodule, so checkpoints leave it out."""
 
     def __init__(
         self,
@@ -105,7 +113,7 @@ class StudentRecipe(Recipe):
         keep_layers(backbone, kept)
         trainable(backbone)
         self.student.float()
-        # Words and patches that training never shows must go on meaning what they did.
+        # Embeddings and the vision tower are frozen, so that unseen inputs keep their meaning.
         backbone.get_input_embeddings().requires_grad_(False)
         for name, parameter in backbone.named_parameters():
             if is_visual(name):

@@ -40,11 +40,11 @@ class Recipe(nn.Module):
         raise NotImplementedError
 
     def validation_batches(self) -> list[Any]:
-        """Batches of held-back documents."""
+        """Batches of the validation documents."""
         raise NotImplementedError
 
     def measure(self, batch: Any) -> dict[str, Tensor]:
-        """The batch's `loss`, and any other figures to validate by."""
+        """The batch's `loss`, and any other validation metrics."""
         raise NotImplementedError
 
     def export(self, folder: Path) -> dict[str, object]:
@@ -52,7 +52,7 @@ class Recipe(nn.Module):
         raise NotImplementedError
 
     def rate_groups(self) -> list[tuple[float, list[nn.Parameter]]]:
-        """The parameters, by the multiple of the learning rate at which they move."""
+        """Groups of parameters, each with its multiple of the learning rate."""
         return [(1, list(self.parameters()))]
 
     def forward(self, batch: Any) -> dict[str, Tensor]:
@@ -64,7 +64,7 @@ class Recipe(nn.Module):
 
 
 def trainable(model: Any) -> Any:
-    """A transformers model, loaded for search, made fit to train in place."""
+    """Prepare a transformers model that was loaded for inference to be trained in place."""
     # On a GPU it is loaded with kernels for inference, which may have no gradients.
     if model.use_kernels and model.device.type != "cpu":
         model.reset_kernels()
@@ -104,7 +104,7 @@ class TrainingRun:
         return manager
 
     def record(self, **facts: object) -> None:
-        """Note what the run is made from. It must be what any checkpoints were made from."""
+        """Record the run's inputs. Raises if existing checkpoints were made from others."""
         self._agree(facts)
         self._write_record()
 
@@ -222,7 +222,7 @@ def _arguments(checkpoints: Path, settings: RecipeSettings, device: str | None) 
         eval_on_start=True,
         eval_steps=interval,
         save_steps=interval,
-        # One is spare, as a checkpoint that was cut short counts too.
+        # One more than is averaged, since a half-written checkpoint counts too.
         save_total_limit=settings.average + 1,
         logging_steps=max(settings.steps // _CURVE_POINTS, 1),
         logging_nan_inf_filter=False,

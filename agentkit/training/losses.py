@@ -4,12 +4,12 @@ import torch
 from torch import Tensor
 from torch.nn import functional
 
-# Stands for minus infinity, whose product with a target of zero is not a number.
+# In place of minus infinity, which would give NaN when multiplied by a target of zero.
 EXCLUDED = -1e9
 
 
 def document_loss(scores: Tensor, owners: Tensor, gold: Tensor) -> Tensor:
-    """InfoNCE over documents, each scoring as its best chunk. `owners` has each chunk's."""
+    """InfoNCE over documents, each scored by its best chunk. `owners` maps chunks to documents."""
     best = scores.new_full((len(scores), int(owners.max()) + 1), -torch.inf)
     best = best.scatter_reduce(1, owners.expand_as(scores), scores, "amax")
     return functional.cross_entropy(best, gold)
@@ -33,6 +33,6 @@ def rounded(vectors: Tensor) -> Tensor:
 
 
 def cosines(queries: Tensor, chunks: Tensor, *, size: int, int8: bool) -> Tensor:
-    """Cosines of the first `size` numbers, cut before they are rounded, as in an index."""
+    """Cosines after truncation to `size` dimensions and then rounding, as in an index."""
     left, right = (rounded(v[:, :size]) if int8 else v[:, :size] for v in (queries, chunks))
     return functional.normalize(left) @ functional.normalize(right).T

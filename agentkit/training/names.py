@@ -1,4 +1,4 @@
-"""Takes out of a question the names that only say which document is meant.
+"""Removes from a question the names that only identify its document.
 
 Asked for the rent at 5 Park Avenue, a small teacher prefers the sentence with the address. Asked
 for the rent, it prefers the answer. The student still reads the whole question.
@@ -20,7 +20,7 @@ _FEWEST_WORDS = 3
 
 
 class NameFilter:
-    """Knows which words each document of a set has, and few of the others."""
+    """Finds each document's rare words: those that few other documents of the set have."""
 
     def __init__(self, documents: Mapping[str, Parsed]) -> None:
         words = {id_: _words(f"{each.title}\n{each.text}") for id_, each in documents.items()}

@@ -48,7 +48,7 @@ def write_report(folder: Path, record: Mapping[str, Any]) -> None:
         keep_trailing_newline=True,
         finalize=_plain,
     )
-    # A card may be published, so a model in a folder goes by the folder's name alone.
+    # A card may be published, so it names a local model without its path.
     environment.filters["model"] = _without_path
     card = environment.get_template("card.md").render(result=result, curves=CURVES, **record)
     (folder / "README.md").write_text(card, encoding="utf-8", errors="replace")

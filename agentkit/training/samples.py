@@ -13,7 +13,7 @@ from agentkit.scoring.words import word_spans
 from agentkit.training.data import TrainingSet
 from agentkit.training.settings import StudentSettings
 
-# What an input is taken to cost: ColBERT pads a query to 32 tokens, and a page has many patches.
+# The assumed tokens of an input: ColBERT pads a query to 32, and a page has many patches.
 _QUERY_TOKENS = 32
 _IMAGE_TOKENS = 1024
 _QUERY_WORDS = (4, 24)
@@ -31,7 +31,7 @@ class Inputs:
 
 
 class Sampler:
-    """Draws from one set. A document is drawn by its length, and has each kind that it can."""
+    """Samples queries, passages and page images from one set, by their documents' length."""
 
     def __init__(
         self, data: TrainingSet, teacher: MultiVectorPages, settings: StudentSettings

@@ -62,7 +62,7 @@ def test_relevance_follows_its_tokens_through_every_chunking_and_shortening(toke
 def test_another_right_document_is_not_a_negative(tokenizer):
     documents = dict.fromkeys("abc", parse_text("The rent is due."))
     questions = [TrainingQuestion("rent", ("a", "b")), TrainingQuestion("pets", ("c",))]
-    assert batcher(tokenizer, documents, questions).whole().excused == [(0, 1), (1, 0)]
+    assert batcher(tokenizer, documents, questions).whole().false_negatives == [(0, 1), (1, 0)]
 
 
 @given(st.integers(3, 400), st.floats(0, 0.5), st.integers(0, 99))

@@ -33,7 +33,7 @@ def test_distill_skips_a_bad_file_and_says_so(cli, base, flats, tmp_path):
         *("--steps", 2, "--batch-tokens", 64),
     )
     assert outcome.status == 0, outcome.err
-    assert "Left out of training: broken.pdf" in outcome.err
+    assert "Left out: broken.pdf" in outcome.err
     assert "query_cosine" in outcome.out
     sets = json.loads((tmp_path / "student" / "training.json").read_text())["plan"]["sets"]
     assert [(each["name"], each["weight"]) for each in sets] == [("documents", 2), ("flats", 1)]

@@ -1,4 +1,4 @@
-"""Putting one question to the agent, and keeping what scoring needs of the outcome."""
+"""Asks the agent one question, and records what scoring needs."""
 
 import re
 from collections.abc import Iterable, Sequence
@@ -40,7 +40,7 @@ class Answerer:
         self._agent = Agent(
             None,
             model,
-            # A broken retriever fails the question, to be tried again; it is no wrong answer.
+            # A broken retriever fails the question, to be tried again; it is not a wrong answer.
             tools=[raising(tool) for tool in tools],
             instructions=setup.prompt,
             require_citations=not official_protocol,
@@ -58,7 +58,7 @@ class Answerer:
         )
 
     def attempt(self, question: LabelledQuestion) -> Attempt:
-        """Never raises: an error is the outcome of this question, with the steps before it."""
+        """Ask the question. An error is recorded in the attempt, with the steps before it."""
         trace: list[results.Step] = []
         try:
             for event in self._agent.stream(question.text):
@@ -98,7 +98,7 @@ class Answerer:
         given = Attempt(id=question.id, status="completed", stop_reason=stop, response=response)
         if answer.abstained or stop == "weak_match" or prompts.abstains(items[0]):
             return given.model_copy(update={"abstained": True})
-        # Beside a model's unsupported answer the product shows the best hit, which nobody cited.
+        # The agent attaches its best hit to an uncited answer. That is not the model's citation.
         chosen = [c for c in answer.citations if quoted or c.chosen_by != "search"]
         cited = _places(chosen) or _named_documents(answer.text, answer.read)
         checked = [c for c in chosen if c.support or c.wrong]

@@ -35,7 +35,7 @@ class Benchmark:
         return replace(self, dataset=self.dataset.sample(size))
 
     def index_key(self) -> Path:
-        """A folder to name the default index after, so that it is not the user's own index."""
+        """The path that names the benchmark's default index, which keeps it from the user's."""
         home = self.dataset.home.resolve()
         folder = cache_folder(f"{home.name}-{digest(str(home))}")
         folder.mkdir(parents=True, exist_ok=True)

@@ -77,8 +77,8 @@ confidence: the percentage of confidence that the response states, or 100 if it 
     def export(self, setup: Setup, rows: Sequence[Scored], judge: str, folder: Path) -> None:
         asked = {row.question.id: row for row in rows if row.attempt.status != "missing"}
         runs = [run_file(row.attempt, setup) for row in asked.values()]
-        # The official scorer keeps its verdicts under what follows `runs` in the path, and reuses
-        # them. So that part is named by the answers: other answers never get these verdicts.
+        # The official scorer caches verdicts by this folder's name, so the name includes a hash of
+        # the answers.
         name = f"{folder_name(setup.retriever.label)}-{digest(runs)[:12]}"
         shutil.rmtree(folder / "runs", ignore_errors=True)
         for run in runs:
@@ -160,7 +160,7 @@ def export_rankings(rankings: Mapping[str, Sequence[str]], run: SavedRun) -> Non
 
 
 def _line(*fields: object) -> str:
-    """TREC files split on whitespace, so that in an id is percent-encoded."""
+    """A line of a TREC file. Whitespace separates fields, so within one it is percent-encoded."""
     escaped = (re.sub(r"[\s%]", lambda match: quote(match[0]), str(field)) for field in fields)
     return " ".join(escaped) + "\n"
 

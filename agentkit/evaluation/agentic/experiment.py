@@ -88,7 +88,7 @@ class Experiment:
             for other in earlier:
                 run.copy_verdicts(other)
             if not isinstance(retriever, str):
-                # It may have changed under the same name. Where it has not, replies are replayed.
+                # It may have changed under the same name. If not, the reply cache saves the cost.
                 run.forget_outcomes()
             pending = [q for q in run.questions if run.attempt(q).status in ("missing", "failed")]
             unranked = trec_depth and not (run.exports / TREC_RUN).exists()
@@ -102,7 +102,7 @@ class Experiment:
         return run
 
     def _replaying_model(self, run: SavedRun, earlier: Sequence[Path]) -> BaseChatModel | None:
-        """The chat model, which is never asked what this run or an earlier one has asked it."""
+        """The chat model, with a cache of the replies that this run and `earlier` ones got."""
         if (model := self.settings.chat_model) is None:
             return None
         if earlier:
@@ -175,7 +175,7 @@ class Experiment:
 
     @cached_property
     def _questions(self) -> list[LabelledQuestion]:
-        """The questions, with pages for those whose labels are spans of a text cut into pages."""
+        """The questions, with page labels derived from their spans if pages are searched."""
 
         def with_pages(question: LabelledQuestion) -> LabelledQuestion:
             needed = chain(question.answer_spans[:1], *(g[0] for g in question.evidence_groups))

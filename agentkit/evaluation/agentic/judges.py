@@ -38,7 +38,7 @@ class JudgeSetup(FrozenModel):
 
 
 class Judge:
-    """A chat model under a name that identifies it in caches and reports, or else string match."""
+    """Judges by a chat model or, without one, by string match. `name` keys cached verdicts."""
 
     def __init__(self, model: BaseChatModel | None = None, *, name: str = STRING_MATCH) -> None:
         self.model, self.name = model, name
@@ -49,7 +49,7 @@ class Judge:
     def decide(
         self, scorer: Scorer, question: LabelledQuestion, attempt: Attempt, cache: Path
     ) -> Verdict:
-        """Only answers that no rule settles reach the model, and each does so once."""
+        """Score an answer by rule if possible, and else by the model, whose verdict is cached."""
         if attempt.status != "completed":
             return Verdict(0.0)
         if attempt.abstained:

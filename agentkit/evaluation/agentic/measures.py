@@ -1,6 +1,6 @@
-"""What a benchmark's scorer is, and the figures that scorers share.
+"""The interface of a benchmark's scorer, and the metrics that all scorers share.
 
-Unlike the official figures, these count every question, and do not depend on the order of rows.
+Unlike the official metrics, these count every question, and do not depend on the order of rows.
 """
 
 import math
@@ -31,7 +31,7 @@ Cause: TypeAlias = Literal[
 
 @dataclass(frozen=True, slots=True)
 class Scored:
-    """One question. It has no verdict if its answer is not known."""
+    """One scored question. It has no verdict if it has no reference answer."""
 
     question: LabelledQuestion
     attempt: Attempt
@@ -46,7 +46,7 @@ class Scored:
 
     @property
     def mendable(self) -> bool:
-        """Whether it lacks an answer or a verdict that another try may give."""
+        """Whether its answer or verdict is missing, so that a retry may help."""
         unjudged = self.verdict is not None and self.verdict.error is not None
         return unjudged or self.attempt.status in ("failed", "missing")
 
@@ -65,7 +65,7 @@ class Scorer(ABC):
     tools: Tools
     max_turns: int
     max_output_tokens: int | None = None
-    # How the agent is told to end its reply, and the judge to decide.
+    # The prompts that tell the agent how to end its reply, and the judge how to decide.
     ending: str
     judging: str
 
@@ -83,11 +83,11 @@ class Scorer(ABC):
 
     @abstractmethod
     def summarise(self, judged: Sequence[Scored]) -> Figures:
-        """The figures that only a whole run has."""
+        """The metrics that are defined only over a whole run."""
 
     @abstractmethod
     def export(self, setup: Setup, rows: Sequence[Scored], judge: str, folder: Path) -> None:
-        """Write the files that the official scorer takes and gives."""
+        """Write the official scorer's input and output files."""
 
 
 def shared_figures(question: LabelledQuestion, attempt: Attempt) -> Figures:
@@ -102,7 +102,7 @@ def shared_figures(question: LabelledQuestion, attempt: Attempt) -> Figures:
 
 
 def list_figures(question: LabelledQuestion, attempt: Attempt) -> Figures:
-    """Precision and recall of the items given, against the closest accepted list, if any is one."""
+    """Precision and recall of the items given, if an accepted answer is a list."""
     if all(len(items) < 2 for items in question.accepted):
         return {}
 

@@ -22,7 +22,7 @@ PagesAs: TypeAlias = Literal["text", "images", "both"]
 
 
 def digest(data: object) -> str:
-    """A short name for JSON data, safe in any file system."""
+    """A short hash of JSON data, usable as a file name."""
     return hashlib.sha256(json.dumps(data, sort_keys=True).encode()).hexdigest()[:20]
 
 
@@ -154,7 +154,7 @@ class RetrieverSetup(FrozenModel):
 
 
 class Setup(FrozenModel):
-    """What decides a run's answers."""
+    """All the settings and data on which a run's answers depend."""
 
     benchmark: BenchmarkSetup
     agent: AgentSetup

@@ -1,4 +1,4 @@
-"""Figures as tables, and a comparison as one HTML page that needs no network and runs no script."""
+"""Renders metrics as tables, and a comparison as one self-contained HTML page."""
 
 import json
 from collections.abc import Callable, Mapping, Sequence
@@ -129,7 +129,7 @@ def report_html(comparison: ComparedRuns) -> str:
 
 
 def _chart(comparison: ComparedRuns, axis: str, cost: Callable[[Attempt], int]) -> str:
-    """The share of questions answered correctly within each of some doubling budgets."""
+    """The share of questions answered correctly within each budget, in powers of two."""
     most = max(cost(row.attempt) for scores in comparison.scores for row in scores.rows)
     budgets = [2**power for power in range(max(most - 1, 1).bit_length() + 1)][-6:]
     marks = [

@@ -1,4 +1,4 @@
-"""A run's folder. Each file is written whole or not at all, so a kill loses no finished work."""
+"""A run's folder. Files are written atomically, so killing the process loses no finished work."""
 
 import json
 import re
@@ -120,13 +120,13 @@ class SavedRun:
         return sorted((self.folder / _EARLIER).glob("*"))
 
     def copy_verdicts(self, other: Path) -> None:
-        """Take another run's verdicts, which are named by judge, question and answer."""
+        """Copy another run's cached verdicts, which are keyed by judge, question and answer."""
         for verdict in (other / VERDICTS).glob("*.json"):
             if not (own := self.folder / VERDICTS / verdict.name).exists():
                 write_json(own, _read(verdict))
 
     def shareable(self, error: str) -> str:
-        """A provider's message may echo the prompt, so a private run tells only an error's type."""
+        """A provider's message may echo the prompt, so a private run shows only an error's type."""
         if self.setup.benchmark.private:
             return f"{error.partition(':')[0]} (the message is in the run's folder)"
         return error
@@ -182,10 +182,10 @@ def _validate(kind: type[Item], data: object, path: Path) -> Item:
 
 
 class ReplyLog(BaseCache):
-    """One file for each reply, named by the conversation that it continues.
+    """A cache of the model's replies: one file each, keyed by the conversation so far.
 
-    The model's settings are no part of the name: the run fixes those that matter, and the
-    others, such as a server's port, may change between a kill and the resumption. A reply that
+    The model's settings are not in the key: the run fixes those that matter, and the
+    others, such as a server's port, may change before the run resumes. A reply that
     one of the `earlier` runs got to the same conversation is copied from there.
     """
 

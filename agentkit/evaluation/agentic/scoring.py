@@ -1,4 +1,4 @@
-"""Judging a saved run, summing it up, and pairing it with runs that differ in their retriever."""
+"""Judges and summarises a saved run, and compares runs that differ only in their retriever."""
 
 from collections import Counter
 from collections.abc import Mapping, Sequence

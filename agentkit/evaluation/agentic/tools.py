@@ -1,4 +1,4 @@
-"""Search tools that look the same to the agent whichever retriever stands behind them."""
+"""The agent's search tools, which look the same whichever retriever is behind them."""
 
 import json
 from collections.abc import Callable, Iterator
@@ -29,7 +29,7 @@ from agentkit.tools.selection import NO_MATCH
 
 SNIPPET_TOKENS = 512
 SNIPPET_TOKENIZER = "Qwen/Qwen3-0.6B"
-# More than 512 tokens can span, so that a long document is not tokenised whole.
+# More characters than 512 tokens can span, so that a long document is not tokenised whole.
 _OPENING_CHARACTERS = 128 * SNIPPET_TOKENS
 
 OFFICIAL_INSTRUCTIONS = """\

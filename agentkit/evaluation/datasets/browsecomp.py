@@ -77,7 +77,7 @@ def _question(row: DatasetRow) -> LabelledQuestion:
             "evidence": [item["docid"] for item in row.fields.get("evidence_docs", [])],
             "gold": [item["docid"] for item in row.fields.get("gold_docs", [])],
         }
-        # Base64 has no spaces, and a question has: the official script's output is taken as it is.
+        # Base64 has no spaces, and a question has: so text that is already decrypted is kept.
         if " " not in fields["question"]:
             fields = decrypt(fields)
     except (KeyError, TypeError):

@@ -1,4 +1,4 @@
-"""A set's documents, found by the names that people give them."""
+"""A data set's documents, looked up by id or by the loose names in a file of questions."""
 
 import difflib
 import logging
@@ -10,19 +10,11 @@ from typing import TYPE_CHECKING
 from agentkit import sources
 from agentkit.errors import SourceError
 from agentkit.evaluation.matching import Names
-from agentkit.sources import Record, Rejected
+from agentkit.sources import Record
 from agentkit.sources.common.parsed import Parsed
 
 if TYPE_CHECKING:
     from agentkit.readable import ReadableIndex
-
-
-def accepted(records: Iterable[Record | Rejected]) -> Iterator[Record]:
-    """The records, all of them: a set with a document missing would give wrong scores."""
-    for record in records:
-        if isinstance(record, Rejected):
-            raise SourceError(f"The corpus cannot be read at {record.id}: {record.reason}")
-        yield record
 
 
 class Corpus:
@@ -52,7 +44,7 @@ class Corpus:
         return source if isinstance(source, Path) else None
 
     def readable(self, ids: Iterable[str] | None = None) -> Iterator[tuple[str, Parsed]]:
-        """These documents, or all. One that cannot be read is left out, as it is of an index."""
+        """Parse these documents, or all. An unreadable one is skipped, as an index skips it."""
         for id_ in self.ids if ids is None else ids:
             try:
                 yield id_, self.parse(id_)

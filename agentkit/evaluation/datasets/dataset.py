@@ -10,7 +10,7 @@ from langchain_core.documents import Document
 
 from agentkit import sources
 from agentkit.errors import SourceError, UsageError
-from agentkit.evaluation.datasets.corpus import Corpus, Indexed, accepted
+from agentkit.evaluation.datasets.corpus import Corpus, Indexed
 from agentkit.evaluation.labels import LabelledQuestion, Region
 from agentkit.evaluation.matching import holds, is_yes_or_no
 from agentkit.sources.common.parsed import Parsed
@@ -22,7 +22,7 @@ if TYPE_CHECKING:
 
 @dataclass(frozen=True, kw_only=True)
 class Dataset:
-    """`corpus` is a path, or a function that fetches the documents or reads them out of tables."""
+    """Labelled questions and their `corpus`: a path, or a function that fetches the documents."""
 
     name: str
     path: Path
@@ -31,7 +31,7 @@ class Dataset:
     corpus: Path | Callable[[], Path | Iterable[Document]]
     # Each document's chunks in order, where the benchmark fixes them.
     chunks: Mapping[str, tuple[Region, ...]] = field(default_factory=dict, repr=False)
-    # Of the corpus's text files that are not plainly UTF-8 or UTF-16.
+    # The encoding of text files that are neither UTF-8 nor UTF-16.
     encoding: str | None = None
     # The questions must stay off the web, so no log or report may quote them.
     private: bool = False
@@ -51,7 +51,7 @@ class Dataset:
 
     @property
     def home(self) -> Path:
-        """Where the documents lie, or will once they are fetched."""
+        """Where the documents are, or will be once they are downloaded."""
         return self.corpus if isinstance(self.corpus, Path) else self.path
 
     def add_to(self, index: "Index", *, pages: bool = False) -> "AddReport":
@@ -61,8 +61,13 @@ class Dataset:
     def parsed(self) -> Iterator[tuple[str, Parsed]]:
         """Each document with its id, as an index would read it."""
         if isinstance(source := self.source, Path):
-            return Corpus(source, self.encoding).readable()
-        return ((record.id, record.parse()) for record in accepted(sources.read_documents(source)))
+            yield from Corpus(source, self.encoding).readable()
+            return
+        for record in sources.read_documents(source):
+            # Skipping it would silently change the scores.
+            if isinstance(record, sources.Rejected):
+                raise SourceError(f"The corpus cannot be read at {record.id}: {record.reason}")
+            yield record.id, record.parse()
 
     def documents(self) -> list[Document]:
         """The corpus for building another retriever: one Document each, its id as `source`."""

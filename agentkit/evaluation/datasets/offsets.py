@@ -1,8 +1,7 @@
 """Keeps labelled offsets right in files with Windows line ends or a byte-order mark.
 
-An index counts a line end as one character and drops the mark. A labelling tool may have counted
-either, or the files may have been converted since. Only the right count puts the labels' edges
-between words, so that is the one taken.
+An index counts CRLF as one character and drops the mark, but a labelling tool may have counted
+both. Each way of counting is tried, and the one that puts most labels on word boundaries wins.
 """
 
 import re
@@ -22,7 +21,7 @@ MARKS = (b"\xef\xbb\xbf", b"\xff\xfe", b"\xfe\xff")
 
 
 class _Extras(NamedTuple):
-    """The characters that a file has and its indexed text has not."""
+    """What indexing removes from a file: a byte-order mark, and carriage returns by offset."""
 
     marked: bool
     returns: list[int]
@@ -35,7 +34,7 @@ class _Extras(NamedTuple):
 def realign(
     questions: Sequence[LabelledQuestion], corpus: Corpus, counted: set[Region]
 ) -> tuple[LabelledQuestion, ...]:
-    """The questions, with the regions that were `counted` by another tool moved where need be."""
+    """The questions, with the regions in `counted` converted to the index's offsets."""
     documents = sorted({region.document for region in counted})
     extras = {document: found for document in documents if (found := _extras(corpus, document))}
     regions = sorted(region for region in counted if region.document in extras)
@@ -76,7 +75,7 @@ def _extras(corpus: Corpus, document: str) -> _Extras | None:
 
 
 def _fit(region: Region, corpus: Corpus) -> int:
-    """How much the region looks like something that a person would select."""
+    """A score that is highest when both ends of the region are on word boundaries."""
     text = corpus.parse(region.document).text
     if not region.start < region.end <= len(text):
         return -4

@@ -1,4 +1,4 @@
-"""Public benchmarks, as their publishers lay them out."""
+"""Reads BEIR, LIMIT, ConTEB and ViDoRe in their published layouts."""
 
 import hashlib
 import io
@@ -23,7 +23,7 @@ SPLITS = ("test", "validation", "dev", "train")
 
 
 def load(folder: Path, *, split: str | None, language: str | None, images: bool) -> Dataset:
-    """Tell the benchmark by its tables, and read it."""
+    """Recognise the benchmark from its tables, and read it."""
     tables = _Tables(folder, split)
     if find_tables(folder, "documents"):
         return _conteb(tables)
@@ -169,7 +169,7 @@ def _in_page_order(
 ) -> Iterator[tuple[str, list[Any]]]:
     """Each document's values of a column, page by page, with None for a page that is left out.
 
-    A document is given up as soon as it is whole, so that the images are not all held at once.
+    A document is yielded once it is complete, so that few images are in memory at a time.
     """
     missing: dict[str, set[int]] = defaultdict(set)
     for page in pages.values():

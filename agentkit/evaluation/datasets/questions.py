@@ -1,4 +1,4 @@
-"""Rows of a questions file to labelled questions."""
+"""Reads the rows of a user's file as labelled questions."""
 
 import ast
 import json
@@ -41,7 +41,7 @@ logger = logging.getLogger("agentkit")
 def read_questions(
     path: Path, corpus: Corpus, *, encoding: str | None
 ) -> tuple[LabelledQuestion, ...]:
-    """Every question, its documents named by id and its spans counted as an index counts."""
+    """Every question, with the document ids and offsets that an index would use."""
     questions: dict[str, LabelledQuestion] = {}
     counted: set[Region] = set()
     columns: set[str] = set()
@@ -71,7 +71,7 @@ def read_questions(
 
 
 def _warn_of_misnamed(columns: set[str], path: Path) -> None:
-    """A column that is not read may hold the answers or documents under another name."""
+    """Warn of ignored columns, which may be the answers or documents under another name."""
     unread = sorted(columns.difference(*COLUMNS.values()))
     lacking = [name for name in ("answer", "document") if columns.isdisjoint(COLUMNS[f"{name}s"])]
     if unread and lacking:
@@ -131,7 +131,7 @@ class _Labels:
         return pages
 
     def regions(self, item: object) -> list[Region]:
-        """A span given by offsets, or every place where a quoted one stands."""
+        """A span given by offsets, or every occurrence of a quoted one."""
         if isinstance(item, dict) and ("start" in item or "end" in item):
             start, end = (_text(item.get(key)).removesuffix(".0") for key in ("start", "end"))
             if not (start.isdecimal() and end.isdecimal() and int(start) < int(end)):

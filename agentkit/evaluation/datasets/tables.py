@@ -127,7 +127,7 @@ def _empty(value: object) -> bool:
 
 
 def _json(text: str) -> Iterator[tuple[str, Any]]:
-    """Values that follow one another, on a line each or not, and the items of an array."""
+    """The values of JSON lines or concatenated JSON. An array gives its items."""
     decoder, gap = json.JSONDecoder(strict=False), re.compile(r"[^\s]|\Z")
     position, counted, line = 0, 0, 1
     while (match := gap.search(text, position)) and match[0]:
@@ -175,7 +175,7 @@ def _cells(text: str, delimiter: str) -> Iterator[Sequence[Any]]:
 def _below_header(
     readings: Iterable[Iterator[Sequence[Any]]], header: Collection[str]
 ) -> Iterator[tuple[str, Any]]:
-    """The rows of the first reading (a delimiter, or a sheet) that has the header."""
+    """The rows below the header, from the first delimiter or sheet in which it is found."""
     for rows in readings:
         # Quoted cells look misquoted under the wrong delimiter.
         with suppress(_MisquotedError):

@@ -22,7 +22,7 @@ FORMAT = 2
 
 @dataclass(frozen=True, slots=True, kw_only=True)
 class Miss:
-    """A question that was not fully served. `wanted` and `got` are lines for a person to read."""
+    """A question that scored under 1 on the headline metric. `wanted` and `got` are for display."""
 
     id: str
     question: str
@@ -38,7 +38,7 @@ class RetrievalReport(Tabular):
 
     retriever: str
     dataset: str
-    # The metric by which a question is a miss.
+    # The metric that decides whether a question is a miss.
     headline: str
     # For each question's id, its score on each metric.
     scores: Mapping[str, Mapping[str, float]] = field(repr=False)
@@ -58,7 +58,7 @@ class RetrievalReport(Tabular):
 
     @property
     def metric_names(self) -> list[str]:
-        """Those that the set's labels allow."""
+        """The metrics that the set has the labels for."""
         return list(self.metrics)
 
     @cached_property
@@ -102,7 +102,7 @@ class RetrievalReport(Tabular):
         )
 
     def to_dict(self) -> dict[str, Any]:
-        """Everything, in types that JSON has."""
+        """Everything, as JSON-compatible data."""
         return {
             "format": FORMAT,
             "retriever": self.retriever,

@@ -54,7 +54,7 @@ def evaluate_retrieval(
         ks: The ranks at which metrics are cut off.
         whole: Count a label only when all of it is covered, not half.
         name: What the report calls the retriever.
-        progress: Is told the questions done and their total.
+        progress: Called with the number of questions done, and their total.
 
     Returns:
         The metrics with their intervals, and the misses.
@@ -143,7 +143,7 @@ def index_path(dataset: Dataset, *, preset: str | None, **options: object) -> Pa
 
 
 def _version(option: str) -> str:
-    """A model's folder goes by its weights, so that one retrained in place gets a new index."""
+    """A model's folder is named with its weights' hash, so retraining gives a new index."""
     return f"{Path(option).resolve()}@{locate(option)[1]}" if Path(option).is_dir() else option
 
 
@@ -162,7 +162,7 @@ def _add(dataset: Dataset, index: Index, pages: bool) -> list[str]:
 def _check_labels(
     questions: Sequence[LabelledQuestion], documents: Mapping[str, Parsed], causes: Sequence[str]
 ) -> list[str]:
-    """Refuse labels that cannot belong to these documents, and note those that are absent."""
+    """Raise for labels that do not fit these documents. Returns a note of any missing ones."""
     gold = {document for question in questions for document in question.documents}
     absent = sorted(gold - set(documents))
     if gold and len(absent) == len(gold):

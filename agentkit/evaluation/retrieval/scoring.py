@@ -30,17 +30,17 @@ class Outcome(NamedTuple):
 
 @dataclass(frozen=True, slots=True)
 class QuestionScorer:
-    """`chunks` are those that the set fixes, if any; a result then stands for the ones it is in."""
+    """If the set fixes its `chunks`, a result counts as a hit on those that it overlaps."""
 
     searcher: Searcher
     ks: Sequence[int]
     whole: bool
     chunks: Mapping[str, Sequence[Region]]
-    # Whether the set has unanswerable questions, which makes refusing worth a score.
+    # Whether the set has unanswerable questions, so that refusals are scored.
     refusals: bool
 
     def score(self, question: LabelledQuestion) -> Outcome:
-        """Each metric that applies. Those with a cut-off see past the default call."""
+        """Each metric that the labels allow. Those with a cut-off K use a deeper search."""
         whole, returned = self.whole, self.searcher.search(question.text)
         refused = not returned or getattr(returned[0], "weak", False)
         if question.unanswerable:
@@ -121,7 +121,7 @@ class QuestionScorer:
         )
 
     def _search(self, question: LabelledQuestion) -> list[Result]:
-        """Enough results to rank documents, pages and chunks. A gold copy takes its hit's place."""
+        """Enough hits to rank documents, pages and chunks. A hit counts for its gold copies."""
         wanted = max(metrics.DOCUMENT_DEPTH, *self.ks)
 
         def enough(hits: Sequence[Result]) -> bool:
@@ -151,7 +151,7 @@ class QuestionScorer:
     def _labelled_spans(
         self, question: LabelledQuestion, hits: Sequence[Result]
     ) -> dict[str, float | None]:
-        """Chunk level for a set that fixes no chunks: each labelled span is a relevant item."""
+        """Chunk metrics for a set without fixed chunks: each labelled span is a relevant item."""
         gains = dict.fromkeys((*question.answer_spans, *question.evidence_spans), 1.0)
         passages = [replace(_passage(hit), document=hit.document) for hit in hits]
         recall, ndcg = {}, {}

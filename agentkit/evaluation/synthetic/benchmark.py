@@ -56,7 +56,7 @@ class _Plan:
 
 
 def default_questions(documents: int) -> int:
-    """As many as a small corpus bears, and twenty for each capability in a large one."""
+    """Two questions for each document, up to twenty for each capability."""
     return min(2 * documents, 20 * len(CAPABILITIES))
 
 
@@ -130,7 +130,7 @@ def _plans(documents: int, seed: int) -> Iterator[_Plan]:
 
 
 def _subjects(parts: list[list[str]], needed: int, draw: random.Random) -> Iterator[str]:
-    """Names that share words with one another, and carry a number once they run short."""
+    """Names that share words with one another. They are numbered if there are too few."""
     names = [" ".join(words) for words in product(*parts)]
     draw.shuffle(names)
     if needed <= len(names):
