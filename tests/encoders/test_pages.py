@@ -209,7 +209,7 @@ def test_vectors_that_are_not_numbers_are_refused(tmp_path):
     broken = Strips()
     broken.encode_documents = lambda documents: [np.full((1, 3), np.nan, np.float32)]
     parsed = read_file(write_pdf(tmp_path / "a.pdf", [[RENT]]))
-    with pytest.raises(ModelError, match="not finite"):
+    with pytest.raises(ModelError, match="NaN"):
         list(encode_pages(load_page_encoder(broken), parsed))
 
 

@@ -144,9 +144,13 @@ class Labelling(RuleBasedStateMachine):
     def edit(self, name):
         self.write({name: f"Text {next(self.numbers)}."})
 
-    @rule(path=PATHS)
-    def give_the_name_to_the_other_kind(self, path):
+    @rule(data=st.data(), noticed=st.booleans())
+    def give_an_added_paths_name_to_the_other_kind(self, data, noticed):
+        path = data.draw(st.sampled_from(sorted(self.labels.keys() - {"."})))
         self.edit(f"{path}/e.txt" if (self.top / path).is_file() else path)
+        self.edit(f"new{next(self.numbers)}.txt")
+        if noticed:
+            self.update(None, prune=False)
 
     @rule(path=PATHS)
     def delete(self, path):

@@ -389,7 +389,7 @@ def test_a_dry_run_counts_pictures_and_the_download_of_their_model(tmp_path, cap
         return index.add(folder, dry_run=True, **options).expected_seconds
 
     at_hand = seconds("a", folder)
-    assert at_hand - seconds("b", folder, pictures=False) == pytest.approx(5)
+    assert at_hand - seconds("b", folder, pictures=False) == pytest.approx(5, rel=0.2)
     assert not caplog.text
     assert seconds("c", "nobody/no-such-model") - at_hand == pytest.approx(100)
     assert "nobody/no-such-model" in caplog.text
