@@ -48,20 +48,22 @@ _LONGEST_INLINE_CODE = 300
 # Noncharacters stand in for the marks at which a sentence may be cut.
 _MARKS = " .!?;:,…。"
 _STAND_INS = "".join(chr(0xFDE0 + number) for number in range(len(_MARKS)))
-_PROTECT, _RESTORE = str.maketrans(_MARKS, _STAND_INS), str.maketrans(_STAND_INS, _MARKS)
-_PROTECTED = re.compile(f"[{_STAND_INS}]")
+_PROTECT = str.maketrans(_MARKS, _STAND_INS)
 
 
 def protected(code: str) -> str:
     """Inline code, as long as it was, with nothing in it at which a sentence would be cut."""
     inner = code.strip()
-    fits = 0 < len(inner) <= _LONGEST_INLINE_CODE
-    return code.replace(inner, inner.translate(_PROTECT)) if fits else code
+    if inner.isidentifier() or not 0 < len(inner) <= _LONGEST_INLINE_CODE:
+        return code
+    return code.replace(inner, inner.translate(_PROTECT))
 
 
 def restored(text: str) -> str:
     """Undoes `protected`."""
-    return _PROTECTED.sub(lambda mark: mark[0].translate(_RESTORE), text)
+    for stand_in, mark in zip(_STAND_INS, _MARKS, strict=True):
+        text = text.replace(stand_in, mark)
+    return text
 
 
 def _with_code_protected(text: str) -> str:
@@ -119,7 +121,8 @@ def _ends_sentence(paragraph: str, opened: int, cut: int) -> bool:
     if not following or following[0] in ",;:.)]”’」』）》":
         return False
     # A form's options are the answer to the question before them.
-    if _OPTIONS.match(following) and paragraph[:cut].rstrip().endswith("?"):
+    has_options = not following.isascii() and _OPTIONS.match(following)
+    if has_options and paragraph[:cut].rstrip().endswith("?"):
         return False
     word = following.partition(" ")[0].rstrip(".,;")
     if word.isalpha() and word.islower():

@@ -73,16 +73,18 @@ def is_layout(table: Element) -> bool:
 def text_of(element: Element, depth: int) -> str:
     if depth > MAX_NESTING:
         raise SourceError(TOO_DEEP)
+    if not len(element):
+        return element.text or ""
     parts = [element.text or ""]
     for child in element:
-        gap = "\n" if child.tag in BLOCKS else ""
-        if child.tag == "br":
+        gap = "\n" if (tag := child.tag) in BLOCKS else ""
+        if tag == "br":
             parts.append("\n")
-        elif child.tag == "table":
+        elif tag == "table":
             parts += [gap, *map(text_of, child.iterfind("caption"), repeat(depth + 1)), gap]
             parts += [nested_text(grid_of(child, depth + 3)), gap]
         else:
-            opening = "" if "".join(parts[-2:]).endswith("\n") else gap
+            opening = "" if not gap or "".join(parts[-2:]).endswith("\n") else gap
             parts += [opening, text_of(child, depth + 1), gap]
         parts.append(child.tail or "")
     return "".join(parts)

@@ -15,15 +15,12 @@ _PANEL = re.compile(
 )
 # The attributes by which a control names the element that it opens.
 _TARGETS = etree.XPath(
-    "/descendant::*/@*[name() = 'aria-controls' or name() = 'popovertarget' or name() = 'onclick'"
-    " or starts-with(name(), 'data-') and (contains(name(), 'target') or contains(name(), 'tab'))"
-    " or name() = 'href' and (starts-with(., '#') or starts-with(., 'javascript:'))]"
+    "descendant::*/@aria-controls | descendant::*/@popovertarget | descendant::*/@onclick"
+    " | descendant::*/@href[starts-with(., '#') or starts-with(., 'javascript:')]"
+    " | descendant::*/@*[starts-with(name(), 'data-')]"
+    "[contains(name(), 'target') or contains(name(), 'tab')]"
 )
-TAB_NAMES = ("tabpanel", "tab-pane", "tabbed-block")
-_TAB_PANELS = etree.XPath(
-    "/descendant::*/@role[. = 'tabpanel']/.."
-    " | /descendant::*/@class[contains(., 'tab-pane') or contains(., 'tabbed-block')]/.."
-)
+_TAB_CLASSES = ("tab-pane", "tabbed-block")
 _TABS_ABOVE = etree.XPath(
     "(. | ..)/preceding-sibling::*[1]/descendant::*"
     "[@role = 'tab' or self::label and contains(../@class, 'tab')]"
@@ -49,9 +46,13 @@ def folded(root: Element, hidden: set[Element]) -> set[Element]:
     return found | {one for one, names in named.items() if not controls.keys().isdisjoint(names)}
 
 
-def name_tabs(root: Element) -> None:
+def name_tabs(root: Element, classes: set[str]) -> None:
     """Opens each tab's panel with the tab's name, which otherwise stands far above it."""
-    if not (panels := _TAB_PANELS(root)):
+    path = "/descendant::*/@role[. = 'tabpanel']/.."
+    for name in _TAB_CLASSES:
+        if name in " ".join(classes):
+            path += f" | /descendant::*/@class[contains(., '{name}')]/.."
+    if not (panels := root.xpath(path)):
         return
     controls, by_id = _controls(root), {one.get("id"): one for one in root.iterfind(".//*[@id]")}
     groups: dict[Element | None, list[Element]] = {}

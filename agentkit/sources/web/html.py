@@ -25,13 +25,13 @@ from agentkit.sources.web.elements import (
     number_of,
     text_of,
 )
-from agentkit.sources.web.folds import TAB_NAMES
 from agentkit.sources.web.visible import keep_visible
 
 _INLINE_CODE = ("code", "kbd", "samp", "tt")
 _IN_CODE = (*_INLINE_CODE, "span", "a", "b", "i", "em", "strong", "var")
 _IN_HEAD = ("title", "meta", "link", "base", "style", "script", "noscript", "xml", "object")
 _LISTS = ("ul", "ol", "menu")
+_SPECIAL = frozenset((*_INLINE_CODE, *HEADINGS, *_LISTS, "li", "pre", "br", "table", "img"))
 # The parser stops at these, where a browser reads on.
 _EARLY_END = re.compile(r"</(?:body|html)\s*>", re.IGNORECASE)
 _SPACES = re.compile(r"\s+")
@@ -56,8 +56,7 @@ def write(builder: Builder, markup: str) -> str:
         return ""
     title = root.findtext("head/title") or ""
     _move_out_of_head(root)
-    # Searching the markup is much quicker than searching the tree.
-    keep_visible(root, builder.left_out, has_tabs=any(name in markup for name in TAB_NAMES))
+    keep_visible(root, builder.left_out)
     reader = _HtmlReader(builder)
     reader.visit(root, 0)
     reader.flush()
@@ -85,11 +84,15 @@ class _HtmlReader:
         self._label = ""
 
     def flush(self) -> None:
-        text, self._words = "".join(self._words), []
-        if self._label and text.strip():
+        """Writes the paragraph that has been gathered, and then its pictures."""
+        text = "".join(self._words)
+        self._words.clear()
+        if not text or text.isspace():
+            pass
+        elif self._label:
             self.builder.item(text, max(len(self._lists) - 1, 0), self._label)
             self._label = ""
-        elif text:
+        else:
             self.builder.paragraph(text)
         while self._images:
             add_web_picture(self.builder, self._images.pop(0))
@@ -97,47 +100,55 @@ class _HtmlReader:
     def visit(self, element: Element, depth: int) -> None:
         if depth > MAX_NESTING:
             raise SourceError(TOO_DEEP)
-        tag = element.tag
-        if tag in BLOCKS:
+        tag, words = element.tag, self._words
+        is_block = tag in BLOCKS
+        if is_block:
             self.flush()
-        if tag in HEADINGS:
+        if tag in _SPECIAL and self._enter(element, depth):
+            return
+        words.append(element.text or "")
+        if len(element):  # Making an iterator costs more than all the rest.
+            for child in element:
+                self.visit(child, depth + 1)
+                words.append(child.tail or "")
+        if is_block:
+            self.flush()
+            if tag in _LISTS:
+                self._lists.pop()
+            elif tag == "li":
+                self._label = ""
+
+    def _enter(self, element: Element, depth: int) -> bool:
+        """Handles an element of `_SPECIAL`, and returns whether its content has been read too."""
+        tag = element.tag
+        if tag in _INLINE_CODE:
+            if len(element) and any(inner.tag not in _IN_CODE for inner in element.iter()):
+                return False
+            self._words.append(protected(_SPACES.sub(" ", text_of(element, depth))))
+        elif tag in HEADINGS:
             self.builder.heading(text_of(element, depth).rstrip("¶ "), HEADINGS[tag])
         elif tag == "pre":
             classes = " ".join(inner.get("class", "") for inner in islice(element.iter(), 2))
             language = _LANGUAGE.search(classes)
             self.builder.code(text_of(element, depth), language[1] if language else "")
-        elif tag == "table" and not is_layout(element):
-            self._table(element, depth)
-            self._images += element.iter("img")
-            self.flush()
-        elif tag in _INLINE_CODE and all(
-            inner.tag in _IN_CODE for inner in element.iterdescendants()
-        ):
-            self._words.append(protected(_SPACES.sub(" ", text_of(element, depth))))
         elif tag == "br":
             self._line_break()
-        else:
-            self._descend(element, depth)
-
-    def _descend(self, element: Element, depth: int) -> None:
-        tag = element.tag
-        if tag == "img":
-            self._images.append(element)
-        elif tag in _LISTS:
-            last = number_of(element, "start", 1) - 1 if tag == "ol" else None
-            self._lists.append((last, element.get("type", "")))
-        elif tag == "li":
-            self._label = self._next_label(element)
-        self._words.append(element.text or "")
-        for child in element:
-            self.visit(child, depth + 1)
-            self._words.append(child.tail or "")
-        if tag in BLOCKS:
+        elif tag == "table" and not is_layout(element):
+            for caption in element.iterfind("caption"):
+                self.builder.paragraph(text_of(caption, depth))
+            self.builder.table(grid_of(element, depth))
+            self._images += element.iter("img")
             self.flush()
-        if tag in _LISTS:
-            self._lists.pop()
-        elif tag == "li":
-            self._label = ""
+        else:
+            if tag == "img":
+                self._images.append(element)
+            elif tag == "li":
+                self._label = self._next_label(element)
+            elif tag in _LISTS:
+                last = number_of(element, "start", 1) - 1 if tag == "ol" else None
+                self._lists.append((last, element.get("type", "")))
+            return False
+        return True
 
     def _line_break(self) -> None:
         """Ends the paragraph, unless the break falls in the middle of a long sentence."""
@@ -154,8 +165,3 @@ class _HtmlReader:
         number = number_of(item, "value", last + 1)
         self._lists[-1] = (number, form)
         return f"{format_number(number, form)}."
-
-    def _table(self, table: Element, depth: int) -> None:
-        for caption in table.iterfind("caption"):
-            self.builder.paragraph(text_of(caption, depth))
-        self.builder.table(grid_of(table, depth))

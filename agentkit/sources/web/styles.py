@@ -2,6 +2,8 @@
 
 import re
 from collections.abc import Iterator
+from functools import lru_cache
+from itertools import product
 from typing import Any
 
 from lxml import etree
@@ -9,6 +11,8 @@ from lxml import etree
 from agentkit.sources.common.packages import Element
 
 Style = dict[str, str]
+# A declaration's precedence, an element that it applies to, and its property and value.
+_Declared = tuple[tuple[int, ...], Element, str, str]
 
 _PROPERTIES = frozenset(
     (
@@ -29,6 +33,7 @@ _UNSEEN = ("none", "hidden", "collapse")
 _ZERO = re.compile(r"0(?:\.0*)?[a-z%]*")
 _NAMED = re.compile(r"[.#]([\w-]+)(?![\w\\-])")
 _HIDING = frozenset(("hidden", "hide", "is-hidden", "d-none"))
+_MAY_HIDE = etree.XPath("descendant::*/@class[contains(., 'hid') or contains(., 'd-none')]/..")
 _RESPONSIVE = re.compile(r"\b(?:sm|md|lg|xl)[:-]")
 # A selector's part that holds once a reader has clicked, and the style of what it then shows.
 _OPENED = re.compile(
@@ -36,19 +41,23 @@ _OPENED = re.compile(
     r"|\[(?:open|aria-(?:expanded|selected)=.?true.?)\]"
 )
 OPENS = "opens"
+_STYLED = etree.XPath("descendant::*/@style/..")
 _OTHER_MEDIA = re.compile(r"print|speech|max-(?:device-)?width|prefers-")
 
 
-def computed_styles(root: Element) -> dict[Element, Style]:
-    """For each element that has any, the properties that win the cascade."""
-    found: list[tuple[tuple[int, ...], Element, str, str]] = []
-    if any("stylesheet" in link.get("rel", "") for link in root.iter("link")):
+def computed_styles(root: Element, classes: set[str]) -> dict[Element, Style]:
+    """For each element that has any, the properties that win the cascade.
+
+    `classes` are all that the page uses.
+    """
+    found: list[_Declared] = []
+    if classes & _HIDING and any("stylesheet" in one.get("rel", "") for one in root.iter("link")):
         found += [((0, -1), element, "display", "none") for element in _usually_hidden(root)]
     for sheet in root.iter("style"):
         if _TELLING.search(sheet.text or "") and not _OTHER_MEDIA.search(sheet.get("media", "")):
-            found += _from_sheet(root, sheet.text or "")
+            found += _from_sheet(root, sheet.text or "", classes)
     known: dict[str, list[tuple[bool, str, str]]] = {}
-    for element in root.iterfind(".//*[@style]"):
+    for element in _STYLED(root):
         css = element.get("style", "")
         if css not in known:
             known[css] = list(_declarations(css)) if _TELLING.search(css) else []
@@ -83,26 +92,44 @@ def font_of(style: Style) -> str:
 
 def _usually_hidden(root: Element) -> Iterator[Element]:
     """Linked style sheets are not read, but they agree on what a few class names mean."""
-    for element in root.iterfind(".//*[@class]"):
+    for element in _MAY_HIDE(root):
         classes = element.get("class", "")
         if not _HIDING.isdisjoint(classes.split()) and not _RESPONSIVE.search(classes):
             yield element
 
 
-def _from_sheet(root: Element, css: str) -> Iterator[tuple[tuple[int, ...], Element, str, str]]:
+def _from_sheet(root: Element, css: str, classes: set[str]) -> Iterator[_Declared]:
+    names = classes.union(*map(str.split, root.xpath("//@id", smart_strings=False)))
+    for selector, declarations in _selectors(css):
+        # Each search passes over the whole page, and most rules are for other pages.
+        if names.issuperset(_NAMED.findall(selector.partition(":not(")[0])):
+            specificity, elements = _select(root, selector)
+            for element, (important, name, value) in product(elements, declarations):
+                yield (important, 0, *specificity), element, name, value
+
+
+def _select(root: Element, selector: str) -> tuple[tuple[int, ...], list[Element]]:
+    """A selector's specificity, and the elements that it matches."""
     import cssselect
+
+    try:
+        [parsed] = cssselect.parse(selector)
+        path = cssselect.HTMLTranslator().selector_to_xpath(parsed, translate_pseudo_elements=True)
+        return parsed.specificity(), root.xpath(path)
+    except (cssselect.SelectorError, etree.XPathError):
+        return (), []
+
+
+@lru_cache(maxsize=8)  # The pages of a site, or of a book, share their sheets.
+def _selectors(css: str) -> list[tuple[str, list[tuple[bool, str, str]]]]:
+    """Each selector of a sheet, with those of its declarations that matter here."""
     import tinycss2
 
-    names = {
-        name
-        for element in root.iter("*")
-        for name in f"{element.get('class', '')} {element.get('id', '')}".split()
-    }
-    translator = cssselect.HTMLTranslator()
+    found = []
     for rule in _rules(tinycss2.parse_stylesheet(css)):
         declarations = list(_declarations(rule.content))
         selectors = tinycss2.serialize(rule.prelude).split(",") if declarations else []
-        rules = [(selector, declarations) for selector in selectors]
+        found += [(selector, declarations) for selector in selectors]
         if any(
             name in ("display", "visibility") and value not in _UNSEEN
             for _, name, value in declarations
@@ -110,20 +137,8 @@ def _from_sheet(root: Element, css: str) -> Iterator[tuple[tuple[int, ...], Elem
             closed = [_OPENED.sub(_at_rest, each) for each in selectors if _OPENED.search(each)]
             # What is left must still name a class or an id, or it would open every hidden part.
             closed = [each for each in closed if _NAMED.search(each) or "+" in each or "~" in each]
-            rules += [(selector, [(False, OPENS, "")]) for selector in closed]
-        for selector, declared in rules:
-            # Each search passes over the whole page, and most rules are for other pages.
-            if not names.issuperset(_NAMED.findall(selector.partition(":not(")[0])):
-                continue
-            try:
-                [parsed] = cssselect.parse(selector)
-                path = translator.selector_to_xpath(parsed, translate_pseudo_elements=True)
-                elements: list[Element] = root.xpath(path)
-            except (cssselect.SelectorError, etree.XPathError):
-                continue
-            for element in elements:
-                for important, name, value in declared:
-                    yield (important, 0, *parsed.specificity()), element, name, value
+            found += [(selector, [(False, OPENS, "")]) for selector in closed]
+    return found
 
 
 def _at_rest(state: re.Match[str]) -> str:

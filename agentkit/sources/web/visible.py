@@ -23,6 +23,10 @@ from agentkit.sources.web.styles import (
 )
 
 _NO_CONTENT = ("head", "script", "style", "template", "noscript", "datalist")
+_CLASSES = etree.XPath("/descendant::*/@class", smart_strings=False)
+_HIDDEN = etree.XPath("/descendant::*/@hidden/..")
+_CHECKED = etree.XPath("/descendant::*/@aria-checked | /descendant::*/@data-checked")
+_PROSE = etree.XPath(".//text()[not(ancestor::a or ancestor::button)]", smart_strings=False)
 _LONGEST_MENU = 200
 _GONE = "agentkit-gone"
 # The classes with which wikis and editors mark tasks.
@@ -35,25 +39,26 @@ _SIGN = re.compile(r"[^\w\x00-\x7f]{1,3}")
 _TYPED_INTO = ("text", "number", "date", "time", "email", "tel", "url")
 
 
-def keep_visible(root: Element, left_out: Counter[str], *, has_tabs: bool) -> None:
+def keep_visible(root: Element, left_out: Counter[str]) -> None:
     for template in root.iter("template"):
         # A browser shows these, and a script fills in copies of any other.
         if template.get("x-if") or template.get("shadowrootmode"):
             template.tag = "div"
-    styles = computed_styles(root)
+    # Most pages use none of the classes that some pass looks for, and so are spared that pass.
+    classes = set(" ".join(set(_CLASSES(root))).split())
+    styles = computed_styles(root, classes)
     etree.strip_elements(root, *_NO_CONTENT, etree.Comment, etree.PI, with_tail=False)
     left_out["frame"] += sum(1 for _ in root.iter("iframe", "frame"))
-    hidden = {*root.xpath("/descendant::*/@hidden/..")}
+    hidden = {*_HIDDEN(root)}
     hidden |= {dialog for dialog in root.iter("dialog") if dialog.get("open") is None}
     hidden |= {element for element, style in styles.items() if is_hidden(element, style)}
     # The controls that open a part often stand in the navigation.
     hidden -= folded(root, hidden) | {one for one, style in styles.items() if OPENS in style}
-    if has_tabs:
-        name_tabs(root)
+    name_tabs(root, classes)
     for menu in filter(_is_menu, list(root.iter("nav"))):
         menu.tag = _GONE
     etree.strip_elements(root, _GONE, with_tail=False)
-    ticked = _write_tasks(root)
+    ticked = _write_tasks(root, classes)
     unseen = dict.fromkeys(root.iter("del", "s", "strike"), STRUCK) | dict.fromkeys(hidden, HIDDEN)
     fonts = {element: element.get("face", "") for element in root.iter("font")}
     for element, style in styles.items():
@@ -92,14 +97,14 @@ def keep_visible(root: Element, left_out: Counter[str], *, has_tabs: bool) -> No
 
 def _is_menu(nav: Element) -> bool:
     """A `<nav>` that was never closed holds the page's own prose."""
-    prose = nav.xpath(".//text()[not(ancestor::a or ancestor::button)]")
-    return sum(len(text.strip()) for text in prose if len(text.split()) > 5) < _LONGEST_MENU
+    return sum(len(text.strip()) for text in _PROSE(nav) if len(text.split()) > 5) < _LONGEST_MENU
 
 
-def _write_tasks(root: Element) -> set[Element]:
+def _write_tasks(root: Element, classes: set[str]) -> set[Element]:
     """Writes each tick box as a sign, and returns the list items that are ticked."""
     ticked: set[Element] = set()
-    for element in list(root.iter("input", "li", "div", "span")):
+    styled = ("li", "div", "span") if classes & _TASK or _CHECKED(root) else ()
+    for element in list(root.iter("input", *styled)):
         if (state := _tick_state(element)) is not None:
             element.text = f" {TICKED if state else UNTICKED} {element.text or ''}"
             element.tag = "li" if element.tag == "li" else "span"
