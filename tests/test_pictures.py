@@ -1,9 +1,11 @@
 """Pictures from the file to the hit, with real OCR and a tiny SigLIP that knows colours."""
 
 import io
+import json
 from base64 import b64encode
 from dataclasses import replace
 from email.message import EmailMessage
+from zipfile import ZipFile
 
 import docx
 import numpy as np
@@ -97,8 +99,34 @@ def write_eml(path, pictures):
     path.write_bytes(mail.as_bytes())
 
 
+def write_epub(path, pictures):
+    """The second picture is framed in SVG, as covers are, and the third stands in a heading."""
+    chapter = f"""<p>{PROSE}</p><img alt="A sign" src="../images/0.png"/><p>Figure 1. The gate</p>
+    <svg><image xlink:href="../images/1.png"/></svg><h2><img src="../images/2.png"/></h2>"""
+    with ZipFile(path, "w") as book:
+        book.writestr("META-INF/container.xml", '<c><rootfile full-path="book.opf"/></c>')
+        item = '<item id="a" href="text/a.xhtml" media-type="application/xhtml+xml"/>'
+        book.writestr("book.opf", f'<package>{item}<itemref idref="a"/></package>')
+        book.writestr("text/a.xhtml", chapter)
+        for number, data in enumerate(pictures):
+            book.writestr(f"images/{number}.png", data)
+
+
+def write_odt(path, pictures):
+    """After the pictures come an icon, a chart's stand-in, and a picture that is cropped."""
+    frame = '<frame {}>{}<image href="Pictures/{}.png"/><desc>A sign</desc></frame>'.format
+    body = f"<p>{PROSE}{frame('', '', 0)}</p><p>Figure 1. The gate</p>{frame('', '', 1)}"
+    body += f"<table><table-row><table-cell>{frame('', '', 2)}</table-cell></table-row></table>"
+    body += frame('width="1cm"', "", 3) + frame("", "<chart/>", 3) + frame('style-name="a"', "", 3)
+    style = '<style name="a"><graphic-properties clip="rect(0cm, 0.5cm, 0cm, 0cm)"/></style>'
+    with ZipFile(path, "w") as document:
+        document.writestr("content.xml", f"<c>{style}<body>{body}</body></c>")
+        for number, data in enumerate([*pictures, png("black")]):
+            document.writestr(f"Pictures/{number}.png", data)
+
+
 WRITERS = {"pdf": write_pdf, "docx": write_docx, "pptx": write_pptx, "xlsx": write_xlsx}
-WRITERS |= {"html": write_html, "eml": write_eml}
+WRITERS |= {"html": write_html, "eml": write_eml, "epub": write_epub, "odt": write_odt}
 
 
 @pytest.fixture(scope="module")
@@ -126,8 +154,10 @@ def test_a_picture_is_found_by_its_look_and_drawn(kind, model, tmp_path):
         by_text = [hit.score for hit in index.search_pages(asked, k=1, mode="keyword")]
         assert [hit.score for hit in index.search_pages(asked, k=1)] == pytest.approx(by_text)
         first = index.document(path.name).parsed.pictures[0]
-        assert first.caption == "Figure 1. The gate" * (kind in ("pdf", "docx", "html"))
-        assert first.alt_text == "A sign" * (kind in ("docx", "html", "eml"))
+        assert first.caption == "Figure 1. The gate" * (
+            kind in ("pdf", "docx", "html", "epub", "odt")
+        )
+        assert first.alt_text == "A sign" * (kind not in ("pdf", "pptx", "xlsx"))
         with pytest.raises(UsageError, match="no picture 4"):
             index.picture_image(path.name, 4)
 
@@ -245,6 +275,45 @@ def test_a_page_never_takes_in_the_files_it_links_to(tmp_path):
         assert [each.id for each in index.documents() if each.pictures] == ["theirs.png"]
         assert not index.search("Code 4471", filter={"customer": "a"})
         assert index.search("Code 4471", filter={"customer": "b"})
+
+
+def test_a_folder_gives_a_pages_images_as_documents_of_their_own(tmp_path):
+    (images := tmp_path / "site/guide_files").mkdir(parents=True)
+    Image.open(io.BytesIO(png(words="Gate code 4471"))).save(images / "gate.gif")
+    (images / "plan.svg").write_text("<svg/>")
+    (images / "bullet.png").write_bytes(png(size=(16, 16)))
+    tags = "".join(f'<img src="guide_files/{each.name}">' for each in images.iterdir())
+    (tmp_path / "site/guide.html").write_text(f"<p>{PROSE}</p>{tags}")
+    with Index(tmp_path / "index", preset="keyword") as index:
+        report = index.add(tmp_path / "site")
+        hit = index.search_pages("gate code")[0]
+        assert (hit.document, hit.picture.number) == ("guide_files/gate.gif", 1)
+    assert report.skipped == {"icon-sized pictures": 1, ".svg": 1}
+
+
+def test_pictures_that_are_not_read_are_counted(tmp_path):
+    (folder := tmp_path / "files").mkdir()
+    write_odt(folder / "a.odt", list(map(png, COLOURS)))
+    write_eml(mail := tmp_path / "a.eml", list(map(png, COLOURS)))
+    (folder / "a.mbox").write_bytes(b"From -\n" + mail.read_bytes())
+    both = rf"{{\*\shppict{{\pict\pngblip {png().hex()}}}}}{{\nonshppict{{\pict\wmetafile8 01}}}}"
+    (folder / "a.rtf").write_text(rf"{{\rtf1 {PROSE}{both}}}")
+    cell = {"cell_type": "code", "source": "plot()", "outputs": [{"data": {"image/png": ""}}]}
+    (folder / "a.ipynb").write_text(json.dumps({"cells": [cell]}))
+    notes = Index(tmp_path / "index", preset="keyword").add(folder).notes
+    assert {name.partition("/")[0]: note.partition(" (")[0] for name, [note] in notes.items()} == {
+        "a.odt": "left out: 1 cropped picture",
+        "a.mbox": "pictures left out: 3",
+        "a.rtf": "pictures left out: 1",
+        "a.ipynb": "pictures left out: 1",
+    }
+
+
+def test_a_message_holds_the_pictures_that_are_written_into_its_body(tmp_path):
+    write_html(path := tmp_path / "a.eml", [png("red")])
+    (mail := EmailMessage()).set_content(path.read_text(), "html")
+    path.write_bytes(mail.as_bytes())
+    assert [each.alt_text for each in read_file(path).pictures] == ["A sign"]
 
 
 def test_what_is_cropped_away_or_guessed_by_office_is_left_out(tmp_path):

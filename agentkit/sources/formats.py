@@ -13,7 +13,7 @@ from agentkit.sources.common.options import Options
 from agentkit.sources.common.parsed import Parsed
 from agentkit.sources.office.libreoffice import find_libreoffice
 
-IMAGES = (".png", ".jpg", ".jpeg", ".webp", ".tif", ".tiff")
+IMAGES = (".png", ".jpg", ".jpeg", ".webp", ".tif", ".tiff", ".gif", ".bmp")
 # What LibreOffice converts each to.
 OLD_OFFICE = {".doc": "docx", ".xls": "xlsx", ".ppt": "pptx"}
 # Each suffix's module, imported on first use, has `read(path, options) -> Parsed`.

@@ -21,3 +21,8 @@ def left_out_notes(counts: Mapping[str, int]) -> tuple[str, ...]:
     """A document's note, such as "left out: 2 struck-out passages, 1 hidden sheet", if any."""
     parts = [f"{count:,} {name}{'s' * (count > 1)}" for name, count in counts.items() if count]
     return (f"left out: {', '.join(parts)}",) if parts else ()
+
+
+def pictures_left_out(count: int, reason: str) -> tuple[str, ...]:
+    """A document's note on the pictures that cannot be read for one reason, if there are any."""
+    return (f"pictures left out: {count:,} ({reason})",) if count else ()

@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 import xxhash
@@ -11,6 +11,7 @@ from agentkit.errors import SourceError
 from agentkit.sources.common.files import reading, saved
 from agentkit.sources.common.limits import MAX_TEXT_BYTES, TOO_MUCH_TEXT
 from agentkit.sources.common.parsed import Parsed
+from agentkit.sources.common.unseen import pictures_left_out
 from agentkit.sources.formats import read_file
 from agentkit.sources.records import Record, Rejected
 
@@ -36,7 +37,10 @@ class StoredMessage(Record):
 
     def parse(self) -> Parsed:
         with saved(self.text.encode("latin-1"), "message.eml") as path:
-            return read_file(path, encoding=self.encoding)
+            parsed = read_file(path, encoding=self.encoding)
+        # Drawing a picture needs a file of its own to open again.
+        notes = pictures_left_out(len(parsed.pictures), "to read them, save the message as .eml")
+        return replace(parsed, pictures=(), embedded={}, notes=(*parsed.notes, *notes))
 
 
 def read_mailbox(path: Path, name: str, encoding: str | None) -> Iterator[Record | Rejected]:

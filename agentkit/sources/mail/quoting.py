@@ -12,6 +12,7 @@ from agentkit.sources.common.joining import excerpt
 from agentkit.sources.common.parsed import NONE, Kind, Parsed
 from agentkit.sources.mail.message import Body
 from agentkit.sources.office import rtf
+from agentkit.sources.pictures.markup import Loader
 from agentkit.sources.text.plain import parse_text
 from agentkit.sources.web import html
 
@@ -31,9 +32,12 @@ _HEADER = re.compile(
 _LONGEST_INTRODUCTION = 300
 
 
-def passages(body: Body, notes: list[str]) -> Iterator[tuple[bool, Parsed]]:
-    """Each run of the body, and whether it is quoted."""
-    return _of_page(body, notes) if body.is_html or body.is_rtf else _of_text(body)
+def passages(body: Body, notes: list[str], load: Loader) -> Iterator[tuple[bool, Parsed]]:
+    """Each run of the body, and whether it is quoted. Its pictures follow, in a run without text.
+
+    `load` gives the attached images.
+    """
+    return _of_page(body, notes, load) if body.is_html or body.is_rtf else _of_text(body)
 
 
 def _of_text(body: Body) -> Iterator[tuple[bool, Parsed]]:
@@ -51,12 +55,12 @@ def _of_text(body: Body) -> Iterator[tuple[bool, Parsed]]:
         yield quoted, parsed
 
 
-def _of_page(body: Body, notes: list[str]) -> Iterator[tuple[bool, Parsed]]:
+def _of_page(body: Body, notes: list[str], load: Loader) -> Iterator[tuple[bool, Parsed]]:
     builder = Builder()
     if body.is_rtf:
         rtf.write(builder, body.text.encode("latin-1"))
     else:
-        html.write(builder, _with_marks(body.text))
+        html.write(builder, _with_marks(body.text), load)
     page = builder.finish(infer=False)
     notes += page.notes
     lines, depth = page.text.split("\n"), 0
@@ -68,6 +72,8 @@ def _of_page(body: Body, notes: list[str]) -> Iterator[tuple[bool, Parsed]]:
     starts = list(accumulate((len(line) + 1 for line in lines), initial=0))
     for quoted, first, stop in _runs(lines, marked):
         yield quoted, excerpt(page, starts[first], starts[stop] - 1)
+    pictures = tuple(replace(each, start=0, end=0) for each in page.pictures)
+    yield False, replace(excerpt(page, 0, 0), pictures=pictures, embedded=page.embedded)
 
 
 def _with_marks(markup: str) -> str:

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 from dataclasses import replace
+from itertools import groupby
 from pathlib import Path
 from typing import Any
 
@@ -20,7 +21,7 @@ from agentkit.sources.formats import IMAGES, file_type, is_corpus, is_supported,
 from agentkit.sources.mail import outlook
 from agentkit.sources.mail.message import Attachment, Message, Person
 from agentkit.sources.mail.quoting import passages
-from agentkit.sources.pictures.markup import mail_picture, within_attachment
+from agentkit.sources.pictures.markup import within_attachment
 
 MAX_ATTACHMENTS = 200
 MAX_ATTACHED_DEPTH = 10
@@ -49,26 +50,26 @@ class _MessageWriter:
     def document(self, message: Message, heading: str, depth: int) -> Parsed:
         parts = []
         self.notes += message.notes
+        pages = "".join(body.text for body in message.bodies if body.is_html)
+        shown = {
+            address: each
+            for each in message.attachments
+            if each.content_id
+            and (address := f"cid:{each.content_id}") in pages
+            and file_type(Path(each.name)) in IMAGES
+        }
+        images = {key: data for key in shown if isinstance(data := shown[key].load(), bytes)}
         for body in message.bodies:
-            runs: list[tuple[bool, list[Parsed]]] = []
-            for quoted, passage in passages(body, self.notes):
-                if len(passage.sentences):
-                    runs += [] if runs and runs[-1][0] == quoted else [(quoted, [])]
-                    runs[-1][1].append(passage)
-            for number, (quoted, run) in enumerate(runs):
+            found = list(passages(body, self.notes, images.get))
+            written = (each for each in found if len(each[1].sentences))
+            for number, (quoted, group) in enumerate(groupby(written, lambda each: each[0])):
+                run = [passage for _, passage in group]
                 # Without a heading of its own, a reply would read as more of the quotation.
                 name = QUOTED if quoted else "Reply" if number else ""
                 parts += [joined(_opening(name), run)] if name else run
-        pages = "".join(body.text for body in message.bodies if body.is_html)
+            parts += [passage for _, passage in found if passage.pictures]
         for attachment in message.attachments:
-            shown = attachment.content_id and f"cid:{attachment.content_id}" in pages
-            if (
-                shown
-                and isinstance(data := attachment.load(), bytes)
-                and file_type(Path(attachment.name)) in (*IMAGES, ".gif")
-            ):
-                parts.append(mail_picture(data, attachment.content_id, pages))
-            else:
+            if attachment not in shown.values():
                 parts.append(self._attached(attachment, depth))
         return joined(_opening(heading, *_header_lines(message)), parts)
 

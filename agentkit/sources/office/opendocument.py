@@ -1,5 +1,6 @@
 """OpenDocument text, sheets and slides, without comments or hidden, struck or deleted parts."""
 
+import re
 from collections.abc import Iterable, Iterator
 from dataclasses import replace
 from itertools import repeat
@@ -32,6 +33,7 @@ from agentkit.sources.common.unseen import (
 )
 from agentkit.sources.office.number_formats import show_number
 from agentkit.sources.office.odf_styles import OdfStyles, attributes, local, whole
+from agentkit.sources.pictures.placing import is_icon
 
 MAX_CELLS = 20_000_000
 _MAX_COLUMNS, _MAX_ROWS = 16_384, 1_048_576
@@ -39,23 +41,29 @@ _MAX_COLUMNS, _MAX_ROWS = 16_384, 1_048_576
 _NO_CONTENT = ("annotation", "number", "title", "desc", "forms", "binary-data", "page-thumbnail")
 _PAGE_FURNITURE = ("page-number", "footer", "header", "date-time")
 _SPACES = ("s", "tab", "line-break")
+_POINTS = {"cm": 72 / 2.54, "mm": 72 / 25.4, "in": 72, "pt": 1}
+_LENGTH = re.compile(rf"(\d+\.?\d*)({'|'.join(_POINTS)})")
 
 
 def read(path: Path, options: Options) -> Parsed:
     check_archive(path)
     with ZipFile(path) as archive:
-        manifest, content, *others = (
-            archive.NameToInfo.get(name) and read_part(archive, name)
-            for name in ("META-INF/manifest.xml", "content.xml", "styles.xml", "meta.xml")
-        )
-        if b"encryption-data" in (manifest or b""):
-            raise SourceError("it is locked; save a copy without a password")
-        if not content:
-            raise SourceError("it is not an OpenDocument file: it has no content.xml")
-        root = parse_xml(content)
-        _insert_objects(root, archive)
+        return _read(archive, options)
+
+
+def _read(archive: ZipFile, options: Options) -> Parsed:
+    manifest, content, *others = (
+        archive.NameToInfo.get(name) and read_part(archive, name)
+        for name in ("META-INF/manifest.xml", "content.xml", "styles.xml", "meta.xml")
+    )
+    if b"encryption-data" in (manifest or b""):
+        raise SourceError("it is locked; save a copy without a password")
+    if not content:
+        raise SourceError("it is not an OpenDocument file: it has no content.xml")
+    root = parse_xml(content)
+    _insert_objects(root, archive)
     styles, meta = (parse_xml(data or b"<none/>") for data in others)
-    reader = _OdfReader(OdfStyles(styles, root), options)
+    reader = _OdfReader(archive, OdfStyles(styles, root), options)
     builder = reader.builder
     builder.left_out[COMMENT] = sum(1 for _ in root.iter("{*}annotation"))
     builder.left_out[EMBEDDED] = sum(1 for _ in root.iter("{*}object", "{*}object-ole"))
@@ -104,7 +112,8 @@ def _chart_parts(chart: Element) -> list[Element]:
 
 
 class _OdfReader:
-    def __init__(self, styles: OdfStyles, options: Options) -> None:
+    def __init__(self, archive: ZipFile, styles: OdfStyles, options: Options) -> None:
+        self._archive = archive
         self.builder = Builder()
         self.footnotes: list[str] = []
         self._styles = styles
@@ -153,8 +162,28 @@ class _OdfReader:
                     self._list(element, list_style, depth)
                 case "table":
                     self.builder.table(self._grid(element))
-                case _:
+                    for frame in element.iter("{*}frame"):
+                        self._picture(frame)
+                case tag:
+                    if tag == "frame":
+                        self._picture(element)
                     self.blocks(element, list_style, depth)
+
+    def _picture(self, frame: Element) -> None:
+        """A frame lists one thing in several forms. After a chart, an image only stands for it."""
+        if not len(frame) or local(frame[0].tag) != "image":
+            return
+        name = attributes(frame.findall("{*}image")[-1]).get("href", "").removeprefix("./")
+        sides = [_LENGTH.fullmatch(attributes(frame).get(n, "")) for n in ("width", "height")]
+        points = [float(side[1]) * _POINTS[side[2]] for side in sides if side]
+        if name not in self._archive.NameToInfo or (points and is_icon(points[0], points[-1])):
+            return
+        # What is cut off is given in lengths, which depend on a resolution that the file omits.
+        if re.search(r"(?<![-\d.])0*\.?0*[1-9]", self._style(frame).get("clip", "")):
+            self.builder.left_out["cropped picture"] += 1
+        else:
+            alt_text = frame.findtext("{*}desc") or frame.findtext("{*}title") or ""
+            self.builder.picture(self._archive.read(name), alt_text=alt_text)
 
     def _paragraph(self, element: Element, label: str, depth: int) -> None:
         boxes: list[Element] = []

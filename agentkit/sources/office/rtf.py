@@ -15,7 +15,7 @@ from agentkit.sources.common.options import Options
 from agentkit.sources.common.packages import read_whole
 from agentkit.sources.common.parsed import Parsed
 from agentkit.sources.common.tables import nested_text
-from agentkit.sources.common.unseen import COMMENT, EMBEDDED, PAGE_NUMBER
+from agentkit.sources.common.unseen import COMMENT, EMBEDDED, PAGE_NUMBER, pictures_left_out
 
 # anydoc tells only struck-out text apart, so deleted and hidden text is made to look like it.
 _CONTROL = re.compile(rb"\\\\|\\(deleted|v|super)(?![a-z])(\d*) ?")
@@ -49,6 +49,9 @@ def write(builder: Builder, data: bytes) -> None:
         builder.left_out["running header"] += not PAGE_NUMBER.fullmatch(words)
     builder.left_out[COMMENT] += data.count(rb"\annotation")
     builder.left_out[EMBEDDED] += data.count(rb"\objemb")
+    # anydoc misses some, and tells neither what is cropped away nor what is deleted.
+    pictures = data.count(rb"{\pict") - data.count(rb"{\nonshppict")
+    builder.notes += pictures_left_out(max(pictures, 0), "to read them, save the file as .docx")
 
 
 def _respelled(control: re.Match[bytes]) -> bytes:

@@ -7,13 +7,15 @@ from dataclasses import replace
 from urllib.parse import unquote
 
 import xxhash
-from lxml import etree
 
 from agentkit.sources.common.builder import Builder
 from agentkit.sources.common.packages import Element
 from agentkit.sources.common.parsed import EmbeddedPicture, Parsed
 from agentkit.sources.paged.layout import Box
 from agentkit.sources.pictures.placing import alt_line, authors_alt_text, is_icon
+
+# Gives the bytes of an image that a file holds, by its id or address, or None for one outside it.
+Loader = Callable[[str], bytes | None]
 
 _EMUS_A_POINT = 12_700
 _POINTS_A_PIXEL = 72 / 96
@@ -22,14 +24,14 @@ _FEWEST_ALT_WORDS = 3
 
 
 def add_office_picture(
-    builder: Builder, element: Element, load: Callable[[str], bytes | None], box: Box | None = None
+    builder: Builder, element: Element, load: Loader, box: Box | None = None
 ) -> None:
     """Add the picture of a `pic` or `imagedata` element, as it is cropped.
 
     Args:
         builder: The document so far.
         element: The picture's element.
-        load: Gives the bytes of a related part by its id, or None for a link to outside.
+        load: Gives the bytes of a related part.
         box: Its place on its slide.
     """
     source = next(element.iter("{*}blip"), element)
@@ -53,7 +55,7 @@ def add_office_picture(
         builder.picture(data, alt_text=alt_text, crop=crop, box=box)
 
 
-def add_web_picture(builder: Builder, image: Element, data: bytes = b"") -> None:
+def add_web_picture(builder: Builder, image: Element, load: Loader) -> None:
     """Add the picture of an `<img>` that the page holds, or the alt text of one it links to.
 
     A linked file is never opened. It is a document of its own, which may have other labels or be
@@ -64,7 +66,8 @@ def add_web_picture(builder: Builder, image: Element, data: bytes = b"") -> None
     if shown and is_icon(shown[0], shown[-1]):
         return
     address, alt_text = image.get("src", "").strip(), image.get("alt", "")
-    if not data and address.startswith("data:image/"):
+    data = load(address)
+    if address.startswith("data:image/"):
         with suppress(ValueError):
             data = b64decode(unquote(address.partition(";base64,")[2]))
     if data:
@@ -73,16 +76,6 @@ def add_web_picture(builder: Builder, image: Element, data: bytes = b"") -> None
         builder.picture(data, alt_text=alt_text, caption=str(caption))
     elif ":" not in address and len(authors_alt_text(alt_text).split()) >= _FEWEST_ALT_WORDS:
         builder.paragraph(alt_line(authors_alt_text(alt_text)))
-
-
-def mail_picture(data: bytes, content_id: str, markup: str) -> Parsed:
-    """An image that a message's HTML shows by its id, as a part of the message without text."""
-    builder = Builder()
-    page = etree.HTML(markup.encode(errors="replace"), etree.HTMLParser(encoding="utf-8"))
-    for image in () if page is None else page.iter("img"):
-        if image.get("src") == f"cid:{content_id}":
-            add_web_picture(builder, image, data)
-    return builder.finish()
 
 
 def within_attachment(parsed: Parsed, data: bytes) -> Parsed:

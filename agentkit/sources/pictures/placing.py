@@ -12,6 +12,7 @@ from agentkit.results.pictures import Picture
 from agentkit.sources.common.builder import Builder
 from agentkit.sources.common.limits import MAX_PICTURES, MAX_SENTENCE, check_length
 from agentkit.sources.common.parsed import NONE, Kind, Parsed
+from agentkit.sources.common.unseen import pictures_left_out
 from agentkit.sources.paged.layout import Line
 
 PDF_OPENING, WORD_OPENING = b"%PDF", b"PK\x03\x04"
@@ -95,7 +96,7 @@ def place_pictures(parsed: Parsed) -> Parsed:
                 digest=picture.digest if embedded else "",
             )
         )
-    notes = [f"pictures left out: {count:,} ({reason})" for reason, count in faults.items()]
+    notes = [note for reason, count in faults.items() for note in pictures_left_out(count, reason)]
     parsed = replace(parsed, pictures=tuple(kept), notes=(*parsed.notes, *notes))
     return with_words(parsed, {p.number: _alt_part(p.alt_text) for p in kept if p.alt_text})
 

@@ -12,6 +12,7 @@ from agentkit.sources.common.builder import Builder
 from agentkit.sources.common.decoding import read_text, whole_characters
 from agentkit.sources.common.options import Options
 from agentkit.sources.common.parsed import Parsed
+from agentkit.sources.common.unseen import pictures_left_out
 from agentkit.sources.text.plain import parse_text
 from agentkit.sources.web import html
 
@@ -25,13 +26,17 @@ _PLACEHOLDER = re.compile(r"\[?<[^<>\n]*>\]?\s*")
 
 def read(path: Path, options: Options) -> Parsed:
     notebook = json.loads(read_text(path, options.encoding))
-    if not (isinstance(notebook, dict) and isinstance(notebook.get("cells"), list)):
+    if not (isinstance(notebook, dict) and isinstance(cells := notebook.get("cells"), list)):
         raise SourceError("it is not a notebook of format 4; open it in Jupyter and save it again")
     language = notebook.get("metadata", {}).get("language_info", {}).get("name", "")
     notes: list[str] = []
-    parts = (part for cell in notebook["cells"] for part in _markdown(cell, language, notes))
+    parts = (part for cell in cells for part in _markdown(cell, language, notes))
     parsed = parse_text(whole_characters("\n\n".join(filter(None, parts))), markdown=True)
     parsed.sentences["line"] = 0  # They would not be the file's lines.
+    bundles = [each.get("data", ()) for cell in cells for each in cell.get("outputs", ())]
+    bundles += [each for cell in cells for each in cell.get("attachments", {}).values()]
+    pictures = sum(any(kind.startswith("image/") for kind in bundle) for bundle in bundles)
+    notes += pictures_left_out(pictures, "to read them, export the notebook as HTML")
     return replace(parsed, notes=(*dict.fromkeys(notes), *parsed.notes))
 
 

@@ -3,6 +3,7 @@
 import posixpath
 import re
 from dataclasses import replace
+from functools import partial
 from pathlib import Path
 from urllib.parse import unquote
 from zipfile import ZipFile
@@ -23,6 +24,8 @@ _MAX_STYLE_BYTES = 200_000
 _EMPTY = "area|base|br|col|embed|hr|img|input|link|meta|param|source|track|wbr"
 # XML may close any element in its opening tag, and HTML would leave it open.
 _SELF_CLOSED = re.compile(rf"<(?!(?:{_EMPTY})\b)([\w:]+)((?:\s[^<>]*)?)/>")
+# A cover or a plate is often an image in an SVG frame, which only scales it.
+_FRAMED_IMAGE = re.compile(r"""<svg\b[^<>]*>\s*<image\b[^<>]*?href=(["'][^<>]*?["'])[^<>]*>""")
 _STYLE_SHEET = re.compile(r"""<link\b[^<>]*?href=["']([^"'<>]+\.css)["'][^<>]*>""")
 
 
@@ -43,7 +46,7 @@ def read(path: Path, options: Options) -> Parsed:
         if not _encrypted(archive).isdisjoint(chapters):
             raise SourceError("it is protected by DRM, and only its seller's program can open it")
         for chapter in chapters:
-            html.write(builder, _page(archive, chapter))
+            html.write(builder, _page(archive, chapter), partial(_image, archive, chapter))
     parsed = builder.finish()
     # The first heading is that of a chapter.
     title = " ".join((package.findtext(".//{*}title") or "").split())[:MAX_SENTENCE]
@@ -60,7 +63,12 @@ def _page(archive: ZipFile, name: str) -> str:
     data = read_part(archive, name)
     wide = data.startswith((b"\xff\xfe", b"\xfe\xff"))  # EPUB allows only UTF-8 and UTF-16.
     markup = _SELF_CLOSED.sub(r"<\1\2></\1>", data.decode("utf-16" if wide else "utf-8-sig"))
-    return _STYLE_SHEET.sub(styles, markup, count=8)
+    return _STYLE_SHEET.sub(styles, _FRAMED_IMAGE.sub(r"<img src=\1><svg>", markup), count=8)
+
+
+def _image(archive: ZipFile, chapter: str, address: str) -> bytes | None:
+    member = archive.NameToInfo.get(_resolved(chapter, address))
+    return archive.read(member) if member else None
 
 
 def _encrypted(archive: ZipFile) -> set[str]:

@@ -15,7 +15,7 @@ from agentkit.sources.common.options import Options
 from agentkit.sources.common.packages import Element
 from agentkit.sources.common.parsed import Parsed
 from agentkit.sources.common.sentences import protected
-from agentkit.sources.pictures.markup import add_web_picture
+from agentkit.sources.pictures.markup import Loader, add_web_picture
 from agentkit.sources.web.elements import (
     BLOCKS,
     HEADINGS,
@@ -46,8 +46,11 @@ def read(path: Path, options: Options) -> Parsed:
     return builder.finish(title=title)
 
 
-def write(builder: Builder, markup: str) -> str:
-    """Adds a page to a document, and returns its `<title>`."""
+def write(builder: Builder, markup: str, load: Loader = lambda address: None) -> str:
+    """Adds a page to a document, and returns its `<title>`.
+
+    `load` gives the images that the page's own book or message holds, by their addresses.
+    """
     parser = etree.HTMLParser(encoding="utf-8", huge_tree=True)
     root = etree.fromstring(_EARLY_END.sub("", markup).encode() or b" ", parser)
     if any("depth" in error.message for error in parser.error_log):
@@ -57,7 +60,7 @@ def write(builder: Builder, markup: str) -> str:
     title = root.findtext("head/title") or ""
     _move_out_of_head(root)
     keep_visible(root, builder.left_out)
-    reader = _HtmlReader(builder)
+    reader = _HtmlReader(builder, load)
     reader.visit(root, 0)
     reader.flush()
     return title
@@ -73,8 +76,9 @@ def _move_out_of_head(root: Element) -> None:
 
 
 class _HtmlReader:
-    def __init__(self, builder: Builder) -> None:
+    def __init__(self, builder: Builder, load: Loader) -> None:
         self.builder = builder
+        self._load = load
         # Those met in the paragraph that has not yet been written.
         self._images: list[Element] = []
         self._words: list[str] = []
@@ -95,7 +99,7 @@ class _HtmlReader:
         else:
             self.builder.paragraph(text)
         while self._images:
-            add_web_picture(self.builder, self._images.pop(0))
+            add_web_picture(self.builder, self._images.pop(0), self._load)
 
     def visit(self, element: Element, depth: int) -> None:
         if depth > MAX_NESTING:
@@ -137,8 +141,6 @@ class _HtmlReader:
             for caption in element.iterfind("caption"):
                 self.builder.paragraph(text_of(caption, depth))
             self.builder.table(grid_of(element, depth))
-            self._images += element.iter("img")
-            self.flush()
         else:
             if tag == "img":
                 self._images.append(element)
@@ -148,6 +150,9 @@ class _HtmlReader:
                 last = number_of(element, "start", 1) - 1 if tag == "ol" else None
                 self._lists.append((last, element.get("type", "")))
             return False
+        if tag in BLOCKS and len(element):
+            self._images += element.iter("img")
+            self.flush()
         return True
 
     def _line_break(self) -> None:
