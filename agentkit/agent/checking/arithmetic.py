@@ -6,7 +6,7 @@ from datetime import date
 from itertools import combinations, permutations
 from typing import NamedTuple
 
-from agentkit.agent.checking.figures import Figure
+from agentkit.agent.checking.figures import Figure, periods_in
 from agentkit.agent.checking.units import CLOCK, DATE, DAY, PERCENT, YEAR
 
 # Among the results of many operands, one would meet any round figure by chance.
@@ -15,6 +15,7 @@ _ROUGHLY = re.compile(r"(?i)(?:\b(?:about|around|roughly|approx\w*|nearly|almost
 # A minus may be put in words: "a loss of 5" is -5.
 _MINUS = re.compile(r"(?i)\b(?:los[st]|deficit|down|fell|de(?:cl|cr)|drop|outflow|spent|expense)")
 _RATIO = re.compile(r"(?i)ratio|times|fold|factor|multiple|turnover|\bper\b|\d ?[x×:]")
+# How many of the shorter period make up the longer.
 _PERIODS = ((12, "month", "year"), (52, "week", "year"), (4, "quarter", "year"), (7, "day", "week"))
 
 
@@ -110,10 +111,13 @@ def _of_amounts(result: Figure, claim: str, amounts: list[Figure]) -> Iterator[_
             yield x / abs(b.value), "{0} divided by {1} is {c} each.", (a, b)
     for each in alike:
         for times, short, long in _PERIODS:
-            if re.search(rf"(?i){long}|annu", claim):
-                yield size(each) * times, f"{{0}} a {short} is {{c}} a {long}.", (each,)
-            if short in claim.lower():
-                yield size(each) / times, f"{{0}} a {long} is {{c}} a {short}.", (each,)
+            # The claim may show this factor, as in "12 × $900", though no source states it.
+            factor = rf"(?i)\b{times} ?(?:[×x*]|times|{short})|(?:[×x*/÷]|times|by) ?{times}\b"
+            used = (each, Figure(0, 0, times)) if re.search(factor, claim) else (each,)
+            if short in each.periods and (long in periods_in(claim) or f"{times} {short}" in claim):
+                yield size(each) * times, f"{{0}} a {short} is {{c}} a {long}.", used
+            if long in each.periods and short in periods_in(claim):
+                yield size(each) / times, f"{{0}} a {long} is {{c}} a {short}.", used
     for group in (*combinations(alike[:5], 3), tuple(alike)):
         listed = " plus ".join(f"{{{n}}}" for n in range(len(group)))
         if len(group) > 2:

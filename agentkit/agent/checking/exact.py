@@ -7,7 +7,7 @@ from itertools import islice, pairwise, permutations, takewhile
 
 from agentkit.agent.checking.arithmetic import is_same, work_out
 from agentkit.agent.checking.claims import Claim
-from agentkit.agent.checking.figures import Figure, find_figures
+from agentkit.agent.checking.figures import Figure, find_figures, periods_in
 from agentkit.agent.checking.grounds import Fact, Grounds
 from agentkit.agent.checking.language import content_words, sentence_spans
 from agentkit.agent.checking.quotations import CODE
@@ -123,12 +123,15 @@ def _check_figures(
     shown = sum(f.is_amount and bool(holders[f]) for f in own) > 1
     unstated = [f for f, _ in held if not (shown and f.is_amount)]
     asked, used = find_figures(question), set[float]()
+    # For an amount whose own sentence names no period. Where no other does, it is a year's total.
+    periods = periods_in(" ".join(f.text for f in (*facts, *above))) or frozenset({"year"})
     for figure in (figure for figure in own if not holders[figure]):
         given = [each for each in asked if not is_same(figure, text, each, question)]
-        if calculation := work_out(figure, text, [*operands, *given, *unstated]):
+        usable = [replace(f, periods=f.periods or periods) for f in (*operands, *given, *unstated)]
+        if calculation := work_out(figure, text, usable):
             task.calculations.append(calculation.text)
             operands.append(figure)
-            used.update(each.value for each in calculation.operands if each in given)
+            used |= {f.value for f in calculation.operands} - {f.value for f, _ in held}
     for figure in (figure for figure in own if not holders[figure] and figure not in operands):
         counts = [
             p.text for p in printed if not figure.unit and p.figures[-1].value == figure.value

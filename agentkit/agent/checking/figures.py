@@ -37,6 +37,8 @@ class Figure:
     readings: tuple[float, ...] = ()
     # The year of a date, or the one that heads a cell's row or column.
     year: int | None = None
+    # The periods that it may be an amount for, as "month" in "$900 a month" or "the monthly rent".
+    periods: frozenset[str] = frozenset()
 
     @property
     def kind(self) -> str | None:
@@ -76,6 +78,11 @@ _DATES = re.compile(
     r"(?(day)|\.? (?P<late_day>[0-3]?\d)(?:st|nd|rd|th)?\b(?![.,]\d{1,3}\b))"
 )
 _YEAR_AFTER = re.compile(r",? ?([12]\d{3})\b")
+_PERIOD = re.compile(r"(?i)\b(?:(day|dai(?=ly))|(week)|(month)|(quarter)|(year|annu))")
+_RATE = re.compile(
+    r"(?i) ?(?:(?:\b(?:an?|per|each|every) (?:calendar )?|/ ?)(?:day|week|month|quarter|year|annum)"
+    r"|\b(?:daily|weekly|monthly|quarterly|yearly|annual))"
+)
 # A pattern that ignores case takes some other letters for "i", "s" and "μ"; the tables do not.
 _LOOKALIKES = str.maketrans("−–‑\u2009\u202f\u00a0ıİſµ％", "---   iIsμ%")
 
@@ -103,7 +110,21 @@ def find_figures(text: str) -> list[Figure]:
             figures[at] = replace(
                 low, unit=low.unit or high.unit, readings=(*low.readings, *scaled)
             )
-    return [replace(f, written=text[f.start : f.end]) for f in dict.fromkeys(figures)]
+    rates = " ".join(_RATE.findall(text)) if figures else ""
+    return [
+        replace(
+            figure,
+            written=text[figure.start : figure.end],
+            periods=periods_in(own[0] if (own := _RATE.match(text, figure.end)) else rates),
+        )
+        for figure in dict.fromkeys(figures)
+    ]
+
+
+def periods_in(text: str) -> frozenset[str]:
+    """Which of "day", "week", "month", "quarter" and "year" the text names, in any form."""
+    names = ("day", "week", "month", "quarter", "year")
+    return frozenset(names[(found.lastindex or 0) - 1] for found in _PERIOD.finditer(text))
 
 
 def _dates(text: str) -> Iterator[Figure]:
