@@ -169,8 +169,9 @@ def _recheck(citation: Citation, answer: Answer, current: dict[str, _Current | s
             detail = f"An earlier release read this source. The passage now reads: {similar}"
             return Finding(citation, "wrong", detail)
     if unchanged and (in_place or (present and source.reader != sources.VERSION)):
-        if citation.support in ("unconfirmed", "unsupported", "contradicted"):
-            return Finding(citation, citation.support, citation.remark)
+        support = "unconfirmed" if citation.rules_only else citation.support
+        if support in ("unconfirmed", "unsupported", "contradicted"):
+            return Finding(citation, support, citation.remark)
         weak = "It was only the nearest thing found, and may not be the answer."
         return Finding(citation, "ok", weak if citation.weak else citation.remark)
     # What a partial reading calls wrong is checked again on a whole one.

@@ -5,14 +5,15 @@ import re
 from collections.abc import Iterable, Iterator
 from typing import Any, Literal, Self, get_args
 
-from pydantic import BaseModel, ConfigDict, Field, ValidationError
+from pydantic import BaseModel, ConfigDict, Field, ValidationError, ValidationInfo, field_validator
 
 from agentkit.errors import UsageError
 from agentkit.results.hits import Hit, Span, describe_place
 from agentkit.results.tabular import Rows, Tabular
 from agentkit.templates import render
 
-# Format 2 added the support "unconfirmed" and the step "check".
+# Format 2 added the support "unconfirmed" and the step "check". In format 1, "supported" and
+# "computed" meant only that no rule objected.
 FORMAT = 2
 
 WHOLE_ID_PATTERN = r"c\d[0-9a-f]{6}"
@@ -43,6 +44,7 @@ Support = Literal["supported", "computed", "unconfirmed", "unsupported", "contra
 # From best to worst.
 SUPPORT_ORDER: tuple[Support, ...] = get_args(Support)
 FAILED_SUPPORT = ("unsupported", "contradicted")
+_RULES_ONLY = "An earlier release found no fault with this claim, but no model confirmed it."
 
 
 class _Record(BaseModel):
@@ -174,6 +176,8 @@ class Citation(_Record):
     focus: tuple[int, int] | None = None
     # "matching": the model cited nothing, and code found the passage that holds its words.
     chosen_by: Literal["model", "search", "matching"] = "model"
+    # Its `support` is from an answer of format 1, and so confirms nothing. It is not saved.
+    rules_only: bool = Field(default=False, exclude=True, repr=False)
 
     @classmethod
     def of(cls, passage: Passage, **fields: Any) -> Self:
@@ -211,19 +215,21 @@ class Citation(_Record):
     @property
     def confirmed(self) -> bool:
         """Whether the quote is verified, and every claim that rests on it was confirmed."""
-        return self.verified and self.support in ("supported", "computed")
+        return self.verdict in ("supported", "computed")
 
     @property
     def verdict(self) -> str:
         """The outcome of the checks in a word or two, for a reader."""
         if not self.verified:
             return "image only" if self.image_only else "not verified"
+        if self.rules_only:
+            return "unconfirmed"
         return "nearest match" if self.weak else self.support or "verified"
 
     @property
     def remark(self) -> str:
         """What explains the verdict, if anything needs to."""
-        return self.problem or self.reason or ""
+        return self.problem or (_RULES_ONLY if self.rules_only else self.reason) or ""
 
     @property
     def mark(self) -> tuple[int, int]:
@@ -333,6 +339,15 @@ class Answer(_Versioned, Tabular):
     trace: list[Step] = Field(default_factory=list, repr=False)
     # What a follow-up question continues from. It is not saved.
     conversation: Any = Field(default=None, exclude=True, repr=False)
+
+    @field_validator("citations")
+    @classmethod
+    def _mark_format_1(cls, citations: list[Citation], info: ValidationInfo) -> list[Citation]:
+        old = info.data.get("format") == 1
+        return [
+            each.model_copy(update={"rules_only": True}) if old and each.confirmed else each
+            for each in citations
+        ]
 
     @property
     def retrieved(self) -> list[Passage]:

@@ -136,6 +136,19 @@ def test_a_claim_that_stayed_wrong_fails_verification(index):
     assert (finding.status, finding.holds) == ("contradicted", False) and "$7" in finding.detail
 
 
+def test_support_saved_in_format_1_is_kept_but_confirms_nothing(index):
+    model = ScriptedChatModel(replies=[call("search_evidence", query=QUESTION), "See [{0}]."])
+    saved = Agent(index, model).ask(QUESTION).to_dict()
+    saved["citations"][0]["support"] = "supported"
+    assert Answer.from_json(json.dumps(saved)).citations[0].confirmed
+    old = Answer.from_json(json.dumps(saved | {"format": 1}))
+    assert old.to_dict() == saved | {"format": 1}
+    [citation], [finding] = old.citations, verify_answer(old)
+    assert (citation.confirmed, citation.wrong, citation.verdict) == (False, False, "unconfirmed")
+    assert (finding.status, finding.holds) == ("unconfirmed", True)
+    assert 'badge warn">unconfirmed' in answer_html(old) and "earlier release" in finding.detail
+
+
 def test_the_page_shows_no_markdown_comment(tmp_path):
     (tmp_path / "a.md").write_text("The price <!-- or $300 --> is $500. <!-- $300 -->\nPay soon.")
     with Index(tmp_path / "index", preset="keyword") as index:
