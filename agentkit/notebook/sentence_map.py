@@ -7,6 +7,7 @@ from agentkit.readable import ReadableIndex
 from agentkit.results.hits import Hit, Mode
 from agentkit.results.tabular import Rows, Tabular
 from agentkit.templates import render
+from agentkit.versions.ranking import Versions
 
 MAX_BARS = 400
 LISTED = 5
@@ -71,5 +72,6 @@ def map_sentences(
     Returns:
         A view for Jupyter, in which each sentence is shaded by its score.
     """
-    hits = index.rank_sentences(query, document, mode=mode)
-    return SentenceMap(query, document, sorted(hits, key=lambda hit: -hit.score))
+    hits = sorted(index.rank_sentences(query, document, mode=mode), key=lambda hit: -hit.score)
+    with index.read() as view:
+        return SentenceMap(query, document, Versions(view).marked(hits))

@@ -47,7 +47,8 @@ class WordMatches(Tabular):
 
     def _caption(self) -> tuple[str, str]:
         rest = f". In none of these: {' '.join(self.unmatched)}" if self.unmatched else ""
-        return self.query, self.hit.document + rest
+        newer = f" (a later version is {self.hit.newer})" if self.hit.newer else ""
+        return self.query, self.hit.document + newer + rest
 
 
 def match_words(query: str, hit: Hit) -> WordMatches:

@@ -8,7 +8,7 @@ from typing import Any, Literal, Self, get_args
 from pydantic import BaseModel, ConfigDict, Field, ValidationError, ValidationInfo, field_validator
 
 from agentkit.errors import UsageError
-from agentkit.results.hits import Hit, Span, describe_place
+from agentkit.results.hits import Hit, PageHit, Span, describe_place
 from agentkit.results.tabular import Rows, Tabular
 from agentkit.templates import render
 
@@ -99,14 +99,12 @@ class Passage(_Record):
     @classmethod
     def of(cls, span: Span, **fields: Any) -> Self:
         """A span as it is. A hit gives its passage, with the evidence that lies outside that."""
+        if isinstance(span, Hit | PageHit):
+            shared = ("title", "score", "weak", "copies", "newer")
+            fields = {name: getattr(span, name) for name in shared} | fields
         if isinstance(span, Hit):
             hit, span = span, span.passage
             fields = {
-                "title": hit.title,
-                "score": hit.score,
-                "weak": hit.weak,
-                "copies": hit.copies,
-                "newer": hit.newer,
                 "subquestion": hit.subquestion,
                 "focus": (hit.start, hit.end),
                 "evidence": tuple(

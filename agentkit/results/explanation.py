@@ -85,6 +85,8 @@ class Explanation(Tabular):
             hit = each.hit
             lines += ["", f"{rank}. {hit.citation}  score {hit.score:.2f}"]
             lines.append(f"   {' '.join(hit.text.split())}")
+            if hit.newer:
+                lines.append(f"   A later version exists: {hit.newer}")
             for caption, reasons in each.main_reasons().items():
                 lines.append(f"   {caption}")
                 lines += (f"   {reason.contribution:+6.2f}  {reason.meaning}" for reason in reasons)

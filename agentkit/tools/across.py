@@ -4,6 +4,7 @@ from collections import Counter
 from collections.abc import Sequence
 
 from agentkit.results.answer import Passage
+from agentkit.results.filter import Filter
 from agentkit.results.hits import Hit
 from agentkit.scoring.keywords import is_stop_word
 from agentkit.scoring.words import split_words, word_id
@@ -12,7 +13,6 @@ from agentkit.store.protocol import load_all
 from agentkit.tools.library import Library
 from agentkit.tools.reading import LONGEST_PART, Reader
 from agentkit.tools.rendering import Cut, Excerpt, Output, quoted
-from agentkit.versions.ranking import Versions
 
 # The documents that one call shows, and those that it only names.
 SHOWN, NAMED = 50, 60
@@ -24,9 +24,9 @@ _SHORT_SENTENCE = 60
 _NEEDED_ROLES = ("table_header", "period")
 
 
-def each_output(library: Library, query: str, offset: int) -> Output:
+def each_output(library: Library, scope: Filter, query: str, offset: int) -> Output:
     """The documents that answer and, on the calls after those, the best passage of the others."""
-    hits = library.index.search_each(query, mode=library.mode, filter=library.filter)
+    hits = library.index.search_each(query, mode=library.mode, filter=scope)
     answering = sum(not hit.weak for hit in hits)
     is_doubtful, with_text = offset >= answering, sum(bool(hit.text) for hit in hits)
     end = min(offset + SHOWN, with_text if is_doubtful else answering)
@@ -45,15 +45,16 @@ def each_output(library: Library, query: str, offset: int) -> Output:
     return _output(summary, lines, *notes)
 
 
-def phrase_output(library: Library, phrase: str, offset: int) -> Output:
+def phrase_output(library: Library, scope: Filter, phrase: str, offset: int) -> Output:
     """Exact counts, and the first match in each document that has one."""
     found: dict[str, tuple[int, int, int]] = {}
-    with library.index.read(library.filter) as view:
+    with library.index.read(scope) as view:
         ids = [info.id for info in view.documents()]
         for stored in load_all(view, ids):
             if matches := Reader(stored).matches(phrase):
                 found[stored.info.id] = (*matches[0], len(matches))
-        shown, versions = view.load(list(found)[offset : offset + SHOWN]), Versions(view)
+        shown = view.load(list(found)[offset : offset + SHOWN])
+        newer = library.later_versions(stored.info.id for stored in shown)
         lines = []
         for reader in map(Reader, shown):
             start, end, count = found[reader.info.id]
@@ -66,7 +67,7 @@ def phrase_output(library: Library, phrase: str, offset: int) -> Output:
                 first = reader.text.find(" ", start - spare, start) + 1 or start
             if end + spare < last:
                 last = max(reader.text.rfind(" ", end, end + spare), end)
-            line = reader.part(first, last, newer=versions.newer(reader.info.id))
+            line = reader.part(first, last, newer=newer[reader.info.id])
             lines.append(_line(reader, line, *[f"(the first of {count} matches)"] * (count > 1)))
     total, end = sum(count for _, _, count in found.values()), offset + len(shown)
     return _output(

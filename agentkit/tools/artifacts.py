@@ -58,7 +58,7 @@ def _from_metadata(metadata: Mapping[str, Any], content: str, name: str | None) 
     if {"id", "image", "evidence"} <= metadata.keys() <= Passage.model_fields.keys():
         return Passage.model_validate(metadata)  # An artifact keeps the id that was shown.
     if hit := hit_in(metadata):
-        return Passage.of(hit, title=hit.title, score=hit.score)
+        return Passage.of(hit)
     ours = "document" in metadata
     text = metadata.get("text", content) if ours else content
     document = str(metadata.get("document") or metadata.get("source") or name or "unnamed")

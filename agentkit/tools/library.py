@@ -1,6 +1,6 @@
 """The part of an index that one tool call may see."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 
 from agentkit.errors import UsageError
@@ -8,7 +8,6 @@ from agentkit.readable import ReadableIndex
 from agentkit.results.filter import DOCUMENT_KEY, Filter
 from agentkit.results.hits import AnyHit, Mode
 from agentkit.tools.reading import Reader
-from agentkit.tools.rendering import quoted
 from agentkit.versions.ranking import Versions
 
 
@@ -25,11 +24,10 @@ class Library:
     def reader(self, document: str) -> Reader:
         return Reader(self.index.document(document, filter=self.filter))
 
-    def version_warning(self, document: str) -> str:
-        """A line that names the document's later version, or nothing if it has none."""
+    def later_versions(self, documents: Iterable[str]) -> dict[str, str | None]:
         with self.index.read(self.filter) as view:
-            newer = Versions(view).newer(document)
-        return f"A later version exists: {quoted(newer)}" if newer else ""
+            versions = Versions(view)
+            return {document: versions.newer(document) for document in documents}
 
     def narrowed(self, document: str | None) -> Filter:
         """The filter, kept to the document with this id, or else to those whose ids start so."""
@@ -49,6 +47,8 @@ class Library:
         """The hits and their documents, less any that a writer has changed since the search."""
         with self.index.read(self.filter) as view:
             loaded = view.load(list(dict.fromkeys(hit.document for hit in hits)))
+            # A search that the model narrowed to one document has seen none of its versions.
+            hits = Versions(view).marked(hits)
         readers = {stored.info.id: Reader(stored) for stored in loaded}
         return [
             hit

@@ -12,7 +12,7 @@ from agentkit.tools.across import each_output, phrase_output
 from agentkit.tools.changes import changes_output
 from agentkit.tools.library import Library
 from agentkit.tools.reading import Reader
-from agentkit.tools.rendering import Output, brief, whole_tag
+from agentkit.tools.rendering import Output, brief, quoted, whole_tag
 from agentkit.tools.selection import BUDGET, evidence_output, pages_output
 from agentkit.tools.viewing import Viewer
 
@@ -110,24 +110,36 @@ class SearchEach(Operation):
         query, phrase = (self.query or "").strip(), (self.find or "").strip()
         if bool(query) == bool(phrase):
             raise UsageError("Give either `query` or `find`.")
-        library = replace(library, filter=library.narrowed(self.document))
-        if query:
-            return each_output(library, query, self.offset or 0)
-        return phrase_output(library, phrase, self.offset or 0)
+        output = each_output if query else phrase_output
+        return output(library, library.narrowed(self.document), query or phrase, self.offset or 0)
 
 
-class ViewPage(Operation):
+class DocumentOperation(Operation):
+    """Shows a part of one document, and says so if the document has a later version."""
+
+    document: str = Field(description="The document's id.")
+
+    def run(self, library: Library) -> Output:
+        output = self.show(library, library.reader(self.document))
+        if newer := library.later_versions([self.document])[self.document]:
+            return replace(output, text=f"{output.text}\nA later version exists: {quoted(newer)}")
+        return output
+
+    def show(self, library: Library, reader: Reader) -> Output:
+        raise NotImplementedError
+
+
+class ViewPage(DocumentOperation):
     """Show one whole page of a document, a range of pages, or one picture."""
 
     tool = "view_page"
 
-    document: str = Field(description="The document's id.")
     page: int | None = Field(None, ge=1, description="Counted from 1.")
     last_page: int | None = Field(None, ge=1, description="The end of a range.")
     picture: int | None = Field(None, ge=1, description="A picture's number, in place of a page.")
 
-    def run(self, library: Library) -> Output:
-        viewer = Viewer(library, self.document)
+    def show(self, library: Library, reader: Reader) -> Output:
+        viewer = Viewer(library, reader)
         if self.picture:
             return viewer.picture(self.picture)
         if not self.page:
@@ -137,13 +149,12 @@ class ViewPage(Operation):
         return viewer.pages(self.page, self.last_page or self.page, MAX_READ_CHARACTERS)
 
 
-class ReadDocument(Operation):
+class ReadDocument(DocumentOperation):
     """Read a document: a section, around a passage, from a page or offset, or wherever a phrase
     occurs. Or read only what changed since another version."""
 
     tool = "read_document"
 
-    document: str = Field(description="The document's id.")
     section: str | None = Field(None, description="A heading, or a key from outline.")
     around: str | None = Field(None, description="A passage's id.")
     find: str | None = Field(None, max_length=500, description="Exact whole words.")
@@ -152,8 +163,7 @@ class ReadDocument(Operation):
     start: int | None = Field(None, ge=0, description="A character offset.")
     length: int | None = Field(None, ge=1, description=f"Characters; {READ_CHARACTERS} by default.")
 
-    def run(self, library: Library) -> Output:
-        reader = library.reader(self.document)
+    def show(self, library: Library, reader: Reader) -> Output:
         length = min(self.length or READ_CHARACTERS, MAX_READ_CHARACTERS)
         start = self.start or (reader.page_range(self.page)[0] if self.page else 0)
         end, whole = len(reader.text), "document"
@@ -170,9 +180,8 @@ class ReadDocument(Operation):
                 range(start, end + 1),
                 self.length and length,
             )
-        warning = library.version_warning(self.document)
         if self.find and self.find.strip():
-            return _found(reader, reader.holding(self.find, start, end), length, warning)
+            return _found(reader, reader.holding(self.find, start, end), length)
         given = [reader.by_id(self.around)] if self.around else []
         for centre in given:
             length = max(length, len(centre.text))
@@ -183,10 +192,10 @@ class ReadDocument(Operation):
         footer = f"The {whole} ends here."
         if reader.overlapping(reached, end):
             footer = f"Continue with start={reached} (the {whole} ends at {end})."
-        return Output.of(reader.excerpts(chosen, given), warning, footer)
+        return Output.of(reader.excerpts(chosen, given), footer)
 
 
-def _found(reader: Reader, matches: list[int], length: int, warning: str) -> Output:
+def _found(reader: Reader, matches: list[int], length: int) -> Output:
     chosen: list[int] = []
     shown: set[int] = set()
     for position in matches:
@@ -199,20 +208,18 @@ def _found(reader: Reader, matches: list[int], length: int, warning: str) -> Out
     footer = f"Sentences or rows with that phrase: {len(matches)}."
     if len(chosen) < len(matches):
         footer += f" Continue with start={reader.ends[chosen[-1]]}."
-    return Output.of(reader.excerpts(chosen), warning, footer)
+    return Output.of(reader.excerpts(chosen), footer)
 
 
-class Outline(Operation):
+class Outline(DocumentOperation):
     """List a document's sections and tables, with their pages."""
 
     tool = "outline"
 
-    document: str = Field(description="The document's id.")
     section: str | None = Field(None, description="List what is inside this key or heading.")
     offset: int | None = Field(None, ge=0)
 
-    def run(self, library: Library) -> Output:
-        reader = library.reader(self.document)
+    def show(self, library: Library, reader: Reader) -> Output:
         return Output(contents.describe(reader, (self.section or "").strip(), self.offset or 0))
 
 
@@ -232,7 +239,9 @@ class ListDocuments(Operation):
             if all(word in f"{info.id} {info.title}".casefold() for word in words)
         ]
         first = self.offset or 0
-        lines = [whole_tag(info, empty=True) for info in documents[first : first + LISTED]]
+        listed = documents[first : first + LISTED]
+        newer = library.later_versions(info.id for info in listed)
+        lines = [whole_tag(info, empty=True, newer=newer[info.id]) for info in listed]
         footer = f"Documents: {len(documents)}."
         if first + LISTED < len(documents):
             footer += f" Continue with offset={first + LISTED}."

@@ -108,9 +108,9 @@ def tag(document: str, title: str = "", *, empty: bool = False, **attributes: ob
     return f"{OPENING}{' '.join(parts)}{'/' * empty}>"
 
 
-def whole_tag(info: DocumentInfo, *, empty: bool = False) -> str:
+def whole_tag(info: DocumentInfo, *, empty: bool = False, newer: str | None = None) -> str:
     size = {"pages": info.pages} if info.pages else {"characters": info.characters}
-    return tag(info.id, info.title, empty=empty, **size)
+    return tag(info.id, info.title, empty=empty, **size, newer=newer)
 
 
 def label(passage: Passage) -> str:

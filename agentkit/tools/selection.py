@@ -134,7 +134,7 @@ def _page_excerpt(reader: Reader, hit: PageHit, query: str, room: float) -> Exce
     on_page = reader.overlapping(hit.start, hit.end)
     if not on_page:
         blank = replace(hit, end=hit.start, text="", line=None)
-        excerpt = Excerpt.of(Passage.of(blank, title=hit.title, score=hit.score))
+        excerpt = Excerpt.of(Passage.of(blank))
     else:
         chosen = pick(reader, on_page, query, room, hit.passages)
         excerpt = reader.arrange(chosen, within=on_page, score=hit.score, newer=hit.newer)

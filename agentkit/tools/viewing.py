@@ -23,9 +23,8 @@ MAX_VIEWED_IMAGES = 4
 class Viewer:
     """Gathers what one call of `view_page` shows of a document."""
 
-    def __init__(self, library: Library, document: str) -> None:
-        self._library, self._document = library, document
-        self._reader: Reader = library.reader(document)
+    def __init__(self, library: Library, reader: Reader) -> None:
+        self._library, self._reader, self._document = library, reader, reader.info.id
         self._excerpts: list[Excerpt] = []
         self._jpegs: list[str] = []
         self._notes: list[str] = []

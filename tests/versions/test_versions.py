@@ -3,7 +3,9 @@ from hypothesis import given
 from hypothesis import strategies as st
 from langchain_core.documents import Document
 
-from agentkit import Agent, EvidenceRetriever, Index, create_tools
+import agentkit
+from agentkit import Agent, EvidenceRetriever, Index, PageRetriever, create_tools
+from agentkit.tools import retriever_tool
 
 BODY = (
     "## Meals\n\nThe daily meal allowance is ${}. Receipts must be kept for every purchase.\n\n"
@@ -172,8 +174,25 @@ def test_every_view_warns_of_a_repealed_clause(policies, cli):
     [hit] = policies.search(question, k=1)
     assert (hit.document, hit.newer) == ("travel-v1.md", "travel-v3.md")
     tools = {tool.name: tool for tool in create_tools(policies)}
+    shown = [
+        hit,
+        policies.explain(question, k=1),
+        agentkit.show_source(policies, hit),
+        agentkit.show_pages(policies, [hit]),
+        agentkit.match_words(question, hit),
+        agentkit.map_sentences(policies, question, hit.document),
+    ]
     views = [
-        hit._repr_html_(),
+        *(each._repr_html_() for each in shown),
+        str(shown[1]),
+        retriever_tool(PageRetriever(index=policies, k=1)).invoke(question),
+        tools["search_each"].invoke({"query": question, "document": hit.document}),
+        tools["search_each"].invoke({"find": "taxis", "document": hit.document}),
+        tools["outline"].invoke({"document": hit.document}),
+        tools["view_page"].invoke({"document": hit.document, "page": 1}),
+        tools["list_documents"].invoke({"contains": hit.document}),
+        tools["search_evidence"].invoke({"query": question, "document": hit.document}),
+        tools["search_pages"].invoke({"query": question, "document": hit.document}),
         EvidenceRetriever(index=policies, k=1).invoke(question)[0].page_content,
         tools["search_evidence"].invoke({"query": question, "k": 1}),
         tools["search_pages"].invoke({"query": question, "k": 1}),
