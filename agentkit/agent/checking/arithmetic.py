@@ -55,13 +55,19 @@ def _meets(claimed: Figure, claim: str, result: float, reading: float | None = N
     return abs(value - abs(result)) <= slack
 
 
-def work_out(claimed: Figure, claim: str, operands: Sequence[Figure]) -> Calculation | None:
-    """The first usual step that gives the figure from the operands, which come likeliest first."""
+def work_out(
+    claimed: Figure, claim: str, operands: Sequence[Figure], periods: frozenset[str]
+) -> Calculation | None:
+    """The first usual step that gives the figure from the operands, which come likeliest first.
+
+    `periods` stand in for those of an operand that has none. A factor that the claim shows, such as
+    the 12 months of a year, is among the result's operands, with nothing `written`.
+    """
     distinct = list({(each.value, each.unit): each for each in operands[::-1]}.values())
     distinct.sort(key=operands.index)
     amounts = [each for each in distinct if each.is_amount][:_MAX_OPERANDS]
     moments = [each for each in distinct if not each.is_amount][:_MAX_OPERANDS]
-    steps = _of_amounts(claimed, claim, amounts) if claimed.is_amount else ()
+    steps = _of_amounts(claimed, claim, amounts, periods) if claimed.is_amount else ()
     for value, template, used in (*_of_moments(claimed, moments, amounts), *steps):
         if _meets(claimed, claim, value) if claimed.is_amount else value == claimed.value:
             return Calculation(template.format(*(f.written for f in used), c=claimed.written), used)
@@ -71,7 +77,9 @@ def work_out(claimed: Figure, claim: str, operands: Sequence[Figure]) -> Calcula
 _Step = tuple[float, str, tuple[Figure, ...]]
 
 
-def _of_amounts(result: Figure, claim: str, amounts: list[Figure]) -> Iterator[_Step]:
+def _of_amounts(
+    result: Figure, claim: str, amounts: list[Figure], periods: frozenset[str]
+) -> Iterator[_Step]:
     def size(figure: Figure) -> float:
         ratio = figure.unit.size / result.unit.size if figure.unit and result.unit else 1
         return abs(figure.value) * (ratio if figure.kind == result.kind else 1)
@@ -111,12 +119,13 @@ def _of_amounts(result: Figure, claim: str, amounts: list[Figure]) -> Iterator[_
             yield x / abs(b.value), "{0} divided by {1} is {c} each.", (a, b)
     for each in alike:
         for times, short, long in _PERIODS:
-            # The claim may show this factor, as in "12 × $900", though no source states it.
             factor = rf"(?i)\b{times} ?(?:[×x*]|times|{short})|(?:[×x*/÷]|times|by) ?{times}\b"
             used = (each, Figure(0, 0, times)) if re.search(factor, claim) else (each,)
-            if short in each.periods and (long in periods_in(claim) or f"{times} {short}" in claim):
+            if short in (each.periods or periods) and (
+                long in periods_in(claim) or f"{times} {short}" in claim
+            ):
                 yield size(each) * times, f"{{0}} a {short} is {{c}} a {long}.", used
-            if long in each.periods and short in periods_in(claim):
+            if long in (each.periods or periods) and short in periods_in(claim):
                 yield size(each) / times, f"{{0}} a {long} is {{c}} a {short}.", used
     for group in (*combinations(alike[:5], 3), tuple(alike)):
         listed = " plus ".join(f"{{{n}}}" for n in range(len(group)))

@@ -123,15 +123,14 @@ def _check_figures(
     shown = sum(f.is_amount and bool(holders[f]) for f in own) > 1
     unstated = [f for f, _ in held if not (shown and f.is_amount)]
     asked, used = find_figures(question), set[float]()
-    # For an amount whose own sentence names no period. Where no other does, it is a year's total.
+    # Where the source names no period at all, an amount is taken for a year's total.
     periods = periods_in(" ".join(f.text for f in (*facts, *above))) or frozenset({"year"})
     for figure in (figure for figure in own if not holders[figure]):
         given = [each for each in asked if not is_same(figure, text, each, question)]
-        usable = [replace(f, periods=f.periods or periods) for f in (*operands, *given, *unstated)]
-        if calculation := work_out(figure, text, usable):
+        if calculation := work_out(figure, text, [*operands, *given, *unstated], periods):
             task.calculations.append(calculation.text)
             operands.append(figure)
-            used |= {f.value for f in calculation.operands} - {f.value for f, _ in held}
+            used.update(f.value for f in calculation.operands if f in given or not f.written)
     for figure in (figure for figure in own if not holders[figure] and figure not in operands):
         counts = [
             p.text for p in printed if not figure.unit and p.figures[-1].value == figure.value
