@@ -140,6 +140,14 @@ def test_an_agent_cites_pictures_and_the_answer_page_shows_them(index):
     assert colours(answer_html(answer, index)) == [RED, BLUE]
 
 
+@pytest.mark.parametrize("search", [[], [call("search_evidence", query="boiler cellar")]])
+def test_an_uncited_answer_about_a_picture_cites_it_and_no_text(index, search):
+    replies = [*search, call("view_page", document="report.docx", picture=1), "A red boiler."]
+    agent = Agent(index, ScriptedChatModel(replies=replies), images="user", max_repairs=0)
+    [citation] = agent.ask("What is in the photograph?").citations
+    assert (citation.place, citation.verdict) == ("report.docx, picture 1", "image only")
+
+
 def test_a_matched_picture_is_framed_on_its_page_or_shown_alone(index):
     framed = highlight(index, hit_on(index, "plan.pdf"), "a red sign")
     rows, columns = np.nonzero((np.asarray(framed) == (255, 176, 0)).all(axis=2))

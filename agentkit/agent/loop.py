@@ -31,6 +31,7 @@ STOPPED: dict[StopReason, str] = {
     "malformed_calls": "The model kept sending malformed or failing calls, or empty replies.",
 }
 MATCHED = "The model cited nothing. These sources were found by matching its words."
+VIEWED = "The model cited nothing, and no text confirms its answer. It had viewed these images."
 QUOTING_INSTEAD = "The model gave no answer, so this quotes the best match."
 
 
@@ -274,16 +275,20 @@ class Loop:
         run, shown = self.run, self.run.transcript.shown
         if any(citation.document for citation in draft.citations):
             return []
-        hits = [hit for hit in (*run.hits, *shown.values()) if hit.id in shown and hit.text]
-        if not hits:
-            fate = "fitted in the model's context" if run.hits else "was found"
-            run.notes.append(f"No passage {fate}, so nothing supports this answer.")
-            return []
         claim = draft.text
         for citation in draft.citations:
             claim = claim.replace(f"[{citation.id}]", "")
-        matched = cite_by_matching(claim, run.asked, hits, self.checker)
-        if matched[0].verified:
+        hits = [hit for hit in (*run.hits, *shown.values()) if hit.id in shown and hit.text]
+        matched = cite_by_matching(claim, run.asked, hits, self.checker) if hits else []
+        viewed = {p.id: p for step in run.trace for p in step.passages if p.image and p.id in shown}
+        # An answer that describes an image shares words with unrelated text by chance.
+        if viewed and not (matched and matched[0].confirmed):
+            run.notes.append(VIEWED)
+            return [Citation.of(image, chosen_by="matching") for image in viewed.values()]
+        if not matched:
+            fate = "fitted in the model's context" if run.hits else "was found"
+            run.notes.append(f"No passage {fate}, so nothing supports this answer.")
+        elif matched[0].verified:
             run.notes.append(MATCHED)
         return matched
 

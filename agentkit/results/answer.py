@@ -172,7 +172,7 @@ class Citation(_Record):
     # As in a Passage: what stands above the quote, and its answering sentence.
     context: str = ""
     focus: tuple[int, int] | None = None
-    # "matching": the model cited nothing, and code found the passage that holds its words.
+    # "matching": the model cited nothing, and code chose what its answer seems to rest on.
     chosen_by: Literal["model", "search", "matching"] = "model"
     # Its `support` is from an answer of format 1, and so confirms nothing. It is not saved.
     rules_only: bool = Field(default=False, exclude=True, repr=False)
