@@ -90,10 +90,13 @@ def _build_app(words: Sequence[str]) -> typer.Typer:
         if group not in groups:
             groups[group] = typer.Typer(rich_markup_mode=None)
             app.add_typer(groups[group], name=group, help=GROUPS[group])
-        chosen = command.split() == list(words[: len(command.split())])
-        groups[group].command(name, short_help=summary)(
-            resolve_name(f"{__name__}.{function}") if chosen else lambda: None
-        )
+        register = groups[group].command(name, short_help=summary)
+        if command.split() == list(words[: len(command.split())]):
+            from agentkit.cli.common import with_option_groups
+
+            register(with_option_groups(resolve_name(f"{__name__}.{function}")))
+        else:
+            register(lambda: None)
     return app
 
 

@@ -1,23 +1,27 @@
 """`agentkit ask`."""
 
+import re
+import sys
 from collections.abc import Iterable
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated
+from typing import Annotated
 
 import typer
 
-from agentkit.cli.common import BaseUrlOption, JsonOption, ModelOption, ModeOption
-from agentkit.cli.documents import IndexOptions, SourceArgument, with_index_options
+from agentkit.agent import answer_html
+from agentkit.agent.quoting import checked_question, quote
+from agentkit.cli.common import BaseUrlOption, JsonOption, ModelOption, ModeOption, chat_model
+from agentkit.cli.documents import IndexOptions, SourceArgument
 from agentkit.cli.filters import FilterOption, parse_filter
-from agentkit.cli.terminal import counted, note, one_line, print_excerpt, print_json, say
+from agentkit.cli.terminal import counted, note, one_line, print_excerpt, print_json, printable, say
 from agentkit.errors import UsageError
+from agentkit.results.answer import WHOLE_ID_PATTERN, Answer, Citation, Step, Token
 from agentkit.templates.excerpts import lay_out
 
-if TYPE_CHECKING:
-    from agentkit.results.answer import Answer, Citation, Step, Token
+# The start of a citation id, or of a line end, that the next token may complete.
+_UNFINISHED = re.compile(r"(?<![0-9a-z])c[0-9a-f]*\Z|\r\Z")
 
 
-@with_index_options
 def ask(
     question: Annotated[str, typer.Argument(metavar="QUESTION", help="In quotation marks.")],
     source: SourceArgument = None,
@@ -50,28 +54,24 @@ def ask(
 
     Without --model the answer is the best passage, quoted, with the sentences that prove it.
     """
-    from agentkit.agent.quoting import checked_question, quote
-
     # Whatever is wrong with the command comes out before the documents are indexed.
     checked_question(question)
-    if base_url and not model:
-        raise UsageError("--base-url needs --model, the name of a model on that server.")
     if (context_tokens or checker) and not model:
         raise UsageError("--context-tokens and --checker need --model.")
     if html and not html.parent.is_dir():
         raise UsageError(f"--html cannot be written: there is no folder {html.parent}.")
-    wanted = parse_filter(filters)
-    if model:
-        from agentkit.agent import Agent, load_chat_model
+    wanted, llm = parse_filter(filters), chat_model(model, base_url)
+    if llm:  # LangChain is slow to import, and quoting does without it.
+        from agentkit.agent import Agent
         from agentkit.agent.checking.checkers import load_checker
 
-        chat_model, judge = load_chat_model(model, base_url=base_url), load_checker(checker)
+        judge = load_checker(checker)
 
     with options.current(source, wanted, pages=None if model else False) as (index, allowed):
-        if model:
+        if llm:
             agent = Agent(
                 index,
-                chat_model,
+                llm,
                 mode=mode,
                 filter=allowed,
                 max_searches=max_searches,
@@ -86,19 +86,57 @@ def ask(
         else:
             _print_sources(answer)
         if html:
-            from agentkit.agent import answer_html
-
             html.write_text(answer_html(answer, index), encoding="utf-8")
             note(one_line(f"Wrote {html}"), style="dim")
     if answer.stop_reason == "model_error":
         raise typer.Exit(1)
 
 
-def _follow(events: Iterable["Step | Token | Answer"]) -> "Answer":
-    """Print the searches and the text as they come."""
-    from agentkit.cli.answer_printer import AnswerPrinter
-    from agentkit.results.answer import Step, Token
+class AnswerPrinter:
+    """Shows each citation id as its number.
 
+    A draft may be withdrawn, so a pipe or file gets only the checked text, and stderr the drafts.
+    """
+
+    def __init__(self) -> None:
+        self._stream = sys.stdout if sys.stdout.isatty() else sys.stderr
+        self._text = self._printed = ""
+
+    def add(self, token: Token) -> None:
+        self._text = token.text if token.replaces else self._text + token.text
+        numbers: dict[str, int] = {}
+        numbered = re.sub(
+            WHOLE_ID_PATTERN,
+            lambda name: str(numbers.setdefault(name[0], len(numbers) + 1)),
+            _UNFINISHED.sub("", self._text),
+        )
+        # A new draft is not printed for as long as it only repeats the last.
+        if not self._printed.startswith(numbered):
+            self._show(numbered)
+
+    def finish(self, text: str) -> None:
+        """Leave `text` as the answer, unless no token has come."""
+        if self._text or self._printed:
+            self._show(text)
+        self.end_line()
+        if self._text and self._stream is not sys.stdout:
+            say(text)
+
+    def end_line(self) -> None:
+        if self._printed:
+            print(file=self._stream, flush=True)
+        self._printed = ""
+
+    def _show(self, text: str) -> None:
+        if not text.startswith(self._printed):
+            self.end_line()
+            print("(That draft is withdrawn.)\n", file=self._stream)
+        print(printable(text[len(self._printed) :]), end="", file=self._stream, flush=True)
+        self._printed = text
+
+
+def _follow(events: Iterable[Step | Token | Answer]) -> Answer:
+    """Print the searches and the text as they come."""
     printer = AnswerPrinter()
     for event in events:
         if isinstance(event, Token):
@@ -113,7 +151,7 @@ def _follow(events: Iterable["Step | Token | Answer"]) -> "Answer":
     raise AssertionError("A stream ends with its answer.")
 
 
-def _print_sources(answer: "Answer") -> None:
+def _print_sources(answer: Answer) -> None:
     """All but a model's text, which has been printed as it came."""
     if answer.model:
         for number, citation in enumerate(answer.citations, 1):
@@ -139,7 +177,7 @@ def _print_sources(answer: "Answer") -> None:
             say(f"{counted(doubtful, 'citation')} could not be confirmed.", style="yellow")
 
 
-def _print_quote(answer: "Answer") -> None:
+def _print_quote(answer: Answer) -> None:
     shown = [each for each in answer.citations if each not in answer.table_head]
     evidence = [each for each in shown if each.role]
     for number, best in enumerate(each for each in shown if not each.role):
@@ -156,7 +194,7 @@ def _print_quote(answer: "Answer") -> None:
         say("    ", (one_line(citation.place), "cyan"), (_role(citation), "dim"))
 
 
-def _print_citation(number: int, citation: "Citation") -> None:
+def _print_citation(number: int, citation: Citation) -> None:
     say(f"\n[{number}] ", (one_line(citation.place), "cyan"), (_role(citation), "dim"))
     mark = citation.mark if citation.focus else None
     print_excerpt(lay_out(citation.quote, mark, citation.context), indent=4)
@@ -165,5 +203,5 @@ def _print_citation(number: int, citation: "Citation") -> None:
     say("    ", one_line(f"{citation.verdict.capitalize()}. {citation.remark}"), style=colour)
 
 
-def _role(citation: "Citation") -> str:
+def _role(citation: Citation) -> str:
     return f" ({citation.role.replace('_', ' ')})" if citation.role else ""

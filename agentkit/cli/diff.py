@@ -10,6 +10,7 @@ import typer
 from agentkit.cli.common import IndexOption, JsonOption
 from agentkit.cli.terminal import counted, one_line, print_json, say
 from agentkit.errors import SourceError
+from agentkit.index import Index
 
 
 def diff(
@@ -19,8 +20,6 @@ def diff(
     as_json: JsonOption = False,
 ) -> None:
     """Show the passages that differ between two documents, of any formats."""
-    from agentkit.index import Index
-
     with TemporaryDirectory() as scratch:
         temporary = Path(scratch, "index")
         with (

@@ -1,41 +1,27 @@
 """How commands sync an index with the documents that they are given."""
 
-import inspect
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass
 from functools import partial
 from itertools import islice
 from pathlib import Path
 from tempfile import TemporaryDirectory
-from typing import TYPE_CHECKING, Annotated, Any
+from typing import Annotated, Any
 
 import typer
 
-from agentkit.cli.common import (
-    DeviceOption,
-    EncodingOption,
-    ForceOcrOption,
-    IndexOption,
-    OcrLanguageOption,
-    PageModelOption,
-    PasswordOption,
-    PresetOption,
-    SentenceModelOption,
-    TrustOption,
-    open_index,
-)
+from agentkit.cli import common
+from agentkit.cli.following import FolderWatcher
 from agentkit.cli.terminal import counted, note, one_line
 from agentkit.errors import IndexBusyError, SourceError, UsageError
+from agentkit.index import Index
+from agentkit.indexing.candidates import list_files
+from agentkit.indexing.places import Update, scope_of, updates_for
+from agentkit.indexing.progress import Listener
+from agentkit.indexing.request import SourceLike, absolute
 from agentkit.results.documents import AddReport
 from agentkit.results.filter import Filter
-
-if TYPE_CHECKING:
-    from agentkit.cli.following import FolderWatcher
-    from agentkit.index import Index
-    from agentkit.indexing.places import Update
-    from agentkit.indexing.progress import Listener
-    from agentkit.indexing.request import SourceLike
 
 LISTED_FAULTS = 20
 _ADD_OPTIONS = ("include", "exclude", "hidden", "force_ocr", "encoding", "password")
@@ -57,31 +43,19 @@ SourceArgument = Annotated[
         show_default=False,
     ),
 ]
-QdrantOption = Annotated[
-    str | None, typer.Option(metavar="URL", help="The Qdrant server that holds the index.")
-]
-CollectionOption = Annotated[
-    str | None, typer.Option(metavar="NAME", help="The index's name on that server.")
-]
 
 
 @dataclass(frozen=True, kw_only=True)
-class IndexOptions:
+class IndexOptions(common.IndexLocation):
     """The options of every command that may index documents."""
 
-    location: IndexOption = None
-    preset: PresetOption = None
-    sentence_model: SentenceModelOption = None
-    page_model: PageModelOption = None
     reranker: Annotated[
         str | None,
         typer.Option(
             metavar="NAME", help="A cross-encoder that reorders the results. It is remembered."
         ),
     ] = None
-    ranker: Annotated[
-        Path | None, typer.Option(metavar="FILE", help="A ranker from `agentkit train ranker`.")
-    ] = None
+    ranker: common.RankerOption = None
     include: Annotated[
         list[str] | None,
         typer.Option(
@@ -102,33 +76,34 @@ class IndexOptions:
         bool | None,
         typer.Option(help="Read and encode pictures. It is remembered.", show_default=False),
     ] = None
-    encoding: EncodingOption = None
-    password: PasswordOption = None
-    force_ocr: ForceOcrOption = None
-    ocr_language: OcrLanguageOption = None
-    qdrant_url: QdrantOption = None
-    collection: CollectionOption = None
+    encoding: common.EncodingOption = None
+    password: common.PasswordOption = None
+    force_ocr: Annotated[
+        bool | None,
+        typer.Option(
+            help="Read every page of a PDF by OCR, not from its text.", show_default=False
+        ),
+    ] = None
+    ocr_language: common.OcrLanguageOption = None
     source_folder: Annotated[
         Path | None,
         typer.Option(metavar="DIR", help="Where the files are on this machine, for page images."),
     ] = None
-    device: DeviceOption = None
-    trust_remote_code: TrustOption = False
+    device: common.DeviceOption = None
+    trust_remote_code: common.TrustOption = False
 
     @contextmanager
     def open(
         self, source: Path | None, *, may_be_gone: bool = False, trial: bool = False
-    ) -> Iterator["Index"]:
+    ) -> Iterator[Index]:
         """The index, as it stands. What hosted models cost is told even if the command fails.
 
         For a `trial`, an empty index stands in for one that does not exist yet.
         """
-        settings = {k: v for k, v in vars(self).items() if k not in _ADD_OPTIONS}
-        location = settings.pop("location")
         with ExitStack() as stack:
             stand_in = Path(stack.enter_context(TemporaryDirectory())) if trial else None
             index = stack.enter_context(
-                open_index(source, location, may_be_gone=may_be_gone, stand_in=stand_in, **settings)
+                self.open_index(source, create=True, may_be_gone=may_be_gone, stand_in=stand_in)
             )
             try:
                 yield index
@@ -138,8 +113,8 @@ class IndexOptions:
 
     def add(
         self,
-        index: "Index",
-        source: "SourceLike",
+        index: Index,
+        source: SourceLike,
         *,
         told: dict[str, int] | None = None,
         may_be_empty: bool = False,
@@ -165,7 +140,7 @@ class IndexOptions:
     @contextmanager
     def current(
         self, source: Path | None, wanted: Filter, *, pages: bool | None
-    ) -> Iterator[tuple["Index", Filter]]:
+    ) -> Iterator[tuple[Index, Filter]]:
         """The index, first brought into step with `source`, and `wanted` narrowed to that."""
         with self.open(source) as index:
             try:
@@ -177,13 +152,10 @@ class IndexOptions:
                 )
             yield index, wanted & self.scope(index, source)
 
-    def watcher(self, index: "Index", source: Path, *, pages: bool | None) -> "FolderWatcher":
-        from agentkit.cli.following import FolderWatcher
-        from agentkit.indexing.request import absolute
-
-        def updates() -> Sequence["Update"]:
+    def watcher(self, index: Index, source: Path, *, pages: bool | None) -> FolderWatcher:
+        def updates() -> Sequence[Update]:
             # An index in the cache is that of one real folder, whichever link leads there.
-            if not (self.location or self.qdrant_url) and absolute(source) != place:
+            if self.in_cache and absolute(source) != place:
                 raise SourceError(
                     f"{source} no longer resolves to {place}. Start the command again."
                 )
@@ -192,32 +164,26 @@ class IndexOptions:
         place = absolute(source)
         return FolderWatcher(updates, partial(self._apply, index, source, pages=pages))
 
-    def scope(self, index: "Index", source: Path | None) -> Filter:
+    def scope(self, index: Index, source: Path | None) -> Filter:
         """What keeps a search to `source`. An index in the cache holds no other."""
-        from agentkit.indexing.places import scope_of
-
-        if source is None or not (self.location or self.qdrant_url):
+        if source is None or self.in_cache:
             return Filter()
         with index.read() as view:
             return scope_of(view, source)
 
-    def _updates(self, index: "Index", source: Path) -> Sequence["Update"]:
-        from agentkit.indexing.places import updates_for
-
+    def _updates(self, index: Index, source: Path) -> Sequence[Update]:
         with index.read() as view:
             return updates_for(view, source)
 
     def _apply(
         self,
-        index: "Index",
+        index: Index,
         source: Path,
-        updates: Sequence["Update"],
-        progress: "Listener | None",
+        updates: Sequence[Update],
+        progress: Listener | None,
         *,
         pages: bool | None,
     ) -> None:
-        from agentkit.indexing.candidates import list_files
-
         if (self.include or self.exclude) and all(u.relation != "same" for u in updates):
             raise UsageError(
                 f"{source} is indexed through {updates[0].path}. Give --include and --exclude to "
@@ -228,7 +194,7 @@ class IndexOptions:
             remark = f"Parts of {source} were indexed with their own labels, so no more is added."
             note(one_line(remark), style="yellow")
 
-        def apply(update: "Update") -> None:
+        def apply(update: Update) -> None:
             options: dict[str, Any] = {"pages": pages, "progress": progress}
             if update.relation != "same":
                 options |= {"include": None, "exclude": None}
@@ -250,21 +216,6 @@ class IndexOptions:
                 index.remove([i.id for i in index.documents() if (i.root, i.prefix) == owner])
             else:
                 apply(update)
-
-
-def with_index_options(command: Callable[..., None]) -> Callable[..., None]:
-    """Show typer the command's `options` parameter as one option for each of its fields."""
-    own = dict(inspect.signature(command).parameters)
-    kind: type[IndexOptions] = own.pop("options").annotation
-    shared = inspect.signature(kind).parameters
-
-    def run(**arguments: Any) -> None:
-        options = kind(**{name: arguments.pop(name) for name in shared})
-        command(options=options, **arguments)
-
-    run.__doc__ = command.__doc__
-    vars(run)["__signature__"] = inspect.Signature([*own.values(), *shared.values()])
-    return run
 
 
 def summarise(report: AddReport) -> str:

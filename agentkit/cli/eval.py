@@ -2,32 +2,24 @@
 
 import runpy
 import sys
-from collections.abc import Callable, Iterator
-from contextlib import contextmanager, redirect_stdout
+from contextlib import redirect_stdout
 from importlib import import_module
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated, Any, Literal
+from typing import Annotated, Any, Literal
 
 import typer
 
-from agentkit.cli.common import (
-    BaseUrlOption,
-    DeviceOption,
-    EncodingOption,
-    IndexOption,
-    JsonOption,
-    ModeOption,
-    PageModelOption,
-    PresetOption,
-    SentenceModelOption,
-    TrustOption,
-)
+from agentkit.cli import common
 from agentkit.cli.eval_tables import print_reports, print_sweep
-from agentkit.cli.terminal import counted, note, print_json, say
+from agentkit.cli.terminal import counted, note, print_json, progress_bar, say
 from agentkit.errors import UsageError
-
-if TYPE_CHECKING:
-    from agentkit.evaluation.datasets import Dataset
+from agentkit.evaluation import sweeps, synthetic, write_questions
+from agentkit.evaluation.baselines import Baselines, recipe
+from agentkit.evaluation.datasets import Dataset, load_dataset
+from agentkit.evaluation.plots import check_plot_file
+from agentkit.evaluation.retrieval import evaluate_retrieval
+from agentkit.evaluation.retrieval.run import DEFAULT_KS, index_path, searches_pages
+from agentkit.index import Index
 
 DataArgument = Annotated[
     Path,
@@ -36,9 +28,6 @@ DataArgument = Annotated[
         help="A set's folder (ours, BEIR, LIMIT, ConTEB, ViDoRe), or a CSV, Excel or JSONL file "
         "of questions.",
     ),
-]
-CorpusOption = Annotated[
-    Path | None, typer.Option(metavar="PATH", help="The documents that the questions are about.")
 ]
 SplitOption = Annotated[
     str | None, typer.Option(metavar="NAME", help="A benchmark's split. Default: test.")
@@ -57,7 +46,7 @@ WindowOption = Annotated[
 
 def retrieval(
     data: DataArgument,
-    corpus: CorpusOption = None,
+    corpus: common.CorpusOption = None,
     retriever: Annotated[
         str | None,
         typer.Option(
@@ -79,7 +68,7 @@ def retrieval(
         list[int] | None,
         typer.Option("-k", metavar="K", help="A cut-off; repeatable. Default: 1, 5, 10."),
     ] = None,
-    mode: ModeOption = "hybrid",
+    mode: common.ModeOption = "hybrid",
     pages: Annotated[
         bool | None,
         typer.Option(
@@ -99,29 +88,21 @@ def retrieval(
     images: Annotated[
         bool, typer.Option("--images", help="Read ViDoRe's pages as pictures, not Markdown.")
     ] = False,
-    encoding: EncodingOption = None,
-    index: IndexOption = None,
-    preset: PresetOption = None,
-    sentence_model: SentenceModelOption = None,
-    page_model: PageModelOption = None,
-    ranker: Annotated[
-        Path | None, typer.Option(metavar="FILE", help="A ranker from `agentkit train ranker`.")
-    ] = None,
+    encoding: common.EncodingOption = None,
+    index: common.IndexOption = None,
+    preset: common.PresetOption = None,
+    sentence_model: common.SentenceModelOption = None,
+    page_model: common.PageModelOption = None,
+    ranker: common.RankerOption = None,
     window: WindowOption = None,
     dimensions: Annotated[
         int | None, typer.Option(metavar="N", help="Keep the first N of a sentence vector.")
     ] = None,
-    device: DeviceOption = None,
-    trust_remote_code: TrustOption = False,
-    as_json: JsonOption = False,
+    device: common.DeviceOption = None,
+    trust_remote_code: common.TrustOption = False,
+    as_json: common.JsonOption = False,
 ) -> None:
     """Score retrieval on labelled questions, with 95% intervals and the misses to read."""
-    from agentkit.evaluation.baselines import Baselines, recipe
-    from agentkit.evaluation.plots import check_plot_file
-    from agentkit.evaluation.retrieval import evaluate_retrieval
-    from agentkit.evaluation.retrieval.run import DEFAULT_KS, index_path, searches_pages
-    from agentkit.index import Index
-
     if plot:
         check_plot_file(plot)
     recipes = {name: recipe(name) for name in baselines or ()}
@@ -145,7 +126,7 @@ def retrieval(
     }
 
     def score(subject: object, name: str | None) -> Any:
-        with _progress(name or "agentkit") as progress:
+        with progress_bar(name or "agentkit", "questions") as progress:
             return evaluate_retrieval(
                 dataset,
                 subject,
@@ -202,17 +183,14 @@ def questions(
         Path, typer.Option(metavar="FILE", help="An .xlsx, .csv or .jsonl file outside FOLDER.")
     ] = Path("questions.xlsx"),
     count: Annotated[int, typer.Option("--questions", metavar="N", min=1, help="How many.")] = 100,
-    base_url: BaseUrlOption = None,
+    base_url: common.BaseUrlOption = None,
     seed: Annotated[int, typer.Option(metavar="N", help="Chooses the excerpts.")] = 0,
-    encoding: EncodingOption = None,
-    as_json: JsonOption = False,
+    encoding: common.EncodingOption = None,
+    as_json: common.JsonOption = False,
 ) -> None:
     """Have a model write labelled questions about your documents. The same command resumes."""
-    from agentkit.agent import load_chat_model
-    from agentkit.evaluation import write_questions
-
-    writer = load_chat_model(model, base_url=base_url) if base_url else model
-    with _progress("Writing") as progress:
+    writer = (base_url and common.chat_model(model, base_url)) or model
+    with progress_bar("Writing", "questions") as progress:
         tally = write_questions(
             folder, writer, out, questions=count, seed=seed, encoding=encoding, progress=progress
         )
@@ -234,19 +212,16 @@ def sweep(
         Literal["chunk-size", "bytes"], typer.Option(help="What to vary.")
     ] = "chunk-size",
     plot: PlotOption = None,
-    corpus: CorpusOption = None,
+    corpus: common.CorpusOption = None,
     sample: SampleOption = None,
     split: SplitOption = None,
-    sentence_model: SentenceModelOption = None,
+    sentence_model: common.SentenceModelOption = None,
     window: WindowOption = None,
-    device: DeviceOption = None,
-    trust_remote_code: TrustOption = False,
-    as_json: JsonOption = False,
+    device: common.DeviceOption = None,
+    trust_remote_code: common.TrustOption = False,
+    as_json: common.JsonOption = False,
 ) -> None:
     """Score a sentence model's vectors at each chunk size, or at each width and precision."""
-    from agentkit.evaluation import sweeps
-    from agentkit.evaluation.plots import check_plot_file
-
     if plot:
         check_plot_file(plot)
     result = sweeps.sweep(
@@ -276,11 +251,9 @@ def generate(
         int | None, typer.Option(metavar="N", help="Default: two for each document, up to 240.")
     ] = None,
     seed: Annotated[int, typer.Option(metavar="N", help="The same seed gives the same set.")] = 0,
-    as_json: JsonOption = False,
+    as_json: common.JsonOption = False,
 ) -> None:
     """Write a synthetic set of near-duplicate documents that covers twelve kinds of context."""
-    from agentkit.evaluation import synthetic
-
     questions = synthetic.default_questions(documents) if questions is None else questions
     synthetic.generate(folder, documents=documents, questions=questions, seed=seed)
     if as_json:
@@ -290,7 +263,7 @@ def generate(
         say(f"Wrote {documents:,} synthetic documents and {questions:,} questions to {folder}.")
 
 
-def import_retriever(reference: str, dataset: "Dataset") -> Any:
+def import_retriever(reference: str, dataset: Dataset) -> Any:
     """What `file.py:name` or `module:name` names: a retriever, or a function that builds one.
 
     The function is given the corpus as LangChain Documents.
@@ -313,21 +286,6 @@ def import_retriever(reference: str, dataset: "Dataset") -> Any:
     return found(dataset.documents()) if callable(found) and not hasattr(found, "invoke") else found
 
 
-def _load(data: Path, sample: int | None, **options: Any) -> "Dataset":
-    from agentkit.evaluation.datasets import load_dataset
-
+def _load(data: Path, sample: int | None, **options: Any) -> Dataset:
     dataset = load_dataset(data, **options)
     return dataset.sample(sample) if sample else dataset
-
-
-@contextmanager
-def _progress(name: str) -> Iterator[Callable[[int, int], None]]:
-    from tqdm import tqdm
-
-    with tqdm(desc=name, unit=" questions", leave=False, delay=0.5, disable=None) as bar:
-
-        def advance(done: int, total: int) -> None:
-            bar.total = total
-            bar.update(done - bar.n)
-
-        yield advance

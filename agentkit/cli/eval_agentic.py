@@ -5,34 +5,26 @@ from collections.abc import Sequence
 from contextlib import redirect_stdout
 from dataclasses import fields, replace
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated, Literal
+from typing import Annotated, Literal
 
 import typer
 
-from agentkit.cli.common import DeviceOption, JsonOption
-from agentkit.cli.documents import summarise, with_index_options
+from agentkit.cli.documents import summarise
 from agentkit.cli.eval import import_retriever
-from agentkit.cli.eval_agentic_options import (
-    RETRIEVERS,
-    ConcurrencyOption,
-    JudgeOption,
-    JudgeUrlOption,
-    RateOption,
-    RunOptions,
-)
+from agentkit.cli.eval_agentic_options import RETRIEVERS, JudgeOptions, RunOptions
 from agentkit.cli.terminal import counted, note, one_line, print_json, print_table, say
 from agentkit.errors import UsageError
-
-if TYPE_CHECKING:
-    from agentkit.evaluation.agentic import SavedRun
-    from agentkit.evaluation.agentic.benchmark import Benchmark
-    from agentkit.evaluation.agentic.judges import Judge
-    from agentkit.evaluation.agentic.records import Style
-    from agentkit.evaluation.agentic.scoring import Scores
+from agentkit.evaluation import agentic
+from agentkit.evaluation.agentic import Experiment, SavedRun, load_benchmark, sample_benchmark
+from agentkit.evaluation.agentic.benchmark import Benchmark
+from agentkit.evaluation.agentic.experiment import check_retriever
+from agentkit.evaluation.agentic.records import Style, folder_name
+from agentkit.evaluation.agentic.report import comparison_table, summary_table
+from agentkit.evaluation.agentic.run import MANIFEST
+from agentkit.evaluation.agentic.scoring import Scores
+from agentkit.evaluation.files import write_text
 
 LISTED_FAILURES = 20
-# What still has a meaning when saved runs are compared.
-_JUDGING = ("judge", "judge_base_url", "concurrency", "requests_per_minute", "device", "as_json")
 
 DataArgument = Annotated[
     Path | None,
@@ -46,7 +38,6 @@ DataArgument = Annotated[
 RetrieverOption = Annotated[str, typer.Option(metavar="NAME", help=RETRIEVERS)]
 
 
-@with_index_options
 def browsecomp(
     options: RunOptions,
     data: DataArgument = None,
@@ -62,7 +53,6 @@ def browsecomp(
     _run_and_score(_load(data, "browsecomp", options), retriever, options, trec_depth)
 
 
-@with_index_options
 def madqa(
     options: RunOptions, data: DataArgument = None, retriever: RetrieverOption = "agentkit"
 ) -> None:
@@ -75,28 +65,12 @@ def madqa(
 
 def score(
     run: Annotated[Path, typer.Argument(metavar="RUN", help="A saved run's folder.")],
-    judge: JudgeOption = "match",
-    judge_base_url: JudgeUrlOption = None,
-    concurrency: ConcurrencyOption = 4,
-    requests_per_minute: RateOption = None,
-    device: DeviceOption = None,
-    as_json: JsonOption = False,
+    options: JudgeOptions,
 ) -> None:
     """Judge a saved run, and rewrite its summary and official files. Verdicts are cached."""
-    from agentkit.evaluation.agentic import SavedRun
-
-    options = RunOptions(
-        judge=judge,
-        judge_base_url=judge_base_url,
-        concurrency=concurrency,
-        requests_per_minute=requests_per_minute,
-        device=device,
-        as_json=as_json,
-    )
     _score(SavedRun(run), options)
 
 
-@with_index_options
 def compare(
     options: RunOptions,
     paths: Annotated[
@@ -120,19 +94,15 @@ def compare(
     ] = None,
 ) -> None:
     """Compare retrievers under one agent, budget and judge: the first against each other one."""
-    from agentkit.evaluation import agentic
-    from agentkit.evaluation.agentic.report import comparison_table
-    from agentkit.evaluation.agentic.run import MANIFEST
-    from agentkit.evaluation.files import write_text
-
     paths = paths or []
     if len(paths) == 1 and not retriever:
         paths = sorted(manifest.parent for manifest in paths[0].glob(f"*/{MANIFEST}")) or paths
     if len(paths) > 1 or (paths and (paths[0] / MANIFEST).exists()):
         changed = [f.name for f in fields(options) if getattr(options, f.name) != f.default]
-        if retriever or style or set(changed) - {*_JUDGING, "password"}:
+        allowed = {"password", *(field.name for field in fields(JudgeOptions))}
+        if retriever or style or set(changed) - allowed:
             raise UsageError("Saved runs keep their own settings: give only the judge's options.")
-        runs = [agentic.SavedRun(path) for path in paths]
+        runs = [SavedRun(path) for path in paths]
     else:
         names = retriever or ["agentkit", "bm25"]
         if len(set(names)) < max(2, len(names)):
@@ -144,7 +114,7 @@ def compare(
         runs = _run(benchmark, names, options)
         if options.step != "all":
             return
-    comparison = agentic.compare(runs, _judge(options), concurrency=options.concurrency)
+    comparison = agentic.compare(runs, options.load_judge(), concurrency=options.concurrency)
     if html:
         write_text(html, agentic.report_html(comparison))
     if options.as_json:
@@ -162,10 +132,8 @@ def compare(
 
 
 def _load(
-    data: Path | None, style: "Style | None", options: RunOptions, report: Path | None = None
-) -> "Benchmark":
-    from agentkit.evaluation.agentic import load_benchmark, sample_benchmark
-
+    data: Path | None, style: Style | None, options: RunOptions, report: Path | None = None
+) -> Benchmark:
     options.settings()  # A wrong setting is told before any download.
     if options.demo:
         if data or options.corpus:
@@ -187,13 +155,9 @@ def _load(
 
 
 def _run(
-    benchmark: "Benchmark", names: list[str], options: RunOptions, trec_depth: int = 0
-) -> list["SavedRun"]:
+    benchmark: Benchmark, names: list[str], options: RunOptions, trec_depth: int = 0
+) -> list[SavedRun]:
     """Index and run, as far as `--step` says. A step that ends the command reports itself."""
-    from agentkit.evaluation.agentic import Experiment
-    from agentkit.evaluation.agentic.experiment import check_retriever
-    from agentkit.evaluation.agentic.records import folder_name
-
     settings, indexing = options.settings(), options.search_options(names)
     for name in names:
         if ":" not in name:
@@ -202,7 +166,7 @@ def _run(
     if options.step == "all" and not (options.model or "").startswith("local:"):
         settings.agent_setup(benchmark)
     if options.step == "all" and not options.judge.startswith("local:"):
-        _judge(options)
+        options.load_judge()
     runs = []
     # What a user's retriever prints must not get into the JSON.
     with indexing.open(benchmark.index_key()) as index, redirect_stdout(sys.stderr):
@@ -223,7 +187,7 @@ def _run(
     return runs
 
 
-def _report_step(index: str, runs: Sequence["SavedRun"], options: RunOptions) -> None:
+def _report_step(index: str, runs: Sequence[SavedRun], options: RunOptions) -> None:
     failed = {
         question.id: run.shareable(error)
         for run in runs
@@ -242,29 +206,15 @@ def _report_step(index: str, runs: Sequence["SavedRun"], options: RunOptions) ->
 
 
 def _run_and_score(
-    benchmark: "Benchmark", retriever: str, options: RunOptions, trec_depth: int = 0
+    benchmark: Benchmark, retriever: str, options: RunOptions, trec_depth: int = 0
 ) -> None:
     runs = _run(benchmark, [retriever], options, trec_depth)
     if options.step == "all":
         _score(runs[0], options)
 
 
-def _judge(options: RunOptions) -> "Judge":
-    from agentkit.evaluation.agentic import load_judge
-
-    return load_judge(
-        options.judge,
-        base_url=options.judge_base_url,
-        requests_per_minute=options.requests_per_minute,
-        device=options.device,
-    )
-
-
-def _score(run: "SavedRun", options: RunOptions) -> None:
-    from agentkit.evaluation import agentic
-    from agentkit.evaluation.agentic.report import summary_table
-
-    scores = agentic.score(run, _judge(options), concurrency=options.concurrency)
+def _score(run: SavedRun, options: JudgeOptions) -> None:
+    scores = agentic.score(run, options.load_judge(), concurrency=options.concurrency)
     if options.as_json:
         print_json(scores.summary)
     else:
@@ -275,7 +225,7 @@ def _score(run: "SavedRun", options: RunOptions) -> None:
     _conclude([scores])
 
 
-def _introduce(scores: "Scores", retriever: str) -> None:
+def _introduce(scores: Scores, retriever: str) -> None:
     setup = scores.run.setup
     say(
         (one_line(setup.benchmark.name), "bold"),
@@ -284,7 +234,7 @@ def _introduce(scores: "Scores", retriever: str) -> None:
     )
 
 
-def _conclude(every: Sequence["Scores"]) -> None:
+def _conclude(every: Sequence[Scores]) -> None:
     """Say what the figures leave out. Errors that a retry may fix give exit status 1."""
     first = every[0]
     if missing := first.run.manifest.missing_documents:

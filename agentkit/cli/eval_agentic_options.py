@@ -2,17 +2,16 @@
 
 from dataclasses import dataclass, fields
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated, Any, Literal
+from typing import Annotated, Any, Literal
 
 import typer
 
-from agentkit.cli.common import BaseUrlOption, JsonOption, ModelOption, ModeOption
+from agentkit.cli import common
 from agentkit.cli.documents import IndexOptions
-from agentkit.cli.eval import CorpusOption, SampleOption
+from agentkit.cli.eval import SampleOption
 from agentkit.errors import UsageError
-
-if TYPE_CHECKING:
-    from agentkit.evaluation.agentic import Settings
+from agentkit.evaluation.agentic import Prices, Settings
+from agentkit.evaluation.agentic.judges import Judge, load_judge
 
 RETRIEVERS = (
     "agentkit, maxsim (whole documents), bm25, chunks or another baseline of `eval retrieval`, or "
@@ -24,17 +23,31 @@ def _count(help: str) -> Any:
     return typer.Option(metavar="N", min=1, help=help)
 
 
-JudgeOption = Annotated[
-    str,
-    typer.Option(metavar="NAME", help="match (string match), or a chat model as for --model."),
-]
-JudgeUrlOption = Annotated[
-    str | None, typer.Option(metavar="URL", help="An OpenAI-compatible server for --judge.")
-]
-ConcurrencyOption = Annotated[int, _count("Questions worked on at once.")]
-RateOption = Annotated[
-    float | None, typer.Option(metavar="N", min=0.01, help="The most model calls in a minute.")
-]
+@dataclass(frozen=True, kw_only=True)
+class JudgeOptions:
+    """All that scoring a saved run needs."""
+
+    judge: Annotated[
+        str,
+        typer.Option(metavar="NAME", help="match (string match), or a chat model as for --model."),
+    ] = "match"
+    judge_base_url: Annotated[
+        str | None, typer.Option(metavar="URL", help="An OpenAI-compatible server for --judge.")
+    ] = None
+    concurrency: Annotated[int, _count("Questions worked on at once.")] = 4
+    requests_per_minute: Annotated[
+        float | None, typer.Option(metavar="N", min=0.01, help="The most model calls in a minute.")
+    ] = None
+    device: common.DeviceOption = None
+    as_json: common.JsonOption = False
+
+    def load_judge(self) -> Judge:
+        return load_judge(
+            self.judge,
+            base_url=self.judge_base_url,
+            requests_per_minute=self.requests_per_minute,
+            device=self.device,
+        )
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -48,8 +61,8 @@ class SearchOptions(IndexOptions):
 
 
 @dataclass(frozen=True, kw_only=True)
-class RunOptions(SearchOptions):
-    corpus: CorpusOption = None
+class RunOptions(JudgeOptions, SearchOptions):
+    corpus: common.CorpusOption = None
     split: Annotated[
         str | None, typer.Option(metavar="NAME", help="MADQA's train, dev (default) or test.")
     ] = None
@@ -65,8 +78,8 @@ class RunOptions(SearchOptions):
         Path | None,
         typer.Option(metavar="DIR", help="Where to save. Default: in your data folder."),
     ] = None
-    model: ModelOption = None
-    base_url: BaseUrlOption = None
+    model: common.ModelOption = None
+    base_url: common.BaseUrlOption = None
     reasoning_effort: Annotated[
         str | None, typer.Option(metavar="LEVEL", help="Such as low, medium or high.")
     ] = None
@@ -90,7 +103,7 @@ class RunOptions(SearchOptions):
         typer.Option(help="Default: both if the model is known to read images, else text."),
     ] = None
     k: Annotated[int, typer.Option("-k", metavar="N", min=1, help="Results of a search.")] = 5
-    mode: ModeOption = "hybrid"
+    mode: common.ModeOption = "hybrid"
     max_searches: Annotated[int | None, _count("For a question. Default: no limit.")] = None
     max_turns: Annotated[int | None, _count("Model calls. Default: 100; MADQA 10.")] = None
     max_output_tokens: Annotated[
@@ -99,15 +112,10 @@ class RunOptions(SearchOptions):
     context_tokens: Annotated[
         int | None, _count("The model's context, if LangChain does not know it. Else 32,000.")
     ] = None
-    concurrency: ConcurrencyOption = 4
-    requests_per_minute: RateOption = None
     prices: Annotated[
         tuple[float, float] | None,
         typer.Option(metavar="INPUT OUTPUT", help="Of a million tokens, to record the cost."),
     ] = None
-    judge: JudgeOption = "match"
-    judge_base_url: JudgeUrlOption = None
-    as_json: JsonOption = False
 
     def search_options(self, retrievers: list[str]) -> SearchOptions:
         """The index's options. One that no model will search is built with none."""
@@ -118,9 +126,7 @@ class RunOptions(SearchOptions):
             chosen["preset"] = "keyword"
         return SearchOptions(**chosen)
 
-    def settings(self) -> "Settings":
-        from agentkit.evaluation.agentic import Prices, Settings
-
+    def settings(self) -> Settings:
         chosen = {field.name: getattr(self, field.name) for field in fields(Settings)}
         if self.prices:
             if min(self.prices) < 0:

@@ -1,14 +1,11 @@
 """Retrieval scores as tables for a terminal."""
 
 from collections.abc import Sequence
-from typing import TYPE_CHECKING
 
 from agentkit.cli.terminal import counted, note, one_line, print_table, say
-
-if TYPE_CHECKING:
-    from agentkit.evaluation.retrieval import RetrievalReport
-    from agentkit.evaluation.statistics import Estimate
-    from agentkit.evaluation.sweeps import Sweep
+from agentkit.evaluation.retrieval import RetrievalReport
+from agentkit.evaluation.statistics import Estimate
+from agentkit.evaluation.sweeps import Sweep
 
 MEANINGS = {
     "Sufficient": "had their answer and evidence in the first 2,000 characters",
@@ -18,7 +15,7 @@ MEANINGS = {
 
 
 def print_reports(
-    report: "RetrievalReport", baselines: Sequence["RetrievalReport"], misses: int
+    report: RetrievalReport, baselines: Sequence[RetrievalReport], misses: int
 ) -> None:
     """One retriever in full, and each baseline beside it."""
     title = f"{report.retriever} on {report.dataset}"
@@ -63,7 +60,7 @@ def print_reports(
         note(f"Note: {one_line(line)}", style="yellow")
 
 
-def print_sweep(sweep: "Sweep") -> None:
+def print_sweep(sweep: Sweep) -> None:
     """A row for each point."""
     names = sweep.metric_names
     print_table(
@@ -75,7 +72,7 @@ def print_sweep(sweep: "Sweep") -> None:
     )
 
 
-def _print_metrics(report: "RetrievalReport") -> None:
+def _print_metrics(report: RetrievalReport) -> None:
     metrics, ks = report.metrics, report.settings["ks"]
     for name, meaning in MEANINGS.items():
         if name in metrics:
@@ -90,14 +87,14 @@ def _print_metrics(report: "RetrievalReport") -> None:
     )
 
 
-def _chief_metrics(report: "RetrievalReport") -> list[str]:
+def _chief_metrics(report: RetrievalReport) -> list[str]:
     first = report.settings["ks"][0]
     family = "Answer" if report.headline == "Sufficient" else report.headline.partition("@")[0]
     names = dict.fromkeys([report.headline, f"{family}@{first}", "Refused"])
     return [name for name in names if name in report.metrics]
 
 
-def _print_misses(report: "RetrievalReport", most: int) -> None:
+def _print_misses(report: RetrievalReport, most: int) -> None:
     say()
     shown = report.misses[:most]
     say(("Misses", "bold"), f": {len(shown)} of {len(report.misses):,} (--misses N for more)")
@@ -109,7 +106,7 @@ def _print_misses(report: "RetrievalReport", most: int) -> None:
                 say((f"  {label:<7}", "dim"), one_line(line))
 
 
-def _cell(estimate: "Estimate | None", sign: str = "") -> str:
+def _cell(estimate: Estimate | None, sign: str = "") -> str:
     if estimate is None:
         return ""
     mean, low, high = (100 * value for value in estimate[:3])

@@ -11,29 +11,16 @@ from typing import Annotated, Any
 
 import typer
 
-from agentkit.cli.common import (
-    IndexOption,
-    JsonOption,
-    PageModelOption,
-    PresetOption,
-    SentenceModelOption,
-    open_index,
-)
-from agentkit.cli.documents import (
-    CollectionOption,
-    IndexOptions,
-    QdrantOption,
-    path,
-    summarise,
-    with_index_options,
-)
+from agentkit.cli.common import IndexLocation, JsonOption
+from agentkit.cli.documents import IndexOptions, path, summarise
 from agentkit.cli.filters import parse_pairs
 from agentkit.cli.terminal import counted, note, one_line, print_json, print_table, say
 from agentkit.errors import UsageError
+from agentkit.indexing.places import prefix_of
+from agentkit.indexing.progress import duration
 from agentkit.results.documents import AddReport
 
 
-@with_index_options
 def index(
     sources: Annotated[
         list[Path],
@@ -76,8 +63,6 @@ def index(
     With --index they all go into that index. Otherwise each PATH has its own, which `ask` and
     `search` find by the same PATH.
     """
-    from agentkit.indexing.places import prefix_of
-
     if dry_run and watch:
         raise UsageError("--watch would change the index, so it cannot go with --dry-run.")
     labels = {
@@ -130,8 +115,6 @@ def _watch(sources: Sequence[Path], options: IndexOptions, pages: bool | None) -
 
 
 def _print_expected(source: Path, report: AddReport) -> None:
-    from agentkit.indexing.progress import duration
-
     new = sorted(set(report.added).difference(report.replaced))
     outcomes = {"add": new, "change": report.replaced, "relabel": report.relabelled}
     outcomes["remove"] = report.removed
@@ -165,20 +148,14 @@ def move(
         Path, typer.Argument(metavar="OLD", parser=path, help="The path as it was added.")
     ],
     new: Annotated[Path, typer.Argument(metavar="NEW", parser=path, help="Where it is now.")],
-    location: IndexOption = None,
-    preset: PresetOption = None,
-    qdrant_url: QdrantOption = None,
-    collection: CollectionOption = None,
+    where: IndexLocation,
     as_json: JsonOption = False,
 ) -> None:
     """Say that an indexed path was renamed. Its labels, options and documents go with it."""
-    from agentkit.index import default_index_path
-
-    cached = None if location or qdrant_url else default_index_path(new, preset)
+    cached = where.cache_path(new) if where.in_cache else None
     if cached and cached.exists():
         raise UsageError(f"{new} already has an index of its own, at {cached}.")
-    options: dict[str, Any] = {"qdrant_url": qdrant_url, "collection": collection}
-    with open_index(old, location, preset, may_be_gone=True, create=False, **options) as opened:
+    with where.open_index(old, may_be_gone=True) as opened:
         moved = opened.move(old, new)
     if cached and opened.path:
         opened.path.rename(cached)
@@ -195,26 +172,13 @@ def info(
             metavar="PATH", parser=path, help="The indexed file or folder.", show_default=False
         ),
     ] = None,
-    location: IndexOption = None,
+    *,
+    where: IndexLocation,
     documents: Annotated[bool, typer.Option("--documents", help="List the documents too.")] = False,
-    preset: PresetOption = None,
-    sentence_model: SentenceModelOption = None,
-    page_model: PageModelOption = None,
-    qdrant_url: QdrantOption = None,
-    collection: CollectionOption = None,
     as_json: JsonOption = False,
 ) -> None:
     """Describe an index: its models, its size and what it holds."""
-    with open_index(
-        source,
-        location,
-        preset,
-        create=False,
-        sentence_model=sentence_model,
-        page_model=page_model,
-        qdrant_url=qdrant_url,
-        collection=collection,
-    ) as opened:
+    with where.open_index(source) as opened:
         facts = asdict(opened.info())
         listed = opened.documents() if documents else []
     if as_json:

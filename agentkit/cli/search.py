@@ -4,27 +4,25 @@ import re
 from collections.abc import Sequence
 from dataclasses import asdict
 from pathlib import Path, PurePosixPath
-from typing import TYPE_CHECKING, Annotated
+from typing import Annotated
 
 import typer
 
 from agentkit.cli.common import JsonOption, ModeOption
-from agentkit.cli.documents import IndexOptions, SourceArgument, with_index_options
+from agentkit.cli.documents import IndexOptions, SourceArgument
 from agentkit.cli.filters import FilterOption, parse_filter
 from agentkit.cli.terminal import note, one_line, print_excerpt, print_json, say
 from agentkit.errors import SourceError, UsageError
+from agentkit.readable import ReadableIndex
 from agentkit.results.explanation import ExplainedHit
 from agentkit.results.hits import Hit, PageHit, picture_notes
+from agentkit.search.validation import check_search
 from agentkit.templates.excerpts import lay_out, lay_out_hit, split_evidence
-
-if TYPE_CHECKING:
-    from agentkit.readable import ReadableIndex
 
 PREVIEW_CHARACTERS = 240
 BAR_CHARACTERS = 10
 
 
-@with_index_options
 def search(
     query: Annotated[str, typer.Argument(metavar="QUERY", help="A question or some keywords.")],
     source: SourceArgument = None,
@@ -50,8 +48,6 @@ def search(
     as_json: JsonOption = False,
 ) -> None:
     """Find the answering passages with their evidence, or with --pages the best pages."""
-    from agentkit.search.validation import check_search
-
     # Whatever is wrong with the command comes out before the documents are indexed.
     check_search([query], k, mode)
     if (explain := explain or expect is not None) and pages:
@@ -91,7 +87,7 @@ def search(
             _print_reasons(why.hits[rank - 1], why.scale)
 
 
-def _header(index: "ReadableIndex", hit: Hit | PageHit) -> str:
+def _header(index: ReadableIndex, hit: Hit | PageHit) -> str:
     """What a page's best passage is read under, since a page hit has no evidence to tell."""
     if isinstance(hit, Hit) or not hit.passages:
         return ""
@@ -148,7 +144,7 @@ def _print_hit(rank: int, hit: Hit | PageHit, header: str, image: Path | None) -
 
 
 def _save_images(
-    index: "ReadableIndex",
+    index: ReadableIndex,
     hits: Sequence[Hit | PageHit],
     query: str,
     folder: Path,

@@ -11,8 +11,9 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 
 from agentkit.cli.common import JsonOption, ModeOption
-from agentkit.cli.documents import IndexOptions, SourceArgument, with_index_options
+from agentkit.cli.documents import IndexOptions, SourceArgument
 from agentkit.cli.filters import FilterOption, parse_filter
+from agentkit.cli.following import BackgroundWatcher
 from agentkit.cli.terminal import note, print_json
 from agentkit.results.filter import Filter
 
@@ -23,7 +24,6 @@ if TYPE_CHECKING:
 _HEAD_START_SECONDS = 0.5
 
 
-@with_index_options
 def serve(
     source: SourceArgument = None,
     *,
@@ -44,7 +44,6 @@ def serve(
 ) -> None:
     """Offer the search and reading tools to an MCP client, and keep PATH indexed meanwhile."""
     from agentkit import mcp
-    from agentkit.cli.following import BackgroundWatcher
 
     over_http = http or host is not None or port is not None
     host, token = host or mcp.LOOPBACK[0], os.environ.get("AGENTKIT_TOKEN")

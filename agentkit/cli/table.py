@@ -5,14 +5,14 @@ from typing import Annotated
 
 import typer
 
-from agentkit.cli.common import BaseUrlOption, ModelOption, ModeOption
-from agentkit.cli.documents import IndexOptions, SourceArgument, with_index_options
+from agentkit.agent.review_table import check_output, checked_questions, review_table
+from agentkit.cli.common import BaseUrlOption, ModelOption, ModeOption, chat_model
+from agentkit.cli.documents import IndexOptions, SourceArgument
 from agentkit.cli.filters import FilterOption, parse_filter
-from agentkit.cli.terminal import counted, one_line, say
+from agentkit.cli.terminal import counted, one_line, progress_bar, say
 from agentkit.errors import UsageError
 
 
-@with_index_options
 def table(
     source: SourceArgument = None,
     *,
@@ -43,34 +43,21 @@ def table(
     Without --model a cell is the quoted sentence. With it, a cell is a short value with a checked
     citation, and an interrupted run resumes.
     """
-    from tqdm import tqdm
-
-    from agentkit import agent
-    from agentkit.agent.review_table import check_output, checked_questions, review_table
-
     # Whatever is wrong with the command comes out before the documents are indexed.
     checked_questions(questions)
     for out in outputs:
         check_output(out)
         if source and out.resolve().is_relative_to(source.resolve()):
             raise UsageError(f"{out} would be read as one more document. Save it outside {source}.")
-    if base_url and not model:
-        raise UsageError("--base-url needs --model, the name of a model on that server.")
-    wanted = parse_filter(filters)
-    chat_model = agent.load_chat_model(model, base_url=base_url) if model else None
+    wanted, llm = parse_filter(filters), chat_model(model, base_url)
     with (
         options.current(source, wanted, pages=False) as (index, allowed),
-        tqdm(desc="Rows", leave=False, disable=None if model else True) as bar,
+        progress_bar("Rows", "documents") as progress,
     ):
-
-        def progress(done: int, total: int) -> None:
-            bar.total = total
-            bar.update()
-
         result = review_table(
             index,
             questions,
-            chat_model,
+            llm,
             filter=allowed,
             mode=mode,
             concurrency=concurrency,

@@ -5,7 +5,8 @@ import json
 import logging
 import re
 import sys
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from contextlib import contextmanager
 from pathlib import PurePath
 from typing import TextIO
 
@@ -46,6 +47,20 @@ def say(*parts: str | tuple[str, str], style: str = "") -> None:
 def note(*parts: str | tuple[str, str], style: str = "") -> None:
     """Print a line to stderr."""
     _write(sys.stderr, parts, style)
+
+
+@contextmanager
+def progress_bar(name: str, unit: str) -> Iterator[Callable[[int, int], None]]:
+    """A bar on stderr, and the function that tells it how many are done, and of how many."""
+    from tqdm import tqdm
+
+    with tqdm(desc=name, unit=f" {unit}", leave=False, delay=0.5, disable=None) as bar:
+
+        def advance(done: int, total: int) -> None:
+            bar.total = total
+            bar.update(done - bar.n)
+
+        yield advance
 
 
 def print_table(header: Sequence[str], rows: Iterable[Sequence[object]]) -> None:

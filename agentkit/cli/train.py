@@ -1,38 +1,21 @@
 """The `train` commands."""
 
-import inspect
 import os
-from collections.abc import Callable
-from dataclasses import asdict, fields
+from dataclasses import asdict, dataclass
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
-from agentkit.cli.common import (
-    BaseUrlOption,
-    DeviceOption,
-    EncodingOption,
-    IndexOption,
-    JsonOption,
-    PresetOption,
-    SentenceModelOption,
-    TrustOption,
-)
-from agentkit.cli.eval import CorpusOption
+from agentkit.cli import common
 from agentkit.cli.terminal import note, one_line, print_json, print_table, say
-from agentkit.errors import UsageError
-from agentkit.training.settings import (
-    DEFAULT_TEACHER,
-    ContextualSettings,
-    RecipeSettings,
-    StudentSettings,
-)
+from agentkit.evaluation.datasets import load_dataset
+from agentkit.evaluation.retrieval.run import index_path
+from agentkit.index import Index
+from agentkit.training.settings import DEFAULT_TEACHER, ContextualSettings, StudentSettings
 
 if TYPE_CHECKING:
     from agentkit.training.report import TrainingResult
-
-Command = Callable[..., None]
 
 DataArgument = Annotated[
     list[Path],
@@ -44,41 +27,24 @@ DataArgument = Annotated[
 OutOption = Annotated[
     Path, typer.Option(metavar="DIR", help="Where to save the model. A stopped run resumes here.")
 ]
-WeightOption = Annotated[
-    list[float] | None,
-    typer.Option(help="How often a set is drawn: one for each DATA, in order. Default: equal."),
-]
 
 
-def _with_settings(kind: type[RecipeSettings]) -> Callable[[Command], Command]:
-    """Show typer a command's `settings` parameter as one option for each of its fields."""
+@dataclass(frozen=True, kw_only=True)
+class RecipeOptions:
+    """What `train contextual` and `train distill` pass on alike."""
 
-    def decorate(command: Command) -> Command:
-        parameters = [
-            p for p in inspect.signature(command).parameters.values() if p.name != "settings"
-        ]
-        for setting in fields(kind):
-            repeated = setting.default == ()
-            option = typer.Option(help=setting.metadata["help"])
-            parameters.append(
-                inspect.Parameter(
-                    setting.name,
-                    inspect.Parameter.KEYWORD_ONLY,
-                    default=None if repeated else setting.default,
-                    annotation=Annotated[list[int] | None if repeated else setting.type, option],
-                )
-            )
+    corpus: common.CorpusOption = None
+    weight: Annotated[
+        list[float] | None,
+        typer.Option(help="How often a set is drawn: one for each DATA, in order. Default: equal."),
+    ] = None
+    encoding: common.EncodingOption = None
+    device: common.DeviceOption = None
+    trust_remote_code: common.TrustOption = False
 
-        def run(**arguments: Any) -> None:
-            values = {setting.name: arguments.pop(setting.name) for setting in fields(kind)}
-            given = {name: value for name, value in values.items() if value is not None}
-            command(settings=kind(**given), **arguments)
-
-        run.__doc__ = command.__doc__
-        vars(run)["__signature__"] = inspect.Signature(parameters)
-        return run
-
-    return decorate
+    def arguments(self) -> dict[str, Any]:
+        given = asdict(self)
+        return {"weights": given.pop("weight") or (), "progress": _show_progress, **given}
 
 
 def ranker(
@@ -87,22 +53,19 @@ def ranker(
         typer.Argument(metavar="QUESTIONS", help="A labelled set, or a file of questions."),
     ],
     out: Annotated[Path, typer.Option(metavar="FILE", help="Where to save the ranker.")],
-    corpus: CorpusOption = None,
-    encoding: EncodingOption = None,
-    index: IndexOption = None,
-    preset: PresetOption = None,
-    sentence_model: SentenceModelOption = None,
-    device: DeviceOption = None,
-    trust_remote_code: TrustOption = False,
-    as_json: JsonOption = False,
+    corpus: common.CorpusOption = None,
+    encoding: common.EncodingOption = None,
+    index: common.IndexOption = None,
+    preset: common.PresetOption = None,
+    sentence_model: common.SentenceModelOption = None,
+    device: common.DeviceOption = None,
+    trust_remote_code: common.TrustOption = False,
+    as_json: common.JsonOption = False,
 ) -> None:
     """Fit the ranker and its weak threshold to your questions, starting from the shipped weights.
 
     Use the result with --ranker FILE, or Index(ranker=FILE).
     """
-    from agentkit.evaluation.datasets import load_dataset
-    from agentkit.evaluation.retrieval.run import index_path
-    from agentkit.index import Index
     from agentkit.training.ranker import train_ranker
 
     dataset = load_dataset(questions, corpus=corpus, encoding=encoding)
@@ -127,7 +90,6 @@ def ranker(
     say(one_line(f"Saved {result.file}."))
 
 
-@_with_settings(ContextualSettings)
 def contextual(
     *,
     data: DataArgument,
@@ -139,84 +101,46 @@ def contextual(
     teacher: Annotated[
         str, typer.Option(metavar="MODEL", help="A cross-encoder, or an OpenProvence compressor.")
     ] = DEFAULT_TEACHER,
-    corpus: CorpusOption = None,
-    weight: WeightOption = None,
     model: Annotated[
         str | None,
         typer.Option(metavar="NAME", help="A chat model, to write questions where there are none."),
     ] = None,
-    base_url: BaseUrlOption = None,
+    base_url: common.BaseUrlOption = None,
     cache: Annotated[
         Path | None,
         typer.Option(metavar="DIR", help="Keeps the teacher's scores. Default: in your cache."),
     ] = None,
-    encoding: EncodingOption = None,
-    device: DeviceOption = None,
-    trust_remote_code: TrustOption = False,
-    as_json: JsonOption = False,
+    as_json: common.JsonOption = False,
+    options: RecipeOptions,
     settings: ContextualSettings,
 ) -> None:
     """Fit a sentence encoder to your documents, from questions and the documents they are about.
 
     Use the result with --sentence-model DIR.
     """
-    if base_url and not model:
-        raise UsageError("--base-url needs --model, the name of the model on that server.")
+    writer = common.chat_model(model, base_url)
     from agentkit.training.contextual import train_contextual
 
-    writer = None
-    if model:
-        from agentkit.agent.models import load_chat_model
-
-        writer = load_chat_model(model, base_url=base_url)
-    result = train_contextual(
-        data,
-        out,
-        base=base,
-        teacher=teacher,
-        settings=settings,
-        corpus=corpus,
-        weights=weight or (),
-        encoding=encoding,
-        writer=writer,
-        cache=cache,
-        device=device,
-        trust_remote_code=trust_remote_code,
-        progress=_show_progress,
-    )
+    own: dict[str, Any] = {"base": base, "teacher": teacher, "writer": writer, "cache": cache}
+    result = train_contextual(data, out, settings=settings, **own, **options.arguments())
     _show(result, as_json)
 
 
-@_with_settings(StudentSettings)
 def distill(
     *,
     data: DataArgument,
     teacher: Annotated[str, typer.Option(metavar="MODEL", help="A late-interaction model.")],
     layers: Annotated[int, typer.Option(metavar="N", help="How many of its layers to keep.")],
     out: OutOption,
-    corpus: CorpusOption = None,
-    weight: WeightOption = None,
-    encoding: EncodingOption = None,
-    device: DeviceOption = None,
-    trust_remote_code: TrustOption = False,
-    as_json: JsonOption = False,
+    as_json: common.JsonOption = False,
+    options: RecipeOptions,
     settings: StudentSettings,
 ) -> None:
     """Make a smaller page model that can query its teacher's index. No questions are needed."""
     from agentkit.training.distill import train_student
 
     result = train_student(
-        data,
-        out,
-        teacher=teacher,
-        layers=layers,
-        settings=settings,
-        corpus=corpus,
-        weights=weight or (),
-        encoding=encoding,
-        device=device,
-        trust_remote_code=trust_remote_code,
-        progress=_show_progress,
+        data, out, teacher=teacher, layers=layers, settings=settings, **options.arguments()
     )
     _show(result, as_json)
 

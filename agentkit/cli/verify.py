@@ -6,15 +6,14 @@ from typing import Annotated
 
 import typer
 
-from agentkit.cli.common import (
-    EncodingOption,
-    JsonOption,
-    OcrLanguageOption,
-    PasswordOption,
-    open_index,
-)
+from agentkit.agent.verification import verify_answer
+from agentkit.cli.common import EncodingOption, JsonOption, OcrLanguageOption, PasswordOption
 from agentkit.cli.terminal import counted, one_line, print_json, say
 from agentkit.errors import SourceError, UsageError
+from agentkit.index import Index
+from agentkit.results.answer import Answer
+from agentkit.sources.common.decoding import read_text
+from agentkit.sources.common.files import reading
 
 
 def verify(
@@ -38,17 +37,12 @@ def verify(
     claim is unconfirmed holds, and is shown as such.
     Give any --encoding, --password or --ocr-language that indexing was given.
     """
-    from agentkit.agent.verification import verify_answer
-    from agentkit.results.answer import Answer
-    from agentkit.sources.common.decoding import read_text
-    from agentkit.sources.common.files import reading
-
     try:
         with reading(saved):
             answer = Answer.from_json(read_text(saved, None))
     except (SourceError, UsageError) as error:
         raise UsageError(f"{saved}: {error}") from error
-    with open_index(None, location) if location else nullcontext() as index:
+    with Index(location, create=False) if location else nullcontext() as index:
         findings = verify_answer(
             answer,
             root=root,
