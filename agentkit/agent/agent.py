@@ -10,19 +10,18 @@ from langchain_core.runnables.config import patch_config
 from langchain_core.tools import BaseTool
 from pydantic import BaseModel
 
-from agentkit.agent.budget import Budget
 from agentkit.agent.caller import Caller, ToolCalls
 from agentkit.agent.checking.checkers import CheckerLike, load_checker
 from agentkit.agent.driver import AgentEvent, Work, adrive, drive
 from agentkit.agent.follow_ups import NEEDS_A_MODEL, names_its_subject
 from agentkit.agent.history import AgentInput, continued, read_input
 from agentkit.agent.images import Placement, choose_placement
-from agentkit.agent.investigation import Investigation
+from agentkit.agent.investigation import Budget, Investigation
 from agentkit.agent.loop import Loop, quote_from_tools
 from agentkit.agent.models import CALL_SECONDS, load_chat_model, model_name, profile_of, takes_tools
-from agentkit.agent.narration import Narrator
 from agentkit.agent.prompts import CITE_REMINDER, INSTRUCTIONS, SEARCHER_INSTRUCTIONS
 from agentkit.agent.quoting import quote
+from agentkit.agent.replies import Narrator
 from agentkit.agent.searcher import as_search_tool
 from agentkit.agent.toolbox import ALLOWANCE_KEY, Toolbox
 from agentkit.agent.transcript import Transcript

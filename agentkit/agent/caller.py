@@ -22,9 +22,8 @@ from agentkit.agent import failures
 from agentkit.agent.driver import Call, CallBatch, OutOfTime, Pause, Work
 from agentkit.agent.images import Placement
 from agentkit.agent.investigation import Investigation
-from agentkit.agent.narration import Narrator
 from agentkit.agent.prompts import PROMPTED_TOOLS
-from agentkit.agent.replies import Reply, loose_json, read_reply
+from agentkit.agent.replies import Narrator, Reply, loose_json, read_reply
 from agentkit.agent.transcript import estimate_tokens
 from agentkit.errors import ServiceError
 from agentkit.results.answer import Step

@@ -34,7 +34,7 @@ class ImageBlock:
         return self.pixels // _PIXELS_PER_TOKEN
 
 
-def pictures_in(message: BaseMessage) -> list[ImageBlock]:
+def images_in(message: BaseMessage) -> list[ImageBlock]:
     return [ImageBlock(block, _pixels(block)) for block in _image_blocks(message)]
 
 

@@ -1,27 +1,69 @@
-"""What one question has used and found so far, and the answer that is made of it."""
+"""The budget of one question, and its state so far: steps, searches, tokens and notes."""
 
 from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import dataclass, field, replace
+from dataclasses import asdict, dataclass, field, replace
 from time import monotonic
 from typing import Any
 
 from langchain_core.messages import AIMessage, ToolCall
 
-from agentkit.agent.budget import Budget
 from agentkit.agent.driver import Work
 from agentkit.agent.finishing import finish_answer
 from agentkit.agent.follow_ups import names_its_subject
 from agentkit.agent.prompts import NO_SEARCHES_LEFT
-from agentkit.agent.toolbox import Toolbox, ToolOutcome
-from agentkit.agent.transcript import Transcript
+from agentkit.agent.toolbox import Toolbox
+from agentkit.agent.transcript import Result, Transcript
+from agentkit.errors import UsageError
 from agentkit.readable import ReadableIndex
-from agentkit.results.answer import Answer, AnswerUsage, Passage, Step
+from agentkit.results.answer import Answer, AnswerUsage, Passage, Step, StopReason
 from agentkit.search.validation import MAX_QUERY_CHARACTERS
 
+# The share of the time that may pass before the last turn begins.
+_TIME_BEFORE_LAST_TURN = 0.75
+_MAY_BE_ZERO = {"max_searches", "max_repairs", "max_images", "max_image_pixels"}
 _QUESTIONS_SEARCHED = 5
 SUBJECT_UNSURE = (
     "The search was made from the chat's last questions, and may have missed this one's subject."
 )
+
+
+@dataclass(frozen=True, slots=True, kw_only=True)
+class Budget:
+    """Limits for one question. None is no limit."""
+
+    max_searches: int | None
+    max_turns: int
+    max_tokens: int | None
+    max_output_tokens: int | None
+    max_seconds: float | None
+    max_call_seconds: float | None
+    max_repairs: int
+    context_tokens: int
+    max_images: int
+    max_image_pixels: int
+
+    def __post_init__(self) -> None:
+        for name, value in asdict(self).items():
+            if value is not None and (value < 0 or (value == 0 and name not in _MAY_BE_ZERO)):
+                least = "0 or more" if name in _MAY_BE_ZERO else "more than 0"
+                raise UsageError(f"{name} must be {least}, not {value}.")
+
+    def spent(
+        self, usage: AnswerUsage, turns: int, request_tokens: int, *, reserve: bool
+    ) -> StopReason | None:
+        """The limit that forbids another turn, or, with `reserve`, another but for the last."""
+        calls = 2 if reserve else 1
+        if turns + calls > self.max_turns:
+            return "turn_budget"
+        tokens = usage.input_tokens + usage.output_tokens + calls * request_tokens
+        if self.max_tokens is not None and tokens > self.max_tokens:
+            return "token_budget"
+        if self.max_output_tokens is not None and usage.output_tokens >= self.max_output_tokens:
+            return "token_budget"
+        share = _TIME_BEFORE_LAST_TURN if reserve else 1
+        if self.max_seconds is not None and usage.seconds >= self.max_seconds * share:
+            return "time_budget"
+        return None
 
 
 @dataclass(slots=True, kw_only=True)
@@ -81,21 +123,20 @@ class Investigation:
 
     def call_tools(
         self, calls: Sequence[ToolCall], faults: Mapping[str, str]
-    ) -> Work[list[ToolOutcome]]:
-        outcomes = yield from self.toolbox.run(
+    ) -> Work[list[Result]]:
+        results = yield from self.toolbox.run(
             calls,
             faults,
             searches_left=self.searches_left,
             configurable=self.configurable,
             timeout=self.seconds_left,
         )
-        for outcome in outcomes:
-            yield from self.record(outcome.step(self.turns))
-            result = outcome.result
-            if outcome.searches and self.searches_left <= 0 and not self.toolbox.only_searches:
+        for result in results:
+            yield from self.record(result.step(self.turns))
+            if result.searches and self.searches_left <= 0 and not self.toolbox.only_searches:
                 result = replace(result, text=f"{result.text}\n{NO_SEARCHES_LEFT}")
             self.transcript.entries.append(result)
-        return outcomes
+        return results
 
     def search_question(self) -> Work[bool]:
         """Search for the question itself. False if that is impossible."""

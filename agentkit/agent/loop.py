@@ -159,7 +159,7 @@ class Loop:
         outcomes = yield from self.run.call_tools(reply.calls, reply.faults)
         wasted = all(outcome.malformed for outcome in outcomes)
         self.malformed_turns = self.malformed_turns + 1 if wasted else 0
-        found = {passage.id for outcome in outcomes for passage in outcome.result.passages}
+        found = {passage.id for outcome in outcomes for passage in outcome.passages}
         stalled = bool(found) and found <= self.run.transcript.shown.keys()
         if stalled and self.caller.tool_calls == "prompted" and self.require_citations:
             # Left with its tools, a small model repeats one search until the budget ends.

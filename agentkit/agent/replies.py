@@ -2,12 +2,13 @@
 
 import json
 import re
-from collections.abc import Collection
+from collections.abc import Callable, Collection
 from dataclasses import dataclass
 from typing import Any, Literal
 
-from langchain_core.messages import AIMessage, ToolCall
+from langchain_core.messages import AIMessage, BaseMessage, ToolCall
 
+from agentkit.results.answer import Token
 from agentkit.sources.common.decoding import whole_characters
 
 # Where OpenAI-compatible servers put a model's thoughts.
@@ -22,6 +23,8 @@ _QUOTED = re.compile(
     r"|[(«„‘'] ?</?[\w:=-]+>|(?<=[\w,] )<[\w:=-]+>(?= [a-z]+ [^<]|[.,;])",
     re.DOTALL | re.MULTILINE,
 )
+# What may yet turn out to be a tag, or a call in bare JSON.
+_UNDECIDED = re.compile(r"\A(?:\[?\s*\{|\[\s*\Z|`{1,3}\Z|```j).*|</?[\w:｜]*\Z", re.DOTALL)
 _THOUGHT_END = re.compile("</think>")
 _TAGGED_CALL = re.compile(r"<tool_call>(.*?)(?:</tool_call>|\Z)", re.DOTALL)
 # As Qwen writes a call, as MiniMax does, and as GLM does.
@@ -215,3 +218,29 @@ def _calls_in_json(written: str) -> list[tuple[str | None, object]]:
         else:
             calls.append((None, item))
     return calls
+
+
+@dataclass(slots=True)
+class Narrator:
+    """Belongs to one question. `shown` is what a reader has after all the tokens so far."""
+
+    shown: str = ""
+
+    def show(self, text: str) -> list[Token]:
+        """What takes the reader from `shown` to this text."""
+        before, self.shown = self.shown, text
+        if not text.startswith(before):
+            return [Token(text=text, replaces=True)]
+        return [Token(text=text[len(before) :])] if text != before else []
+
+    def listen(self) -> Callable[[BaseMessage], list[Token]]:
+        """A function for the chunks of one reply."""
+        heard = ""
+
+        def hear(chunk: BaseMessage) -> list[Token]:
+            nonlocal heard
+            heard += chunk.text
+            said = before_calls(without_thoughts(heard))
+            return self.show(whole_characters(_UNDECIDED.sub("", said).rstrip()))
+
+        return hear

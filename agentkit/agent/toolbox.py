@@ -3,7 +3,6 @@
 import logging
 import re
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
 from typing import Any
 
 from langchain_core.messages import ToolCall, ToolMessage
@@ -11,7 +10,7 @@ from langchain_core.tools import BaseTool, ToolException
 from pydantic import BaseModel, ValidationError
 
 from agentkit.agent.driver import Call, CallBatch, OutOfTime, Work
-from agentkit.agent.images import pictures_in
+from agentkit.agent.images import images_in
 from agentkit.agent.prompts import NO_SEARCHES_LEFT
 from agentkit.agent.transcript import Result
 from agentkit.errors import UsageError
@@ -34,36 +33,6 @@ def search_cost(tool: BaseTool) -> int:
     """The most searches that one call makes."""
     by_name = re.search("search|retriev", tool.name, re.IGNORECASE) is not None
     return int((tool.metadata or {}).get("searches", by_name))
-
-
-@dataclass(frozen=True, slots=True, kw_only=True)
-class ToolOutcome:
-    result: Result
-    searches: int = 0
-    inner: tuple[Step, ...] = ()
-    malformed: bool = False
-
-    def step(self, turn: int) -> Step:
-        result = self.result
-        return Step(
-            kind="tool",
-            turn=turn,
-            tool=result.tool,
-            arguments=result.arguments,
-            text=result.text,
-            passages=result.passages,
-            images=len(result.pictures),
-            searches=self.searches,
-            error=result.error,
-            inner=self.inner,
-        )
-
-
-def refusal(call: ToolCall, reason: str, **why: Any) -> ToolOutcome:
-    result = Result(
-        tool=call["name"], arguments=call["args"], call_id=call["id"], text=reason, error=True
-    )
-    return ToolOutcome(result=result, **why)
 
 
 class Toolbox:
@@ -93,19 +62,21 @@ class Toolbox:
         searches_left: float,
         configurable: dict[str, Any],
         timeout: float | None,
-    ) -> Work[list[ToolOutcome]]:
+    ) -> Work[list[Result]]:
         """An outcome for each call, in order. Searches are granted in that order too."""
-        outcomes: dict[int, ToolOutcome] = {}
+        outcomes: dict[int, Result] = {}
         granted: dict[int, Call] = {}
         for at, call in enumerate(calls):
             if fault := faults.get(call["id"] or "") or self._fault(call):
-                outcomes[at] = refusal(call, fault, malformed=True)
+                outcomes[at] = Result(call, fault, malformed=True, error=True)
                 continue
             tool = self.tools[call["name"]]
             if search_cost(tool) and searches_left <= 0:
-                outcomes[at] = refusal(call, NO_SEARCHES_LEFT)
+                outcomes[at] = Result(call, NO_SEARCHES_LEFT, error=True)
             elif len(granted) == MAX_PARALLEL_CALLS:
-                outcomes[at] = refusal(call, f"At most {MAX_PARALLEL_CALLS} calls run at once.")
+                outcomes[at] = Result(
+                    call, f"At most {MAX_PARALLEL_CALLS} calls run at once.", error=True
+                )
             else:
                 allowance = int(min(search_cost(tool), searches_left))
                 searches_left -= allowance
@@ -146,30 +117,28 @@ def _ends_the_run(tool: BaseTool, error: Exception) -> bool:
 
 def _outcome(
     tool: BaseTool, call: ToolCall, value: ToolMessage | Exception, allowance: int
-) -> ToolOutcome:
+) -> Result:
     if isinstance(value, OutOfTime):
-        return refusal(call, "The time ran out.", searches=allowance)
+        return Result(call, "The time ran out.", searches=allowance, error=True)
     if isinstance(value, ToolException):
-        return refusal(call, str(value), searches=allowance)
+        return Result(call, str(value), searches=allowance, error=True)
     if isinstance(value, Exception):
         if _ends_the_run(tool, value):
             raise value
         logging.getLogger("agentkit").warning("The tool %s failed.", tool.name, exc_info=value)
         reason = f"The tool {tool.name} failed: {type(value).__name__}: {value}"
         reason = defuse(reason[:MAX_ERROR_CHARACTERS])
-        return refusal(call, reason, searches=allowance, malformed=True)
+        return Result(call, reason, searches=allowance, malformed=True, error=True)
     artifact = value.artifact
     inner = tuple(
         map(Step.model_validate, artifact.get(STEPS_KEY, ()) if isinstance(artifact, dict) else ())
     )
-    result = Result(
-        tool=call["name"],
-        arguments=call["args"],
-        call_id=call["id"],
-        text=str(value.text),
+    return Result(
+        call,
+        str(value.text),
         passages=tuple(passages_in(artifact)),
-        pictures=tuple(pictures_in(value)),
+        images=tuple(images_in(value)),
         error=value.status == "error",
+        searches=sum(step.searches for step in inner) if inner else allowance,
+        inner=inner,
     )
-    searches = sum(step.searches for step in inner) if inner else allowance
-    return ToolOutcome(result=result, searches=searches, inner=inner)

@@ -10,12 +10,13 @@ from langchain_core.messages import (
     AIMessage,
     BaseMessage,
     HumanMessage,
+    ToolCall,
     ToolMessage,
     merge_message_runs,
 )
 
 from agentkit.agent.images import ImageBlock, Placement, place_images
-from agentkit.results.answer import Passage, with_evidence
+from agentkit.results.answer import Passage, Step, with_evidence
 from agentkit.results.filter import Filter
 from agentkit.tools.rendering import CLOSING, OPENING, SAME_TEXT, body, label
 
@@ -35,17 +36,27 @@ class UserTurn:
     text: str
 
 
-@dataclass(frozen=True, slots=True, kw_only=True)
+@dataclass(frozen=True, slots=True)
 class Result:
-    """A tool's output. `call_id` is None where the loop, not the model, made the call."""
+    """The outcome of a tool call. The call has no id where the loop, not the model, made it."""
 
-    tool: str
-    arguments: dict[str, Any]
-    call_id: str | None
+    call: ToolCall
     text: str
     passages: tuple[Passage, ...] = ()
-    pictures: tuple[ImageBlock, ...] = ()
+    images: tuple[ImageBlock, ...] = ()
     error: bool = False
+    # The call was invalid or the tool crashed, which counts against `max_repairs`.
+    malformed: bool = False
+    searches: int = 0
+    # The steps of a sub-agent.
+    inner: tuple[Step, ...] = ()
+
+    def step(self, turn: int) -> Step:
+        same = {n: getattr(self, n) for n in ("text", "passages", "error", "searches", "inner")}
+        tool, arguments = self.call["name"], self.call["args"]
+        return Step(
+            kind="tool", turn=turn, tool=tool, arguments=arguments, images=len(self.images), **same
+        )
 
 
 # A string is the loop's own remark to the model.
@@ -93,22 +104,24 @@ class Transcript:
                     messages.append(entry.model_copy(update={"usage_metadata": None}))
                 case AIMessage() if not entry.tool_calls:
                     messages.append(AIMessage(str(entry.text)))
-                case Result() if native and entry.call_id:
+                case Result() if native and entry.call["id"]:
                     messages.append(
                         ToolMessage(
-                            _content(entry.text, entry.pictures),
-                            tool_call_id=entry.call_id,
-                            name=entry.tool,
+                            _content(entry.text, entry.images),
+                            tool_call_id=entry.call["id"],
+                            name=entry.call["name"],
                             status="error" if entry.error else "success",
                         )
                     )
                 case Result():
-                    call = f"{entry.tool} {json.dumps(entry.arguments, ensure_ascii=False)}"
-                    text = f"\nResult of {call if entry.call_id else entry.tool}:\n{entry.text}"
+                    source = entry.call["name"]
+                    if entry.call["id"]:
+                        source += " " + json.dumps(entry.call["args"], ensure_ascii=False)
+                    text = f"\nResult of {source}:\n{entry.text}"
                     if following is None or not _continues_calling(following):
                         # Small models answer what they read last.
                         text += f"\n\nQuestion: {question}\n{reminder}".rstrip()
-                    messages += _from_user(messages, _content(text, entry.pictures))
+                    messages += _from_user(messages, _content(text, entry.images))
         self._record_shown()
         return list(map(_in_blocks, merge_message_runs(place_images(messages, placement))))
 
@@ -130,7 +143,7 @@ class Transcript:
             for passage in with_evidence(result.passages):
                 # A passage that was cut short may be shown whole later.
                 longer = len(passage.text) > len(self.shown.get(passage.id, passage).text)
-                if (result.pictures or not passage.image) and (
+                if (result.images or not passage.image) and (
                     longer or passage.id not in self.shown
                 ):
                     self.shown[passage.id] = passage
@@ -157,14 +170,14 @@ class Transcript:
         dropped = 0
         for at, result in reversed(self._results()):
             kept = []
-            for picture in result.pictures:
-                if count > 0 and picture.pixels <= pixels:
-                    count, pixels = count - 1, pixels - picture.pixels
-                    kept.append(picture)
-            if lost := len(result.pictures) - len(kept):
+            for image in result.images:
+                if count > 0 and image.pixels <= pixels:
+                    count, pixels = count - 1, pixels - image.pixels
+                    kept.append(image)
+            if lost := len(result.images) - len(kept):
                 note = f"(Only its first {len(kept)} images are shown.)" if kept else IMAGES_DROPPED
                 text = f"{result.text}\n{note}"
-                self.entries[at] = replace(result, text=text, pictures=tuple(kept))
+                self.entries[at] = replace(result, text=text, images=tuple(kept))
                 dropped += lost
         return dropped
 
@@ -181,7 +194,7 @@ class Transcript:
             if at >= max(newest, asked) or self.tokens() <= tokens:
                 break
             if _tokens(result) > estimate_tokens(TRIMMED):
-                self.entries[at] = replace(result, text=TRIMMED, passages=(), pictures=())
+                self.entries[at] = replace(result, text=TRIMMED, passages=(), images=())
                 trimmed += 1
         while self.tokens() > tokens and len(self.questions) > 1:
             starts = [at for at, entry in enumerate(self.entries) if isinstance(entry, UserTurn)]
@@ -222,15 +235,15 @@ def _continues_calling(entry: Entry) -> bool:
     return isinstance(entry, Result) or (isinstance(entry, AIMessage) and bool(entry.tool_calls))
 
 
-def _content(text: str, pictures: tuple[ImageBlock, ...]) -> Any:
+def _content(text: str, images: tuple[ImageBlock, ...]) -> Any:
     # A plain string wherever possible: some servers lose the call's id from a list.
-    return [{"type": "text", "text": text}, *(p.block for p in pictures)] if pictures else text
+    return [{"type": "text", "text": text}, *(p.block for p in images)] if images else text
 
 
 def _tokens(entry: Entry) -> int:
     match entry:
         case Result():
-            return estimate_tokens(entry.text) + sum(picture.tokens for picture in entry.pictures)
+            return estimate_tokens(entry.text) + sum(image.tokens for image in entry.images)
         case AIMessage():
             return estimate_tokens(entry.text + str(entry.tool_calls or ""))
         case UserTurn():
@@ -240,9 +253,9 @@ def _tokens(entry: Entry) -> int:
 
 def _cut(result: Result, excess: int) -> Result:
     """The result without its images and its end. Passages that are cut away cannot be cited."""
-    excess -= sum(picture.tokens for picture in result.pictures)
+    excess -= sum(image.tokens for image in result.images)
     if excess <= 0:
-        return replace(result, text=f"{result.text}\n{IMAGES_DROPPED}", pictures=())
+        return replace(result, text=f"{result.text}\n{IMAGES_DROPPED}", images=())
     encoded = result.text.encode(errors="replace")
     room = max(0, len(encoded) - 3 * (excess + estimate_tokens(CLOSING + CUT)))
     text = encoded[:room].decode(errors="ignore")
@@ -263,7 +276,7 @@ def _cut(result: Result, excess: int) -> Result:
                 yield from evidence
 
     passages = tuple(visible(result.passages))
-    return replace(result, text=f"{text}\n{CUT}", passages=passages, pictures=())
+    return replace(result, text=f"{text}\n{CUT}", passages=passages, images=())
 
 
 def _shortened(passage: Passage, shown: str, evidence: tuple[Passage, ...]) -> Passage:

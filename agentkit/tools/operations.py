@@ -9,17 +9,18 @@ from agentkit.errors import UsageError
 from agentkit.search.validation import MAX_QUERY_CHARACTERS
 from agentkit.tools import contents
 from agentkit.tools.across import each_output, phrase_output
-from agentkit.tools.changes import changes_output
 from agentkit.tools.library import Library
 from agentkit.tools.reading import Reader
 from agentkit.tools.rendering import Output, brief, quoted, whole_tag
 from agentkit.tools.selection import BUDGET, evidence_output, pages_output
 from agentkit.tools.viewing import Viewer
+from agentkit.versions.diff import diff
 
 DEFAULT_K = 5
 MAX_K = 50
 READ_CHARACTERS = 2_000
 MAX_READ_CHARACTERS = 20_000
+CHANGES_CHARACTERS = 8_000
 LISTED = 50
 
 Words = Annotated[
@@ -173,13 +174,11 @@ class ReadDocument(DocumentOperation):
             entry = contents.find_entry(contents.entries(reader), self.section)
             start, end, whole = max(start, entry.start), entry.end, "section"
         if self.changed_from:
-            return changes_output(
-                library,
-                self.changed_from,
-                self.document,
-                range(start, end + 1),
-                self.length and length,
+            old, room = (
+                library.reader(self.changed_from),
+                length if self.length else CHANGES_CHARACTERS,
             )
+            return _changes(old, reader, range(start, end + 1), room)
         if self.find and self.find.strip():
             return _found(reader, reader.holding(self.find, start, end), length)
         given = [reader.by_id(self.around)] if self.around else []
@@ -209,6 +208,29 @@ def _found(reader: Reader, matches: list[int], length: int) -> Output:
     if len(chosen) < len(matches):
         footer += f" Continue with start={reader.ends[chosen[-1]]}."
     return Output.of(reader.excerpts(chosen), footer)
+
+
+def _changes(old: Reader, new: Reader, within: range, length: int) -> Output:
+    """The changes that start `within` the new document, in about `length` characters."""
+    changes = [change for change in diff(old.stored, new.stored) if change.new.start in within]
+    room = length
+    lines, passages = [f"Changes: {len(changes)}. Each has the earlier text first."], []
+    for number, change in enumerate(changes, 1):
+        if room <= 0:
+            lines.append(f"Continue with start={change.new.start}.")
+            break
+        lines.append(f"{number}. {change.kind.capitalize()}:")
+        for reader, span in ((old, change.old), (new, change.new)):
+            if not span.text:
+                continue
+            shown = reader.overlapping(span.start, min(span.end, span.start + length // 2 + 1))
+            reached = int(reader.ends[shown[-1]])
+            rest = f"It goes on from start={reached} to {span.end}." * (reached < span.end)
+            output = Output.of(reader.excerpts(shown), rest)
+            lines.append(output.text)
+            passages += output.passages
+            room -= len(output.text)
+    return Output("\n".join(lines), passages)
 
 
 class Outline(DocumentOperation):

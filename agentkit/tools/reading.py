@@ -38,7 +38,7 @@ _LETTER = re.compile(r"[^\W\d_]")
 
 class Reader:
     def __init__(self, stored: StoredDocument) -> None:
-        self.info, self.parsed = stored.info, stored.parsed
+        self.stored, self.info, self.parsed = stored, stored.info, stored.parsed
         self.text, self.outline = self.parsed.text, self.parsed.outline
         self.starts, self.ends, self.kinds, self.pages = (
             self.parsed.sentences[name] for name in ("start", "end", "kind", "page")

@@ -6,8 +6,7 @@ from datetime import date
 from itertools import combinations, permutations
 from typing import NamedTuple
 
-from agentkit.agent.checking.figures import Figure, periods_in
-from agentkit.agent.checking.units import CLOCK, DATE, DAY, PERCENT, YEAR
+from agentkit.agent.checking.figures import CLOCK, DATE, DAY, PERCENT, YEAR, Figure, periods_in
 
 # Among the results of many operands, one would meet any round figure by chance.
 _MAX_OPERANDS = 8

@@ -7,12 +7,11 @@ from itertools import islice, pairwise, permutations, takewhile
 
 from agentkit.agent.checking.arithmetic import is_same, work_out
 from agentkit.agent.checking.claims import Claim
-from agentkit.agent.checking.figures import Figure, find_figures, periods_in
+from agentkit.agent.checking.figures import DATE, YEAR, Figure, find_figures, periods_in
 from agentkit.agent.checking.grounds import Fact, Grounds
 from agentkit.agent.checking.language import content_words, sentence_spans
 from agentkit.agent.checking.quotations import CODE
 from agentkit.agent.checking.statements import YES_OR_NO, full_statement, is_clause
-from agentkit.agent.checking.units import DATE, YEAR
 
 _LOCATOR = re.compile(
     r"(?i)(?:\b(?:page|line|row|section|clause|article|paragraph|table|step)s?|§) ?$"

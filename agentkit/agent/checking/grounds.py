@@ -6,11 +6,17 @@ from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, replace
 from itertools import zip_longest
 
-from agentkit.agent.checking.figures import Figure, find_figures
+from agentkit.agent.checking.figures import (
+    CURRENCIES,
+    SCALES,
+    SHORT_SCALES,
+    YEAR,
+    Figure,
+    find_figures,
+)
 from agentkit.agent.checking.language import LIST_MARK, content_words, language, sentence_spans
 from agentkit.agent.checking.quotations import spelling
 from agentkit.agent.checking.statements import cell_statements
-from agentkit.agent.checking.units import CURRENCIES, SCALES, SHORT_SCALES, YEAR
 from agentkit.results.answer import Passage
 from agentkit.sources.common.cells import split_row
 from agentkit.templates.excerpts import is_row
