@@ -10,18 +10,18 @@ from langchain_core.runnables.config import patch_config
 from langchain_core.tools import BaseTool
 from pydantic import BaseModel
 
-from agentkit.agent.caller import Caller, ToolCalls
+from agentkit.agent.caller import ModelCaller, ToolCalls
 from agentkit.agent.checking.checkers import CheckerLike, load_checker
 from agentkit.agent.driver import AgentEvent, Work, adrive, drive
 from agentkit.agent.follow_ups import NEEDS_A_MODEL, names_its_subject
 from agentkit.agent.history import AgentInput, continued, read_input
 from agentkit.agent.images import Placement, choose_placement
-from agentkit.agent.investigation import Budget, Investigation
 from agentkit.agent.loop import Loop, quote_from_tools
 from agentkit.agent.models import CALL_SECONDS, load_chat_model, model_name, profile_of, takes_tools
 from agentkit.agent.prompts import CITE_REMINDER, INSTRUCTIONS, SEARCHER_INSTRUCTIONS
 from agentkit.agent.quoting import quote
-from agentkit.agent.replies import Narrator
+from agentkit.agent.replies import TokenStream
+from agentkit.agent.run_state import Budget, RunState
 from agentkit.agent.searcher import as_search_tool
 from agentkit.agent.toolbox import ALLOWANCE_KEY, Toolbox
 from agentkit.agent.transcript import Transcript
@@ -71,7 +71,7 @@ class Agent(Runnable[AgentInput, Answer]):
         max_output_tokens: Tokens written for one question.
         max_seconds: Time for one question.
         max_call_seconds: Time for one model call.
-        max_repairs: Requests to mend a malformed call or a failed check.
+        max_repairs: Requests to fix a malformed call or a failed check.
         context_tokens: The size of the model's context. By default, what its profile says.
         max_images: Images in one request.
         max_image_pixels: Their pixels together.
@@ -234,10 +234,10 @@ class Agent(Runnable[AgentInput, Answer]):
         """One LangChain run, under which callbacks see the model's and the tools' runs."""
 
         def work(given: AgentInput, config: RunnableConfig) -> Work[Answer]:
-            narrator = Narrator() if tokens else None
-            answer = yield from self._work(given, after, context, config, narrator)
-            if narrator:
-                yield from narrator.show(answer.text)
+            token_stream = TokenStream() if tokens else None
+            answer = yield from self._work(given, after, context, config, token_stream)
+            if token_stream:
+                yield from token_stream.show(answer.text)
             return answer
 
         def steps(given: AgentInput, config: RunnableConfig) -> Iterator[AgentEvent]:
@@ -256,7 +256,7 @@ class Agent(Runnable[AgentInput, Answer]):
         after: Answer | None,
         context: object,
         config: RunnableConfig,
-        narrator: Narrator | None,
+        token_stream: TokenStream | None,
     ) -> Work[Answer]:
         turns, system = read_input(given)
         configurable = {} if context is None else {CONTEXT_KEY: context}
@@ -276,7 +276,7 @@ class Agent(Runnable[AgentInput, Answer]):
         # As another agent's tool, this one gets a share of that agent's searches.
         if allowance := config.get("configurable", {}).get(ALLOWANCE_KEY):
             budget = replace(budget, max_searches=min(allowance, budget.max_searches or allowance))
-        run = Investigation(
+        run = RunState(
             question=question,
             index=self.index,
             toolbox=self._useful_tools(allowed),
@@ -287,10 +287,10 @@ class Agent(Runnable[AgentInput, Answer]):
         )
         if self.model is None:
             return (yield from quote_from_tools(run))
-        return (yield from self._loop(run, self.model, system, narrator).work())
+        return (yield from self._loop(run, self.model, system, token_stream).work())
 
     def _useful_tools(self, allowed: Filter) -> Toolbox:
-        """Unless the tools were chosen, those for pages are left out where there are no pages."""
+        """The tools to offer. By default, the page tools are left out if no document has pages."""
         if self._tools_chosen or self.index is None:
             return self._toolbox
         with self.index.read(allowed & Filter.parse({PAGED: True})) as view:
@@ -299,7 +299,7 @@ class Agent(Runnable[AgentInput, Answer]):
         return Toolbox([tool for tool in self.tools if tool.name not in PAGE_TOOLS])
 
     def _loop(
-        self, run: Investigation, model: BaseChatModel, system: str, narrator: Narrator | None
+        self, run: RunState, model: BaseChatModel, system: str, token_stream: TokenStream | None
     ) -> Loop:
         tool_calls = self._tool_calls
         if tool_calls == "auto":
@@ -307,7 +307,7 @@ class Agent(Runnable[AgentInput, Answer]):
         search_first, cites = self._search_first, self._loop_options["require_citations"]
         if search_first is None:
             search_first = tool_calls == "none" or (tool_calls == "prompted" and cites)
-        caller = Caller(
+        caller = ModelCaller(
             run=run,
             model=model,
             instructions="\n".join(filter(None, (self.instructions, system))),
@@ -316,7 +316,7 @@ class Agent(Runnable[AgentInput, Answer]):
             may_fall_back=self._tool_calls == "auto",
             placement=self.images,
             context_tokens=run.budget.context_tokens,
-            narrator=narrator,
+            token_stream=token_stream,
         )
         return Loop(run=run, caller=caller, search_first=search_first, **self._loop_options)
 

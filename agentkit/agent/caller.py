@@ -1,4 +1,4 @@
-"""Makes one model call: fits the context, offers the tools in a way the model takes, and counts."""
+"""Makes one model call: trims the context, offers the tools, retries, and counts the tokens."""
 
 import json
 import logging
@@ -21,9 +21,9 @@ from langchain_core.runnables import Runnable
 from agentkit.agent import failures
 from agentkit.agent.driver import Call, CallBatch, OutOfTime, Pause, Work
 from agentkit.agent.images import Placement
-from agentkit.agent.investigation import Investigation
 from agentkit.agent.prompts import PROMPTED_TOOLS
-from agentkit.agent.replies import Narrator, Reply, loose_json, read_reply
+from agentkit.agent.replies import Reply, TokenStream, loose_json, read_reply
+from agentkit.agent.run_state import RunState
 from agentkit.agent.transcript import estimate_tokens
 from agentkit.errors import ServiceError
 from agentkit.results.answer import Step
@@ -39,14 +39,14 @@ TOOLS_REFUSED = "The server refused tool calls, so the tools were described in t
 
 
 class ContextTooSmall(ServiceError):
-    """The request does not fit, though all that can go is gone."""
+    """The request does not fit the model's context, even after trimming."""
 
 
 @dataclass(slots=True, kw_only=True)
-class Caller:
-    """Belongs to one run. It remembers what the server has refused."""
+class ModelCaller:
+    """Calls the model for one question, and remembers which features its server has refused."""
 
-    run: Investigation
+    run: RunState
     model: BaseChatModel
     instructions: str
     reminder: str
@@ -54,8 +54,8 @@ class Caller:
     may_fall_back: bool
     placement: Placement
     context_tokens: int
-    narrator: Narrator | None
-    # Until it has, its server may be one that takes tools but leaves the calls in the text.
+    token_stream: TokenStream | None
+    # Until the first native call, calls are also parsed from text, where some servers leave them.
     has_called_natively: bool = False
 
     def request_tokens(self, tools: Sequence[dict[str, Any]]) -> int:
@@ -63,7 +63,7 @@ class Caller:
         return min(whole, self.context_tokens)
 
     def ask(self, tools: Sequence[dict[str, Any]], *, last: bool) -> Work[Reply]:
-        """Raises OutOfTime or ServiceError."""
+        """The model's next reply. Raises `OutOfTime` or `ServiceError` if none can be had."""
         run = self.run
         run.turns += 1
         adaptations = waits = 0
@@ -89,7 +89,7 @@ class Caller:
             yield Pause(wait)
 
     def ask_checker(self, model: BaseChatModel, prompt: str) -> Work[AIMessage | Exception]:
-        """One call to the model that reviews claims. It is counted, but is no turn."""
+        """One call to the model that reviews claims. Its tokens count, but not as a turn."""
         (reply,) = yield CallBatch([Call(model, prompt)], self._timeout())
         if isinstance(reply, Exception):
             return (
@@ -107,8 +107,8 @@ class Caller:
 
     def _attempt(self, tools: Sequence[dict[str, Any]], last: bool) -> Work[AIMessage | Exception]:
         timeout, limit = self._timeout(), self.run.budget.max_call_seconds
-        if self.narrator:
-            yield from self.narrator.show("")
+        if self.token_stream:
+            yield from self.token_stream.show("")
         (outcome,) = yield CallBatch([self._call(tools, last)], timeout)
         if isinstance(outcome, OutOfTime):
             if timeout != limit:
@@ -147,11 +147,11 @@ class Caller:
         return Call(
             model,
             [SystemMessage(system), *messages] if system else messages,
-            narrate=self.narrator.listen() if self.narrator else None,
+            on_chunk=self.token_stream.listen() if self.token_stream else None,
         )
 
     def _messages(self, preamble: object, *, native: bool) -> list[BaseMessage]:
-        """Claude signs a thought for all that came before it, and refuses it after any change."""
+        """The request. Claude rejects a signed thinking block once the history has changed."""
         transcript = self.run.transcript
         build = partial(
             transcript.messages, native=native, placement=self.placement, reminder=self.reminder
@@ -165,23 +165,23 @@ class Caller:
         return messages
 
     def _adapt(self, error: Exception, tools: Sequence[dict[str, Any]]) -> bool:
-        """Change what the error blames, if that is ours to change."""
+        """Change the request so as to avoid the error. Returns whether a retry is worthwhile."""
         if failures.is_overflow(error):
             return self._shrink(tools, failures.stated_window(error))
-        if self.narrator and failures.blames_streaming(error):
-            self.narrator = None
+        if self.token_stream and failures.is_about_streaming(error):
+            self.token_stream = None
             return True
-        if failures.blames_thinking(error):
+        if failures.is_about_thinking(error):
             return self.run.transcript.forget_thinking()
         offered = tools and self.tool_calls == "native"
-        if offered and self.may_fall_back and failures.blames_tools(error):
+        if offered and self.may_fall_back and failures.is_about_tools(error):
             self.tool_calls = "prompted"
             self.run.notes.append(TOOLS_REFUSED)
             return True
         return False
 
     def _shrink(self, tools: Sequence[dict[str, Any]], window: int | None) -> bool:
-        """Aim at the size that the server states or, if that was tried, at half of the history."""
+        """Lower the context size to what the server states, or else to half of the history."""
         transcript, overhead = self.run.transcript, self._overhead(tools)
         held = transcript.tokens()
         if window and window * _CONTEXT_SHARE < overhead + held and window < self.context_tokens:

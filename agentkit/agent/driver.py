@@ -1,4 +1,4 @@
-"""Runs the loop, blocking or async. The loop only says what to call, so it is written once."""
+"""Runs the loop, blocking or async. The loop is a generator that yields the calls to make."""
 
 import asyncio
 from collections.abc import AsyncIterator, Callable, Generator, Iterator
@@ -24,12 +24,12 @@ class OutOfTime(Exception):
 
 @dataclass(frozen=True, slots=True)
 class Call:
-    """With `narrate` the call is streamed, and that turns each chunk into tokens to hand out."""
+    """A call of a model or tool. With `on_chunk`, which makes tokens of a chunk, it is streamed."""
 
     runnable: Runnable[Any, Any]
     input: Any
     configurable: dict[str, Any] = field(default_factory=dict)
-    narrate: Callable[[Any], list[Token]] | None = None
+    on_chunk: Callable[[Any], list[Token]] | None = None
 
 
 @dataclass(frozen=True, slots=True)
@@ -50,6 +50,7 @@ class Pause:
 
 T = TypeVar("T")
 AgentEvent: TypeAlias = Step | Token | Answer
+# A part of the loop. It yields calls, pauses and events, and is sent the outcomes of the calls.
 Work: TypeAlias = Generator[CallBatch | Pause | Step | Token, Any, T]
 
 
@@ -104,7 +105,7 @@ def _run(batch: CallBatch, config: RunnableConfig, outcomes: list[Any]) -> Itera
     def make(position: int, call: Call) -> None:
         own = patch_config(config, configurable=call.configurable)
         try:
-            if call.narrate is None:
+            if call.on_chunk is None:
                 reports.put((position, call.runnable.invoke(call.input, own), True))
                 return
             chunks = []
@@ -117,7 +118,7 @@ def _run(batch: CallBatch, config: RunnableConfig, outcomes: list[Any]) -> Itera
         except BaseException as error:
             reports.put((position, error, True))
 
-    if len(batch.calls) == 1 and batch.timeout is None and batch.calls[0].narrate is None:
+    if len(batch.calls) == 1 and batch.timeout is None and batch.calls[0].on_chunk is None:
         make(0, batch.calls[0])
     else:
         # Daemon threads rather than a pool: an abandoned call must not keep the process alive.
@@ -131,8 +132,8 @@ def _run(batch: CallBatch, config: RunnableConfig, outcomes: list[Any]) -> Itera
                 raise value
             if ended:
                 outcomes[position], pending = value, pending - 1
-            elif narrate := batch.calls[position].narrate:
-                yield from narrate(value)
+            elif on_chunk := batch.calls[position].on_chunk:
+                yield from on_chunk(value)
     except Empty:
         return
     finally:
@@ -148,13 +149,13 @@ async def _arun(
         own = patch_config(config, configurable=call.configurable)
         try:
             async with asyncio.timeout(batch.timeout) as deadline:
-                if call.narrate is None:
+                if call.on_chunk is None:
                     outcomes[position] = await call.runnable.ainvoke(call.input, own)
                     return
                 chunks = []
                 async for chunk in call.runnable.astream(call.input, own):
                     chunks.append(chunk)
-                    for token in call.narrate(chunk):
+                    for token in call.on_chunk(chunk):
                         tokens.put_nowait(token)
                 outcomes[position] = chunks
         except Exception as error:

@@ -1,4 +1,4 @@
-"""What a provider's error means for the loop. Each words the same fault in its own way."""
+"""Classifies providers' errors, which word the same fault in different ways."""
 
 import re
 from urllib.parse import urlsplit
@@ -26,7 +26,7 @@ _RETRY_DELAY = re.compile(r"retryDelay\W+([\d.]+)s")
 
 
 def status_of(error: BaseException) -> int | None:
-    """LangChain's Gemini client wraps the error that has the status."""
+    """The HTTP status. LangChain's Gemini client has it on the error's cause."""
     for each in (error, error.__cause__):
         for name in ("status_code", "code"):
             if isinstance(status := getattr(each, name, None), int):
@@ -49,25 +49,25 @@ def is_refusal(error: Exception) -> bool:
     return filtered or isinstance(error, ModelRefusalError)
 
 
-def blames_tools(error: Exception) -> bool:
+def is_about_tools(error: Exception) -> bool:
     """Ollama and vLLM answer 400, and llama.cpp 500, if they were not set up for tools."""
     return status_of(error) in (400, 422, 500) and "tool" in _wording(error)
 
 
-def blames_streaming(error: Exception) -> bool:
+def is_about_streaming(error: Exception) -> bool:
     """A server may refuse to stream, or ignore the request and send a body without events."""
     refused = status_of(error) in (400, 422, 500) and re.search(r"\bstream", _wording(error))
     return bool(refused) or "No generation chunks" in _wording(error)
 
 
-def blames_thinking(error: Exception) -> bool:
+def is_about_thinking(error: Exception) -> bool:
     return (
         status_of(error) == 400 and re.search(r"signature.*thinking", _wording(error)) is not None
     )
 
 
 def wait_after(error: Exception, waits: int) -> float | None:
-    """Seconds until a busy server is worth another try, after so many waits. None: give up."""
+    """Seconds to wait before retrying a busy server, after so many waits, or None to give up."""
     busy = status_of(error) in _BUSY or isinstance(error, ModelRateLimitError)
     # OpenAI answers 429 to an account without credit too.
     if not busy or "insufficient_quota" in _wording(error):

@@ -46,7 +46,7 @@ def finish_answer(
 
 
 def filter_digest(filter: Filter) -> str:
-    """The same for equal filters. It is short, though a filter may list thousands of ids."""
+    """A hash of the filter, which may itself list thousands of ids."""
     return hashlib.sha256(json.dumps(filter.to_json(), sort_keys=True).encode()).hexdigest()[:32]
 
 

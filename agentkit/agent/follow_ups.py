@@ -1,4 +1,4 @@
-"""What to search for a chat's last question, where no model has written the query."""
+"""Chooses the documents in which to search a chat's last question, when there is no model."""
 
 import re
 from collections.abc import Sequence
@@ -13,7 +13,7 @@ from agentkit.search.validation import MAX_QUERY_CHARACTERS
 
 NEEDS_A_MODEL = "A follow-up question needs a model. Ask the whole question instead."
 NO_MODEL_IN_CHAT = "Without a model, the subject of a chat is a guess, so check the source."
-_LEANS_ON_CHAT = re.compile(
+_DEPENDS_ON_CHAT = re.compile(
     r"(?i)\A\W*(?:and|but|or|also|und|et|y|e|en|(?:what|how) about)\b|\A\W*(?:\w+\b\W*){0,2}\Z"
     r"|\A\W*(?:\w+\W+){0,3}(?:it|its|they|their|he|she|his|her)\b"
     r"|\b(?:there|that|then|too|it|one)\W*\Z"
@@ -26,7 +26,7 @@ _MAX_QUESTIONS, _MAX_NAMES = 5, 4
 
 def names_its_subject(question: str) -> bool:
     """Whether it is a whole question that has a name of its own."""
-    return bool(_NAME.search(question)) and not _LEANS_ON_CHAT.search(question)
+    return bool(_NAME.search(question)) and not _DEPENDS_ON_CHAT.search(question)
 
 
 def chat_scope(
@@ -45,7 +45,7 @@ def chat_scope(
         return allowed & Filter.parse({"document": list(documents)})
 
     def new_subject(text: str, subject: set[str]) -> set[str] | None:
-        """A name that the subject shares with other documents, such as "Landlord", is not new."""
+        """The documents with the text's rarest name, unless all of `subject` has it too."""
         # The documents show what is a name where the user typed no capitals.
         known = (
             name for hit in search(text, mode="keyword", k=5) for name in _NAME.findall(hit.text)
@@ -58,7 +58,7 @@ def chat_scope(
     for text in earlier[-_MAX_QUESTIONS:]:
         if documents := new_subject(text, subject):
             subject, about = documents, text
-    if _LEANS_ON_CHAT.search(question) and search(about, mode="keyword"):
+    if _DEPENDS_ON_CHAT.search(question) and search(about, mode="keyword"):
         raise UsageError(NEEDS_A_MODEL)
     is_named = bool(subject)
     subject = subject or {hit.document for hit in search(about) if not hit.weak}

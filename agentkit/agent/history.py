@@ -63,7 +63,7 @@ def continued(after: Answer, allowed: Filter, index: ReadableIndex | None) -> Tr
 
 
 def _is_visible(answer: Answer, allowed: Filter, index: ReadableIndex | None) -> bool:
-    """For an answer that recorded no filter: whether this one shows all that it drew on."""
+    """For an answer saved without its filter: whether this one passes all of its documents."""
     documents = sorted({*answer.sources, *(passage.document for passage in answer.read)})
     if index is None or not documents:
         return False

@@ -53,8 +53,7 @@ def choose_placement(model: BaseChatModel) -> Placement:
     """Images go only to a model that is known to read them."""
     if not profile_of(model).get("image_inputs"):
         return "none"
-    # A profile speaks of the model, but it is the endpoint that refuses: OpenAI's chat
-    # completions take only text from a tool.
+    # The endpoint decides this: OpenAI's chat completions take only text from a tool.
     if "anthropic" in model._llm_type:
         return "tool"
     return "bridged" if "mistral" in model._llm_type else "user"

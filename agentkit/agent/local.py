@@ -30,7 +30,7 @@ from agentkit.errors import ModelError
 class LocalChatModel(BaseChatModel):
     """`model` is a hub id or a folder. It reads text only, and answers one call at a time.
 
-    The attention cache of the last call is kept, so each turn encodes only what is new.
+    The key-value cache of the last call is kept, so each turn encodes only what is new.
     """
 
     model_config = ConfigDict(extra="forbid")
@@ -153,7 +153,7 @@ class LocalChatModel(BaseChatModel):
         return message
 
     def _chat(self, messages: list[BaseMessage]) -> list[dict[str, Any]]:
-        """The messages as chat templates take them. No text in them can end a turn."""
+        """The messages as chat templates take them. Special tokens in their text are broken up."""
         special = re.compile("|".join(map(re.escape, self._tokenizer.all_special_tokens)) or "$^")
         chat = convert_to_openai_messages(messages)
         for turn in chat:
@@ -170,7 +170,7 @@ class LocalChatModel(BaseChatModel):
         # Taken out first, so that an interrupted call leaves no half-written cache.
         (held, cache), self._held = self._held, ([], None)
         shared = sum(takewhile(bool, map(eq, held, prompt[:-1])))
-        # A sliding or recurrent layer cannot be wound back.
+        # A sliding or recurrent layer cannot be cropped.
         if not shared or not cache.is_croppable or any(cache.is_sliding):
             cache = None
         elif shared < cache.get_seq_length():

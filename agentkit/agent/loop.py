@@ -9,14 +9,14 @@ from langchain_core.utils.function_calling import convert_to_openai_tool
 from pydantic import BaseModel, ValidationError
 
 from agentkit.agent import prompts
-from agentkit.agent.caller import Caller, ContextTooSmall
+from agentkit.agent.caller import ContextTooSmall, ModelCaller
 from agentkit.agent.checking.checkers import Checker
 from agentkit.agent.checking.citations import AnswerCheck, cite_by_matching
 from agentkit.agent.checking.review import Review
 from agentkit.agent.driver import OutOfTime, Work
-from agentkit.agent.investigation import SUBJECT_UNSURE, Investigation
 from agentkit.agent.quoting import quoted
 from agentkit.agent.replies import Ending, Reply, loose_json
+from agentkit.agent.run_state import SUBJECT_UNSURE, RunState
 from agentkit.errors import ServiceError, UsageError
 from agentkit.results.answer import Answer, Citation, Step, StopReason, describe_invalid
 
@@ -48,12 +48,12 @@ class Draft:
         return sum(citation.verified or citation.image_only for citation in self.citations)
 
     @property
-    def merit(self) -> tuple[bool, int, int]:
+    def quality(self) -> tuple[bool, int, int]:
         wrong = sum(citation.wrong for citation in self.citations)
         return not self.cut_off, len(self.citations) - wrong, self.sound_citations
 
 
-def quote_from_tools(run: Investigation) -> Work[Answer]:
+def quote_from_tools(run: RunState) -> Work[Answer]:
     """Without a model, but with tools that the program chose."""
     if not (yield from run.search_question()):
         raise UsageError("Without a model the agent needs a search tool, and one search.")
@@ -67,8 +67,8 @@ def quote_from_tools(run: Investigation) -> Work[Answer]:
 
 @dataclass(slots=True, kw_only=True)
 class Loop:
-    run: Investigation
-    caller: Caller
+    run: RunState
+    caller: ModelCaller
     require_citations: bool
     answer_schema: type[BaseModel] | None
     last_turn: bool
@@ -88,7 +88,7 @@ class Loop:
         except OutOfTime:
             self.limit = "time_budget"
         except ServiceError as error:
-            # With no reply yet, the fault is in the setup, and there is no work to hand back.
+            # With no reply yet, the fault is in the setup, and there is no work to return.
             if not self.run.usage.model_calls:
                 raise
             self.limit = "context_limit" if isinstance(error, ContextTooSmall) else "model_error"
@@ -96,7 +96,7 @@ class Loop:
         return self._conclude()
 
     def _turn(self) -> Work[bool]:
-        """One model call and what follows from it. Returns whether another is needed."""
+        """One model call, with its tool calls or checks. Returns whether another is needed."""
         run = self.run
         if self.limit is None and (limit := self._limit_reached()):
             self.limit = limit
@@ -118,7 +118,7 @@ class Loop:
         try:
             draft = yield from self._draft(reply, final[0]["args"] if final else None)
         except _Malformed as fault:
-            return (yield from self._hand_back(reply, str(fault)))
+            return (yield from self._retry_malformed(reply, str(fault)))
         return (yield from self._review(draft))
 
     @property
@@ -201,7 +201,7 @@ class Loop:
             review.accept((yield from self.caller.ask_checker(reviewer, review.prompt)))
         return check.citations()
 
-    def _hand_back(self, reply: Reply, fault: str) -> Work[bool]:
+    def _retry_malformed(self, reply: Reply, fault: str) -> Work[bool]:
         self.malformed_turns += 1
         if reply.ending and not self.limit:
             self.limit = reply.ending
@@ -249,7 +249,7 @@ class Loop:
     def _conclude(self) -> Answer:
         run = self.run
         # Where every repair failed, a later draft must be better to replace the first.
-        draft = max(self.drafts, key=lambda each: each.merit, default=None)
+        draft = max(self.drafts, key=lambda each: each.quality, default=None)
         limit = self.limit or (draft.cut_off if draft else None)
         if limit in STOPPED:
             run.notes.append(STOPPED[limit])

@@ -23,7 +23,7 @@ _QUOTED = re.compile(
     r"|[(«„‘'] ?</?[\w:=-]+>|(?<=[\w,] )<[\w:=-]+>(?= [a-z]+ [^<]|[.,;])",
     re.DOTALL | re.MULTILINE,
 )
-# What may yet turn out to be a tag, or a call in bare JSON.
+# Streamed text that may yet turn out to be a tag or a call in bare JSON, and so is held back.
 _UNDECIDED = re.compile(r"\A(?:\[?\s*\{|\[\s*\Z|`{1,3}\Z|```j).*|</?[\w:｜]*\Z", re.DOTALL)
 _THOUGHT_END = re.compile("</think>")
 _TAGGED_CALL = re.compile(r"<tool_call>(.*?)(?:</tool_call>|\Z)", re.DOTALL)
@@ -50,7 +50,7 @@ _ENDINGS: dict[Ending, str] = {
 
 @dataclass(frozen=True, slots=True, kw_only=True)
 class Reply:
-    """`message` is safe to send back. `faults` says, by call id, why a call was unreadable.
+    """A parsed reply. `message` is safe to send back, and `faults` has each bad call's error.
 
     `ending` is None if the model finished by itself. The `text` of a refusal is its reason.
     """
@@ -94,7 +94,7 @@ def read_reply(
     for position, (given_id, name, arguments) in enumerate(found):
         # Nine letters and digits, which is all that Mistral accepts.
         call_id = given_id or f"t{serial:04d}{position:04d}"
-        # JSON can spell half a surrogate pair, which could be neither saved nor sent.
+        # JSON can hold a lone surrogate, which could be neither saved nor sent.
         sent = (
             arguments if isinstance(arguments, str) else json.dumps(arguments, ensure_ascii=False)
         )
@@ -221,20 +221,21 @@ def _calls_in_json(written: str) -> list[tuple[str | None, object]]:
 
 
 @dataclass(slots=True)
-class Narrator:
-    """Belongs to one question. `shown` is what a reader has after all the tokens so far."""
+class TokenStream:
+    """Turns streamed chunks into the answer's tokens, without thoughts and tool calls."""
 
+    # The text that the tokens so far add up to.
     shown: str = ""
 
     def show(self, text: str) -> list[Token]:
-        """What takes the reader from `shown` to this text."""
+        """The tokens that turn `shown` into this text."""
         before, self.shown = self.shown, text
         if not text.startswith(before):
             return [Token(text=text, replaces=True)]
         return [Token(text=text[len(before) :])] if text != before else []
 
     def listen(self) -> Callable[[BaseMessage], list[Token]]:
-        """A function for the chunks of one reply."""
+        """A function that takes each chunk of one reply, and gives its tokens."""
         heard = ""
 
         def hear(chunk: BaseMessage) -> list[Token]:

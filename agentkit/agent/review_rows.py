@@ -45,7 +45,7 @@ Row = dict[str, Answer]
 
 
 class RowWriter:
-    """Appends each finished row to the journal, under a key of all that it depends on."""
+    """Fills in rows, and appends each to the journal under a hash of its inputs."""
 
     def __init__(
         self,

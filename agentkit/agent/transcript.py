@@ -1,4 +1,4 @@
-"""The conversation, and the request that it makes once repeats and old results are left out."""
+"""The conversation, and how it becomes a request without repeated passages or old results."""
 
 import json
 import re
@@ -27,7 +27,7 @@ IMAGES_DROPPED = "(The images of this result are not shown.)"
 
 
 def estimate_tokens(text: str) -> int:
-    """Errs high for English, and is near the mark for digits, ids and Chinese."""
+    """Too high for English, and about right for digits, ids and Chinese."""
     return len(text.encode(errors="replace")) // 3 + 4
 
 
@@ -149,7 +149,7 @@ class Transcript:
                     self.shown[passage.id] = passage
 
     def _without_repeats(self) -> Iterator[Entry]:
-        """Worked out anew for each request, so that trimming a first copy restores the second."""
+        """The entries with each passage once. If its first copy is trimmed, the next is shown."""
         held: set[str] = set()
         for entry in self.entries:
             if not isinstance(entry, Result):
@@ -280,7 +280,7 @@ def _cut(result: Result, excess: int) -> Result:
 
 
 def _shortened(passage: Passage, shown: str, evidence: tuple[Passage, ...]) -> Passage:
-    """As much of the passage as the cut left of its body. The model has seen its id already."""
+    """The part of the passage that is still shown after a cut, under the same id."""
     left = len("".join(shown.removesuffix(CLOSING).split()))
     ends = [found.end() for found in re.finditer(r"\S", passage.text)][:left]
     text = passage.text[: ends[-1] if ends else 0]

@@ -198,5 +198,5 @@ def _in_place(citation: Citation, now: _Current) -> bool:
 
 
 def _squeezed(text: str) -> str:
-    """Without what readers of different releases disagree on: spacing, cell edges and comments."""
+    """Without what the file readers of releases differ in: spacing, cell borders, comments."""
     return "".join(blank_unseen(text, Counter()).replace("|", "").split())

@@ -71,7 +71,7 @@ def sources_in_place(
 
 
 def _relocated(citation: Citation, parsed: Parsed | None) -> Citation:
-    """Pictures' words that were read since the answer have moved its quotes further on."""
+    """The citation at its current offsets, which move when OCR adds a picture's text."""
     if not (parsed and parsed.pictures and citation.quote) or citation.start is None:
         return citation
     first, last = parsed.pages[citation.page - 1] if citation.page and parsed.pages else (0, None)

@@ -18,10 +18,9 @@ from agentkit.store.protocol import StoredDocument
 
 Number = tuple[int, ...]
 
-# A document describes itself on its cover: in this many characters.
+# Version numbers, dates and statuses are looked for in this many characters at the start.
 _OPENING = 1000
-# The share of the shorter text's word triples that the other must have, where names alone are
-# not proof.
+# The share of the shorter text's word trigrams that the other must have too.
 _LEAST_OVERLAP = 0.4
 
 NUMBER = re.compile(
@@ -31,7 +30,7 @@ NUMBER = re.compile(
     re.IGNORECASE,
 )
 _DOTTED = re.compile(r"(?<![\d.])\d\d?(?:\.\d\d?){1,2}(?![.\d])")
-_DATING = re.compile(
+_DATE_LABEL = re.compile(
     r"\b(?:effective|in (?:force|effect)|valid from|applies from|revis(?:ed|ion)|updated|adopted"
     r"|amended|(?P<issued>published|issued?|approved|last reviewed))"
     r"[\s:|*_]*(?:(?:date|as|of|on|from|since)[\s:|*_]+)*$",
@@ -56,15 +55,15 @@ _REVISED = re.compile(r"\b(?:revised|updated|amended(?: and restated)?)\b", re.I
 _STATUS = re.compile(r"\b(?:final|current|latest|new|copy|versions?)\b|\(\d\)", re.IGNORECASE)
 # The number in the name of one of these is a product's version, and not the document's.
 _RELEASE_NOTES = re.compile(r"\b(?:release notes|change ?log)s?\b")
-# A later one of these adds to the series, and replaces nothing.
+# Documents that come in a series, where a later one replaces nothing.
 _SERIAL = re.compile(r"\b(?:report|statement|minutes|invoice|receipt|newsletter|payslip)s?\b")
-# A later one of these replaces the earlier, so a date in its name is enough to order it.
-_STANDING = re.compile(
+# "Living" documents, where a later one replaces the earlier, so a date in the name orders them.
+_LIVING_DOCUMENT = re.compile(
     r"\b(?:polic(?:y|ies)|handbook|manual|guide(?:line)?|procedure|rule|regulation|terms|standard"
     r"|specification|bylaw|charter|code of \w+|price list|tariff)s?\b",
     re.IGNORECASE,
 )
-# Who wrote or approved a text changes between versions, unlike whom it is about.
+# Authors and approvers change between versions, so their names do not tell documents apart.
 _CREDIT = re.compile(
     r"\b(?:\w+ed by|author|owner|editor|approver|contact|issue)s?\b.*"
     r"|^.{0,60}\b(?:officer|director|manager|president|secretary|chair|ceo|cfo)\W*$",
@@ -84,7 +83,7 @@ def version_number(found: re.Match[str]) -> Number:
 
 
 class Edition:
-    """One document's account of itself. Each part is worked out on first use, and cached."""
+    """A document's version number, date and status. Each is read on first use, and cached."""
 
     _cache: ClassVar["WeakKeyDictionary[TermTable, Edition]"] = WeakKeyDictionary()
 
@@ -113,7 +112,7 @@ class Edition:
 
     @cached_property
     def stems(self) -> tuple[str, str]:
-        """Its file's name and its title, less all that tells versions apart."""
+        """Its file name and its title, without version numbers, dates and words such as "old"."""
         return _stem(self._file), _stem(self._title)
 
     @cached_property
@@ -149,6 +148,7 @@ class Edition:
         return signs == {1} and self.text != other.text and self._is_version_of(other)
 
     def _is_version_of(self, other: "Edition") -> bool:
+        """Whether the two are one document, by their names and the text that they share."""
         pair = self, other
         same_file, same_title = (a and a == b for a, b in zip(self.stems, other.stems, strict=True))
         kind = " ".join(self.stems + other.stems)
@@ -165,31 +165,31 @@ class Edition:
         in_names = all(NUMBER.search(each._file) or _DOTTED.search(each._file) for each in pair)
         if same_file and numbered and in_names and _stem(self._folder) == _stem(other._folder):
             return True
-        # Last year's figures are archived too, and are no less true for that.
+        # An archived document with another date may be last year's figures, which still hold.
         retired = self.is_retired != other.is_retired and not self._date_order(other)
         dated = self._stated_day() and other._stated_day()
         declared = numbered or (same_file and (dated or revised or retired))
         return (
-            bool(declared or (self._is_standing and other._is_standing))
+            bool(declared or (self._is_living and other._is_living))
             and not (self._names_unknown_to(other) and other._names_unknown_to(self))
             and self._overlap(other) >= _LEAST_OVERLAP / (4 if same_file and declared else 1)
         )
 
     def _is_variant(self, other: "Edition") -> bool:
-        """Whether their names or folders set them side by side, as for two regions or clients."""
+        """Whether their names or folders show parallel documents, as for two regions or clients."""
         if any(map(_are_siblings, self.stems, other.stems)):
             return True
         ours, theirs = _words(_stem(self._folder)), _words(_stem(other._folder))
         if ours <= theirs or theirs <= ours:
             return False
-        # A policy may lie anywhere, unless the folders are codes such as "uk" or name its subject.
-        return not self._is_standing or all(
+        # A policy's folder matters only if it is a code such as "uk", or names its subject.
+        return not self._is_living or all(
             any(len(word) < 5 or word in _words(a.text) - _words(b.text) for word in own)
             for own, a, b in ((ours - theirs, self, other), (theirs - ours, other, self))
         )
 
     def _name_revises(self, other: "Edition") -> bool:
-        """As "travel revised" does "travel", or "final v2" "final", if that is undated."""
+        """Whether the names are like "travel revised" and "travel", or "final v2" and "final"."""
         if other.number or other.day or _REVISED.search(other._file):
             return False
         is_final = all("final" in _words(each._file) for each in (self, other))
@@ -217,8 +217,8 @@ class Edition:
         cover = _SUCCESSOR.sub("", self._opening)
 
         def is_own(date: Date) -> bool:
-            found = _DATING.search(cover, max(date.start - 40, 0), date.start)
-            return bool(found and (self._is_standing or not found["issued"]))
+            found = _DATE_LABEL.search(cover, max(date.start - 40, 0), date.start)
+            return bool(found and (self._is_living or not found["issued"]))
 
         def last(month_first: bool) -> Day | None:
             dates = [*filter(is_own, find_dates(cover, month_first))]
@@ -234,8 +234,8 @@ class Edition:
         return writes_month_first(f"{self._file} {self._opening}".replace(".", "/"))
 
     @cached_property
-    def _is_standing(self) -> bool:
-        return bool(_STANDING.search(" ".join(self.stems)))
+    def _is_living(self) -> bool:
+        return bool(_LIVING_DOCUMENT.search(" ".join(self.stems)))
 
     @cached_property
     def _revisions(self) -> list[tuple[Number, str]]:
@@ -252,7 +252,7 @@ class Edition:
 
     @cached_property
     def _stated_number(self) -> Number | None:
-        """From its title, a line's start or its revision table. Others may be another thing's."""
+        """The number in its title, at a line's start or in its revision table, and no other."""
         heads = (
             found
             for found in NUMBER.finditer(self._opening)
@@ -268,7 +268,7 @@ class Edition:
 
     def _names_unknown_to(self, other: "Edition") -> bool:
         """Whether its opening or signatures name a party or place that the other never mentions."""
-        text = self._opening + ("" if self._is_standing else self.text[_OPENING:][-_OPENING // 2 :])
+        text = self._opening + ("" if self._is_living else self.text[_OPENING:][-_OPENING // 2 :])
         for _, row in self._revisions:
             text = text.replace(row, "")
         known = other.text.casefold()
@@ -278,12 +278,12 @@ class Edition:
         )
 
     def _overlap(self, other: "Edition") -> float:
-        ours, theirs = self._triples, other._triples
+        ours, theirs = self._trigrams, other._trigrams
         shared = np.intersect1d(ours, theirs, assume_unique=True)
         return len(shared) / max(min(len(ours), len(theirs)), 1)
 
     @cached_property
-    def _triples(self) -> NDArray[np.uint64]:
+    def _trigrams(self) -> NDArray[np.uint64]:
         words = self._words.astype(np.uint64)
         return np.unique((words[:-2] << np.uint64(32)) ^ (words[1:-1] << np.uint64(16)) ^ words[2:])
 

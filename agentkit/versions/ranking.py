@@ -1,4 +1,4 @@
-"""Marks the hits from older versions, and has the version that a question means lead."""
+"""Marks hits from older versions, and ranks first the version that a question asks for."""
 
 import re
 from collections.abc import Callable, Sequence
@@ -16,11 +16,11 @@ from agentkit.search.hits import descending
 from agentkit.store.protocol import View
 from agentkit.versions.edition import DRAFT, NUMBER, Edition, version_number
 
-# The hits that decide whether to search again, whatever `k` is, so that `k` changes no order.
+# This many hits decide whether to search again. It is fixed, so that `k` cannot change the order.
 DECIDING_HITS = 5
-# The documents with a like name that are compared with a hit's.
-_NAMESAKES = 12
-# Sentences this alike, out of 100, are one clause before and after an edit.
+# How many documents with a similar title are compared with a hit's document.
+_MAX_COMPARED = 12
+# Sentences with this similarity, out of 100, count as one clause before and after an edit.
 _SAME_CLAUSE = 60
 _FIRST = "original|oldest|earliest|first"
 _PREVIOUS = "previous|prior|old|older|earlier|former|archived|superseded"
@@ -29,11 +29,11 @@ _BEFORE = re.compile(r"\b(?:before|prior to) (?:the )?$", re.IGNORECASE)
 
 
 class Versions:
-    """The versions among the documents of one view, so none that a filter hides."""
+    """Finds versions among the documents of one view, and so never names a hidden one."""
 
     def __init__(self, view: View) -> None:
         self._view = view
-        self._namesakes: dict[str, list[Edition]] = {}
+        self._by_stem: dict[str, list[Edition]] = {}
 
     def marked(self, hits: Sequence[AnyHit]) -> list[AnyHit]:
         """The hits, with `newer` set on those of which there is a later version."""
@@ -46,7 +46,7 @@ class Versions:
         """The id of a later version, other than a draft: if possible, of the one in force."""
         family = self._family(document)
         later = [each for each in family[1:] if each.follows(family[0]) and not each.is_draft]
-        latest = _meant("", later) or _latest(later)
+        latest = _version_asked_for("", later) or _latest(later)
         return latest.id if latest else None
 
     def ranked(
@@ -59,7 +59,7 @@ class Versions:
         outdated: set[str] = set()
         for document in dict.fromkeys(hit.document for hit in hits[:DECIDING_HITS]):
             family = self._family(document)
-            if len(family) > 1 and (meant := _meant(query, family)):
+            if len(family) > 1 and (meant := _version_asked_for(query, family)):
                 outdated |= {e.id for e in family if e.follows(meant) or meant.follows(e)}
         # "In version 2" has chosen the document, and within it would only match the cover.
         asked = NUMBER.sub("", query) if outdated and terms(NUMBER.sub("", query)) else query
@@ -87,24 +87,24 @@ class Versions:
         return family
 
     def _named_like(self, stem: str) -> list[Edition]:
-        if stem not in self._namesakes:
+        if stem not in self._by_stem:
             ids = [match.document for match in self._view.by_keywords(terms(stem), 200)]
-            # A file's name shows in its id, so only titles need documents that may prove unlike.
+            # A file name can be matched in the id. A title needs the document loaded, so few are.
             words = stem.split()
             named = [name for name in ids if all(word in name.casefold() for word in words)]
-            chosen = dict.fromkeys([*named[: 4 * _NAMESAKES], *ids[:_NAMESAKES]])
+            chosen = dict.fromkeys([*named[: 4 * _MAX_COMPARED], *ids[:_MAX_COMPARED]])
             editions = map(Edition.of, self._view.load(list(chosen)))
-            self._namesakes[stem] = [each for each in editions if stem in each.stems]
-        return self._namesakes[stem]
+            self._by_stem[stem] = [each for each in editions if stem in each.stems]
+        return self._by_stem[stem]
 
 
 def _latest(editions: Sequence[Edition]) -> Edition | None:
-    """One that no other follows."""
+    """The version that no other one follows."""
     ordered = sorted(editions, key=lambda e: (e.number or (), e.day or (), e.id), reverse=True)
     return next((e for e in ordered if not any(other.follows(e) for other in ordered)), None)
 
 
-def _meant(query: str, family: Sequence[Edition]) -> Edition | None:
+def _version_asked_for(query: str, family: Sequence[Edition]) -> Edition | None:
     """The version that a query asks about: by default the one in force. None for several."""
     numbers = {version_number(found) for found in NUMBER.finditer(query)}
     days = {_day_asked(query, found) for found in find_dates(query)}

@@ -128,7 +128,7 @@ def test_a_call_that_outlasts_the_time_budget_is_abandoned(index, blocking):
 
 def test_the_last_turn_starts_before_the_time_is_up(index, monkeypatch):
     clock = [0.0]
-    monkeypatch.setattr("agentkit.agent.investigation.monotonic", lambda: clock[0])
+    monkeypatch.setattr("agentkit.agent.run_state.monotonic", lambda: clock[0])
 
     def slow(request):
         clock[0] += 400

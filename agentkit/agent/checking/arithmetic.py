@@ -8,7 +8,7 @@ from typing import NamedTuple
 
 from agentkit.agent.checking.figures import CLOCK, DATE, DAY, PERCENT, YEAR, Figure, periods_in
 
-# Among the results of many operands, one would meet any round figure by chance.
+# With more operands, some calculation would match any round figure by chance.
 _MAX_OPERANDS = 8
 _ROUGHLY = re.compile(r"(?i)(?:\b(?:about|around|roughly|approx\w*|nearly|almost)|[~≈])\W{0,3}$")
 # A minus may be put in words: "a loss of 5" is -5.
@@ -19,7 +19,7 @@ _PERIODS = ((12, "month", "year"), (52, "week", "year"), (4, "quarter", "year"),
 
 
 class Calculation(NamedTuple):
-    """How a figure follows. `text` says so in a sentence, for the model that reads the claim."""
+    """How a figure was worked out. `text` says so in a sentence, for the entailment model."""
 
     text: str
     operands: tuple[Figure, ...]
@@ -46,6 +46,7 @@ def _differ(first: Figure, second: Figure) -> bool:
 
 
 def _meets(claimed: Figure, claim: str, result: float, reading: float | None = None) -> bool:
+    """Whether the result rounds to the figure, with more tolerance after a word like "about"."""
     value = abs(claimed.value if reading is None else reading)
     rough = _ROUGHLY.search(claim, max(0, claimed.start - 20), claimed.start)
     slack = (
@@ -57,7 +58,7 @@ def _meets(claimed: Figure, claim: str, result: float, reading: float | None = N
 def work_out(
     claimed: Figure, claim: str, operands: Sequence[Figure], periods: frozenset[str]
 ) -> Calculation | None:
-    """The first usual step that gives the figure from the operands, which come likeliest first.
+    """The first common calculation that gives the figure. Operands are tried in order.
 
     `periods` stand in for those of an operand that has none. A factor that the claim shows, such as
     the 12 months of a year, is among the result's operands, with nothing `written`.
@@ -73,6 +74,7 @@ def work_out(
     return None
 
 
+# A result, a template for the sentence that states it, and its operands.
 _Step = tuple[float, str, tuple[Figure, ...]]
 
 
@@ -139,7 +141,7 @@ def _of_moments(result: Figure, moments: list[Figure], amounts: list[Figure]) ->
     for a, b in combinations(moments, 2):
         if a.unit == b.unit and result.unit and result.kind == "time":
             seconds = abs(_seconds(a) - _seconds(b))
-            # People count the last day, or do not.
+            # The last day may or may not be counted.
             for length in (seconds, seconds + DAY * (a.unit == DATE)):
                 yield length / result.unit.size, "From {0} to {1} is {c}.", (a, b)
     for start in (each for each in moments if each.unit == result.unit):

@@ -1,4 +1,4 @@
-"""Who judges the wording of claims: the choices of `checker=`."""
+"""Turns the `checker=` option into the models that judge the wording of claims."""
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
@@ -34,7 +34,7 @@ def load_checker(checker: CheckerLike) -> Checker:
     if checker is False or checker == "none":
         return Checker(None)
     if isinstance(checker, str) and (":" not in checker or Path(checker).is_dir()):
-        load_entailment_model(checker)  # A wrong name is an error now, and not after the search.
+        load_entailment_model(checker)  # Fail on a wrong name before any search is made.
         return Checker(checker)
     if isinstance(checker, str) or hasattr(checker, "bind_tools"):
         return Checker(chat_model=load_chat_model(checker))  # type: ignore[arg-type]

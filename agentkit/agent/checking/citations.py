@@ -1,4 +1,4 @@
-"""Checks that an answer cites only what its model was shown, and says what that says."""
+"""Checks that an answer cites only passages that its model saw, and agrees with them."""
 
 import json
 import re
@@ -8,10 +8,10 @@ from functools import cache
 from langchain_core.messages import HumanMessage, ToolMessage
 
 from agentkit.agent.checking.checkers import Checker, CheckerLike, load_checker
+from agentkit.agent.checking.cited_text import CitedText
 from agentkit.agent.checking.claims import Claim, split_claims
-from agentkit.agent.checking.grounds import Grounds
 from agentkit.agent.checking.language import content_words
-from agentkit.agent.checking.quotations import CODE, says
+from agentkit.agent.checking.quotations import CODE, contains_quotation
 from agentkit.agent.checking.review import Review
 from agentkit.agent.checking.support import judge_claims
 from agentkit.agent.finishing import check_sources
@@ -86,9 +86,9 @@ def check_citations(
 
 
 class AnswerCheck:
-    """All checks of an answer but that of its quotes' places. A chat model may `review` it.
+    """Checks an answer's ids, quotations and claims. `check_sources` checks against the index.
 
-    `outputs` are the texts that tools returned, of which only the counts are read.
+    `outputs` are the tools' results. A count in one, such as "Documents: 14.", supports a figure.
     """
 
     def __init__(
@@ -105,12 +105,14 @@ class AnswerCheck:
         references = sorted(_references(text, self._passages))
         self._names = dict.fromkeys(name for _, name in references)
         claims = split_claims(_as_prose(text), self._names)
-        grounds = cache(lambda ids: Grounds(self._passages[n] for n in ids if n in self._passages))
-        self._misquoted = dict(_misquotes(claims, grounds))
-        self.verdicts = judge_claims(claims, grounds, question, checker, outputs)
+        cited_text = cache(
+            lambda ids: CitedText(self._passages[n] for n in ids if n in self._passages)
+        )
+        self._misquoted = dict(_misquotes(claims, cited_text))
+        self.verdicts = judge_claims(claims, cited_text, question, checker, outputs)
 
     def citations(self) -> list[Citation]:
-        """Each with the worst verdict on a claim that cites it."""
+        """The citations, each with the worst verdict among the claims that cite it."""
         ordered = sorted(self.verdicts, key=lambda each: SUPPORT_ORDER.index(each.support))
         by_ids = {each.ids: each for each in ordered}
         worst = {n: each for each in ordered if by_ids[each.ids] is each for n in each.ids}
@@ -126,7 +128,7 @@ class AnswerCheck:
 
 
 def _as_prose(text: str) -> str:
-    """An answer in JSON as a line for each value. Its strings are the model's words, not quotes."""
+    """An answer in JSON as a line for each value. Its strings would otherwise count as quotes."""
 
     def lines(value: object, key: str = "") -> Iterator[str]:
         if isinstance(value, dict):
@@ -147,7 +149,7 @@ def _as_prose(text: str) -> str:
 
 
 def _references(text: str, passages: Mapping[str, Passage]) -> Iterator[tuple[int, str]]:
-    """Where the text names a source, and how. What it merely copied from a passage is none."""
+    """The offset and name of each reference to a source, except those copied from a passage."""
     read = "\n".join(passage.text for passage in passages.values())
     for found in _ID.finditer(text):
         name = found[0].lower()
@@ -170,14 +172,17 @@ def _references(text: str, passages: Mapping[str, Passage]) -> Iterator[tuple[in
 
 
 def _misquotes(
-    claims: Sequence[Claim], grounds_of: Callable[[frozenset[str]], Grounds]
+    claims: Sequence[Claim], cited_text_of: Callable[[frozenset[str]], CitedText]
 ) -> Iterator[tuple[str, str]]:
-    """Quoted words must be in what their claim cites or, if it cites nothing, the answer does."""
+    """The id and problem for each quotation that is not in the passages that it rests on."""
     for claim in (claim for claim in claims if claim.quotations):
-        grounds = grounds_of(claim.ids if claim.cited else claim.rests_on)
+        cited_text = cited_text_of(claim.ids if claim.cited else claim.rests_on)
         # A few words in a sentence that cites nothing are more likely the writer's own term.
         for quotation in (q for q in claim.quotations if claim.cited or len(q.split()) > 3):
-            if not (grounds.has_image or any(says(each, quotation) for each in grounds.wordings)):
+            if not (
+                cited_text.has_image
+                or any(contains_quotation(each, quotation) for each in cited_text.wordings)
+            ):
                 problem = f'The passage does not say "{quotation.strip()}".'
                 yield from ((name, problem) for name in claim.ids)
 
@@ -193,7 +198,7 @@ def cite_by_matching(
     added = said - content_words(question)
 
     def shared(hit: Passage) -> tuple[int, int]:
-        held = Grounds([hit]).words
+        held = CitedText([hit]).words
         return len(added & held), len(said & held)
 
     best = max(hits, key=shared)

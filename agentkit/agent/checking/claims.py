@@ -15,11 +15,11 @@ from agentkit.templates.excerpts import is_row
 
 _ID = re.compile(ID_PATTERN, re.IGNORECASE)
 _BRACKETS = re.compile(rf"[\[【][^\[\]【】\n]{{1,200}}[\]】]|{ID_PATTERN}", re.IGNORECASE)
-# Stands for each character of a citation while the text is cut.
+# Masks each character of a citation while the text is split, so that offsets stay the same.
 _MARK = "\0"
 _MARKS = re.compile(r" ?\(?\0(?:\0|[ ,;]{1,2}\0| and \0)*\)?")
 _OPENS_SENTENCE = re.compile(r" [a-z]|:")
-# What says nothing of the subject: emphasis, a place in the source, and how sure the model is.
+# Removed from a claim: confidence scores, emphasis, page numbers and "according to …".
 _ASIDE = re.compile(
     r"(?i)^\W*confidence(?: score| level)?\W*[\d.]+\W*$"
     r"|\*\*|(?<!\w)\*(?=[^\W\d])|(?<=\w)\*(?![\w*])"
@@ -34,10 +34,14 @@ _HEADING = re.compile(r"\s*(?:#+ .*|(?:[-*] |\d+\. )?\*\*[^*\d\0]{1,60}(?<![.!])
 class Claim:
     """A sentence, its part up to a citation, or a table's cell with its row and column.
 
-    `lead` is what introduces it: a heading, a list's opening words, or the start of its sentence.
-    `previous` is the sentence before it. One that cites nothing has the `ids` of the nearest that
-    does, and `cited` false. `rests_on` adds to `ids` what its sentence has cited before it, and
-    `may_use` is all that the sentence cites, from which a figure may be worked out.
+    Attributes:
+        ids: What it cites. If `cited` is false, these are the ids of the nearest claim that cites.
+        rests_on: The passages to check it against: `ids`, and those earlier in its sentence.
+        may_use: All that its sentence cites, from which a figure may be worked out.
+        lead: What introduces it: a heading, a list's opening words, or the start of its sentence.
+        previous: The sentence before it.
+        is_lead: Whether it only introduces the claims that follow, and is judged with them.
+        continues: Whether it is a later part of a sentence that has several citations.
     """
 
     text: str
@@ -48,7 +52,6 @@ class Claim:
     lead: str = ""
     previous: str = ""
     cited: bool = True
-    # It only introduces the claims that follow, which are judged with it.
     is_lead: bool = False
     continues: bool = False
 
@@ -125,7 +128,7 @@ def _sentences(marked: str, quoted: list[tuple[int, int]]) -> Iterator[tuple[int
 def _parts(
     marked: str, start: int, end: int, marks: list[tuple[int, int]]
 ) -> list[tuple[int, int, list[tuple[int, int]]]]:
-    """A sentence's ranges, each with those of its citations."""
+    """Splits a sentence at its citations, into the start, end and citation spans of each part."""
     if len(marks) < 2:
         return [(start, end, marks)]
     if content_words(marked[start : marks[0][0]]):

@@ -1,4 +1,4 @@
-"""What code can decide of a claim: its figures, names and inline code. It sets the model's task."""
+"""Checks a claim's figures, names and inline code, and prepares the entailment model's input."""
 
 import re
 from collections.abc import Iterator, Sequence
@@ -6,9 +6,9 @@ from dataclasses import dataclass, field, replace
 from itertools import islice, pairwise, permutations, takewhile
 
 from agentkit.agent.checking.arithmetic import is_same, work_out
+from agentkit.agent.checking.cited_text import CitedText, Fact
 from agentkit.agent.checking.claims import Claim
 from agentkit.agent.checking.figures import DATE, YEAR, Figure, find_figures, periods_in
-from agentkit.agent.checking.grounds import Fact, Grounds
 from agentkit.agent.checking.language import content_words, sentence_spans
 from agentkit.agent.checking.quotations import CODE
 from agentkit.agent.checking.statements import YES_OR_NO, full_statement, is_clause
@@ -16,7 +16,7 @@ from agentkit.agent.checking.statements import YES_OR_NO, full_statement, is_cla
 _LOCATOR = re.compile(
     r"(?i)(?:\b(?:page|line|row|section|clause|article|paragraph|table|step)s?|§) ?$"
 )
-# After "is", a capital may only open a cell, and the model does notice a name there.
+# A capitalised word. After "is" it may just start a table cell, so it is left to the model.
 _NAME = re.compile(r"(?<=[a-z,] )(?<!For )(?<! is )(?!FY|[QH]\d)[A-Z]\w+")
 _PARTIES = (r"\b(?!The |For )[A-Z][a-z]+(?: [A-Z][a-z]+)*", r"\b[Tt]he [a-z]+")
 _OPPOSITES = "least:most more:less more:fewer above:below over:under before:after later:earlier"
@@ -25,37 +25,39 @@ _OPPOSITE = {"up to": "at least", "maximum": "minimum", "minimum": "maximum"} | 
 }
 _BOUND = re.compile(rf"(?i)\b(?:{'|'.join(_OPPOSITE)})\b")
 _MAX_RIVALS = 4
-# A sentence with more is a list or a model's stutter.
+# A sentence with more figures is a list, or a model that repeats itself.
 _MAX_FIGURES = 30
-_Held = list[tuple[Figure, Fact]]
+_SourceFigures = list[tuple[Figure, Fact]]
 
 
 @dataclass(slots=True)
 class Task:
-    """A claim as a full statement, and the source text that a model should hold it against."""
+    """A claim as a full statement, and the source text that a model should check it against."""
 
     statement: str
     question: str
     premise: str = ""
-    # The premise less its context, and the one sentence of it that is closest to the claim.
+    # The premise without its context sentences, and the one sentence most like the claim.
     core: str = ""
     closest: str = ""
     # The statement with its first two parties in each other's roles.
     swapped: str = ""
-    # The statement with another figure of the source in place of one of its own, and that change;
-    # or with the opposite of one of its bounds.
+    # Altered statements, each with a description of the change: another of the source's figures,
+    # or "at most" for "at least". If the model prefers one, the claim is not confirmed.
     rivals: dict[str, str] = field(default_factory=dict)
     # The statement with only one item of a list, which must be entailed too.
     items: list[str] = field(default_factory=list)
     # It has a name that its source lacks, which an entailment model would overlook.
     has_new_name: bool = False
     calculations: list[str] = field(default_factory=list)
-    # What the claim has and its source lacks. `invented`: nothing else explains it either.
+    # Figures and code that the source lacks. Those that cannot be derived are also `invented`.
     lacking: list[str] = field(default_factory=list)
     invented: list[str] = field(default_factory=list)
 
 
-def prepare(claim: Claim, grounds: Grounds, question: str, printed: Sequence[Fact]) -> Task | None:
+def prepare(
+    claim: Claim, cited_text: CitedText, question: str, printed: Sequence[Fact]
+) -> Task | None:
     """None if the claim says nothing. `printed` are the counts that tools gave beside passages."""
     says_nothing = not (content_words(claim.text) or YES_OR_NO.match(claim.text))
     if (
@@ -73,15 +75,15 @@ def prepare(claim: Claim, grounds: Grounds, question: str, printed: Sequence[Fac
     elif claim.lead and not before:
         # Before a whole sentence, an introduction counts only if it names the source's subject.
         stands_alone = is_clause(text) or text.endswith(".")
-        if not stands_alone or content_words(claim.lead) <= grounds.words:
+        if not stands_alone or content_words(claim.lead) <= cited_text.words:
             before = f"{claim.lead} "
     task = Task(before + text + after, asked)
-    core, context = grounds.closest(task.statement, asked)
+    core, context = cited_text.closest(task.statement, asked)
     facts = core + context
-    _check_words(task, text, grounds, question)
-    holders = _check_figures(task, range(len(before), len(before + text)), facts, question, printed)
-    task.premise = " ".join([*_premise(grounds, facts, holders), *task.calculations])
-    task.core = " ".join([*_premise(grounds, core, holders), *task.calculations])
+    _check_words(task, text, cited_text, question)
+    matches = _check_figures(task, range(len(before), len(before + text)), facts, question, printed)
+    task.premise = " ".join([*_premise(cited_text, facts, matches), *task.calculations])
+    task.core = " ".join([*_premise(cited_text, core, matches), *task.calculations])
     task.closest = core[0].text if core else ""
     task.swapped = _with_roles_swapped(task.statement, len(before), task.closest)
     for bound in islice(_BOUND.finditer(task.statement, len(before)), 2):
@@ -106,7 +108,7 @@ def _with_roles_swapped(statement: str, start: int, source: str) -> str:
 
 def _check_figures(
     task: Task, own_words: range, facts: list[Fact], question: str, printed: Sequence[Fact]
-) -> dict[Figure, _Held]:
+) -> dict[Figure, _SourceFigures]:
     """Each figure in the claim's own words must be among the facts, or follow from them."""
     text = CODE.sub(lambda code: " " * len(code[0]), task.statement)
     stated = [f for f in find_figures(text) if not _LOCATOR.search(text[: f.start][-16:])]
@@ -116,51 +118,51 @@ def _check_figures(
     own = [figure for figure in stated if figure.start in own_words]
     above = [Fact(h, tuple(find_figures(h))) for h in {h: 0 for f in facts for h in f.headings}]
     held = [(figure, fact) for fact in (*facts, *above) for figure in fact.figures]
-    holders = {s: [(f, fact) for f, fact in held if is_same(s, text, f, fact.text)] for s in stated}
-    operands = [replace(pairs[0][0], written=f.written) for f, pairs in holders.items() if pairs]
-    # A claim that gives two of the source's amounts has shown what it worked from.
-    shown = sum(f.is_amount and bool(holders[f]) for f in own) > 1
+    matches = {s: [(f, fact) for f, fact in held if is_same(s, text, f, fact.text)] for s in stated}
+    operands = [replace(pairs[0][0], written=f.written) for f, pairs in matches.items() if pairs]
+    # A claim with two of the source's amounts shows its operands, so no others are tried.
+    shown = sum(f.is_amount and bool(matches[f]) for f in own) > 1
     unstated = [f for f, _ in held if not (shown and f.is_amount)]
     asked, used = find_figures(question), set[float]()
     # Where the source names no period at all, an amount is taken for a year's total.
     periods = periods_in(" ".join(f.text for f in (*facts, *above))) or frozenset({"year"})
-    for figure in (figure for figure in own if not holders[figure]):
+    for figure in (figure for figure in own if not matches[figure]):
         given = [each for each in asked if not is_same(figure, text, each, question)]
         if calculation := work_out(figure, text, [*operands, *given, *unstated], periods):
             task.calculations.append(calculation.text)
             operands.append(figure)
             used.update(f.value for f in calculation.operands if f in given or not f.written)
-    for figure in (figure for figure in own if not holders[figure] and figure not in operands):
+    for figure in (figure for figure in own if not matches[figure] and figure not in operands):
         counts = [
             p.text for p in printed if not figure.unit and p.figures[-1].value == figure.value
         ]
         task.calculations += counts[:1]
-        # "Three things" is the model's to judge, and what the question supposes may go into a sum.
+        # The model judges "three things". An operand that the question gave needs no source.
         is_small_count = not figure.unit and figure.value <= 12 and figure.written.isalpha()
         if not (counts or is_small_count or figure.value in used):
             task.lacking.append(figure.written)
             is_asked = any(is_same(figure, text, each, question) for each in asked)
-            # Of two amounts, it could be a result that no usual step gives.
+            # If the source has two amounts, this could be a calculation that we do not know.
             underivable = figure.is_amount and sum(f.is_amount for f, _ in held) < 2
             if underivable and not is_asked and re.search(r"\d", figure.written):
                 task.invented.append(figure.written)
     # A figure whose operands the claim does not show may have been worked out by chance.
-    copied = [figure for figure in own if holders[figure] or figure not in operands or not shown]
-    task.rivals = dict(islice(_rivals(task.statement, copied, holders, held), _MAX_RIVALS))
-    return holders
+    copied = [figure for figure in own if matches[figure] or figure not in operands or not shown]
+    task.rivals = dict(islice(_rivals(task.statement, copied, matches, held), _MAX_RIVALS))
+    return matches
 
 
-def _check_words(task: Task, text: str, grounds: Grounds, question: str) -> None:
+def _check_words(task: Task, text: str, cited_text: CitedText, question: str) -> None:
     """Inline code must stand in the source as it is, and a name in the source or the question."""
 
     def is_known(words: str) -> bool:
-        return content_words(words) - grounds.words <= content_words(question)
+        return content_words(words) - cited_text.words <= content_words(question)
 
     for code in CODE.findall(text):
         lines = re.sub(r"\A```\w*\n", "", code).strip("`").splitlines()
         for line in lines:
             if not re.search(
-                rf"(?<![\w-]){re.escape(' '.join(line.split()))}(?![\w-])", grounds.spaced
+                rf"(?<![\w-]){re.escape(' '.join(line.split()))}(?![\w-])", cited_text.spaced
             ):
                 task.lacking.append(f"`{line.strip()}`")
                 if len(lines) == 1 and not is_known(line):
@@ -171,37 +173,39 @@ def _check_words(task: Task, text: str, grounds: Grounds, question: str) -> None
         if (
             not re.search(r"\d", item)
             and 0 < len(words := content_words(item)) <= 2
-            and words.isdisjoint(grounds.words)
+            and words.isdisjoint(cited_text.words)
         ):
             task.items.append(task.statement.replace(text, f"{first.rpartition(' ')[0]} {item}"))
 
 
 def _rivals(
-    statement: str, own: list[Figure], holders: dict[Figure, _Held], held: _Held
+    statement: str, own: list[Figure], matches: dict[Figure, _SourceFigures], held: _SourceFigures
 ) -> Iterator[tuple[str, str]]:
-    """A model that prefers one of these has found the claim's figure in the wrong place."""
+    """The statement with each of its figures replaced by another of that kind from the source."""
     for rival, fact in held:
         for figure in own:
             is_bare_cell = fact.row and figure.is_amount and not rival.unit
             if rival.kind != figure.kind and not is_bare_cell:
                 continue
-            if any(rival.value == each.value for each, _ in holders[figure]):
+            if any(rival.value == each.value for each, _ in matches[figure]):
                 continue
             changes = {figure: rival.written}
             # Where the claim has both figures, they change places.
-            if other := next((f for f in own if (rival, fact) in holders[f]), None):
+            if other := next((f for f in own if (rival, fact) in matches[f]), None):
                 changes = {figure: other.written, other: figure.written}
             yield _rewritten(statement, changes), f"{rival.written}, not {figure.written}"
 
 
-def _premise(grounds: Grounds, facts: list[Fact], holders: dict[Figure, _Held]) -> Iterator[str]:
-    """The facts in their own order. A model cannot round or convert, so that is done for it."""
+def _premise(
+    cited_text: CitedText, facts: list[Fact], matches: dict[Figure, _SourceFigures]
+) -> Iterator[str]:
+    """The facts in source order, with figures written as in the claim: a model cannot round."""
     above: tuple[str, ...] = ()
-    for fact in sorted(facts, key=grounds.places.__getitem__):
+    for fact in sorted(facts, key=cited_text.places.__getitem__):
         yield from (f"{each.rstrip('.:')}:" for each in fact.headings if each and each not in above)
         above = fact.headings
         forms: dict[Figure, dict[str, None]] = {}
-        for figure, pairs in holders.items():
+        for figure, pairs in matches.items():
             for held in (each for each, place in pairs if place is fact):
                 if held.unit not in (YEAR, DATE) and (held.readings or held.kind == figure.kind):
                     sign = "-" * (held.value < 0 < figure.value)

@@ -128,7 +128,7 @@ _RATE = re.compile(
     r"(?i) ?(?:(?:\b(?:an?|per|each|every) (?:calendar )?|/ ?)(?:day|week|month|quarter|year|annum)"
     r"|\b(?:daily|weekly|monthly|quarterly|yearly|annual))"
 )
-# A pattern that ignores case takes some other letters for "i", "s" and "μ"; the tables do not.
+# Plain forms of dashes and spaces, and of letters that (?i) matches but the unit tables lack.
 _LOOKALIKES = str.maketrans("−–‑\u2009\u202f\u00a0ıİſµ％", "---   iIsμ%")
 
 

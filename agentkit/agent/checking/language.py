@@ -10,7 +10,7 @@ from agentkit.scoring.keywords import is_stop_word
 from agentkit.scoring.words import FAMILY_MASK, split_words, word_id
 from agentkit.sources.common.sentences import split_sentences
 
-# The languages whose numbers can be read in words, each with words that give it away.
+# The languages whose numbers can be read in words, each with its commonest words.
 _FUNCTION_WORDS = {
     "en": "the is are was were of and to that with for be has have it not by must shall from",
     "de": "der das ist sind und nicht ein eine mit für von wird werden den dem im beträgt die",

@@ -1,4 +1,4 @@
-"""Finds what an answer quotes, and whether a source says it: whole words, in order, signed."""
+"""Finds an answer's quotations, and checks that a source has their words, order and signs."""
 
 import re
 from collections.abc import Iterator
@@ -51,7 +51,7 @@ _TOKEN = regex.compile(
     r"|[\p{Han}\p{Hiragana}\p{Katakana}\p{Thai}\p{Sc}%<>≤≥=≠±]"
     r"|(?:non-)?[[\p{L}\p{M}]--[\p{Han}\p{Hiragana}\p{Katakana}\p{Thai}]]+(?:'t\b)?"
 )
-# What a reader does not see as words: a link's address, a line's hyphen, a block quote's mark.
+# Markup to ignore: a link's address, a soft hyphen, a backslash escape, a block quote's mark.
 _UNSEEN = re.compile(r"(?<=\])\([^()\s]*\)|\u00ad|\\(?=\W)|^[ \t]*>(?![ =]?\d)", re.MULTILINE)
 _SIGNS = str.maketrans("−–‑’", "---'")
 _SENTENCE_END = re.compile(r"[.!?。]\W*\s|\n\s*\n")
@@ -87,7 +87,7 @@ def quotation_spans(text: str) -> list[tuple[int, int]]:
 
 
 def _is_a_term(quoted: str) -> bool:
-    """One word in quotation marks is as often the writer's own term, and a title is a name."""
+    """Whether it is a single word or a title, which quotation marks may only set apart."""
     capitals = re.findall(r"\b[A-Z]", quoted)
     is_title = len(capitals) > 1 and not re.search(r"\b[a-z]{4}|\d", quoted)
     return is_title or len(_tokens(quoted)) < 2
@@ -101,13 +101,13 @@ def _tokens(text: str) -> list[str]:
     return [_spelt(token) for token in _TOKEN.findall(_folded(text))]
 
 
-def spelling(text: str) -> str:
+def normalised(text: str) -> str:
     """The text's words and figures alone, so that a repetition compares equal to it."""
     return "".join(_tokens(text))
 
 
 def _spelt(token: str) -> str:
-    # Set apart, so that the digits of two numbers never run together.
+    # Numbers keep spaces around them, so that the digits of two never run together.
     return f" {token} " if token[-1].isdigit() else token.replace("non-", "non")
 
 
@@ -133,13 +133,13 @@ class _SourceWords:
         return cls(text, "".join(parts), starts, ends)
 
     def places(self, words: str) -> Iterator[tuple[int, int]]:
-        wanted, at = spelling(words), -1
+        wanted, at = normalised(words), -1
         while (at := self.letters.find(wanted, at + 1)) >= 0:
             if at in self.starts and at + len(wanted) in self.ends:
                 yield self.starts[at], self.ends[at + len(wanted)]
 
 
-def says(source: str, quotation: str) -> bool:
+def contains_quotation(source: str, quotation: str) -> bool:
     """Whether the source holds the quotation, and no gap in it changes what the source says."""
     # "[T]he" and "allow[s]" only fit a word to the sentence around the quotation.
     quotation = re.sub(r"\[(\w)\](?=\w)|(?<=\w)\[\w{1,3}\]|\[sic\]", r"\1", quotation)
@@ -174,7 +174,7 @@ def _edge(text: str, at: int, gap: str, direction: int) -> int:
 
 
 def _is_fair(gap: str, text: str, start: int, end: int) -> bool:
-    """Whether the ellipsis or bracket may stand for this stretch of the source."""
+    """Whether the ellipsis or bracket can replace this text, and hide no negation or figure."""
     if not gap:
         return True
     # Whole sentences may be left out, whatever they say.

@@ -47,7 +47,7 @@ class Review:
         self.prompt = listed and _PROMPT.format(claims=listed)
 
     def accept(self, reply: BaseMessage | Exception) -> None:
-        """A claim changes only on one plain verdict of its own."""
+        """Apply the reply's verdicts. A claim with none, or with two that differ, is left."""
         verdicts, trouble = [], "The checker gave no clear verdict"
         if isinstance(reply, Exception):
             trouble = f"The checker failed ({failures.describe(reply)[:200]})"

@@ -27,7 +27,7 @@ _DECLARATIVES = (
 
 
 def full_statement(text: str, lead: str, previous: str, asked: str) -> tuple[str, str, str]:
-    """The claim less any "Yes," and the words that it needs before and after it to stand alone."""
+    """A prefix, the claim without any "Yes,", and a suffix, which together stand alone."""
     reply, text = YES_OR_NO.match(text), YES_OR_NO.sub("", text)
     if _PRONOUN.match(text):
         previous = YES_OR_NO.sub("", previous)
@@ -49,7 +49,7 @@ def full_statement(text: str, lead: str, previous: str, asked: str) -> tuple[str
 
 
 def is_fragment(text: str) -> bool:
-    """Whether it does not say what it is about: a few words, a list of them, or a bare phrase."""
+    """Whether the text lacks a subject: a few words, a list of them, or a bare phrase."""
     text = CODE.sub("", text)
     words = content_words(text).difference(*(content_words(f.written) for f in find_figures(text)))
     if words and is_clause(text):

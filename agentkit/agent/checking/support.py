@@ -6,13 +6,13 @@ from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, replace
 
 from agentkit.agent.checking.checkers import Checker, CheckFunction
+from agentkit.agent.checking.cited_text import CitedText, Fact
 from agentkit.agent.checking.claims import Claim
 from agentkit.agent.checking.entailment import EntailmentModel, Probabilities, load_entailment_model
 from agentkit.agent.checking.exact import Task, prepare
 from agentkit.agent.checking.figures import find_figures
-from agentkit.agent.checking.grounds import Fact, Grounds
 from agentkit.agent.checking.language import content_words, language
-from agentkit.agent.checking.quotations import spelling
+from agentkit.agent.checking.quotations import normalised
 from agentkit.agent.checking.statements import YES_OR_NO, is_fragment
 from agentkit.errors import ModelError, UsageError
 from agentkit.results.answer import FAILED_SUPPORT, SUPPORT_ORDER, Support
@@ -21,12 +21,12 @@ from agentkit.results.answer import FAILED_SUPPORT, SUPPORT_ORDER, Support
 ENTAILED, CONTRADICTED = 0.8, 0.95
 # The model is less sure of a calculation, which code has already checked.
 ENTAILED_IF_COMPUTED = 0.6
-# A rival figure is right if it is entailed this surely, and the claim's own is not.
+# A claim is contradicted if it scores under DOUBTED, and an altered one over RIVAL_ENTAILED.
 RIVAL_ENTAILED, DOUBTED = 0.8, 0.2
-# A rival whose odds are so many times the claim's own leaves the claim unconfirmed.
+# It stays unconfirmed if an altered one has this many times its odds.
 RIVAL_ODDS = 3
-# The model holds that "A if B" and "A is planned" entail "A". It does see that they contradict
-# "A" with one of these endings, and that "A" does not entail them in turn.
+# The model wrongly finds that "A if B" and "A is planned" entail "A". But it does find that they
+# contradict "A" with one of these endings, which reveals a dropped condition.
 _ABSOLUTES = (
     ", in all cases and without conditions.",
     ", and that is already a fact.",
@@ -51,7 +51,7 @@ class ClaimVerdict:
     reason: str | None = None
 
     def decide(self, support: Support, reason: str) -> None:
-        """Take a judge's verdict. It confirms nothing in which code has found something lacking."""
+        """Record a verdict. None confirms a figure or code that the source lacks."""
         if support not in ("supported", "computed"):
             self.support, self.reason = support, f'{reason}: "{self.claim[:200]}"'
         elif not self.task.lacking:
@@ -61,7 +61,7 @@ class ClaimVerdict:
 
 def judge_claims(
     claims: Sequence[Claim],
-    grounds_of: Callable[[frozenset[str]], Grounds],
+    cited_text_of: Callable[[frozenset[str]], CitedText],
     question: str,
     checker: Checker,
     outputs: Iterable[str],
@@ -72,26 +72,26 @@ def judge_claims(
     in_english = language(" ".join(claim.text for claim in claims)) in ("en", None)
     verdicts: list[ClaimVerdict] = []
     pending, continued = [], []
-    # Beside a reason, the reason is the claim.
+    # A bare "Yes." is judged only if the answer says nothing else.
     reasoned = any(content_words(YES_OR_NO.sub("", each.text)) for each in claims)
     for claim in dict.fromkeys(c for c in claims if not (reasoned and YES_OR_NO.fullmatch(c.text))):
-        grounds = grounds_of(claim.rests_on)
-        if not grounds.passages or not (task := prepare(claim, grounds, question, printed)):
+        cited_text = cited_text_of(claim.rests_on)
+        if not cited_text.passages or not (task := prepare(claim, cited_text, question, printed)):
             continue
         if task.lacking and claim.may_use > claim.rests_on:
-            task = prepare(claim, grounds_of(claim.may_use), question, printed) or task
-        verdict = ClaimVerdict(claim.ids, claim.text, task, grounds.has_image)
+            task = prepare(claim, cited_text_of(claim.may_use), question, printed) or task
+        verdict = ClaimVerdict(claim.ids, claim.text, task, cited_text.has_image)
         if claim.continues and verdicts:
             continued.append((verdicts[-1], verdict, claim))
         verdicts.append(verdict)
         alone = not (claim.lead or is_fragment(claim.text))
-        if spelling(claim.text if alone else task.statement) in grounds.repetitions:
+        if normalised(claim.text if alone else task.statement) in cited_text.repetitions:
             verdict.support = "supported"
             continue
-        readable = in_english and grounds.language in ("en", None)
-        if not grounds.facts:
+        readable = in_english and cited_text.language in ("en", None)
+        if not cited_text.facts:
             verdict.decide("unconfirmed", "There is no text to confirm this")
-        elif task.invented and readable and not grounds.has_image:
+        elif task.invented and readable and not cited_text.has_image:
             verdict.decide("unsupported", f"The passage lacks {', '.join(task.invented)}")
         elif task.lacking:
             verdict.decide("unconfirmed", f"The passage lacks {', '.join(task.lacking)}")
@@ -99,17 +99,17 @@ def judge_claims(
             verdict.decide("unconfirmed", "The passage was not found to say this")
         else:
             verdict.decide("unconfirmed", _NOT_ENGLISH)
-        if grounds.facts and (readable or callable(checker.local)):
+        if cited_text.facts and (readable or callable(checker.local)):
             pending.append(verdict)
     if pending and callable(checker.local):
         _by_function([each for each in pending if each.support == "unconfirmed"], checker.local)
     elif pending and isinstance(checker.local, str):
         _by_entailment(pending, checker.local)
-    # A part is read with the start of its sentence. If that is wrong, the fault is not the part's.
+    # A later part was judged with the start of its sentence. If that failed, judge the part alone.
     for _, part, claim in [each for each in continued if each[0].support in FAILED_SUPPORT]:
         text = claim.text.lstrip(",; ")
         apart = replace(claim, text=text, lead="", continues=False, rests_on=claim.ids)
-        for own in judge_claims([apart], grounds_of, question, checker, ()):
+        for own in judge_claims([apart], cited_text_of, question, checker, ()):
             part.task, part.support, part.reason = own.task, own.support, own.reason
     return verdicts
 
@@ -138,7 +138,7 @@ def _by_entailment(verdicts: list[ClaimVerdict], name: str) -> None:
         rivals = zip(others, task.rivals.values(), strict=True)
         rival, change = max(rivals, default=(Probabilities(0, 0), ""))
         if own.entailment >= _threshold(task):
-            if _odds(rival) < RIVAL_ODDS * _odds(own) and _withstands_probes(task, model):
+            if _odds(rival) < RIVAL_ODDS * _odds(own) and _passes_probes(task, model):
                 verdict.decide("supported", "")
         elif own.entailment < DOUBTED and own.contradiction > 0.5 and not verdict.has_image:
             words = content_words(task.statement)
@@ -150,15 +150,15 @@ def _by_entailment(verdicts: list[ClaimVerdict], name: str) -> None:
                 verdict.decide("contradicted", "The passage says otherwise")
 
 
-def _withstands_probes(task: Task, model: EntailmentModel) -> bool:
-    """Looks for what the model overlooks in an entailed statement, by asking it in other ways."""
+def _passes_probes(task: Task, model: EntailmentModel) -> bool:
+    """Tests an entailed statement for what the model tends to miss: items, roles, conditions."""
 
     def scores(*statements: str) -> list[Probabilities]:
         return model.score([(task.core, each) for each in statements])
 
     if task.lacking or task.has_new_name:
         return False
-    # Amid other sentences, it takes a statement that is merely on their topic for entailed.
+    # Without context sentences, which make the model accept anything on their topic.
     own, *items = (each.entailment for each in scores(task.statement, *task.items))
     if own < _threshold(task) or min(items, default=1) <= DOUBTED:
         return False

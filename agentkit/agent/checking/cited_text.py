@@ -15,7 +15,7 @@ from agentkit.agent.checking.figures import (
     find_figures,
 )
 from agentkit.agent.checking.language import LIST_MARK, content_words, language, sentence_spans
-from agentkit.agent.checking.quotations import spelling
+from agentkit.agent.checking.quotations import normalised
 from agentkit.agent.checking.statements import cell_statements
 from agentkit.results.answer import Passage
 from agentkit.sources.common.cells import split_row
@@ -29,15 +29,15 @@ _DECLARED_SCALE = re.compile(
 _SPENT = re.compile(r"(?i)\A(?!.*\bincome\b).*(?:expen|paid|purchase|payment|cost)")
 # Entailment models are trained on a few sentences, and their cost grows with what they read.
 _MIN_PREMISE, _MAX_PREMISE = 250, 1000
-# A word that more sentences hold tells none of them apart, and would make the work quadratic.
+# The most sentences looked at for one word. A commoner word would make the work quadratic.
 _MAX_POSTINGS = 50
-# A paraphrase may share no word with its source, where the question does.
+# The question's words count too, since a paraphrase may share no word with its source.
 _QUESTION_WEIGHT = 0.4
 
 
 @dataclass(frozen=True, slots=True)
 class Fact:
-    """A sentence, or a table's cell as one, with its document's name and the heading above it."""
+    """A sentence, or a table cell worded as one. `headings` are its document and its section."""
 
     text: str
     figures: tuple[Figure, ...]
@@ -46,7 +46,7 @@ class Fact:
     row: str = ""
 
 
-class Grounds:
+class CitedText:
     """The facts of some passages, indexed by their words."""
 
     def __init__(self, passages: Iterable[Passage]) -> None:
@@ -61,15 +61,16 @@ class Grounds:
         self.facts = list(dict.fromkeys(_facts(self.passages)))
         self.places = {fact: at for at, fact in enumerate(self.facts)}
         stated = (fact for fact in self.facts if not fact.text.endswith("?"))
-        self.repetitions = {spelling(_opening(fact) + fact.text) for fact in stated}
-        self.repetitions |= {spelling(each.text) for each in self.passages}
+        # A claim that equals one of these is confirmed without a model.
+        self.repetitions = {normalised(_opening(fact) + fact.text) for fact in stated}
+        self.repetitions |= {normalised(each.text) for each in self.passages}
         self._postings: dict[float, list[int]] = defaultdict(list)
         for at, fact in enumerate(self.facts):
             for term in _terms(fact.text, fact.figures):
                 self._postings[term].append(at)
 
     def closest(self, statement: str, question: str) -> tuple[list[Fact], list[Fact]]:
-        """The facts that cover the words of both, best first, and a few more as context."""
+        """The facts that best cover the words of both texts, and then a few more as context."""
         shared: dict[int, dict[float, float]] = defaultdict(dict)
         weights: dict[float, float] = dict.fromkeys(content_words(question), _QUESTION_WEIGHT)
         weights |= dict.fromkeys(_terms(statement, find_figures(statement)), 1)
@@ -79,7 +80,7 @@ class Grounds:
         chosen: list[Fact] = []
         context: list[Fact] = []
         covered: set[float] = set()
-        # A sentence may lean on the one before it, and a paraphrase may share no word.
+        # Also the sentence before each match, and the first few in case no word is shared.
         left = {*shared, *(at - 1 for at in shared if at), *range(min(len(self.facts), 10))}
         length = 0
         while left and length < _MAX_PREMISE:
@@ -106,7 +107,7 @@ def _opening(fact: Fact) -> str:
 
 
 def _terms(text: str, figures: Iterable[Figure]) -> set[float]:
-    # Two leading digits, so that a rounded figure finds its source.
+    # Figures keep two digits, so that rounded ones match, and are negated to differ from word ids.
     return {*content_words(text), *(-float(f"{abs(each.value):.2g}") for each in figures)}
 
 
@@ -180,5 +181,5 @@ def _as_declared(figure: Figure, labels: str) -> Figure:
         return figure
     scale = (SCALES | SHORT_SCALES).get(declared[1].lower(), 1e3)
     unit = figure.unit or next((CURRENCIES[sign] for sign in labels if sign in CURRENCIES), None)
-    # Amounts per share stand unscaled among the others, and writers leave a known scale out.
+    # The unscaled value stays valid: amounts per share are not scaled, and answers omit scales.
     return replace(figure, value=figure.value * scale, unit=unit, readings=(figure.value,))

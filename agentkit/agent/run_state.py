@@ -67,7 +67,7 @@ class Budget:
 
 
 @dataclass(slots=True, kw_only=True)
-class Investigation:
+class RunState:
     question: str
     index: ReadableIndex | None
     toolbox: Toolbox
