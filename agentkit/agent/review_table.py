@@ -15,7 +15,7 @@ from agentkit.results.answer import Answer, Passage
 from agentkit.results.filter import Filter, FilterLike
 from agentkit.results.hits import Hit, Mode
 from agentkit.results.spreadsheets import table_bytes
-from agentkit.results.tabular import Tabular
+from agentkit.results.tabular import Tabular, table_html
 from agentkit.templates import render
 
 if TYPE_CHECKING:
@@ -64,6 +64,18 @@ class ReviewTable(Tabular):
                 row | ({"later version": self.newer.get(document, "")} if self.newer else {})
             )
         return rows
+
+    def _repr_html_(self) -> str:
+        """Only the answers, since the quotes and places would make the table too wide to read."""
+        rows = []
+        for document, cells in self.cells.items():
+            newer = f" (later version: {self.newer[document]})" if document in self.newer else ""
+            rows.append(row := {"document": document + newer})
+            for question, cell in cells.items():
+                verdict = _check(cell)[1].rstrip(":") if cell.model else ""
+                row[question] = f"{cell.text} ({verdict})" if verdict else cell.text
+        summary = "Each cell's quote and place are in .to_frame()."
+        return table_html("Review table", summary, rows)
 
     def _html(self) -> str:
         rows: dict[str, list[tuple[Any, ...]]] = {}

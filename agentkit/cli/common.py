@@ -79,7 +79,9 @@ RankerOption = Annotated[
 def with_option_groups(command: Callable[..., None]) -> Callable[..., None]:
     """Show typer each parameter that is a dataclass as one option for each of its fields."""
     parameters = inspect.signature(command).parameters.values()
-    groups = {p.name: p.annotation for p in parameters if is_dataclass(p.annotation)}
+    groups: dict[str, Any] = {
+        p.name: p.annotation for p in parameters if is_dataclass(p.annotation)
+    }
 
     def run(**arguments: Any) -> None:
         for name, kind in groups.items():

@@ -331,7 +331,8 @@ class Answer(_Versioned, Tabular):
     search_calls: int = 0
     inner_search_calls: int = 0
     usage: AnswerUsage = AnswerUsage()
-    sources: dict[str, Source] = Field(default_factory=dict)
+    # Not in the repr, which notebooks save, since it has this machine's paths.
+    sources: dict[str, Source] = Field(default_factory=dict, repr=False)
     # Stands for the filter in force, so that a follow-up can be held to the same one.
     filter_digest: str | None = None
     trace: list[Step] = Field(default_factory=list, repr=False)

@@ -36,12 +36,10 @@ class Tabular:
         return type(self).__name__, ""
 
     def _repr_html_(self) -> str:
-        rows = self._rows()
-        title, summary = self._caption()
-        return render(
-            "table.html",
-            title=title,
-            summary=summary,
-            rows=rows[:SHOWN_ROWS],
-            hidden=len(rows[SHOWN_ROWS:]),
-        )
+        return table_html(*self._caption(), self._rows())
+
+
+def table_html(title: str, summary: str, rows: Rows) -> str:
+    """The first rows as a table for Jupyter."""
+    shown, hidden = rows[:SHOWN_ROWS], len(rows[SHOWN_ROWS:])
+    return render("table.html", title=title, summary=summary, rows=shown, hidden=hidden)

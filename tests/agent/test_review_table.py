@@ -39,6 +39,12 @@ def test_without_a_model_a_cell_is_the_quoted_sentence_or_empty(index):
     assert frame[f"{RENT} (place)"][1].startswith("flat2") and not frame[f"{PARKING} (quote)"][1]
 
 
+def test_a_notebook_shows_one_column_for_each_question(index):
+    view = html.fromstring(review_table(index, [RENT, PARKING])._repr_html_())
+    assert view.xpath("//th/text()") == ["document", RENT, PARKING]
+    assert ATTACK in view.xpath("//td/text()")
+
+
 def test_text_stays_text_in_every_format_and_a_cell_opens_its_source(index, tmp_path):
     table = review_table(index, [PARKING])
     for name in ("t.xlsx", "t.csv", "t.html"):
