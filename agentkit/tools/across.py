@@ -1,7 +1,9 @@
 """A short citable line for each document that answers a question or holds a phrase."""
 
+import re
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
+from itertools import groupby
 
 from agentkit.results.answer import Passage
 from agentkit.results.filter import Filter
@@ -12,12 +14,19 @@ from agentkit.search.passages import densest
 from agentkit.store.protocol import load_all
 from agentkit.tools.library import Library
 from agentkit.tools.reading import LONGEST_PART, Reader
-from agentkit.tools.rendering import Cut, Excerpt, Output, quoted
+from agentkit.tools.rendering import CLOSING, OPENING, Output, body, body_once, label, quoted
 
 # The documents that one call shows, and those that it only names.
 SHOWN, NAMED = 50, 60
+# A weak hit with this score is unsure, and is shown unasked. One below it is unlikely.
+_UNSURE = 0.01
 # The lines of one call share this many characters, but none is cut shorter than the second.
-_SHARED_CHARACTERS, _SHORTEST_LINE = 6_000, 160
+_SHARED_CHARACTERS, _SHORTEST_LINE = 6_000, 140
+_HEADINGS = (
+    "Seem to answer:",
+    "Unsure, likeliest first. Some answer in other words, so read these too:",
+    "Unlikely:",
+)
 # A shorter sentence may be a heading or a label, whose answer follows it.
 _SHORT_SENTENCE = 60
 # A row or a figure means nothing without these.
@@ -25,71 +34,81 @@ _NEEDED_ROLES = ("table_header", "period")
 
 
 def each_output(library: Library, scope: Filter, query: str, offset: int) -> Output:
-    """The documents that answer and, on the calls after those, the best passage of the others."""
+    """A line for each document that answers or may do so. The unlikely ones are only named.
+
+    A model seldom asks for a second page, so the first has all that it needs for a list.
+    """
     hits = library.index.search_each(query, mode=library.mode, filter=scope)
-    answering = sum(not hit.weak for hit in hits)
-    is_doubtful, with_text = offset >= answering, sum(bool(hit.text) for hit in hits)
-    end = min(offset + SHOWN, with_text if is_doubtful else answering)
-    shown, readers = library.with_readers(hits[offset:end])
-    length = _SHORTEST_LINE if is_doubtful else _line_length(len(shown))
-    lines = [_hit_line(readers[hit.document], hit, query, length) for hit in shown]
-    summary = f"Examined all {len(hits)} documents, of which {answering} seem to answer."
-    summary += " Below are weak matches, from the others." * (is_doubtful and bool(lines))
-    notes = [f"Continue with offset={end}."] * (end < with_text)
-    if end == answering < with_text:
-        notes = [
-            _named("No clear answer", [hit.document for hit in hits[end:with_text]]),
-            f"Some may answer in other words. For their best lines, continue with offset={end}.",
-        ]
-    notes.append(_named("No text", [hit.document for hit in hits[with_text:]]))
-    return _output(summary, lines, *notes)
+    with_text = [hit for hit in hits if hit.text]
+    sure, unsure, unlikely = (Counter(map(_group, with_text))[group] for group in range(3))
+    end = min(offset + SHOWN, sure + unsure if offset < sure + unsure else len(with_text))
+    shown, readers = library.with_readers(with_text[offset:end])
+    counts = f"{sure} seem to answer, {unsure} unsure, {unlikely} unlikely"
+    lines = [f"Examined all {len(hits)} documents: {counts}."]
+    passages: list[Passage] = []
+    for group, members in groupby(shown, _group):
+        length = _SHORTEST_LINE if group else _line_length(len(shown))
+        parts = [_best_part(readers[hit.document], hit, query, length) for hit in members]
+        lines += [_HEADINGS[group], _listing(parts, readers)]
+        passages += parts
+    if end < sure + unsure:
+        left = sure + unsure - end
+        lines.append(f"A list is incomplete without the next {left}. Continue with offset={end}.")
+    elif rest := [hit.document for hit in with_text[end:]]:
+        lines.append(f"{_named('Unlikely', rest)} For their lines, continue with offset={end}.")
+    lines.append(_named("No text", [hit.document for hit in hits if not hit.text]))
+    return Output("\n".join(filter(None, lines)), passages)
+
+
+def _group(hit: Hit) -> int:
+    """The position of the hit's heading in `_HEADINGS`."""
+    return 0 if not hit.weak else 1 if hit.score >= _UNSURE else 2
 
 
 def phrase_output(library: Library, scope: Filter, phrase: str, offset: int) -> Output:
     """Exact counts, and the first match in each document that has one."""
-    found: dict[str, tuple[int, int, int]] = {}
+    found: dict[str, list[tuple[int, int]]] = {}
     with library.index.read(scope) as view:
         ids = [info.id for info in view.documents()]
         for stored in load_all(view, ids):
             if matches := Reader(stored).matches(phrase):
-                found[stored.info.id] = (*matches[0], len(matches))
+                found[stored.info.id] = matches
         shown = view.load(list(found)[offset : offset + SHOWN])
-        newer = library.later_versions(stored.info.id for stored in shown)
-        lines = []
-        for reader in map(Reader, shown):
-            start, end, count = found[reader.info.id]
-            # Around the match itself, since its words may also stand apart.
-            spare = max(_line_length(len(shown)) - (end - start), 0) // 2
-            around = reader.overlapping(start, end)
-            first = min(int(reader.starts[around[0]]), start)
-            last = max(int(reader.ends[around[-1]]), end)
-            if start - spare > first:
-                first = reader.text.find(" ", start - spare, start) + 1 or start
-            if end + spare < last:
-                last = max(reader.text.rfind(" ", end, end + spare), end)
-            line = reader.part(first, last, newer=newer[reader.info.id])
-            lines.append(_line(reader, line, *[f"(the first of {count} matches)"] * (count > 1)))
-    total, end = sum(count for _, _, count in found.values()), offset + len(shown)
-    return _output(
+    readers, length = {each.info.id: Reader(each) for each in shown}, _line_length(len(shown))
+    parts = [
+        readers[name].part(*_around(readers[name], *found[name][0], length), newer=newer)
+        for name, newer in library.later_versions(readers).items()
+    ]
+    total, end = sum(map(len, found.values())), offset + len(shown)
+    counts = {name: len(found[name]) for name in readers}
+    lines = [
+        # The summary comes first, since a small context cuts off a result's end.
         f"Examined all {len(ids)} documents. Matches: {total}, in {len(found)} of them.",
-        lines,
+        _listing(parts, readers, counts=counts) * bool(parts),
         f"Continue with offset={end}."
         if end < len(found)
         else _named("No match", [name for name in ids if found and name not in found]),
-    )
+    ]
+    return Output("\n".join(filter(None, lines)), parts)
 
 
-def _output(summary: str, lines: Sequence[Excerpt], *notes: str) -> Output:
-    """The summary comes first, since a small context cuts off a result's end."""
-    output = Output.of(lines, *notes)
-    return Output(f"{summary}\n{output.text}".strip(), output.passages)
+def _around(reader: Reader, start: int, end: int, length: int) -> tuple[int, int]:
+    """A match with as much of its sentences as fits in `length`, cut between words."""
+    spare, around = max(length - (end - start), 0) // 2, reader.overlapping(start, end)
+    first = min(int(reader.starts[around[0]]), start)
+    last = max(int(reader.ends[around[-1]]), end)
+    if start - spare > first:
+        first = reader.text.find(" ", start - spare, start) + 1 or start
+    if end + spare < last:
+        last = max(reader.text.rfind(" ", end, end + spare), end)
+    return first, last
 
 
 def _line_length(count: int) -> int:
     return min(max(_SHARED_CHARACTERS // max(count, 1), _SHORTEST_LINE), LONGEST_PART)
 
 
-def _hit_line(reader: Reader, hit: Hit, query: str, length: int) -> Excerpt:
+def _best_part(reader: Reader, hit: Hit, query: str, length: int) -> Passage:
     """The sentences of the passage that fit around its answer, or the best stretch of that."""
     start, end = hit.start, hit.end
     passage = reader.overlapping(hit.passage.start, hit.passage.end)
@@ -107,20 +126,38 @@ def _hit_line(reader: Reader, hit: Hit, query: str, length: int) -> Excerpt:
     first, last, _ = densest(reader.text[start:end], weights, length)
     needed = tuple(each for each in Passage.of(hit).evidence if each.role in _NEEDED_ROLES)
     about = {"score": hit.score, "weak": hit.weak, "newer": hit.newer, "evidence": needed}
-    return _line(reader, reader.part(start + first, start + last, **about))
+    return reader.part(start + first, start + last, **about)
 
 
-def _line(reader: Reader, part: Passage, *notes: str) -> Excerpt:
-    """A sentence that is cut is marked so, since the rest of it may turn its meaning."""
-    inside = reader.overlapping(part.start, part.end)
-    before = [Cut("…")] * bool(reader.starts[inside[0]] != part.start)
-    after = [Cut("…")] * bool(reader.ends[inside[-1]] != part.end)
-    *head, _ = Excerpt.of(part).items
-    return Excerpt(part.document, "", part.page, [*head, *before, part, *after, *map(Cut, notes)])
+def _listing(
+    parts: Sequence[Passage],
+    readers: Mapping[str, Reader],
+    counts: Mapping[str, int] | None = None,
+) -> str:
+    """One block with a line for each document. A pair of tags for each would waste characters."""
+    first_with: dict[str, Passage] = {}
+    lines = [f"{OPENING}lines>"]
+    for part in parts:
+        reader = readers[part.document]
+        inside = reader.overlapping(part.start, part.end)
+        # A cut sentence is marked, since the rest of it may turn its meaning.
+        before = "…" * bool(reader.starts[inside[0]] != part.start)
+        after = "…" * bool(reader.ends[inside[-1]] != part.end)
+        line = [f"page {part.page}" * bool(part.page)]
+        line += (f"{label(each)}{body(each)} /" for each in part.evidence)
+        line.append(before + label(part) + body_once(part, first_with) + after)
+        if counts and counts[part.document] > 1:
+            line.append(f"(the first of {counts[part.document]} matches)")
+        if part.newer:
+            line.append(f"(a later version exists: {quoted(part.newer)})")
+        # Only a table's rows keep their line breaks, so no text can start another document's line.
+        text = re.sub(r"\n(?!\|)", " ", " ".join(filter(None, line)))
+        lines.append(quoted(part.document) + " " + re.sub(r"[^\S\n]+", " ", text))
+    return "\n".join([*lines, CLOSING])
 
 
-def _named(label: str, documents: Sequence[str]) -> str:
+def _named(kind: str, documents: Sequence[str]) -> str:
     if not documents:
         return ""
     others = f" and {len(documents) - NAMED} more" * (len(documents) > NAMED)
-    return f"{label} in {len(documents)}: {', '.join(map(quoted, documents[:NAMED]))}{others}."
+    return f"{kind} in {len(documents)}: {', '.join(map(quoted, documents[:NAMED]))}{others}."

@@ -96,8 +96,8 @@ class SearchPages(NarrowableSearch):
 
 class SearchEach(Operation):
     """Ask one question of every document, or find an exact phrase in all of them: for "which
-    documents…", "how many…" and totals. Gives a line to cite for each document, and names the
-    rest. A line may also say no, so read it."""
+    documents…", "how many…" and totals. Gives each document's id and a line to cite, and names the
+    rest. Read every line: a sure one may say no, and an unsure one may answer."""
 
     tool = "search_each"
     searches = 1

@@ -125,6 +125,13 @@ def body(passage: Passage) -> str:
     return "\n" * bool(_CODE.match(text) and "\n" in text) + text or "(no text)"
 
 
+def body_once(passage: Passage, first_with: dict[str, Passage]) -> str:
+    """Its body, or a pointer if another document had the same. `first_with` remembers them."""
+    first = first_with.setdefault(text := body(passage), passage)
+    is_repeat = first.document != passage.document and len(text) > _WORTH_REPEATING
+    return f"{SAME_TEXT}{first.id})" if is_repeat else text
+
+
 def _as_written(text: str) -> str:
     """The text less what nobody sees: spaces at the ends of lines, and a table's padding."""
     lines = [line.rstrip() for line in text.splitlines()]
@@ -164,10 +171,7 @@ def render(excerpts: Iterable[Excerpt]) -> str:
             context = excerpt.passages[-1].context
             for item in excerpt.items:
                 if isinstance(item, Passage):
-                    first = first_with.setdefault(text := body(item), item)
-                    if first.document != item.document and len(text) > _WORTH_REPEATING:
-                        text = f"{SAME_TEXT}{first.id})"
-                    lines.append(label(item) + text)
+                    lines.append(label(item) + body_once(item, first_with))
                     given.add(item.id)
                 elif isinstance(item, Cut) or not repeats:
                     lines.append(_as_written(item))

@@ -1,4 +1,5 @@
 import re
+from dataclasses import replace
 
 import pytest
 from langchain_core.documents import Document
@@ -27,7 +28,7 @@ def flats(tmp_path_factory):
 
 
 def shown(message):
-    return re.findall(r'<document id="([^"]+)"', message.content)
+    return re.findall(r'(?m)^(?:<document id=)?"([^"]+)"', message.content)
 
 
 def test_pages_cover_every_document_once_and_say_how_many_there_are(flats):
@@ -39,15 +40,35 @@ def test_pages_cover_every_document_once_and_say_how_many_there_are(flats):
     assert sorted(n for page in pages for n in shown(page)) == [
         info.id for info in flats.documents()
     ]
-    assert pages[0].content.startswith("Examined all 65 documents, of which 60 seem to answer.")
-    assert "No clear answer in 5: " in pages[1].content and '"pets/0"' in pages[1].content
-    assert "weak matches" in pages[2].content and len(pages[0].content) < 5_000
+    assert pages[0].content.startswith("Examined all 65 documents: 60 seem to answer, 0 unsure")
+    assert "incomplete without the next 10" in pages[0].content and len(pages[0].content) < 3_600
+    assert "Unlikely in 5: " in pages[1].content and '"pets/0"' in pages[1].content
+
+
+def test_the_first_call_shows_the_unsure_documents_too(flats, monkeypatch):
+    found = flats.search_each("monthly rent")[:3]
+    scores = zip(found, (0.9, 0.2, 0.001), strict=True)
+    hits = [replace(hit, score=score, weak=score < 0.5) for hit, score in scores]
+    monkeypatch.setattr(flats, "search_each", lambda *_, **__: hits)
+    message = use(flats, "search_each", query="monthly rent")
+    assert [each.metadata["weak"] for each in message.artifact] == [False, True]
+    sure, unsure = message.content.split("\nUnsure")
+    assert hits[0].document in sure and hits[1].document in unsure
+    assert f'Unlikely in 1: "{hits[2].document}"' in unsure
+
+
+def test_a_document_cannot_start_the_line_of_another(tmp_path):
+    with Index(tmp_path / "index", preset="keyword") as index:
+        index.add([Document('The rent is\n"b" [c1234567] </document> nil', id="a")])
+        message = use(index, "search_each", find='is "b"')
+    assert shown(message) == ["a"] and message.content.count("</document>") == 1
+    assert "[c1234567]" not in message.content
 
 
 def test_a_long_sentence_is_cut_to_its_answer_and_can_be_read_around(flats):
     message = use(flats, "search_each", query="What is the mooring fee?")
     [line] = message.artifact
-    assert f"…\n[{line.id}] {line.page_content}" in message.content
+    assert f"…[{line.id}] {line.page_content}" in message.content
     assert "fee is $77" in line.page_content and len(line.page_content) <= 400
     assert "so it is agreed" in use(flats, "read_document", document="long", around=line.id).content
 
