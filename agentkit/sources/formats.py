@@ -9,8 +9,7 @@ from types import ModuleType
 
 from agentkit.errors import SourceError
 from agentkit.sources.common.files import reading
-from agentkit.sources.common.options import Options
-from agentkit.sources.common.parsed import Parsed
+from agentkit.sources.common.parsed import Options, Parsed
 from agentkit.sources.office.libreoffice import find_libreoffice
 
 IMAGES = (".png", ".jpg", ".jpeg", ".webp", ".tif", ".tiff", ".gif", ".bmp")
@@ -19,7 +18,7 @@ OLD_OFFICE = {".doc": "docx", ".xls": "xlsx", ".ppt": "pptx"}
 # Each suffix's module, imported on first use, has `read(path, options) -> Parsed`.
 # Those with page images also have `render` and `glyphs`.
 _READERS = {
-    **dict.fromkeys((".txt", ".text", ".rst", ".md", ".markdown"), "text.plain"),
+    **dict.fromkeys((".txt", ".text", ".rst", ".md", ".markdown", ".mdx"), "text.plain"),
     **dict.fromkeys((".html", ".htm", ".xhtml"), "web.html"),
     **dict.fromkeys((".csv", ".tsv", ".xlsx", ".xlsm"), "office.sheets"),
     **dict.fromkeys((".odt", ".ods", ".odp"), "office.opendocument"),
@@ -32,7 +31,6 @@ _READERS = {
     ".pdf": "paged.pdf",
     ".rtf": "office.rtf",
     ".epub": "web.epub",
-    ".mdx": "text.mdx",
     ".ipynb": "text.jupyter",
     **dict.fromkeys((".eml", ".msg"), "mail.writing"),
 }
@@ -114,7 +112,7 @@ def read_file(
     reader = reader_for(path)
     options = Options(encoding, password, ocr_language, hidden, force_ocr)
     if on_page:
-        options = replace(options, on_page=on_page)
+        options = options._replace(on_page=on_page)
     with reading(path):
         parsed: Parsed = reader.read(path, options)
         if parsed.pictures:

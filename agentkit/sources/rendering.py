@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING
 from agentkit.errors import SourceError, UsageError
 from agentkit.sources.common.files import reading
 from agentkit.sources.common.limits import MAX_PAGE_PIXELS
-from agentkit.sources.common.options import Options
+from agentkit.sources.common.parsed import Options
 from agentkit.sources.common.sentences import Range
 from agentkit.sources.formats import IMAGES, reader_for
 from agentkit.sources.office.libreoffice import find_libreoffice

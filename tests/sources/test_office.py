@@ -16,7 +16,7 @@ from pptx.util import Inches
 
 from agentkit.errors import SourceError
 from agentkit.sources import Kind, has_page_images, read_file, render_pages, span_boxes
-from agentkit.sources.common import archives as office
+from agentkit.sources.common import packages
 from agentkit.sources.office.libreoffice import find_libreoffice
 from tests.support.parsing import find, texts
 
@@ -122,7 +122,7 @@ def test_locked_and_swollen_files_are_refused(tmp_path, monkeypatch):
         read_file(tmp_path / "locked.docx")
     with zipfile.ZipFile(tmp_path / "big.xlsx", "w", zipfile.ZIP_DEFLATED) as archive:
         archive.writestr("xl/sharedStrings.xml", bytes(2_000_000))
-    monkeypatch.setattr(office, "MAX_UNPACKED_BYTES", 1_000_000)
+    monkeypatch.setattr(packages, "MAX_UNPACKED_BYTES", 1_000_000)
     with pytest.raises(SourceError, match="unpacks to more than the limit of 1 MB"):
         read_file(tmp_path / "big.xlsx")
     with zipfile.ZipFile(tmp_path / "odd.docx", "w", zipfile.ZIP_BZIP2) as archive:

@@ -163,6 +163,13 @@ def _pieces(text: str, block: Block, first: int) -> list[tuple[int, int, int]]:
     return pieces
 
 
+def number_lines(text: str, sentences: NDArray[np.void]) -> None:
+    """Gives each sentence the number of the line on which it starts."""
+    lines = text.replace("\r\n", " \n").replace("\r", "\n").split("\n")
+    ends = np.cumsum(np.fromiter(map(len, lines), np.int64, len(lines)) + 1)
+    sentences["line"] = ends.searchsorted(sentences["start"], side="right") + 1
+
+
 def page_ranges(pages: Sequence[str]) -> tuple[str, tuple[Range, ...]]:
     """Joins the texts of pages, and returns where each lies."""
     ranges, start = [], 0

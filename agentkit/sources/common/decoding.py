@@ -34,9 +34,17 @@ def read_text(path: Path, encoding: str | None = None) -> str:
 
 def read_with_notes(path: Path, encoding: str | None = None) -> tuple[str, tuple[str, ...]]:
     """As `read_text`, with a note if the file gave too little to tell its letters by."""
+    return decode(read_whole(path), encoding)
+
+
+def read_whole(path: Path) -> bytes:
     if path.stat().st_size > MAX_TEXT_BYTES:
         raise SourceError(TOO_MUCH_TEXT)
-    data = path.read_bytes()
+    return path.read_bytes()
+
+
+def decode(data: bytes, encoding: str | None) -> tuple[str, tuple[str, ...]]:
+    """As `read_with_notes`, for bytes."""
     encoding, sure = _detect(data, encoding)
     text = data.decode(encoding).removeprefix("\ufeff")
     if "\r" in text:

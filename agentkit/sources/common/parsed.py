@@ -1,6 +1,6 @@
-"""A source as text, sentences and pages, with offsets."""
+"""What every reader is told, and what it gives: text, sentences and pages, with offsets."""
 
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
 from functools import cached_property
 from typing import Any, NamedTuple
@@ -12,10 +12,21 @@ from agentkit.results.pictures import Picture
 from agentkit.sources.common.kinds import NONE, SENTENCE, Kind
 from agentkit.sources.common.outline import DocumentOutline
 
-__all__ = ["NONE", "SENTENCE", "EmbeddedPicture", "Kind", "Parsed"]
+__all__ = ["NONE", "SENTENCE", "EmbeddedPicture", "Kind", "Options", "Parsed"]
 
 # In characters: how far from a passage a picture is still beside it, where there are no pages.
 _BESIDE = 200
+
+
+class Options(NamedTuple):
+    """Those of `read_file`."""
+
+    encoding: str | None = None
+    password: str | None = None
+    ocr_language: str | None = None
+    hidden: bool = False
+    force_ocr: bool = False
+    on_page: Callable[[int, int], None] = lambda done, total: None
 
 
 class EmbeddedPicture(NamedTuple):

@@ -12,8 +12,7 @@ from pathlib import Path
 from typing import Any, cast
 
 from agentkit.errors import SourceError
-from agentkit.sources.common.decoding import read_text
-from agentkit.sources.common.files import saved
+from agentkit.sources.common.decoding import decode
 from agentkit.sources.common.limits import MAX_NESTING
 from agentkit.sources.mail.message import Attachment, Body, Message, Person
 
@@ -115,8 +114,7 @@ def decoded(data: bytes, charset: str | None, encoding: str | None) -> str:
         name = codecs.lookup(charset or "ascii").name
         return data.decode(_SUPERSETS.get(name, name))
     try:
-        with saved(data, "body.txt") as path:
-            return read_text(path, encoding)
+        return decode(data, encoding)[0]
     except UnicodeError:
         return data.decode(errors="replace")
 

@@ -9,14 +9,12 @@ from typing import Any
 from agentkit.errors import SourceError
 from agentkit.results import facts
 from agentkit.sources.common.builder import Builder
-from agentkit.sources.common.decoding import whole_characters
+from agentkit.sources.common.decoding import read_whole, whole_characters
 from agentkit.sources.common.files import reading, saved
 from agentkit.sources.common.joining import joined
 from agentkit.sources.common.limits import MAX_SENTENCE
 from agentkit.sources.common.marks import QUOTED
-from agentkit.sources.common.options import Options
-from agentkit.sources.common.packages import read_whole
-from agentkit.sources.common.parsed import Parsed
+from agentkit.sources.common.parsed import Options, Parsed
 from agentkit.sources.formats import IMAGES, file_type, is_corpus, is_supported, reader_for
 from agentkit.sources.mail import outlook
 from agentkit.sources.mail.message import Attachment, Message, Person

@@ -12,15 +12,15 @@ from agentkit.sources.common.packages import Element
 from agentkit.sources.common.symbols import from_symbol_font, is_symbol_font
 from agentkit.sources.common.unseen import HIDDEN, STRUCK
 from agentkit.sources.office.number_formats import show_number
+from agentkit.sources.office.parts import qn
 
 # A series' categories or values, by their places in it.
 Points = dict[int, str]
 # Gives the cells that a formula such as "Sales!$B$2:$B$5" names.
 CellReader = Callable[[str], list[str]]
 
-_A = "{http://schemas.openxmlformats.org/drawingml/2006/main}"
+_A = qn("a:")
 _EQUATION = "{http://schemas.microsoft.com/office/drawing/2010/main}m"
-_ALTERNATIVES = "{http://schemas.openxmlformats.org/markup-compatibility/2006}AlternateContent"
 # With more categories than this, a chart's table has a row for each category.
 _WIDEST_CHART = 12
 # A longer chart in a workbook would only repeat its sheet.
@@ -29,7 +29,7 @@ _LONGEST_SHEET_CHART = 100
 
 def choose_newest(root: Element) -> None:
     """Where a shape comes with a picture of itself for old programs, keeps the shape."""
-    for alternatives in list(root.iter(_ALTERNATIVES)):
+    for alternatives in list(root.iter(qn("mc:AlternateContent"))):
         if len(alternatives) and (parent := alternatives.getparent()) is not None:
             at = parent.index(alternatives)
             parent[at : at + 1] = list(alternatives[0])

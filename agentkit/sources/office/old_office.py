@@ -5,9 +5,9 @@ from pathlib import Path
 
 from agentkit.errors import SourceError
 from agentkit.sources.common.builder import Builder
-from agentkit.sources.common.options import Options
-from agentkit.sources.common.packages import read_whole
-from agentkit.sources.common.parsed import Parsed
+from agentkit.sources.common.decoding import read_whole
+from agentkit.sources.common.packages import COMPOUND_FILE
+from agentkit.sources.common.parsed import Options, Parsed
 from agentkit.sources.formats import OLD_OFFICE, file_type, reader_for
 from agentkit.sources.mail import mime
 from agentkit.sources.office import rtf
@@ -15,7 +15,7 @@ from agentkit.sources.office.libreoffice import CONVERTED, convert, find_libreof
 from agentkit.sources.web import html
 
 # Compound files, ZIP archives, and UTF-16.
-_BINARY_OPENINGS = (b"\xd0\xcf\x11\xe0", b"PK", b"\xff\xfe", b"\xfe\xff")
+_BINARY_OPENINGS = (COMPOUND_FILE, b"PK", b"\xff\xfe", b"\xfe\xff")
 # What wikis and reporting programs export under these suffixes.
 _DISGUISED = re.compile(
     rb"(?:\xef\xbb\xbf)?\s*(?:(?P<rtf>\{\\rtf)|(?P<archive>(?:[\w-]+:.*\n){0,9}MIME-Version:)"

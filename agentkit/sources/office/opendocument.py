@@ -5,32 +5,19 @@ from collections.abc import Iterable, Iterator
 from dataclasses import replace
 from itertools import repeat
 from pathlib import Path
-from zipfile import ZipFile
 
 from lxml import etree
 
 from agentkit.errors import SourceError
-from agentkit.sources.common.archives import check_archive
+from agentkit.sources.common import unseen
 from agentkit.sources.common.builder import RAISED, Builder
 from agentkit.sources.common.cells import Cell
 from agentkit.sources.common.equations import linear
 from agentkit.sources.common.limits import check_length, check_page_count
-from agentkit.sources.common.options import Options
-from agentkit.sources.common.packages import Element, parse_xml, read_part
-from agentkit.sources.common.parsed import Parsed
+from agentkit.sources.common.packages import Element, Package
+from agentkit.sources.common.parsed import Options, Parsed
 from agentkit.sources.common.symbols import from_symbol_font
 from agentkit.sources.common.tables import nested_text
-from agentkit.sources.common.unseen import (
-    COMMENT,
-    EMBEDDED,
-    HIDDEN,
-    HIDDEN_COLUMN,
-    HIDDEN_ROW,
-    HIDDEN_SHEET,
-    HIDDEN_SLIDE,
-    PAGE_NUMBER,
-    STRUCK,
-)
 from agentkit.sources.office.number_formats import show_number
 from agentkit.sources.office.odf_styles import OdfStyles, attributes, local, whole
 from agentkit.sources.pictures.placing import is_icon
@@ -46,27 +33,24 @@ _LENGTH = re.compile(rf"(\d+\.?\d*)({'|'.join(_POINTS)})")
 
 
 def read(path: Path, options: Options) -> Parsed:
-    check_archive(path)
-    with ZipFile(path) as archive:
+    with Package(path) as archive:
         return _read(archive, options)
 
 
-def _read(archive: ZipFile, options: Options) -> Parsed:
-    manifest, content, *others = (
-        archive.NameToInfo.get(name) and read_part(archive, name)
-        for name in ("META-INF/manifest.xml", "content.xml", "styles.xml", "meta.xml")
-    )
-    if b"encryption-data" in (manifest or b""):
+def _read(archive: Package, options: Options) -> Parsed:
+    if b"encryption-data" in (archive.get("META-INF/manifest.xml") or b""):
         raise SourceError("it is locked; save a copy without a password")
-    if not content:
+    if "content.xml" not in archive:
         raise SourceError("it is not an OpenDocument file: it has no content.xml")
-    root = parse_xml(content)
+    root, styles, meta = (
+        archive.root(name) if name in archive else etree.Element("none")
+        for name in ("content.xml", "styles.xml", "meta.xml")
+    )
     _insert_objects(root, archive)
-    styles, meta = (parse_xml(data or b"<none/>") for data in others)
     reader = _OdfReader(archive, OdfStyles(styles, root), options)
     builder = reader.builder
-    builder.left_out[COMMENT] = sum(1 for _ in root.iter("{*}annotation"))
-    builder.left_out[EMBEDDED] = sum(1 for _ in root.iter("{*}object", "{*}object-ole"))
+    builder.left_out[unseen.COMMENT] = sum(1 for _ in root.iter("{*}annotation"))
+    builder.left_out[unseen.EMBEDDED] = sum(1 for _ in root.iter("{*}object", "{*}object-ole"))
     if (sheets := root.find("{*}body/{*}spreadsheet")) is not None:
         reader.sheets(sheets)
         return replace(builder.finish(infer=False), title="")
@@ -80,15 +64,15 @@ def _read(archive: ZipFile, options: Options) -> Parsed:
     return builder.finish(title=meta.findtext(".//{*}title") or "")
 
 
-def _insert_objects(root: Element, archive: ZipFile) -> None:
+def _insert_objects(root: Element, archive: Package) -> None:
     """Puts equations and charts, which are files of their own, in their places."""
     inserted = set()
     for link in list(root.iter("{*}object")):
         name = f"{attributes(link).get('href', '').strip('./')}/content.xml"
-        if name not in archive.NameToInfo or name in inserted:
+        if name not in archive or name in inserted:
             continue
         inserted.add(name)
-        inner, frame = parse_xml(read_part(archive, name)), next(link.iterancestors())
+        inner, frame = archive.root(name), next(link.iterancestors())
         if local(inner.tag) == "math":
             is_inline = local(next(frame.iterancestors()).tag) in ("p", "h", "span")
             frame.tag, frame.text, frame[:] = "span" if is_inline else "p", linear(inner), []
@@ -112,7 +96,7 @@ def _chart_parts(chart: Element) -> list[Element]:
 
 
 class _OdfReader:
-    def __init__(self, archive: ZipFile, styles: OdfStyles, options: Options) -> None:
+    def __init__(self, archive: Package, styles: OdfStyles, options: Options) -> None:
         self._archive = archive
         self.builder = Builder()
         self.footnotes: list[str] = []
@@ -123,7 +107,7 @@ class _OdfReader:
     def sheets(self, book: Element) -> None:
         for sheet in book.iterfind("{*}table"):
             if self._style(sheet).get("display") == "false" and not self._options.hidden:
-                self.builder.left_out[HIDDEN_SHEET] += 1
+                self.builder.left_out[unseen.HIDDEN_SHEET] += 1
             else:
                 self.builder.heading(attributes(sheet).get("name", ""), 1)
                 # A drawing that is anchored in a cell is no part of its value.
@@ -139,7 +123,7 @@ class _OdfReader:
         for number, page in enumerate(pages, 1):
             self.builder.new_page()
             if self._style(page).get("visibility") == "hidden" and not self._options.hidden:
-                self.builder.left_out[HIDDEN_SLIDE] += 1
+                self.builder.left_out[unseen.HIDDEN_SLIDE] += 1
                 continue
             titles = [shape for shape in page if attributes(shape).get("class") == "title"]
             self.builder.heading(" ".join(map(self._text, titles)), min(number, 2))
@@ -150,7 +134,7 @@ class _OdfReader:
         """Each line of the headers and footers once, without page numbers."""
         lines = map(self._text, styles.iterfind("{*}master-styles//{*}p"))
         for line in dict.fromkeys(map(str.strip, lines)):
-            if not PAGE_NUMBER.fullmatch(line):
+            if not unseen.PAGE_NUMBER.fullmatch(line):
                 self.builder.paragraph(line)
 
     def blocks(self, elements: Iterable[Element], list_style: str = "", depth: int = 0) -> None:
@@ -176,7 +160,7 @@ class _OdfReader:
         name = attributes(frame.findall("{*}image")[-1]).get("href", "").removeprefix("./")
         sides = [_LENGTH.fullmatch(attributes(frame).get(n, "")) for n in ("width", "height")]
         points = [float(side[1]) * _POINTS[side[2]] for side in sides if side]
-        if name not in self._archive.NameToInfo or (points and is_icon(points[0], points[-1])):
+        if name not in self._archive or (points and is_icon(points[0], points[-1])):
             return
         # What is cut off is given in lengths, which depend on a resolution that the file omits.
         if re.search(r"(?<![-\d.])0*\.?0*[1-9]", self._style(frame).get("clip", "")):
@@ -221,12 +205,12 @@ class _OdfReader:
         for column in _own(table, "table-column"):
             count = whole(attributes(column), "number-columns-repeated")
             hidden += repeat(self._is_hidden(column), min(count, _MAX_COLUMNS - len(hidden)))
-        waiting, unseen = 0, set[int]()
+        waiting, skipped = 0, set[int]()
         for row in _own(table, "table-row"):
             count = whole(attributes(row), "number-rows-repeated")
-            cells = self._row(row, hidden, unseen)
+            cells = self._row(row, hidden, skipped)
             if cells and self._is_hidden(row):
-                self.builder.left_out[HIDDEN_ROW] += count
+                self.builder.left_out[unseen.HIDDEN_ROW] += count
             elif cells:
                 self._cells += count * len(cells)
                 if self._cells > MAX_CELLS or waiting > _MAX_ROWS:
@@ -237,10 +221,10 @@ class _OdfReader:
                 yield from (list(cells) for _ in range(count))
                 waiting = count = 0
             waiting += count
-        self.builder.left_out[HIDDEN_COLUMN] += len(unseen)
+        self.builder.left_out[unseen.HIDDEN_COLUMN] += len(skipped)
 
-    def _row(self, row: Element, hidden: list[bool], unseen: set[int]) -> list[str]:
-        """The hidden columns in which it holds something are added to `unseen`."""
+    def _row(self, row: Element, hidden: list[bool], skipped: set[int]) -> list[str]:
+        """The hidden columns in which it holds something are added to `skipped`."""
         cells: list[str] = []
         column = 0
         for cell in row:
@@ -255,8 +239,8 @@ class _OdfReader:
                 cells += repeat("", column - len(cells))
                 for at in range(column, stop):
                     if at < len(hidden) and hidden[at]:
-                        unseen.add(at)
-                    cells.append("" if at in unseen else text)
+                        skipped.add(at)
+                    cells.append("" if at in skipped else text)
             column = stop
         return cells
 
@@ -291,18 +275,18 @@ class _OdfReader:
     def _seen(self, text: str | None, style: dict[str, str]) -> str:
         struck = style.get("text-line-through-style", "none") != "none"
         if text and text.strip() and (struck or style.get("display") == "none"):
-            self.builder.left_out[STRUCK if struck else HIDDEN] += 1
+            self.builder.left_out[unseen.STRUCK if struck else unseen.HIDDEN] += 1
             return ""
         return from_symbol_font(text or "", style.get("font-name", ""))
 
     def _is_shown(self, element: Element) -> bool:
         tag = local(element.tag)
         if tag == "tracked-changes":
-            self.builder.left_out[STRUCK] += len(element.findall(".//{*}deletion"))
+            self.builder.left_out[unseen.STRUCK] += len(element.findall(".//{*}deletion"))
             return False
         given = attributes(element) if tag in ("section", "frame", "hidden-text") else {}
         if given.get("display") == "none" or given.get("is-hidden") == "true":
-            self.builder.left_out[HIDDEN] += 1
+            self.builder.left_out[unseen.HIDDEN] += 1
             return False
         # A field that repeats the document's title has the same local name as a picture's title.
         is_field = tag == "title" and ":text:" in str(element.tag)

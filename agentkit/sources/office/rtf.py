@@ -10,10 +10,9 @@ import regex
 from agentkit.errors import SourceError
 from agentkit.sources.common.builder import RAISED, Builder
 from agentkit.sources.common.cells import Cell
+from agentkit.sources.common.decoding import read_whole
 from agentkit.sources.common.markers import format_number
-from agentkit.sources.common.options import Options
-from agentkit.sources.common.packages import read_whole
-from agentkit.sources.common.parsed import Parsed
+from agentkit.sources.common.parsed import Options, Parsed
 from agentkit.sources.common.tables import nested_text
 from agentkit.sources.common.unseen import COMMENT, EMBEDDED, PAGE_NUMBER, pictures_left_out
 

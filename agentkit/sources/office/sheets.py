@@ -9,23 +9,15 @@ from dataclasses import replace
 from functools import partial
 from itertools import chain, islice
 from pathlib import Path
-from zipfile import ZipFile
 
 from agentkit.errors import SourceError
-from agentkit.sources.common.archives import check_archive
 from agentkit.sources.common.builder import Builder
 from agentkit.sources.common.decoding import read_with_notes
 from agentkit.sources.common.limits import MAX_TEXT_BYTES
-from agentkit.sources.common.options import Options
-from agentkit.sources.common.parsed import Parsed
+from agentkit.sources.common.parsed import Options, Parsed
 from agentkit.sources.formats import file_type
-from agentkit.sources.office.drawings import (
-    apply_run_formats,
-    choose_newest,
-    drop_hidden_shapes,
-    paragraphs,
-    write_graphic,
-)
+from agentkit.sources.office import drawings
+from agentkit.sources.office.parts import Parts
 from agentkit.sources.office.workbooks import Workbook
 from agentkit.sources.pictures.markup import add_office_picture
 
@@ -42,16 +34,15 @@ def read(path: Path, options: Options) -> Parsed:
         builder.notes += notes
         builder.table(_csv_rows(text.replace("\0", "")), numbered=True)
     else:
-        check_archive(path)
-        with ZipFile(path) as archive:
-            book = Workbook(archive, hidden=options.hidden, formatted=True)
+        with Parts(path) as parts:
+            book = Workbook(parts, hidden=options.hidden, formatted=True)
             for name, rows in book.sheets():
                 builder.heading(name, 1)
                 builder.table(rows, numbered=True)
                 for drawing in book.drawings(name):
                     _read_drawing(builder, book, drawing)
             builder.left_out.update(book.left_out)
-            book.parts.count_unread(builder.left_out)
+            parts.count_unread(builder.left_out)
         if count := book.unsaved_formulas:
             builder.notes.append(
                 f"formulas with no saved result, shown as written: {count:,}; "
@@ -63,13 +54,13 @@ def read(path: Path, options: Options) -> Parsed:
 
 def _read_drawing(builder: Builder, book: Workbook, part: str) -> None:
     root = book.parts.root(part)
-    choose_newest(root)
-    drop_hidden_shapes(root, builder.left_out)
-    apply_run_formats(root, builder.left_out)
-    for text in paragraphs(root):
+    drawings.choose_newest(root)
+    drawings.drop_hidden_shapes(root, builder.left_out)
+    drawings.apply_run_formats(root, builder.left_out)
+    for text in drawings.paragraphs(root):
         builder.paragraph(text)
     for graphic in book.parts.graphics(part, root):
-        write_graphic(builder, graphic, book.cells)
+        drawings.write_graphic(builder, graphic, book.cells)
     for picture in root.iter("{*}pic"):
         add_office_picture(builder, picture, partial(book.parts.linked, part))
 
@@ -98,9 +89,7 @@ def _csv_rows(text: str) -> Iterator[list[str]]:
 
 def _is_column_of_decimals(text: str) -> bool:
     """Whether one name stands over numbers such as 12,50, which no separator follows."""
-    name, *lines = [line.strip() for line in text[:100_000].split("\n")[:200] if line.strip()] or [
-        ""
-    ]
+    name, *lines = [*filter(None, map(str.strip, text[:100_000].split("\n")[:200]))] or [""]
     with_commas = [line for line in lines if "," in line]
     return "," not in name and bool(with_commas) and all(map(_DECIMAL_COMMA.fullmatch, with_commas))
 
@@ -146,6 +135,5 @@ def _evenness(text: str, separator: str) -> int:
 
 def xlsx_sheets(path: Path) -> Iterator[tuple[str, list[list[str]]]]:
     """Each sheet's name and rows as data: hidden ones too, and with numbers in full."""
-    check_archive(path)
-    with ZipFile(path) as archive:
-        yield from Workbook(archive, hidden=True, formatted=False).sheets()
+    with Parts(path) as parts:
+        yield from Workbook(parts, hidden=True, formatted=False).sheets()

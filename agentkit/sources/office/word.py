@@ -5,30 +5,25 @@ from collections.abc import Iterable
 from functools import partial
 from pathlib import Path
 from typing import NamedTuple
-from zipfile import ZipFile
 
 from lxml import etree
 
-from agentkit.errors import SourceError
-from agentkit.sources.common.archives import check_archive, is_on
 from agentkit.sources.common.builder import Builder
 from agentkit.sources.common.cells import Cell
 from agentkit.sources.common.markers import format_number
-from agentkit.sources.common.options import Options
 from agentkit.sources.common.packages import Element
-from agentkit.sources.common.parsed import Parsed
+from agentkit.sources.common.parsed import Options, Parsed
 from agentkit.sources.common.symbols import TICKED, UNTICKED, from_symbol_font
 from agentkit.sources.common.tables import nested_text
 from agentkit.sources.common.unseen import PAGE_NUMBER
 from agentkit.sources.office.drawings import write_graphic
-from agentkit.sources.office.parts import Parts
+from agentkit.sources.office.parts import Parts, is_on, qn
 from agentkit.sources.office.word_runs import (
     PARAGRAPH,
     TEXT,
     Styles,
     keep_visible,
     outermost,
-    qn,
     value,
 )
 from agentkit.sources.pictures.flowcharts import find_flowcharts
@@ -49,17 +44,11 @@ _WIDEST_CELL = 64
 
 
 def read(path: Path, options: Options) -> Parsed:
-    check_archive(path)
-    with ZipFile(path) as archive:
-        parts = Parts(archive)
-        main = parts.main
-        body = parts.root(main)
-        if body.tag != qn("w:document"):
-            raise SourceError("it is not a Word document; give it its own suffix")
+    with Parts(path) as parts:
+        main, body = parts.main, parts.main_root("w:document", "a Word document")
 
         def roots(*kinds: str) -> dict[str, Element]:
-            names = (name for kind in kinds for name in parts.related(main, kind).values())
-            return {name: parts.root(name) for name in names if name in archive.NameToInfo}
+            return {name: parts.root(name) for kind in kinds for name in parts.related(main, kind)}
 
         styles = Styles([style for root in roots("styles").values() for style in root])
         reader = _WordReader(parts, styles, _Numbering(list(roots("numbering").values())))
@@ -68,8 +57,8 @@ def read(path: Path, options: Options) -> Parsed:
             reader.read_part(name, root)
         reader.read_margins(list(roots("header", "footer").values()))
         parts.count_unread(reader.builder.left_out)
-        properties = filter(archive.NameToInfo.get, parts.related("", "core-properties").values())
-        titles = [parts.root(name).findtext("{*}title") or "" for name in properties]
+        properties = map(parts.root, parts.related("", "core-properties"))
+        titles = [each.findtext("{*}title") or "" for each in properties]
     return reader.builder.finish(title="".join(titles))
 
 

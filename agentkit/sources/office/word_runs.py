@@ -3,45 +3,24 @@
 import re
 from collections import Counter
 from collections.abc import Iterator
-from functools import cache
 
 from lxml import etree
 
-from agentkit.sources.common.archives import is_on
 from agentkit.sources.common.builder import RAISED
 from agentkit.sources.common.equations import linear
 from agentkit.sources.common.packages import Element
 from agentkit.sources.common.sentences import protected
 from agentkit.sources.common.symbols import TICKED, UNTICKED, from_symbol_font
 from agentkit.sources.common.unseen import HIDDEN, STRUCK
+from agentkit.sources.office.parts import is_on, qn
 
 # The settings of a run that matter here, by their local names.
 Look = dict[str, str]
 
-_NAMESPACES = {
-    "w": "wordprocessingml/2006/main",
-    "m": "officeDocument/2006/math",
-    "c": "drawingml/2006/chart",
-    "dgm": "drawingml/2006/diagram",
-    "pic": "drawingml/2006/picture",
-}
-
-
-@cache
-def qn(name: str) -> str:
-    """A name such as "w:p" as lxml spells it."""
-    prefix, _, local = name.partition(":")
-    return f"{{http://schemas.openxmlformats.org/{_NAMESPACES[prefix]}}}{local}"
-
-
 PARAGRAPH, TEXT = qn("w:p"), qn("w:t")
 _RUN = qn("w:r")
-_UNSEEN = (
-    qn("w:del"),
-    qn("w:moveFrom"),
-    # A second copy of each text box, for old versions of Word.
-    "{http://schemas.openxmlformats.org/markup-compatibility/2006}Fallback",
-)
+# A fallback is a second copy of a text box, for old versions of Word.
+_UNSEEN = (qn("w:del"), qn("w:moveFrom"), qn("mc:Fallback"))
 _DRAWN = (qn("w:drawing"), qn("w:pict"), qn("w:object"))
 _CODE_STYLE = re.compile("code|verbatim|keyboard|typewriter", re.IGNORECASE)
 _CODE_FONT = re.compile(r"courier|consol|menlo|monaco|mono\b|\bcode\b", re.IGNORECASE)

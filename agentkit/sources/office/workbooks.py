@@ -9,32 +9,18 @@ from collections import Counter
 from collections.abc import Iterable, Iterator
 from functools import lru_cache
 from typing import NamedTuple
-from zipfile import ZipFile
 
 from lxml import etree
 
 from agentkit.errors import SourceError
-from agentkit.sources.common.archives import is_on
+from agentkit.sources.common import unseen
 from agentkit.sources.common.builder import RAISED
 from agentkit.sources.common.cells import Cell, is_marked
 from agentkit.sources.common.limits import check_length
 from agentkit.sources.common.packages import Element
 from agentkit.sources.common.symbols import from_symbol_font
-from agentkit.sources.common.unseen import (
-    HIDDEN_COLUMN,
-    HIDDEN_ROW,
-    HIDDEN_SHEET,
-    PAGE_NUMBER,
-    STRUCK,
-)
-from agentkit.sources.office.number_formats import (
-    EPOCH_1900,
-    EPOCH_1904,
-    show_number,
-    show_text,
-    stored_number,
-)
-from agentkit.sources.office.parts import Parts
+from agentkit.sources.office import number_formats as formats
+from agentkit.sources.office.parts import Parts, is_on
 
 _LAST_ROW, _LAST_COLUMN = 1_048_576, 16_384
 _ESCAPE = re.compile("_x(00[0-9A-F]{2})_")
@@ -58,13 +44,11 @@ class Workbook:
     """With `hidden`, hidden sheets, rows and columns are read too. Unless `formatted`, numbers are
     given in full, and struck-out text is kept."""
 
-    def __init__(self, archive: ZipFile, *, hidden: bool, formatted: bool) -> None:
+    def __init__(self, parts: Parts, *, hidden: bool, formatted: bool) -> None:
         self.left_out: Counter[str] = Counter()
         self.unsaved_formulas = 0
-        self._archive, self._hidden = archive, hidden
-        self.parts = Parts(archive)
-        self._formatted = formatted
-        self._write_number = show_number if formatted else stored_number
+        self.parts, self._hidden, self._formatted = parts, hidden, formatted
+        self._write_number = formats.show_number if formatted else formats.stored_number
         main = self.parts.main
         self._book = self.parts.root(main)
         self._sheets = {
@@ -74,17 +58,19 @@ class Workbook:
             if attribute.endswith("}id")
         }
         self._charted: dict[str, list[list[str]]] = {}
-        self._epoch = EPOCH_1904 if self._flag("workbookPr", "date1904") else EPOCH_1900
+        self._epoch = (
+            formats.EPOCH_1904 if self._flag("workbookPr", "date1904") else formats.EPOCH_1900
+        )
         # Programs that cannot calculate write 0 for each result, and ask Excel to do it.
         self._uncalculated = self._flag("calcPr", "fullCalcOnLoad")
         self._styles = {
             str(number): style
-            for part in self.parts.related(main, "styles").values()
+            for part in self.parts.related(main, "styles")
             for number, style in enumerate(_styles(self.parts.root(part)))
         }
         self._strings = [
             _runs(item)
-            for part in self.parts.related(main, "sharedStrings").values()
+            for part in self.parts.related(main, "sharedStrings")
             for item in self._stream(part, "{*}si")
         ]
 
@@ -93,7 +79,7 @@ class Workbook:
         for sheet in self._book.iterfind("{*}sheets/{*}sheet"):
             name = sheet.get("name", "")
             if sheet.get("state", "visible") != "visible" and not self._hidden:
-                self.left_out[HIDDEN_SHEET] += 1
+                self.left_out[unseen.HIDDEN_SHEET] += 1
             elif self._sheets[name][0] == "worksheet":
                 yield name, self._grid(self._sheets[name][1])
             elif self._sheets[name][0] == "chartsheet" and self._formatted:
@@ -101,8 +87,7 @@ class Workbook:
 
     def drawings(self, sheet: str) -> Iterable[str]:
         """The parts that hold what lies over a sheet: pictures, charts and text boxes."""
-        names = self.parts.related(self._sheets[sheet][1], "drawing").values()
-        return filter(self._archive.NameToInfo.get, names)
+        return self.parts.related(self._sheets[sheet][1], "drawing")
 
     def cells(self, formula: str) -> list[str]:
         """The cells that a reference such as 'Q1 sales'!$B$2:$B$5 names, less the hidden ones."""
@@ -150,7 +135,9 @@ class Workbook:
                 filtered = _area(next(element.iterancestors()).get("ref", ""))[0]
             elif name == "headerFooter":
                 texts = (_PRINT_CODE.sub("", one.text or "") for one in element)
-                self.left_out["print header"] += sum(not PAGE_NUMBER.fullmatch(t) for t in texts)
+                self.left_out["print header"] += sum(
+                    not unseen.PAGE_NUMBER.fullmatch(t) for t in texts
+                )
         self._mark_headers(part, rows)
         if self._hidden:
             hidden_rows, hidden_columns = set(), set()
@@ -161,8 +148,7 @@ class Workbook:
 
     def _mark_headers(self, part: str, rows: list[list[str]]) -> None:
         """A range that is formatted as a table says where its header is."""
-        names = filter(self._archive.NameToInfo.get, self.parts.related(part, "table").values())
-        for table in map(self.parts.root, names):
+        for table in map(self.parts.root, self.parts.related(part, "table")):
             down, across = _area(table.get("ref", ""))
             columns = slice(across.start, across.stop)
             for row in rows[down.start : down.start + int(table.get("headerRowCount", 1))]:
@@ -172,11 +158,11 @@ class Workbook:
         self, rows: list[list[str]], hidden_rows: set[int], columns: set[int], gap: list[str]
     ) -> None:
         for number in hidden_rows:
-            self.left_out[HIDDEN_ROW] += any(rows[number])
+            self.left_out[unseen.HIDDEN_ROW] += any(rows[number])
             rows[number] = []
         if columns:
             used = {at for row in rows for at, cell in enumerate(row) if cell and at in columns}
-            self.left_out[HIDDEN_COLUMN] += len(used)
+            self.left_out[unseen.HIDDEN_COLUMN] += len(used)
             for row in rows:
                 for at in sorted(columns.intersection(range(len(row))), reverse=True):
                     row[at : at + 1] = gap
@@ -209,7 +195,7 @@ class Workbook:
             text = self._visible([(f"={formula}", None)], font)
         elif runs is not None or (value and kind in ("s", "str")):
             text = self._visible(runs or self._string(kind, value or ""), font)
-            text = text and show_text(text, pattern)
+            text = text and formats.show_text(text, pattern)
         elif not value:
             return ""
         elif kind == "n":
@@ -228,7 +214,7 @@ class Workbook:
         for text, own in runs:
             font = own or cell_font
             if font.struck and self._formatted:
-                self.left_out[STRUCK] += bool(text.strip())
+                self.left_out[unseen.STRUCK] += bool(text.strip())
             else:
                 parts.append(RAISED * font.raised + from_symbol_font(text, font.name))
         return "".join(parts)
@@ -237,7 +223,7 @@ class Workbook:
         return any(is_on(element.get(name)) for element in self._book.iterfind(f"{{*}}{tag}"))
 
     def _stream(self, part: str, *tags: str) -> Iterator[Element]:
-        with self._archive.open(part) as file:
+        with self.parts.open(part) as file:
             for _, element in etree.iterparse(file, tag=tags, resolve_entities=False):
                 yield element
                 element.clear()
@@ -297,10 +283,9 @@ def _merge(
             continue
         text = rows[down.start][across.start]
         down, across = down[: len(rows) - down.start], across[: width - across.start]
+        columns = slice(across.start, across.stop)
         for row in down:
-            rows[row][across.start : across.stop] = [""] * len(
-                rows[row][across.start : across.stop]
-            )
+            rows[row][columns] = [""] * len(rows[row][columns])
         top = next((row for row in down if row not in hidden_rows), down.start)
         shown = [column for column in across if column not in hidden_columns] or [across.start]
         rows[top] += [""] * (shown[0] + 1 - len(rows[top]))

@@ -9,8 +9,7 @@ from PIL import Image
 from agentkit.results.pictures import Picture
 from agentkit.sources.common.bitmaps import frame_of, open_image
 from agentkit.sources.common.limits import check_page
-from agentkit.sources.common.options import Options
-from agentkit.sources.common.parsed import Parsed
+from agentkit.sources.common.parsed import Options, Parsed
 from agentkit.sources.paged.assembly import page_notes, parse_pages, words_as_written
 from agentkit.sources.paged.layout import Glyph
 from agentkit.sources.paged.ocr import OCR_PIXELS, Scan, is_postponed, recognise

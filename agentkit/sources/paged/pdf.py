@@ -7,8 +7,7 @@ from pathlib import Path
 from PIL import Image
 
 from agentkit.sources.common.limits import check_length
-from agentkit.sources.common.options import Options
-from agentkit.sources.common.parsed import Parsed
+from agentkit.sources.common.parsed import Options, Parsed
 from agentkit.sources.common.unseen import left_out_notes
 from agentkit.sources.paged.assembly import Parts, page_notes, parse_pages, words_as_written
 from agentkit.sources.paged.layout import Glyph, Line

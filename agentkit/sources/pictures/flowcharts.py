@@ -1,19 +1,18 @@
 """Flowcharts that are drawn in Word from shapes. LibreOffice gives their pixels."""
 
 from contextlib import closing
-from io import BytesIO
 from pathlib import Path
-from tempfile import TemporaryDirectory
 from zipfile import ZipFile
 
 from lxml import etree
 from PIL import Image, ImageOps
 
 from agentkit.errors import SourceError
+from agentkit.sources.common.files import saved
 from agentkit.sources.common.packages import Element
 from agentkit.sources.office.libreoffice import CONVERTED, convert, find_libreoffice
-from agentkit.sources.office.parts import Parts
-from agentkit.sources.office.word_runs import PARAGRAPH, TEXT, outermost, qn
+from agentkit.sources.office.parts import Parts, qn
+from agentkit.sources.office.word_runs import PARAGRAPH, TEXT, outermost
 
 _VML = "{urn:schemas-microsoft-com:vml}"
 _SHAPES = ("{*}wsp", f"{_VML}textbox", f"{_VML}line", f"{_VML}shape")
@@ -54,8 +53,8 @@ def render_flowchart(package: bytes, number: int, max_pixels: int) -> Image.Imag
 
     if find_libreoffice() is None:
         raise SourceError("it is drawn from Word's shapes, and showing those needs LibreOffice")
-    with TemporaryDirectory(prefix="agentkit-") as scratch:
-        _write_alone(ZipFile(BytesIO(package)), number, alone := Path(scratch, "flowchart.docx"))
+    with saved(package, "whole.docx") as whole, Parts(whole) as parts:
+        _write_alone(parts, number, alone := whole.with_stem("flowchart"))
         folder = convert(alone, "pdf")
     with folder, closing(Document(Path(folder.name, f"{CONVERTED}.pdf"), None)) as pdf:
         # Blank paragraphs may push it to the next page.
@@ -65,14 +64,12 @@ def render_flowchart(package: bytes, number: int, max_pixels: int) -> Image.Imag
     return ImageOps.expand(largest, _MARGIN_PIXELS, "white")
 
 
-def _write_alone(archive: ZipFile, number: int, target: Path) -> None:
+def _write_alone(parts: Parts, number: int, target: Path) -> None:
     """A copy of the file whose body is that flowchart."""
-    parts = Parts(archive)
-    [main] = parts.related("", "officeDocument").values()
-    root = parts.root(main)
+    root = parts.root(main := parts.main)
     for body in root.iterchildren(qn("w:body")):
         body[:] = [*find_flowcharts(body)[number - 1], *body.iterchildren(qn("w:sectPr"))]
     etree.strip_elements(root, qn("w:headerReference"), qn("w:footerReference"))
     with ZipFile(target, "w") as copy:
-        for name in archive.namelist():
-            copy.writestr(name, etree.tostring(root) if name == main else archive.read(name))
+        for name in parts.namelist():
+            copy.writestr(name, etree.tostring(root) if name == main else parts.read(name))

@@ -15,8 +15,7 @@ from agentkit.results.facts import front_facts
 from agentkit.sources.common.cells import Cell
 from agentkit.sources.common.decoding import read_with_notes
 from agentkit.sources.common.limits import check_length
-from agentkit.sources.common.options import Options
-from agentkit.sources.common.parsed import Kind, Parsed
+from agentkit.sources.common.parsed import Kind, Options, Parsed
 from agentkit.sources.common.tables import table_rows
 from agentkit.sources.common.unseen import HIDDEN, left_out_notes
 from agentkit.sources.text.plain import parse_text

@@ -10,8 +10,7 @@ from typing import Any
 from agentkit.errors import SourceError
 from agentkit.sources.common.builder import Builder
 from agentkit.sources.common.decoding import read_text, whole_characters
-from agentkit.sources.common.options import Options
-from agentkit.sources.common.parsed import Parsed
+from agentkit.sources.common.parsed import Options, Parsed
 from agentkit.sources.common.unseen import pictures_left_out
 from agentkit.sources.text.plain import parse_text
 from agentkit.sources.web import html

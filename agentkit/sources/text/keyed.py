@@ -13,9 +13,8 @@ from agentkit.errors import SourceError
 from agentkit.sources.common.builder import Builder
 from agentkit.sources.common.decoding import read_with_notes, whole_characters
 from agentkit.sources.common.limits import MAX_NESTING, MEGABYTE, check_length
-from agentkit.sources.common.options import Options
 from agentkit.sources.common.packages import Element, parse_xml
-from agentkit.sources.common.parsed import Parsed
+from agentkit.sources.common.parsed import Options, Parsed
 from agentkit.sources.formats import file_type
 
 MAX_KEYED_BYTES = 20 * MEGABYTE

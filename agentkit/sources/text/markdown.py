@@ -19,7 +19,8 @@ _TITLE_FIELD = re.compile(r"^title(?::| ?=)[ \t]*(\S.*)", re.MULTILINE | re.IGNO
 _MAY_HIDE = re.compile(r"<!--|~~[^~]|</(?:del|s|strike|span|div|p)>|\]: (?:#|<>)")
 # Code is matched first, to be skipped. Only a comment that opens its line may span paragraphs.
 _CODE_OR_UNSEEN = re.compile(
-    r"""^[ \t>]*(?P<fence>`{3,}(?![^\n]*`)|~{3,}(?![^\n]*~)).*?(?:^[ \t>]*(?P=fence)|\Z)
+    r"""(?:^|(?=[`\\<~]))(?:
+        ^[ \t>]*(?P<fence>`{3,}(?![^\n]*`)|~{3,}(?![^\n]*~)).*?(?:^[ \t>]*(?P=fence)|\Z)
       | (?P<item>^[ \t]*(?:[-*+]|\d+[.)]|\#+)[ ]+(?:\[[ xX]\][ ]+)?~~[^~\n]+~~[ \t]*(?=\r?$))
       | ``[^\n]{1,500}?`` | `[^`\n]+` | \\[<~] | ^(?:[ ]{4}|\t)[ \t]*<
       | (?P<hidden>^[ ]{0,3}<!--(?:(?!<!--).)*?--> | <!--(?:(?!<!--|\n\s*\n).)*?-->
@@ -29,9 +30,24 @@ _CODE_OR_UNSEEN = re.compile(
       | (?P<struck>(?<!~)~~(?![\s~])(?:(?!~~|\n\s*\n).)+(?<!\s)~~(?!~)
           | <(?P<tag>del|s|strike)>(?:(?!<(?P=tag)>).)*?</(?P=tag)>
           | <span\b[^<>]*line-through[^<>]*>(?:(?!<span\b).)*?</span>)
+    )""",
+    re.MULTILINE | re.DOTALL | re.VERBOSE,
+)
+# MDX's imports, exports, comments and bare components. Again, code is matched first.
+_CODE_OR_SCRIPT = re.compile(
+    r"""^[ \t]*(?P<fence>`{3,}|~{3,}).*?(?:^[ \t]*(?P=fence)|\Z) | `[^`\n]+`
+      | (?P<script>\{/\*(?:(?!\{/\*).)*?\*/\}
+          | ^(?:import[ ](?=[{*'"]|[^\n]*[ ]from[ ]['"])|export[ ](?:const|let|default|function)\b)
+            .*?(?=\n[ \t]*\n|\n\#|\Z)
+          | ^[ \t]*</?[A-Z][\w.]*[ ]*/?>[ \t]*$)
     """,
     re.MULTILINE | re.DOTALL | re.VERBOSE,
 )
+
+
+def without_scripts(mdx: str) -> str:
+    """MDX as the Markdown that its page shows, on the same lines."""
+    return _CODE_OR_SCRIPT.sub(lambda at: "\n" * at[0].count("\n") if at["script"] else at[0], mdx)
 
 
 def front_matter(text: str) -> re.Match[str] | None:

@@ -8,11 +8,10 @@ from pathlib import Path
 
 import numpy as np
 
-from agentkit.sources.common.blocks import Block, assemble
+from agentkit.sources.common.blocks import Block, assemble, number_lines
 from agentkit.sources.common.decoding import read_with_notes
 from agentkit.sources.common.limits import check_length
-from agentkit.sources.common.options import Options
-from agentkit.sources.common.parsed import Kind, Parsed
+from agentkit.sources.common.parsed import Kind, Options, Parsed
 from agentkit.sources.common.sentences import Range
 from agentkit.sources.common.structure import infer_headings, mark_bold_headings, mark_turns
 from agentkit.sources.common.titles import find_title
@@ -25,15 +24,16 @@ from agentkit.sources.text.markdown import (
     front_matter,
     front_title,
     header_facts,
+    without_scripts,
 )
 
 PAGE_CHARACTERS = 2_500
-_LINE_END = re.compile(r"\r\n?|\n")
 _MARKDOWN_SIGN = re.compile(r"^(?:#{2,6} \S|```)", re.MULTILINE)
 
 
 def read(path: Path, options: Options) -> Parsed:
     text, notes = read_with_notes(path, options.encoding)
+    text = without_scripts(text) if file_type(path) == ".mdx" else text
     parsed = parse_text(text, markdown=file_type(path) in (".md", ".markdown", ".mdx"))
     return replace(parsed, notes=(*notes, *parsed.notes)) if notes else parsed
 
@@ -71,8 +71,7 @@ def parse_text(
     mark_turns(text, blocks)
     sentences = assemble(text, blocks)
     if not pages:
-        line_starts = np.fromiter((match.end() for match in _LINE_END.finditer(text)), np.int64)
-        sentences["line"] = np.searchsorted(line_starts, sentences["start"], side="right") + 1
+        number_lines(text, sentences)
     body = [block for block in blocks[:250] if not header or block.start >= header.end()]
     return Parsed(
         text=text,

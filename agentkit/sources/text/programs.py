@@ -3,13 +3,10 @@
 import re
 from pathlib import Path
 
-import numpy as np
-
-from agentkit.sources.common.blocks import Block, assemble
+from agentkit.sources.common.blocks import Block, assemble, number_lines
 from agentkit.sources.common.decoding import read_with_notes
 from agentkit.sources.common.limits import check_length
-from agentkit.sources.common.options import Options
-from agentkit.sources.common.parsed import NONE, Kind, Parsed
+from agentkit.sources.common.parsed import NONE, Kind, Options, Parsed
 from agentkit.sources.formats import file_type
 
 _PARAGRAPH = re.compile(r"\S(?:.*\S)?(?:[^\S\n]*\n[^\S\n]*\S(?:.*\S)?)*")
@@ -23,6 +20,5 @@ def read(path: Path, options: Options) -> Parsed:
     units = (_ENTRY if file_type(path) == ".log" else _PARAGRAPH).finditer(text)
     sentences = assemble(text, (Block(*unit.span(), Kind.CODE) for unit in units))
     sentences["lead"] = NONE
-    line_starts = [match.end() for match in re.finditer("\n", text)]
-    sentences["line"] = np.searchsorted(line_starts, sentences["start"], side="right") + 1
+    number_lines(text, sentences)
     return Parsed(text=text, title=path.name, sentences=sentences, notes=notes)

@@ -12,8 +12,7 @@ from webvtt import WebVTT
 from agentkit.errors import SourceError
 from agentkit.sources.common.builder import Builder
 from agentkit.sources.common.decoding import read_with_notes
-from agentkit.sources.common.options import Options
-from agentkit.sources.common.parsed import Parsed
+from agentkit.sources.common.parsed import Options, Parsed
 from agentkit.sources.common.sentences import is_finished
 from agentkit.sources.common.structure import LABEL
 

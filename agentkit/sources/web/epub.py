@@ -6,15 +6,12 @@ from dataclasses import replace
 from functools import partial
 from pathlib import Path
 from urllib.parse import unquote
-from zipfile import ZipFile
 
 from agentkit.errors import SourceError
-from agentkit.sources.common.archives import check_archive
 from agentkit.sources.common.builder import Builder
 from agentkit.sources.common.limits import MAX_SENTENCE
-from agentkit.sources.common.options import Options
-from agentkit.sources.common.packages import parse_xml, read_part
-from agentkit.sources.common.parsed import Parsed
+from agentkit.sources.common.packages import Package
+from agentkit.sources.common.parsed import Options, Parsed
 from agentkit.sources.common.titles import is_boilerplate
 from agentkit.sources.web import html
 
@@ -30,12 +27,11 @@ _STYLE_SHEET = re.compile(r"""<link\b[^<>]*?href=["']([^"'<>]+\.css)["'][^<>]*>"
 
 
 def read(path: Path, options: Options) -> Parsed:
-    check_archive(path)
     builder = Builder()
-    with ZipFile(path) as archive:
-        container = parse_xml(read_part(archive, "META-INF/container.xml"))
+    with Package(path) as archive:
+        container = archive.root("META-INF/container.xml")
         name = next((each.get("full-path", "") for each in container.iter("{*}rootfile")), "")
-        package = parse_xml(read_part(archive, name))
+        package = archive.root(name)
         items = {item.get("id"): item for item in package.iter("{*}item")}
         spine = [items.get(each.get("idref")) for each in package.iter("{*}itemref")]
         chapters = dict.fromkeys(
@@ -53,29 +49,28 @@ def read(path: Path, options: Options) -> Parsed:
     return replace(parsed, title=parsed.title if is_boilerplate(title) else title or parsed.title)
 
 
-def _page(archive: ZipFile, name: str) -> str:
+def _page(archive: Package, name: str) -> str:
     def styles(link: re.Match[str]) -> str:
         sheet = archive.NameToInfo.get(_resolved(name, link[1]))
         if sheet is None or sheet.file_size > _MAX_STYLE_BYTES:
             return ""
         return f"<style>{archive.read(sheet).decode(errors='replace')}</style>"
 
-    data = read_part(archive, name)
+    data = archive.part(name)
     wide = data.startswith((b"\xff\xfe", b"\xfe\xff"))  # EPUB allows only UTF-8 and UTF-16.
     markup = _SELF_CLOSED.sub(r"<\1\2></\1>", data.decode("utf-16" if wide else "utf-8-sig"))
     return _STYLE_SHEET.sub(styles, _FRAMED_IMAGE.sub(r"<img src=\1><svg>", markup), count=8)
 
 
-def _image(archive: ZipFile, chapter: str, address: str) -> bytes | None:
-    member = archive.NameToInfo.get(_resolved(chapter, address))
-    return archive.read(member) if member else None
+def _image(archive: Package, chapter: str, address: str) -> bytes | None:
+    return archive.get(_resolved(chapter, address))
 
 
-def _encrypted(archive: ZipFile) -> set[str]:
+def _encrypted(archive: Package) -> set[str]:
     """Books without DRM list their fonts here."""
-    if _ENCRYPTION not in archive.NameToInfo:
+    if _ENCRYPTION not in archive:
         return set()
-    listed = parse_xml(read_part(archive, _ENCRYPTION)).iter("{*}CipherReference")
+    listed = archive.root(_ENCRYPTION).iter("{*}CipherReference")
     return {unquote(each.get("URI", "")) for each in listed}
 
 

@@ -11,9 +11,8 @@ from agentkit.sources.common.builder import Builder
 from agentkit.sources.common.decoding import read_with_notes
 from agentkit.sources.common.limits import MAX_NESTING
 from agentkit.sources.common.markers import format_number
-from agentkit.sources.common.options import Options
 from agentkit.sources.common.packages import Element
-from agentkit.sources.common.parsed import Parsed
+from agentkit.sources.common.parsed import Options, Parsed
 from agentkit.sources.common.sentences import protected
 from agentkit.sources.pictures.markup import Loader, add_web_picture
 from agentkit.sources.web.elements import (
