@@ -4,7 +4,7 @@ import asyncio
 import hashlib
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import AbstractContextManager, contextmanager, suppress
+from contextlib import contextmanager, suppress
 from contextvars import copy_context
 from functools import partial
 from os import PathLike, fsencode
@@ -335,15 +335,17 @@ class Index(ReadableIndex):
         self._files.release()
         self.store.close()
 
+    @contextmanager
     def _searching(
         self, queries: Sequence[str], k: int, mode: str, filter: FilterLike
-    ) -> AbstractContextManager[tuple[View, list[str]]]:
+    ) -> Iterator[tuple[View, list[str]]]:
         if mode != "dense" and not self._keywords_checked:
             self._keywords_checked = True
             with self.store.read(Filter()) as view:
                 if with_stale_keywords(view):
                     self._warn_once(STALE_KEYWORDS)
-        return super()._searching(queries, k, mode, filter)
+        with super()._searching(queries, k, mode, filter) as opened:
+            yield opened
 
     def __repr__(self) -> str:
         return f"Index({self.store.location!r}, preset={self.settings.preset!r})"

@@ -79,6 +79,7 @@ def _snapshot(name: str, revision: str | None, *, offline: bool) -> Path | None:
     """The model's folder in the hub's cache, with the first kind of weights that it has."""
     from huggingface_hub import snapshot_download
     from huggingface_hub.errors import DryRunError
+    from huggingface_hub.utils.tqdm import disable_progress_bars
 
     for weights in _WEIGHTS:
         wanted: dict[str, Any] = {
@@ -88,7 +89,8 @@ def _snapshot(name: str, revision: str | None, *, offline: bool) -> Path | None:
         }
         try:
             if not offline:
-                planned = snapshot_download(name, dry_run=True, **wanted)
+                with disable_progress_bars():
+                    planned = snapshot_download(name, dry_run=True, **wanted)
                 size = sum(file.file_size for file in planned if file.will_download)
                 if size > _ANNOUNCED_BYTES:
                     logger.warning("Downloading the model %s, once: %.0f MB.", name, size / 1e6)

@@ -49,9 +49,9 @@ def folded(root: Element, hidden: set[Element]) -> set[Element]:
 def name_tabs(root: Element, classes: set[str]) -> None:
     """Opens each tab's panel with the tab's name, which otherwise stands far above it."""
     path = "/descendant::*/@role[. = 'tabpanel']/.."
-    for name in _TAB_CLASSES:
-        if name in " ".join(classes):
-            path += f" | /descendant::*/@class[contains(., '{name}')]/.."
+    for style in _TAB_CLASSES:
+        if style in " ".join(classes):
+            path += f" | /descendant::*/@class[contains(., '{style}')]/.."
     if not (panels := root.xpath(path)):
         return
     controls, by_id = _controls(root), {one.get("id"): one for one in root.iterfind(".//*[@id]")}
