@@ -27,8 +27,8 @@ PARTS = {
     "Agents": ["claim-*", "tool-*", "agent*", "browsecomp-*"],
     "Reading files": ["reader-agreement", "pdf-*", "ocr*", "limits"],
     "Speed and size": [
-        *("speed-ask*", "speed-text*", "speed-pdfs*", "speed-query*", "speed-models*"),
-        *("speed-*", "filters", "qdrant-*"),
+        *("speed-ask*", "speed-text*", "speed-pdfs*", "speed-query*", "speed-claims*"),
+        *("speed-picture*", "speed-edit*", "speed-*", "filters", "qdrant-*"),
     ],
     "Training": ["training-*"],
     "Coverage": ["coverage"],
@@ -86,29 +86,8 @@ def link(title):
     return f"[{title}](#{anchor})"
 
 
-def without_doubles(tables):
-    """Of a row that was timed on both kinds of processor, AVX2 keeps only its ratios."""
-    doubled = [name for name in tables if name.endswith("-avx2") and name[:-5] in tables]
-    ratios = [
-        [tables[name[:-5]]["title"], row[0], row[2]]
-        for name in doubled
-        for row in tables[name]["rows"]
-        if row[2] and not row[0].startswith("agentkit")
-    ]
-    summary = {
-        "title": "With AVX2 alone",
-        "method": "The gains are smaller without VNNI. The methods are those above, on "
-        "two cores of an AMD Zen 3. These were measured with release 0.2.0.",
-        "command": "python evals/speed.py DATA WORK --avx2",
-        "columns": ["Work", "Peer", "Its time relative to agentkit"],
-        "rows": ratios,
-    }
-    kept = {name: table for name, table in tables.items() if name not in doubled}
-    return kept | {"speed-without-vnni": summary}
-
-
 def results_page(tables):
-    left = without_doubles(tables)
+    left = dict(tables)
     contents, body = [], []
     for part, patterns in PARTS.items():
         chosen = [left.pop(name) for each in patterns for name in [*left] if fnmatch(name, each)]

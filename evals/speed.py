@@ -15,12 +15,12 @@ import tempfile
 from importlib import import_module
 from pathlib import Path
 
-from measuring import Clock, conditions, instructions
+from measuring import Clock, conditions
 
 # For each row, its module.
 ROWS = {
     **dict.fromkeys(["text", "pdfs", "edit", "large_inputs"], "speed_indexing"),
-    **dict.fromkeys(["ask", "models", "query", "large", "growth"], "speed_searching"),
+    **dict.fromkeys(["ask", "query", "large", "growth"], "speed_searching"),
     "interfaces": "speed_interfaces",
     "claims": "speed_claims",
     **dict.fromkeys(["pictures", "picture_search"], "speed_pictures"),
@@ -59,7 +59,6 @@ def run_row(parser, options):
     name = f"speed-{row.replace('_', '-')}"
     for applies, suffix, words in (
         (options.page_model, "other-model", f"of `{options.page_model}`"),
-        (instructions() == "AVX2", "avx2", "with AVX2 alone"),
         (options.device == "cuda", "gpu", "on a GPU"),
     ):
         if applies:

@@ -21,7 +21,6 @@ from sentence_corpus import Perturbed, grown_index, grown_rows
 from speed_samples import text_sample
 
 from agentkit import Index
-from agentkit.encoders.forward import load_forward
 
 # Runs a program and prints its peak memory. A child of this large process would inherit its peak.
 _GAUGE = (
@@ -66,57 +65,6 @@ def ask(options, scratch):
     for name, (taken, _) in times.items():
         peer = "agentkit" not in name
         table.add(name, taken, ours=peer and ours, remark=_peak_memory(*programs[name]))
-    return table
-
-
-def models(options, scratch):
-    import numpy as np
-
-    sample = text_sample(options)
-    table = Table(
-        "The models alone",
-        f"Passages of 500 characters from {options.set}, about 110 tokens each, tokenising "
-        "included. The peer is sentence-transformers. On a CPU ours run in int8.",
-        "Beside float32",
-    )
-    whole = " ".join(" ".join(path.read_text("utf-8") for path in sample.files).split())
-    batches = [
-        [whole[at : at + 500] for at in range(start, start + 10_000, 500)]
-        for start in range(0, min(len(whole) - 10_000, 60_000), 10_000)
-    ]
-    encoder = Index(scratch / "index", device=options.device).sentence_encoder
-    reranker = load_forward(MODELS.reranker, "logits", device=options.device)
-
-    def pairs(batch):
-        return [(batch[3][:60], passage) for passage in batch]
-
-    def least_cosine(found, exact):
-        cosines = (found * exact).sum(axis=1) / np.linalg.norm(found, axis=1)
-        return f"least cosine {cosines.min():.4f}"
-
-    def largest_gap(found, exact):
-        return f"logits within {np.abs(found - exact).max():.2f}"
-
-    encoding = {"agentkit": encoder.encode_queries}
-    reranking = {
-        "agentkit": lambda b: reranker.logits(reranker.tokenizer.encode_batch(pairs(b)))[:, 0]
-    }
-    for dtype in precisions(options):
-        encoding[dtype] = peer_encoder(options, dtype).encode
-        reranking[dtype] = lambda b, m=peer_reranker(options, dtype): m.predict(pairs(b))  # noqa: B008
-    for work, engines, agreement in (
-        ("Encoding", encoding, least_cosine),
-        ("Reranking", reranking, largest_gap),
-    ):
-        times = in_turns(engines, batches)
-        exact = np.concatenate(times["float32"][1])
-        for name, (taken, found) in times.items():
-            table.add(
-                f"{work} 20 passages: {name if name == 'agentkit' else f'the peer, {name}'}",
-                taken,
-                ours=name != "agentkit" and times["agentkit"][0],
-                remark="" if name == "float32" else agreement(np.concatenate(found), exact),
-            )
     return table
 
 
