@@ -195,4 +195,4 @@ def _end(worker: "subprocess.Popen[bytes]") -> int:
 
 
 def _is_plain(task: ReadTask) -> bool:
-    return task.info.path is None or file_type(Path(task.info.path)) in _PLAIN
+    return (name := task.info.file_name) is None or file_type(Path(name)) in _PLAIN

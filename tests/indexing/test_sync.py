@@ -11,6 +11,7 @@ from pathlib import Path
 
 import pytest
 from langchain_core.documents import Document
+from langchain_core.documents.base import Blob
 from PIL import Image
 
 from agentkit import EvidenceRetriever, Index, sources
@@ -363,6 +364,8 @@ def test_workers_give_the_same_index_and_survive_a_crashing_reader(folder, tmp_p
     monkeypatch.setattr(workers, "_COMMAND", ["-c", crashing + workers._COMMAND[-1]])
     assert parallel.add(folder).failed == {"b-crash.pdf": "its reader crashed (exit status 7)"}
     assert contents(parallel) == contents(inline)
+    upload = Blob.from_data(b"Boom.", path="crash.pdf")
+    assert parallel.add(upload).failed == {"crash.pdf": "its reader crashed (exit status 7)"}
 
 
 @pytest.mark.parametrize("how", ["script", "stdin"])
