@@ -75,10 +75,10 @@ class Index(ReadableIndex):
         pictures: False leaves pictures unread, and a name or folder is a SigLIP or CLIP model in
             place of the preset's.
         device: "cpu", "cuda", "cuda:1" or "mps". By default, the best that is present.
-        window: The tokens that the sentence model reads at once.
-        dimensions: The width to which sentence vectors are cut.
+        window: How many tokens the sentence model reads at once.
+        dimensions: How many dimensions sentence vectors are truncated to.
         prompts: What goes before each "query" and "document" that the sentence model reads.
-        pool_factor: Keep one page vector in this many.
+        pool_factor: Cluster each page's vectors, to store this many times fewer.
         ocr_language: The language of scans.
         trust_remote_code: Let a model run its own code. This is never recorded.
         qdrant_url, qdrant_options: Keep everything on that server.
@@ -241,7 +241,7 @@ class Index(ReadableIndex):
                     stored = {info.id: info for info in view.documents()}
                 ids = list(stored)
             else:
-                ids = [documents] if isinstance(documents, str) else list(documents)
+                ids = [documents] if isinstance(documents, str) else [*dict.fromkeys(documents)]
                 stored = writer.lookup(ids)
                 for document in ids:
                     if document not in stored or not wanted.matches(stored[document]):
@@ -259,8 +259,7 @@ class Index(ReadableIndex):
         """`add` on another thread, so that the event loop goes on. Cancelling does not stop it.
 
         Args:
-            source: As for `add`.
-            options: Those of `add`.
+            source, options: As for `add`.
 
         Returns:
             Its report.
@@ -273,8 +272,7 @@ class Index(ReadableIndex):
         """`remove` on another thread, so that the event loop goes on.
 
         Args:
-            documents: Ids.
-            filter: Removes all that pass it, or limits `documents` to those.
+            documents, filter: As for `remove`.
 
         Returns:
             The ids that were removed.
@@ -314,6 +312,8 @@ class Index(ReadableIndex):
             target: The empty index, or one that holds an unfinished copy.
             progress: As for `add`.
         """
+        if not isinstance(target, Index):
+            raise UsageError(f"`target` is an Index, such as Index('copy.index'), not {target!r}.")
         with listening(progress, target.store) as listener:
             copy(self.store, target.store, listener)
 
@@ -331,7 +331,7 @@ class Index(ReadableIndex):
         self.store.verify()
 
     def close(self) -> None:
-        """Let go of files and connections. Using the index again reopens them."""
+        """Release files and connections. Using the index again reopens them."""
         self._files.release()
         self.store.close()
 

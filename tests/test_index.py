@@ -1,5 +1,6 @@
 """Opening an index: its folder, its recorded models, and the arguments of a search."""
 
+import io
 import os
 import stat
 
@@ -135,6 +136,9 @@ def test_an_empty_index_says_so(tmp_path, caplog):
         (lambda index: index.search_batch(iter(["rent"])), "list of queries"),
         (lambda index: index.add(RENT, encoding="nope"), "no encoding 'nope'"),
         (lambda index: index.add(42), "not int"),
+        (lambda index: index.add(b"Rent."), "Blob.from_data"),
+        (lambda index: index.add(io.StringIO("Rent.")), "Blob.from_data"),
+        (lambda index: index.copy_to("copy"), "`target` is an Index"),
         (lambda index: index.add(""), "empty"),
         (lambda index: index.add("The rent is due. " * 500), "not the path"),
         (lambda index: index.add("absent"), "no file or folder"),

@@ -31,7 +31,7 @@ def diff(
             for at, prefix in enumerate(() if location else ("old/", "new/")):
                 report = index.add(Path(names[at]), prefix=prefix, pages=False, progress=False)
                 if len(report.added) != 1:
-                    reason = next(iter(report.failed.values()), "it is not one document")
+                    reason = next(iter(report.failed.values()), "name a single document")
                     raise SourceError(f"Cannot compare {names[at]}: {reason}")
                 names[at] = report.added[0]
             changes = index.diff(*names)

@@ -35,7 +35,7 @@ def move(store: Store, old_name: PathName, new_name: PathName) -> dict[str, str]
         typed, new = Path(old_name).expanduser(), absolute(new_name)
         names = typed.parent.resolve() / typed.name, absolute(old_name)
         if (old := next(filter(registry.within, names), None)) is None:
-            raise UsageError(f"{names[1]} was not added to this index, nor was any path in it.")
+            raise UsageError(f"{names[1]} was not added, nor any path in it. Name an added path.")
         if not new.exists():
             raise SourceError(f"There is no file or folder at {new}. Rename it first.")
         if old == new:

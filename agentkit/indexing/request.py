@@ -4,6 +4,7 @@ import json
 import os
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field, fields
+from io import IOBase
 from itertools import chain, islice
 from os import PathLike
 from pathlib import Path
@@ -63,9 +64,11 @@ class AddRequest:
         single = hasattr(source, "page_content") or hasattr(source, "as_bytes")
         alone = single or isinstance(source, str | PathLike)
         given: Any = [source] if alone else source
-        if not isinstance(given, Iterable):
-            kind = type(source).__name__
-            raise UsageError(f"A source is a file, a folder, Documents or Blobs, not {kind}.")
+        if not isinstance(given, Iterable) or isinstance(given, bytes | bytearray | IOBase):
+            raise UsageError(
+                f"A source is a path, Documents or Blobs, not {type(source).__name__}. For a file "
+                'in memory, pass Blob.from_data(data, path="report.pdf").'
+            )
         rest = iter(given)
         first = list(islice(rest, 1))
         if first and isinstance(first[0], str | PathLike):

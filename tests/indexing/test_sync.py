@@ -296,6 +296,7 @@ def test_documents_are_never_pruned_by_later_ones(index):
     with pytest.raises(UsageError, match="no document 'absent'"):
         index.remove(["1", "absent"])
     assert ids(index) == ["1", "2", "3"]
+    assert index.remove(["1", "1"]) == ["1"]
 
 
 def test_only_stale_stages_are_redone(index, monkeypatch):

@@ -34,8 +34,8 @@ def reading(path: Path, *, any_size: bool = False) -> Iterator[None]:
     except Exception as error:  # Each format's library has its own errors for a damaged file.
         if isinstance(error, OSError) and error.strerror:
             raise SourceError(f"it cannot be read: {error.strerror}") from error
-        detail = str(error) or type(error).__name__
-        raise SourceError(f"it cannot be read as {path.suffix.lower()}: {detail}") from error
+        cause = f"{path.suffix.lower()} ({str(error).rstrip('.') or type(error).__name__})"
+        raise SourceError(f"it cannot be read as {cause}; repair it or fix its suffix") from error
 
 
 @contextmanager

@@ -100,7 +100,7 @@ class EmbeddedStore:
         if vector_paths(folder) and not self._database.path.exists():
             raise damaged(self._database.path, "it is missing")
         if not allowed:
-            raise StoreError(f"There is no index at {folder}.")
+            raise StoreError(f"There is no index at {folder}. Check the path, or build one there.")
         ours = (LOCK_NAME, f"{self._database.path.stem}.draft", self._database.path.name, ".")
         if folder.exists() and not all(path.name.startswith(ours) for path in folder.iterdir()):
             if self._database.path.exists():  # Another process has just made and filled it.
