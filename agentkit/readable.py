@@ -53,7 +53,7 @@ class ReadableIndex(Tabular, ABC):
 
     @abstractmethod
     def close(self) -> None:
-        """Let go of files and connections. Using the index again reopens them."""
+        """Release files and connections. Using the index again reopens them."""
 
     def documents(self, *, filter: FilterLike = None) -> list[DocumentInfo]:
         """The documents, in order of id.

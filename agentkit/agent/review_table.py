@@ -111,7 +111,7 @@ def review_table(
         checker: Who judges whether a value follows from its citation, as for `Agent`.
         concurrency: How many calls of the model run at once.
         journal: A file that keeps the model's finished rows, so that the same call resumes.
-        progress: Is told how many of the model's rows are done, and how many there are.
+        progress: Called with the number of the model's rows that are done, and their total.
 
     Returns:
         The table, with its rows in order of id.

@@ -33,7 +33,8 @@ class SentenceEncoder(Protocol):
     """
 
     @property
-    def identity(self) -> ModelIdentity: ...
+    def identity(self) -> ModelIdentity:
+        """The model's name, revision, vector space and dimensions."""
 
     def encode_documents(self, documents: Sequence[Sequence[str]]) -> list[NDArray[np.float32]]:
         """Encode the chunks of some documents.

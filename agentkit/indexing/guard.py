@@ -76,7 +76,7 @@ class LabelGuard:
                 registry.update(each.root, each.prefix, state)
 
     def _note_suspects(self, new: Sequence[FoundDocument]) -> None:
-        """Format 2 did not list what it held back, so any file that it left out may be such."""
+        """Format 2 did not list what it kept out, so any new file may have been."""
         for each in self._registry.below(self._top.root) if self._source == self._top else ():
             if each.suspects is None and each.is_labelled_inside(self._top):
                 hashes = [file.content_hash for file in new]
@@ -123,10 +123,10 @@ class LabelGuard:
         cause = f"{origin.root}, which has labels of its own"
         if origin.suspects is None or file.content_hash in origin.suspects:
             return (
-                f"it is held back, since an earlier release may have traced it to {cause}; "
+                f"it is kept out, since an earlier release may have traced it to {cause}; "
                 f"{remedy}, or add the folder with `prune`"
             )
-        return f"it is held back, since its bytes were indexed under {cause}; edit it, or {remedy}"
+        return f"it is kept out, since its bytes were indexed under {cause}; edit it, or {remedy}"
 
 
 def loses_labels(
@@ -151,7 +151,7 @@ def missing_reason(source: AddedPath) -> str:
     """Why a file is kept out while a labelled path is missing, and both remedies."""
     kind = {True: "the folder ", False: "the file ", None: ""}[source.is_folder]
     return (
-        f"it is held back, since {kind}{source.root} has labels and is missing. If that was "
+        f"it is kept out, since {kind}{source.root} has labels and is missing. If that was "
         "renamed, call `index.move(old, new)` or `agentkit move OLD NEW`; if it is gone for good, "
         "add it or the folder around it with `prune`"
     )

@@ -23,7 +23,7 @@ from agentkit.indexing.settings import (
     model_name,
     ranker_record,
     reconcile,
-    reranker_choice,
+    recorded_choice,
 )
 from agentkit.results.usage import Usage, usage_of
 from agentkit.search.ranker import Ranker, shipped_ranker
@@ -52,8 +52,8 @@ class Models:
     ) -> None:
         self._models = models
         named = {side: model_name(models[side]) for side in ("sentence_model", "page_model")}
-        chosen = {**options, **named, "reranker": reranker_choice(models["reranker"])}
-        chosen["pictures"] = reranker_choice(models["pictures"])
+        chosen = {**options, **named, "reranker": recorded_choice(models["reranker"])}
+        chosen["pictures"] = recorded_choice(models["pictures"])
         self._rankers: dict[str, Ranker] = {}
         chosen["ranker"] = self._ranker_choice(models["ranker"])
         self._chosen = {name: value for name, value in chosen.items() if value is not None}

@@ -25,15 +25,9 @@ def has_page_images(info: DocumentInfo) -> bool:
 
 @contextmanager
 def source_path(view: View, info: DocumentInfo, folder: Path | None = None) -> Iterator[Path]:
-    """A file with exactly the bytes that were indexed, whether on the disk or uploaded.
+    """A file with exactly the bytes that were indexed. An upload's lasts until the block ends.
 
-    Args:
-        view: Holds the document.
-        info: The document.
-        folder: Where the added files are on this machine, if they have moved.
-
-    Returns:
-        The path, which for an upload lasts only until the block ends.
+    `folder` is where the added files are on this machine, if they have moved.
     """
     if info.upload and (data := view.upload(info.id)) is not None:
         with saved(data, info.upload) as path:

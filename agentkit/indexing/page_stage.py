@@ -24,6 +24,8 @@ def lacking_pages(documents: Iterable[DocumentInfo]) -> list[DocumentInfo]:
 
 @dataclass(slots=True)
 class PageStage:
+    """Encodes each document's pages, from the first that has no vectors yet."""
+
     store: Store
     writer: Writer
     models: Models

@@ -115,13 +115,11 @@ class Planner:
 
     def template(self, path: Path, holders: list[AddedPath]) -> TaskTemplate:
         """Options are inherited as labels are: the innermost source that has one decides."""
-        inside_out = holders[::-1]
+        inner = holders[::-1]
         reading = ReadOptions(
-            encoding=next((each.encoding for each in inside_out if each.encoding), None),
-            hidden=next((each.hidden for each in inside_out if each.hidden is not None), False),
-            force_ocr=next(
-                (one.force_ocr for one in inside_out if one.force_ocr is not None), False
-            ),
+            encoding=next((each.encoding for each in inner if each.encoding), None),
+            hidden=next((each.hidden for each in inner if each.hidden is not None), False),
+            force_ocr=next((each.force_ocr for each in inner if each.force_ocr is not None), False),
             split=any(each.split for each in holders),
             password=self.request.password,
             ocr_language=self.ocr_language,

@@ -64,10 +64,8 @@ class PagesRead:
 
     def __call__(self, done: int, total: int) -> None:
         if self._meter is None or total != self._last[1] or done < self._last[0]:
-            self._meter, self._last = (
-                StageMeter(self._listener, "reading", "pages", total),
-                (0, total),
-            )
+            self._meter = StageMeter(self._listener, "reading", "pages", total)
+            self._last = 0, total
         self._meter.advance(done - self._last[0])
         self._last = done, total
 

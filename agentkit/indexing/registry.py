@@ -47,7 +47,7 @@ class AddedPath:
     pruned: bool = field(default=False, compare=False)
     # The content hashes of the files that the index held under its labels, and no longer does.
     former_hashes: Sequence[str] = field(default=(), compare=False, repr=False)
-    # Those of the files that format 2 may have held back for it. None until they are listed.
+    # The hashes of the files that format 2 may have kept out for it. None until they are listed.
     suspects: Sequence[str] | None = field(default=(), compare=False, repr=False)
 
     @cached_property
@@ -293,7 +293,7 @@ def _skipped_record(source: AddedPath) -> str:
 
 
 def _from_format_2(options: Mapping[str, Any], view: View, key: str) -> dict[str, Any]:
-    """Format 2 kept a word sample of each lost file for as long as it held look-alikes back."""
+    """Format 2 kept a word sample of each lost file for as long as it kept look-alikes out."""
     kept = {name: value for name, value in options.items() if name not in ("missed", "labelled_at")}
     if options["missed"] is None:
         return kept

@@ -87,8 +87,8 @@ def model_name(model: object) -> str | None:
     return str(folder.resolve()) if folder.is_dir() else fspath(model)
 
 
-def reranker_choice(given: object) -> str | bool | None:
-    """What is recorded of the `reranker` option. An object serves only the index it is given to."""
+def recorded_choice(given: object) -> str | bool | None:
+    """What is recorded of the `reranker` or `pictures` option. An object is not recorded."""
     if isinstance(given, bool):
         return given
     return model_name(given) if isinstance(given, str | PathLike) else None
@@ -141,10 +141,8 @@ def reconcile(
                 raise ModelError(
                     f"The index at {location} was built with {name}={getattr(recorded, name)!r}, "
                     f"not {changes[name]!r}. Leave that option out, or build another index."
-                    + (
-                        f" To change only how queries are encoded, use query_{name}."
-                        * ("_model" in name)
-                    )
+                    + f" To change only how queries are encoded, use query_{name}."
+                    * ("_model" in name)
                 )
     elif "preset" in changes:
         return _checked(replace(IndexSettings.of_preset(changes["preset"]), **chosen))

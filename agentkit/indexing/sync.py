@@ -24,6 +24,7 @@ from agentkit.store.protocol import UNFINISHED_RECORD, Store, Writer, unfinished
 def synchronise(
     store: Store, models: Models, request: AddRequest, listener: Listener | None
 ) -> AddReport:
+    """Run one `add`: plan it, record labels and removals, then do text, pictures and pages."""
     with store.write() as writer, ExitStack() as stack:
         scratch = None
         if request.blobs is not None:

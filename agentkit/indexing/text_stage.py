@@ -34,6 +34,8 @@ Batch = list[tuple[ReadTask, Extracted | None]]
 
 @dataclass(slots=True)
 class TextStage:
+    """Stores the documents that each round reads, a batch at a time."""
+
     store: Store
     writer: Writer
     models: Models

@@ -32,7 +32,7 @@ def show_pages(
     Args:
         index: The index that gave the hits.
         hits: From either search.
-        query: Has what matched it highlighted.
+        query: If given, what matched it is highlighted.
 
     Returns:
         A view for Jupyter.

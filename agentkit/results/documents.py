@@ -87,8 +87,8 @@ class AddReport(Tabular):
         skipped: How many files were skipped, by extension, folder or other reason.
         notes: What needs a look in a document that was indexed, such as pages without text.
         relabelled: The documents whose text stayed, but whose labels changed.
-        advice: How to take in what was skipped.
-        usage: What hosted encoders were asked to do.
+        advice: How to include what was skipped.
+        usage: The requests, tokens and cost of hosted encoders.
         expected_seconds, skipped_paths: For a dry run, how long the real one should take, and why
             each path is skipped.
     """
@@ -107,7 +107,7 @@ class AddReport(Tabular):
     skipped_paths: dict[str, str] = field(default_factory=dict)
 
     def fail(self, document: str, reason: str) -> None:
-        """A file's name may hold bytes that are not text, which are spelt out."""
+        """Record why a document was not indexed. Bytes that are not text are escaped."""
         shown = document.encode(errors="backslashreplace").decode()
         self.failed[shown] = reason.encode(errors="backslashreplace").decode()
 

@@ -69,7 +69,7 @@ def label_pay(index, docs, part="hr/pay.txt"):
 def held_back(index, docs, **options):
     """The same twice over, since an update must not wear a doubt down."""
     first, second = (index.add(docs, **options).failed for _ in range(2))
-    assert first == second and all("held back" in reason for reason in first.values())
+    assert first == second and all("kept out" in reason for reason in first.values())
     assert not index.search("salary", filter=ALL)
     return sorted(first)
 
@@ -140,7 +140,7 @@ def test_a_destination_that_sets_the_same_keys_takes_a_copy(index, docs):
     write(docs, {"empty.txt": ""})
     shutil.copy(pay, docs / "hr/copy.txt")
     shutil.copy(pay, docs / "legal")
-    assert not any("held back" in reason for reason in index.add(docs).failed.values())
+    assert not any("kept out" in reason for reason in index.add(docs).failed.values())
     assert "legal/pay.txt" in seen(index, {"audience": "legal"})
 
 
