@@ -48,10 +48,13 @@ EVIDENCE_ROWS = {
     "qasper": "Papers (QASPER)",
     "covid-qa-untitled": "Questions that name no document (COVID-QA)",
     "hotpotqa": "Two-hop questions (HotpotQA)",
+    "aws-docs": "Manuals (AWS documentation)",
+    "privacyqa": "Privacy policies (PrivacyQA)",
 }
 PAGE_ROWS = {
     "financebench": "Filings (FinanceBench)",
-    "mmlongbench-doc-untitled": "Reports and slides, unnamed (MMLongBench-Doc)",
+    "mmlongbench-doc": "Reports and slides (MMLongBench-Doc)",
+    "mmlongbench-doc-untitled": "The same, when the question does not name the document",
 }
 HEADLINE = re.compile(r"(?<=<!-- results -->\n).*?(?=<!-- /results -->)", re.S)
 

@@ -10,34 +10,34 @@ _LINKED = {
     "title": "the title",
 }
 _SHARES = {
-    "cover": "asked words that it holds",
-    "cover_dense": "asked words that it holds, for its length",
-    "cover_rare": "rare asked words that it holds",
-    "cover_plain": "asked words other than names that it holds",
-    "cover_governed": "asked words in it and what stands over it",
-    "cover_governed_rare": "rare asked words in it and what stands over it",
-    "cover_neighbours": "asked words in it and its neighbours",
-    "cover_around": "asked words in its chunk and what stands over it",
+    "cover": "question words that it holds",
+    "cover_dense": "question words that it holds, for its length",
+    "cover_rare": "rare question words that it holds",
+    "cover_plain": "question words other than names that it holds",
+    "cover_governed": "question words in it, its headings and the title",
+    "cover_governed_rare": "rare question words in it, its headings and the title",
+    "cover_neighbours": "question words in it and its neighbours",
+    "cover_around": "question words in its chunk, its headings and the title",
     "chunk_bm25": "BM25 of its chunk",
 }
 _SENTENCES = {
-    **{name: f"{words}, against the best" for name, words in _SHARES.items()},
-    **{f"{name}_adds": f"further asked words in {words}" for name, words in _LINKED.items()},
-    **{f"meaning_of_{name}": f"nearness in meaning of {words}" for name, words in _LINKED.items()},
+    **{name: f"{words}, relative to the best" for name, words in _SHARES.items()},
+    **{f"{name}_adds": f"further question words in {words}" for name, words in _LINKED.items()},
+    **{f"meaning_of_{name}": f"cosine similarity of {words}" for name, words in _LINKED.items()},
     **{
         f"{part}_{name}": meaning.format(words)
         for part, words in (("chunk", "its chunk"), ("sentence", "it alone"))
         for name, meaning in {
             "read": "the reranker read {}",
-            "gap": "the reranker's score for {}, against the best",
+            "gap": "the reranker's score for {}, relative to the best",
             "gap_if_long": "the reranker's score for {}, where the question is long",
             "share": "how near to the best the reranker puts {}",
         }.items()
     },
-    "pairs": "asked phrases that it holds",
-    "chunk_pairs": "asked phrases in its chunk",
-    "names": "asked names that it holds",
-    "names_governed": "asked names in it and what stands over it",
+    "pairs": "question phrases that it holds",
+    "chunk_pairs": "question phrases in its chunk",
+    "names": "question names that it holds",
+    "names_governed": "question names in it, its headings and the title",
     "naming": "words in it that only name the document",
     "long_question": "the question is long",
     "echo": "it says little but the question's own words",
@@ -45,11 +45,11 @@ _SENTENCES = {
     "legend": "it is the legend of a figure or table",
     "unfinished": "it has no full stop, as a title has none",
     "question": "it is itself a question",
-    "only_asked": "how much of it is asked words",
-    "meaning": "nearness in meaning",
-    "meaning_gap": "nearness in meaning, against the best",
-    "meaning_in_document": "nearness in meaning, against its document's best",
-    "meaning_of_chunk": "nearness in meaning of its chunk",
+    "only_asked": "how much of it is question words",
+    "meaning": "cosine similarity",
+    "meaning_gap": "cosine similarity, relative to the best",
+    "meaning_in_document": "cosine similarity, relative to its document's best",
+    "meaning_of_chunk": "cosine similarity of its chunk",
     "length": "its length",
     "short": "it has under four words",
     "opens_paragraph": "it opens a paragraph",
@@ -71,7 +71,7 @@ _SENTENCES = {
     "likely_paragraph": "the probability of its paragraph",
     "likely_section": "the probability of its section",
     "likely_document": "the probability of all its document's sentences",
-    "likely_alike": "nearness in meaning to other likely sentences",
+    "likely_alike": "cosine similarity to other likely sentences",
     "rule": "the question singles it out by its document's name, a date or a place",
 }
 _DOCUMENTS = {
@@ -96,7 +96,7 @@ _DOCUMENTS = {
     "best_stretch": "question words in its best three sentences",
     "completes": "question words that it holds and the leader lacks",
     "length": "its length",
-    "meaning": "nearness in meaning of its best sentence",
+    "meaning": "cosine similarity of its best sentence",
     "nearest": "how many of the nearest sentences it has",
 }
 _SHARED = {

@@ -102,7 +102,9 @@ class Ranker:
         try:
             return cls.from_record(json.loads(Path(path).read_bytes()), path)
         except (OSError, json.JSONDecodeError, UnicodeDecodeError) as error:
-            raise UsageError(f"The ranker {path} cannot be read: {error}") from error
+            raise UsageError(
+                f"The ranker {path} cannot be read: {error}. `agentkit train ranker` writes one."
+            ) from error
 
     def save(self, path: str | PathLike[str]) -> None:
         text = json.dumps(self.to_record(), separators=(",", ":"))

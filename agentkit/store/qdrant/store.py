@@ -50,7 +50,9 @@ class QdrantStore:
         elif create:
             self._create()
         else:
-            raise StoreError(f"There is no index at {self.location}.")
+            raise StoreError(
+                f"There is no index at {self.location}. Check the collection, or build one there."
+            )
 
     @property
     def location(self) -> str:
