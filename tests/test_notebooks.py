@@ -1,3 +1,4 @@
+import re
 import shutil
 from pathlib import Path
 
@@ -6,9 +7,19 @@ import pytest
 from nbclient import NotebookClient
 
 ROOT = Path(__file__).parents[1]
+NOTEBOOKS = pytest.mark.parametrize(
+    "path", sorted(ROOT.glob("notebooks/*.ipynb")), ids=lambda path: path.stem
+)
+# A JPEG in base64 starts with "/9j/".
+ABSOLUTE_PATH = re.compile(r"""(?:[\s'"(=>]|\\n)(?!/9j/)((?:/[\w.-]+){2,}|[A-Z]:\\\\)""")
 
 
-@pytest.mark.parametrize("path", sorted(ROOT.glob("notebooks/*.ipynb")), ids=lambda path: path.stem)
+@NOTEBOOKS
+def test_a_saved_notebook_holds_no_absolute_path(path):
+    assert ABSOLUTE_PATH.findall(path.read_text("utf-8")) == []
+
+
+@NOTEBOOKS
 def test_a_notebook_runs_from_top_to_bottom(path, tmp_path):
     notebook = nbformat.read(path, as_version=4)
     assert any(cell.get("outputs") for cell in notebook.cells), "Commit it with its outputs."
