@@ -50,7 +50,9 @@ def alternatives(
         for document in _holding(view, [word_id(acronym)])[:1]:
             long_form, defined = Structure.of(document).acronyms.get(acronym, ("", False))
             same = {word_id(words[at]) for at in run} <= {*map(word_id, split_words(long_form))}
-            whole = all(named[at] for at in run) or len(content) <= len(run) + 2
+            # Plain words must spell it with none left out: "actors in Friends paid" is no AFP.
+            spelt = len(acronym) > run[-1] - run[0] and len(content) <= len(run) + 2
+            whole = spelt or all(named[at] for at in run)
             if same or (whole and not defined and len(run) > 2 and acronym in document.parsed.text):
                 yield run[0], run[-1], acronym
 

@@ -33,7 +33,7 @@ CITES = re.compile(
 SCOPE_OPENING = _pattern(r"\s*(?:in|according to|under|per|from|for|within|based on|regarding)\b")
 DANGLING = _pattern(r"\b(?:of|at|in|for|on|by|from|during|under)\s+(?:(?:the|an?)\s+)?\Z")
 ARTICLE = _pattern(r"\b(?:the|an?)\s+\Z")
-POSSESSIVE = _pattern(r"['’]s?(?!\w)")
+POSSESSIVE = _pattern(r"[\"”]?['’]s?(?!\w)")
 
 ASKS_FOR_FIGURE = _pattern(
     r"\bhow (?!(?:do|does|did|is|are|was|were|can|could|should|would|will|to|has|have)\b)\w+"

@@ -167,7 +167,7 @@ def _echoes(table: Sentences, shortlist: Shortlist) -> Features:
     rows, columns = shortlist.rows, table.columns
     asked = {word_id(word) for word in table.question.words}
     covered = table.cover[rows] / max(table.cover[rows].max(), 1e-9)
-    forms = np.zeros((len(rows), 5))
+    forms = np.zeros((len(rows), 4))
     for at in top(covered, _ECHOES).tolist():
         row = int(rows[at])
         text, heading, opener = (
@@ -182,11 +182,10 @@ def _echoes(table: Sentences, shortlist: Shortlist) -> Features:
             bool(english.CITES.match(opening))
             or (heading != NONE and bool(english.REFERENCES.search(table.text(heading)))),
             bool(english.LEGEND.match(opening)),
-            prose and text.rstrip('"”’)*_')[-1:].isalnum(),
             text.endswith("?"),
             prose * (len(ids & asked) / max(len(ids), 1)) ** 3,
         )
-    names = "reference", "legend", "unfinished", "question", "echo"
+    names = "reference", "legend", "question", "echo"
     return dict(zip(names, forms.T * covered, strict=True))
 
 

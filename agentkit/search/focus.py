@@ -65,18 +65,21 @@ def _scope(
     text, starts = question.text, np.array([start for start, _ in question.spans], np.intp)
     content, titled = question.words_of(~question.is_pair), candidates.in_name[leader] > 0
     clause = _OPENING_CLAUSE.match(text)
-    scopes = clause and (english.SCOPE_OPENING.match(text) or clause[0].endswith(":"))
+    scopes = clause and (english.SCOPE_OPENING.match(text) or clause[0][-1] != ",")
     inside = starts < (clause.end() if clause and scopes else 0)
     described = identifying | titled | ((candidates.in_opening[leader] == 1) & ~question.is_date)
     names = candidates.names(question)[leader]
     words = _whole_names(question, names, names & described) & inside & is_long
     words &= question.named | ~content | question.is_caseless
+    in_title = question.words_of(titled & ~question.is_pair)
     for match in QUOTED.finditer(text):
         quoted = (match.start() < starts) & (starts < match.end())
-        if 2 * question.words_of(titled & ~question.is_pair)[quoted].sum() > content[quoted].sum():
+        if 2 * in_title[quoted].sum() > content[quoted].sum():
             words |= quoted & (inside | is_long)
-    # Its other words stay, as "late rent" does of "For late rent at 5 Park Avenue,".
-    scope: Flags = words | (inside & words[inside].any() & ~(content & ~words)[inside][1:].any())
+    # A clause that only names the document goes whole. Otherwise its other words stay, as "late
+    # rent" does of "For late rent at 5 Park Avenue,".
+    others = content & ~words & ~in_title
+    scope: Flags = words | (inside & words[inside].any() & ~others[inside][1:].any())
     return scope
 
 
@@ -146,7 +149,7 @@ def _cut(question: Question, aside: Flags) -> str:
         before = text[reached : question.spans[first][0]]
         reached = question.spans[after - 1][1]
         if possessive := english.POSSESSIVE.match(text, reached):
-            reached = possessive.end()
+            before, reached = before.rstrip('"“'), possessive.end()
         kept = english.DANGLING.sub("", before)
         whole = not is_stop_word(question.words[first])
         if (

@@ -43,7 +43,6 @@ _SENTENCES = {
     "echo": "it says little but the question's own words",
     "reference": "it is an entry in a list of references or contents",
     "legend": "it is the legend of a figure or table",
-    "unfinished": "it has no full stop, as a title has none",
     "question": "it is itself a question",
     "only_asked": "how much of it is question words",
     "meaning": "cosine similarity",

@@ -178,7 +178,7 @@ def read_question(view: View, text: str, is_word: Callable[[str], bool] | None =
     written_as = {t: words[terms[t][0]] for t in unknown if may_be_misspelt(words[terms[t][0]])}
     misspelt = ((t, word) for t, word in written_as.items() if not (is_word and is_word(word)))
     for term, word in islice(misspelt, _MENDED_WORDS):
-        if meant := _correct_spelling(view, word):
+        if meant := _correct_spelling(view, word, is_word):
             corrected = (word_id(meant),)
             # What is no word, and no name, is surely a typo.
             sure = is_word and word.isalpha() and not named[terms[term][0]]
@@ -218,7 +218,7 @@ def read_question(view: View, text: str, is_word: Callable[[str], bool] | None =
     )
 
 
-def _correct_spelling(view: View, word: str) -> str | None:
+def _correct_spelling(view: View, word: str, is_word: Callable[[str], bool] | None) -> str | None:
     """The commonest word of the documents that is one edit away."""
     misses = near_misses(word)
     counts = view.document_frequencies([word_id(miss) for miss in misses])
@@ -228,8 +228,10 @@ def _correct_spelling(view: View, word: str) -> str | None:
         for document in view.load([match.document for match in view.by_keywords([id_], 1)]):
             alike = [miss for miss in known if word_id(miss) == id_]
             text = f"{document.info.id} {document.info.title} {document.parsed.text}".lower()
-            found = [miss for miss in alike if miss in text]
-            if found := found or [miss for miss in alike if miss[:-2] in text]:
+            whole = {m: re.escape(m) + "?" * m.endswith("s") + "(?![a-z])" for m in alike}
+            found = [m for m in alike if re.search(whole[m], text)]
+            inflected = [m for m in alike if m[:-2] in text and (not is_word or is_word(m))]
+            if found := found or inflected:
                 return str(max(found, key=len))
     return None
 

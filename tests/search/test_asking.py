@@ -8,6 +8,7 @@ from langchain_core.documents import Document
 
 from agentkit import Index
 from agentkit.encoders.protocol import ModelIdentity
+from agentkit.search.question import read_question
 
 ORDINARY = Path(__file__).parents[1] / "data" / "ordinary" / "corpus"
 STORY = (
@@ -115,3 +116,21 @@ def test_the_range_of_an_encoders_cosines_does_not_matter(index, tmp_path):
                 [(h[0].weak, h[0].weak or h[0].text) for h in each.search_batch(questions)]
             )
     assert found[0] == found[1]
+
+
+@pytest.mark.parametrize(
+    ("question", "rewrites"),
+    [
+        ("Summarize the coupon rules", {}),
+        ("Who is in the fan belt industry?", {"fan belt industry": "fan belt industry (FBI)"}),
+        ("When did France and Belgium invade?", {}),
+        ("Which componnets failed?", {"componnets": "components"}),
+    ],
+)
+def test_models_are_given_no_word_that_the_question_cannot_mean(tmp_path, question, rewrites):
+    text = "The FBI wrote two summaries. One component failed."
+    with Index(tmp_path / "index") as index:
+        index.add([Document(text, id="note")])
+        with index.read() as view:
+            knows = index.search_models().reranker.knows
+            assert read_question(view, question, knows).rewrites == rewrites

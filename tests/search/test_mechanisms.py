@@ -117,9 +117,11 @@ def test_chinese_is_searched_inside_sentences(index):
     ("question", "rest"),
     [
         ("What is the cargo of the Grey Heron?", "What is the cargo?"),
-        ("In the log of the Blue Tern, who steers?", "In the log, who steers?"),
+        ("In the log of the Blue Tern, who steers?", "who steers?"),
         ("For the Blue Tern, who is the navigator?", "who is the navigator?"),
         ("For drills on the Blue Tern, what is sounded?", "For drills, what is sounded?"),
+        ("Take the Blue Tern; who is the navigator?", "who is the navigator?"),
+        ('Who is "Blue Tern"\'s navigator?', "Who is its navigator?"),
         ("Who is Officer B?", "Who is Officer B?"),
         ("Who founded Quillfield Press?", "Who founded Quillfield Press?"),
         ("Grey Heron", "Grey Heron"),
