@@ -155,23 +155,30 @@ class ReadableIndex(Tabular, ABC):
 
     @rereading
     def rank_sentences(
-        self, query: str, document: str, *, mode: Mode = "hybrid", filter: FilterLike = None
+        self,
+        query: str,
+        document: str,
+        *,
+        k: int | None = None,
+        mode: Mode = "hybrid",
+        filter: FilterLike = None,
     ) -> list[Hit]:
         """Rank every sentence of one document.
 
         Args:
             query, mode, filter: As for `search`.
             document: Its id.
+            k: Return only the first so many, which is faster.
 
         Returns:
             A hit for each sentence, best first.
         """
         from agentkit.search.hits import rank_sentences
 
-        with self._searching([query], 1, mode, filter) as (view, [query]):
-            hits = rank_sentences(
-                view, query, _load(view, document), mode=mode, models=self.search_models(mode)
-            )
+        with self._searching([query], 1 if k is None else k, mode, filter) as (view, [query]):
+            stored, models = _load(view, document), self.search_models(mode)
+            k = k or stored.info.sentences
+            hits = rank_sentences(view, query, stored, k=k, mode=mode, models=models)
         return _handed_out(hits)
 
     @rereading

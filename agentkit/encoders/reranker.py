@@ -6,6 +6,7 @@ from functools import cached_property
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
+from cachetools import LRUCache, cachedmethod
 from numpy.typing import NDArray
 
 from agentkit.encoders.forward import Forward, load_forward
@@ -48,6 +49,8 @@ class Reranker:
         self.name = name
         self.device = device
         self._loading = threading.Lock()
+        # The two calls of the last search, which an evaluation repeats with a larger `k`.
+        self._recent = LRUCache[object, NDArray[np.float32]](2)
 
     @cached_property
     def is_multilingual(self) -> bool:
@@ -60,6 +63,11 @@ class Reranker:
         with self._loading:
             return len(self._forward.tokenizer.encode(word, add_special_tokens=False)) == 1
 
+    @cachedmethod(
+        lambda self: self._recent,
+        key=lambda _, query, passages, budget: (query, *passages, budget),
+        lock=lambda self: self._loading,
+    )
     def score(self, query: str, passages: Sequence[str], budget: int) -> NDArray[np.float32]:
         """Logits for as many passages as fit in `budget` tokens, each with the query."""
         with self._loading:

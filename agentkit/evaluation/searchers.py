@@ -47,8 +47,8 @@ class Searcher(ABC):
         """Warnings for the report, once all questions are asked. `deepest` is the largest K."""
         return []
 
-    def rank_within(self, query: str, document: str) -> Sequence[Located]:
-        """The parts of one document, best first."""
+    def rank_within(self, query: str, document: str, k: int) -> Sequence[Located]:
+        """The parts of one document, best first. Only the first `k` are needed."""
         hits = self.search(query, MAX_DEPTH)
         spans = (span for hit in hits for span in (hit, *getattr(hit, "evidence", ())))
         return list({(s.start, s.end): s for s in spans if s.document == document}.values())
@@ -82,10 +82,10 @@ class IndexSearcher(Searcher):
         find = self.index.search_pages if self.pages else self.index.search
         return find(query, mode=self.mode, **{**self._options, **({"k": k} if k else {})})
 
-    def rank_within(self, query: str, document: str) -> Sequence[Located]:
+    def rank_within(self, query: str, document: str, k: int) -> Sequence[Located]:
         if self.pages:
-            return super().rank_within(query, document)
-        return self.index.rank_sentences(query, document, mode=self.mode)
+            return super().rank_within(query, document, k)
+        return self.index.rank_sentences(query, document, k=k, mode=self.mode)
 
     def models(self) -> dict[str, Any]:
         index, mode, pages = self.index, self.mode, self.pages
@@ -127,7 +127,7 @@ class ChunkSearcher(Searcher):
         held = ((region, self.documents[region.document]) for region in regions)
         return [Hit(**place_of(r, parsed), title=parsed.title, score=0) for r, parsed in held]
 
-    def rank_within(self, query: str, document: str) -> Sequence[Located]:
+    def rank_within(self, query: str, document: str, k: int) -> Sequence[Located]:
         regions = (self._regions[number] for number in self._ranking(query).tolist())
         return [region for region in regions if region.document == document]
 

@@ -74,9 +74,9 @@ def search_evidence(
 
 
 def rank_sentences(
-    view: View, query: str, document: StoredDocument, *, mode: Mode, models: SearchModels
+    view: View, query: str, document: StoredDocument, *, k: int, mode: Mode, models: SearchModels
 ) -> list[Hit]:
-    """Every sentence of one document, best first. A hit's evidence comes straight after it."""
+    """The best `k` sentences of one document. A hit's evidence comes straight after it."""
     size, name = document.info.sentences, document.info.id
     if not size:
         return []
@@ -85,33 +85,39 @@ def rank_sentences(
             raise UsageError(f"{name!r} has no sentence vectors yet. Add it again.")
         [vector] = query_vectors(models, [query])
         cosines = document.vectors.cosines(vector[None])[:, 0]
-        matches = [Match(name, at, float(cosines[at])) for at in top(cosines, size).tolist()]
+        matches = [
+            Match(name, at, float(cosines[at])) for at in top(cosines, min(k, size)).tolist()
+        ]
         return dense_hits(view, query, vector, matches, models.ranker)
     documents = rank_documents(view, query, [Match(name, 0, 1.0)], models)
     assert documents is not None
     vector = encode(models, [documents.focus.brief]).get(documents.focus.brief)
     ranked = rank_shortlist(documents, TopDocuments([document], np.zeros(1), [()]), vector, models)
     starts = document.parsed.sentences["start"]
-    hits = dict(hits_of(ranked, models.ranker, merge=False))
-    order = [
+    best = _best_first(ranked, np.zeros(1, np.intp), all_rows=True)
+    hits = dict(hits_of(ranked, models.ranker, only=islice(best, k)))
+    rows = (
         int(starts.searchsorted(span.start, "right")) - 1
         for hit in hits.values()
         for span in (hit, *hit.evidence)
         if span.document == name
-    ]
-    return [hits[row] for row in dict.fromkeys(order)]
+    )
+    order = list(dict.fromkeys(rows))[:k]
+    hits |= hits_of(ranked, models.ranker, only=[row for row in order if row not in hits])
+    return [hits[row] for row in order]
 
 
 def hits_of(
-    ranked: RankedSentences, ranker: Ranker, *, merge: bool = True
+    ranked: RankedSentences, ranker: Ranker, *, only: Iterable[int] | None = None
 ) -> Iterator[tuple[int, Hit]]:
-    """The rows with their hits, best first. With `merge`, none that an earlier passage holds."""
+    """The best rows that no earlier passage holds, or `only` those given, with their hits."""
+    merge = only is None
     table, rows, bridges = ranked.table, ranked.shortlist.rows, ranked.documents.bridges
     worth, documents = PassageBudget.of(table, rows, ranked.scores), table.read.documents
     weak, taken = ranked.weak(ranker), np.zeros(table.size, bool)
     repeated = originals([document.parsed for document in documents]) if merge else {}
     shown = np.zeros(len(documents), np.intp)
-    for found in _best_first(ranked, shown, all_rows=not merge):
+    for found in _best_first(ranked, shown, all_rows=False) if only is None else only:
         # What a reply quotes stands for its original.
         if taken[row := repeated.get(found, found)]:
             continue

@@ -99,3 +99,6 @@ def test_ranking_a_document_lists_each_sentence_once(index, mode):
     ranked = index.rank_sentences("When does the lease end?", "lease-03.md", mode=mode)
     [info] = index.documents(filter={"document": "lease-03.md"})
     assert len({hit.start for hit in ranked}) == len(ranked) == info.sentences
+    for k in (1, 2, 7, 1000):
+        first = index.rank_sentences("When does the lease end?", "lease-03.md", k=k, mode=mode)
+        assert first == ranked[:k]

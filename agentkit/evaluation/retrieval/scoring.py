@@ -65,7 +65,9 @@ class QuestionScorer:
             scores["Sufficient"] = by_budget[str(metrics.READING_BUDGET)]
             at_each_k("Answer", lambda k: metrics.answer_at(question, hits, k, whole=whole))
             gold = question.evidence_groups and metrics.best_gold_document(question, hits)
-            within = self.searcher.rank_within(question.text, gold) if gold else []
+            within = (
+                self.searcher.rank_within(question.text, gold, max(self.ks) + 1) if gold else []
+            )
             for name, metric in (
                 ("EvidenceRecall", metrics.evidence_recall_at),
                 ("All-Evidence", metrics.all_evidence_at),
