@@ -55,8 +55,8 @@ ENGLISH = [
 ]
 MEASURED = [*ORDINARY, *TYPED, *DISTANT, f"qed{ECHOED}", "synthetic", *LANGUAGES]
 # Sets that are too easy to teach anything, or that repeat another.
-UNFITTED = ["norquad-news", "fetaqa", "qed", "covid-qa", "xquad-en", "synthetic"]
-FITTED = [name for name in [*MEASURED, *PAGED] if name not in UNFITTED]
+UNFITTED = ["fetaqa", "qed", "covid-qa", "xquad-en", "synthetic"]
+FITTED = [name for name in [*MEASURED, "musique", *PAGED] if name not in UNFITTED]
 # Their questions make sense, and have one answer, without the name of a document.
 SELF_CONTAINED = [
     "clapnq",
@@ -81,15 +81,14 @@ settings were chosen with these sets in view. The generated set (`synthetic`) an
 in no fit. Of `medquad` and `evidence-inference`, 130 and 45 documents are indexed. \
 With so few questions a set, differences under ten points may be noise. These are fresh fits, \
 and [the shipped weights](architecture.md#refit-the-ranker-and-publish-figures) are not: they \
-have seen most of these sets. No other set has two-hop questions, so without `hotpotqa` a fit \
-cannot learn them."""
+have seen most of these sets."""
 CREDIT = """\
 The sets are samples, with their authors' labels, of CLAPnq (Rosenthal et al., 2025), FairytaleQA \
 (Xu et al., 2022), AWS documentation (Gholami and Noori, 2021; the answers' places are \
 model-labelled), QMSum with ExplainMeetSum (Zhong et al., 2021; Kim et al., 2023), PrivacyQA \
 (Ravichander et al., 2019), NorQuAD (Ivanova et al., 2023), TAT-QA (Zhu et al., 2021), FeTaQA (Nan \
 et al., 2022), ContractNLI (Koreeda and Manning, 2021), QASPER (Dasigi et al., 2021), COVID-QA \
-(Möller et al., 2020), HotpotQA (Yang et al., 2018), XQuAD \
+(Möller et al., 2020), HotpotQA (Yang et al., 2018), MuSiQue (Trivedi et al., 2022), XQuAD \
 (Artetxe et al., 2019), TechQA (Castelli et al., 2020), QED (Lamm et al., 2021), ePQA (Shen et \
 al., 2023), MedQuAD (Ben Abacha and Demner-Fushman, 2019), Evidence Inference (DeYoung et al., \
 2020), SQuAD 2.0 (Rajpurkar et al., 2018), PIAF (Keraron et al., 2020) and LIMIT \
@@ -120,7 +119,7 @@ class Bench:
         """The set's questions in every style, and some that it does not answer."""
         data, work = self.data, self.work
         questions = questions_of(
-            data, work, name, None if name in PAGED else 20 if name in LANGUAGES else SMALL_SAMPLE
+            data, work, name, None if name in PAGED else 50 if name in LANGUAGES else SMALL_SAMPLE
         )
         if name in ENGLISH:
             for style in STYLES[1:]:

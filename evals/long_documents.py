@@ -15,6 +15,7 @@ from pathlib import Path
 
 import numpy as np
 from evidence_sets import open_index, questions_of, save_table
+from fit_ranker import fold_of
 
 from agentkit.evaluation import metrics
 from agentkit.index import Index
@@ -80,7 +81,7 @@ def main():
         # Opened anew, so that no document has been read before.
         with Index(
             options.work / "filings-keyword.index",
-            ranker=options.work / "ranker-without-financebench.json",
+            ranker=options.work / f"ranker-without-{fold_of('financebench')}.json",
         ) as index:
             search, pages = getattr(index, method), index.info().pages
             search("warm up")

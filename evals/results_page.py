@@ -49,6 +49,7 @@ EVIDENCE_ROWS = {
     "covid-qa-untitled": "Questions that name no document (COVID-QA)",
     "hotpotqa": "Two-hop questions (HotpotQA)",
     "aws-docs": "Manuals (AWS documentation)",
+    "qmsum-committees": "Meetings (QMSum)",
     "privacyqa": "Privacy policies (PrivacyQA)",
 }
 PAGE_ROWS = {

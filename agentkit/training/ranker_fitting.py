@@ -27,13 +27,13 @@ class FitSettings:
     rate: float = 0.01
 
 
-_OF_SENTENCES = FitSettings(hidden=24, decay=1e-2, dropout=0.1)
+_OF_SENTENCES = FitSettings(hidden=24, decay=2e-2, dropout=0.1)
 RECIPES = {
     "words": FitSettings(hidden=0, decay=1e-2, dropout=0.3, rate=0.02),
     "documents": FitSettings(hidden=8, decay=2e-3, dropout=0.05),
     "sentences": _OF_SENTENCES,
     "context": _OF_SENTENCES,
-    "reranked": replace(_OF_SENTENCES, hidden=32, steps=800),
+    "reranked": replace(_OF_SENTENCES, hidden=32, decay=3e-2, steps=800),
     "pages": FitSettings(hidden=0, decay=5e-3, dropout=0.05, rate=0.02),
     "answered": FitSettings(hidden=12, decay=1e-3, dropout=0.0, steps=600),
 }
