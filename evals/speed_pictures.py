@@ -28,7 +28,7 @@ def pictures(options, scratch):
         "Encoding a picture",
         f"`{PICTURE_MODEL}` on {len(images)} photographs and charts, {BATCH} at a time, "
         f"resizing included. The last column compares the vectors, and the best picture for each "
-        f"of {len(texts)} questions. On a CPU ours runs in int8.",
+        f"of {len(texts)} questions. On a CPU our weights are int8, which needs VNNI to be faster.",
         "Beside float32",
     )
     encoder, folder = (
