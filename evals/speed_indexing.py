@@ -96,7 +96,8 @@ def large_inputs(options, scratch):
 
     table = Table(
         "Many files, and large ones",
-        f"Lines of {options.set}, under the `keyword` preset, which leaves out the time to encode.",
+        f"Lines of {options.set}, under the `keyword` preset, which leaves out the time to encode."
+        " A PDF with a page whose text is doubted, as one is here, loads OCR and is read twice.",
         "Memory, workers included",
     )
     texts = (path.read_text(encoding="utf-8") for path in text_sample(options).files)
