@@ -77,17 +77,15 @@ def rank_sentences(
     view: View, query: str, document: StoredDocument, *, k: int, mode: Mode, models: SearchModels
 ) -> list[Hit]:
     """The best `k` sentences of one document. A hit's evidence comes straight after it."""
-    size, name = document.info.sentences, document.info.id
-    if not size:
+    name = document.info.id
+    if not document.info.sentences:
         return []
     if mode == "dense":
         if document.vectors is None:
             raise UsageError(f"{name!r} has no sentence vectors yet. Add it again.")
         [vector] = query_vectors(models, [query])
         cosines = document.vectors.cosines(vector[None])[:, 0]
-        matches = [
-            Match(name, at, float(cosines[at])) for at in top(cosines, min(k, size)).tolist()
-        ]
+        matches = [Match(name, at, float(cosines[at])) for at in top(cosines, k).tolist()]
         return dense_hits(view, query, vector, matches, models.ranker)
     documents = rank_documents(view, query, [Match(name, 0, 1.0)], models)
     assert documents is not None

@@ -228,12 +228,18 @@ def _correct_spelling(view: View, word: str, is_word: Callable[[str], bool] | No
         for document in view.load([match.document for match in view.by_keywords([id_], 1)]):
             alike = [miss for miss in known if word_id(miss) == id_]
             text = f"{document.info.id} {document.info.title} {document.parsed.text}".lower()
-            whole = {m: re.escape(m) + "?" * m.endswith("s") + "(?![a-z])" for m in alike}
-            found = [m for m in alike if re.search(whole[m], text)]
-            inflected = [m for m in alike if m[:-2] in text and (not is_word or is_word(m))]
-            if found := found or inflected:
+            found = [miss for miss in alike if _ends_a_word(miss, text)] or [
+                miss for miss in alike if miss[:-2] in text and (not is_word or is_word(miss))
+            ]
+            if found:
                 return str(max(found, key=len))
     return None
+
+
+def _ends_a_word(letters: str, text: str) -> bool:
+    """Whether a word of the text ends in these letters, with or without their final "s"."""
+    optional = "?" if letters.endswith("s") else ""
+    return re.search(f"{re.escape(letters)}{optional}(?![a-z])", text) is not None
 
 
 def _frequencies(view: View, spellings: Iterable[tuple[int, ...]]) -> dict[tuple[int, ...], int]:
