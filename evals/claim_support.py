@@ -21,7 +21,8 @@ from zlib import crc32
 
 from agentkit import Index, check_citations, create_tools
 from agentkit.agent.checking.entailment import DEFAULT_MODEL
-from agentkit.results.answer import FAILED_SUPPORT, Passage
+from agentkit.results.answer import FAILED_SUPPORT
+from agentkit.results.passage import Passage
 from agentkit.tools.artifacts import passages_in
 
 HERE = Path(__file__).parent

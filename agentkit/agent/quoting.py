@@ -8,9 +8,10 @@ from agentkit.agent.finishing import finish_answer
 from agentkit.agent.follow_ups import NO_MODEL_IN_CHAT, chat_scope
 from agentkit.errors import UsageError
 from agentkit.readable import ReadableIndex
-from agentkit.results.answer import Answer, AnswerUsage, Citation, Passage, Step
+from agentkit.results.answer import Answer, AnswerUsage, Citation, Step
 from agentkit.results.filter import Filter
 from agentkit.results.hits import Mode
+from agentkit.results.passage import Passage
 from agentkit.search.validation import MAX_QUERY_CHARACTERS
 from agentkit.sources.common.decoding import whole_characters
 from agentkit.templates.excerpts import split_evidence

@@ -23,9 +23,10 @@ from agentkit.agent.prompts import abstains
 from agentkit.agent.replies import read_reply
 from agentkit.errors import ServiceError, UsageError
 from agentkit.readable import ReadableIndex
-from agentkit.results.answer import ID_PATTERN, Answer, Passage
+from agentkit.results.answer import Answer
 from agentkit.results.filter import DOCUMENT_KEY, Filter
 from agentkit.results.hits import Hit, Mode
+from agentkit.results.passage import ID_PATTERN, Passage
 from agentkit.tools.reading import Reader
 from agentkit.tools.rendering import Output
 

@@ -11,9 +11,10 @@ from agentkit.agent.quoting import checked_question, quoted
 from agentkit.agent.web_page import sources_in_place
 from agentkit.errors import UsageError
 from agentkit.readable import ReadableIndex
-from agentkit.results.answer import Answer, Passage
+from agentkit.results.answer import Answer
 from agentkit.results.filter import Filter, FilterLike
 from agentkit.results.hits import Hit, Mode
+from agentkit.results.passage import Passage
 from agentkit.results.spreadsheets import table_bytes
 from agentkit.results.tabular import Tabular, table_html
 from agentkit.templates import render

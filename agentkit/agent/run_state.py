@@ -15,7 +15,8 @@ from agentkit.agent.toolbox import Toolbox
 from agentkit.agent.transcript import Result, Transcript
 from agentkit.errors import UsageError
 from agentkit.readable import ReadableIndex
-from agentkit.results.answer import Answer, AnswerUsage, Passage, Step, StopReason
+from agentkit.results.answer import Answer, AnswerUsage, Step, StopReason
+from agentkit.results.passage import Passage
 from agentkit.search.validation import MAX_QUERY_CHARACTERS
 
 # The share of the time that may pass before the last turn begins.

@@ -14,7 +14,7 @@ from langchain_core.utils.function_calling import convert_to_openai_tool
 from pydantic import Field, PrivateAttr
 
 from agentkit.errors import UsageError
-from agentkit.results.answer import ID_PATTERN
+from agentkit.results.passage import ID_PATTERN
 
 
 @dataclass(frozen=True, slots=True)

@@ -7,7 +7,8 @@ from langchain_core.tools import BaseTool, StructuredTool
 from pydantic import BaseModel, Field
 
 from agentkit.agent.toolbox import STEPS_KEY
-from agentkit.results.answer import Answer, Passage, with_evidence
+from agentkit.results.answer import Answer
+from agentkit.results.passage import Passage, with_evidence
 from agentkit.tools.artifacts import PASSAGES_KEY, as_artifact
 from agentkit.tools.factory import RAISE_KEY
 from agentkit.tools.operations import Words

@@ -16,8 +16,9 @@ from langchain_core.messages import (
 )
 
 from agentkit.agent.images import ImageBlock, Placement, place_images
-from agentkit.results.answer import Passage, Step, with_evidence
+from agentkit.results.answer import Step
 from agentkit.results.filter import Filter
+from agentkit.results.passage import Passage, with_evidence
 from agentkit.tools.rendering import CLOSING, OPENING, SAME_TEXT, body, label
 
 REPEATED = "(shown above)"

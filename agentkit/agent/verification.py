@@ -10,7 +10,8 @@ from typing import Any, Literal
 from agentkit import sources
 from agentkit.errors import SourceError
 from agentkit.readable import ReadableIndex
-from agentkit.results.answer import WHOLE_ID_PATTERN, Answer, Citation, Source
+from agentkit.results.answer import Answer, Citation, Source
+from agentkit.results.passage import WHOLE_ID_PATTERN
 from agentkit.sources.earlier import holds_earlier_quote, similar_passage
 from agentkit.sources.paged.ocr import postponed
 from agentkit.sources.text.markdown import blank_unseen

@@ -15,7 +15,8 @@ from agentkit.cli.documents import IndexOptions, SourceArgument
 from agentkit.cli.filters import FilterOption, parse_filter
 from agentkit.cli.terminal import counted, note, one_line, print_excerpt, print_json, printable, say
 from agentkit.errors import UsageError
-from agentkit.results.answer import WHOLE_ID_PATTERN, Answer, Citation, Step, Token
+from agentkit.results.answer import Answer, Citation, Step, Token
+from agentkit.results.passage import WHOLE_ID_PATTERN
 from agentkit.templates.excerpts import lay_out
 
 # The start of a citation id, or of a line end, that the next token may complete.

@@ -1,25 +1,19 @@
 """An answer, its citations and the trace of how it was reached."""
 
-import hashlib
 import re
-from collections.abc import Iterable, Iterator
 from typing import Any, Literal, Self, get_args
 
-from pydantic import BaseModel, ConfigDict, Field, ValidationError, ValidationInfo, field_validator
+from pydantic import Field, ValidationError, ValidationInfo, field_validator
 
 from agentkit.errors import UsageError
-from agentkit.results.hits import Hit, PageHit, Span, describe_place
+from agentkit.results.hits import describe_place
+from agentkit.results.passage import ID_PATTERN, Immutable, Passage, with_evidence
 from agentkit.results.tabular import Rows, Tabular
 from agentkit.templates import render
 
 # Format 2 added the support "unconfirmed" and the step "check". In format 1, "supported" and
 # "computed" meant only that no rule objected.
 FORMAT = 2
-
-WHOLE_ID_PATTERN = r"c\d[0-9a-f]{6}"
-# A citation id, or one that a model has altered: "c", then letters and digits, one a digit.
-# It may touch Chinese text, so the boundary is not \b.
-ID_PATTERN = r"(?<![0-9a-z])c(?=[a-z]{0,8}\d)[0-9a-z]{4,9}(?![0-9a-z])"
 
 StopReason = Literal[
     "answered",
@@ -47,96 +41,7 @@ FAILED_SUPPORT = ("unsupported", "contradicted")
 _RULES_ONLY = "An earlier release found no fault with this claim, but no model confirmed it."
 
 
-class _Record(BaseModel):
-    model_config = ConfigDict(frozen=True)
-
-
-class Passage(_Record):
-    """A span or page image that a tool returned. Offsets are None if its retriever gave none.
-
-    `context` is what was shown with it but has no id: its heading, or a row's header, caption and
-    unit. `focus` is the start and end in the document of its answering sentence. `copies` names
-    other documents with the same text, and `newer` a later version of its document.
-    `subquestion` is as on a `Hit`.
-    """
-
-    id: str
-    document: str
-    start: int | None
-    end: int | None
-    text: str
-    page: int | None = None
-    line: int | None = None
-    time: str | None = None
-    locator: str | None = None
-    title: str = ""
-    score: float | None = None
-    role: str | None = None
-    weak: bool = False
-    image: bool = False
-    context: str = ""
-    focus: tuple[int, int] | None = None
-    copies: tuple[str, ...] = ()
-    newer: str | None = None
-    subquestion: str | None = None
-    evidence: tuple["Passage", ...] = ()
-
-    @classmethod
-    def at(
-        cls,
-        *,
-        document: str,
-        text: str,
-        start: int | None = None,
-        end: int | None = None,
-        page: int | None = None,
-        **fields: Any,
-    ) -> Self:
-        """A passage whose id follows from its span, so that every tool gives it the same one."""
-        name = id_prefix(document, start) + _digest(document, start, end, page, text)[:4]
-        return cls(id=name, document=document, start=start, end=end, text=text, page=page, **fields)
-
-    @classmethod
-    def of(cls, span: Span, **fields: Any) -> Self:
-        """A span as it is. A hit gives its passage, with the evidence that lies outside that."""
-        if isinstance(span, Hit | PageHit):
-            shared = ("title", "score", "weak", "copies", "newer")
-            fields = {name: getattr(span, name) for name in shared} | fields
-        if isinstance(span, Hit):
-            hit, span = span, span.passage
-            fields = {
-                "subquestion": hit.subquestion,
-                "focus": (hit.start, hit.end),
-                "evidence": tuple(
-                    cls.of(item, role=item.role)
-                    for item in hit.evidence
-                    if item.document != span.document
-                    or not span.start <= item.start <= item.end <= span.end
-                ),
-            } | fields
-        place = {name: getattr(span, name) for name in ("document", "start", "end", "page", "line")}
-        return cls.at(**place, time=span.time, locator=span.locator, text=span.text, **fields)
-
-
-def id_prefix(document: str, start: int | None) -> str:
-    """How the id of every passage that starts here begins, which lets a tool find it again."""
-    digest = _digest(document, start)
-    # The leading digit keeps an id from ever spelling a word.
-    return f"c{int(digest[:8], 16) % 10}{digest[8:10]}"
-
-
-def _digest(*parts: object) -> str:
-    return hashlib.blake2s(ascii(parts).encode()).hexdigest()
-
-
-def with_evidence(passages: Iterable[Passage]) -> Iterator[Passage]:
-    """Each passage, followed by its evidence."""
-    for passage in passages:
-        yield passage
-        yield from passage.evidence
-
-
-class Citation(_Record):
+class Citation(Immutable):
     """A source that the answer names.
 
     `verified` means that the quote was shown to the model and is at that place, and that the
@@ -241,7 +146,7 @@ class Citation(_Record):
         return self.model_copy(update={"verified": False, "problem": problem})
 
 
-class Source(_Record):
+class Source(Immutable):
     """A cited document as it was when the answer was given."""
 
     path: str | None
@@ -253,7 +158,7 @@ class Source(_Record):
     force_ocr: bool = False
 
 
-class AnswerUsage(_Record):
+class AnswerUsage(Immutable):
     """What one question cost, sub-agents included. `estimated`: the model reported no tokens."""
 
     model_calls: int = 0
@@ -265,7 +170,7 @@ class AnswerUsage(_Record):
     seconds: float = 0.0
 
 
-class Step(_Record):
+class Step(Immutable):
     """A model's reply, a tool's result, a checker's reply, a request for repair, or a trimming."""
 
     kind: Literal["model", "tool", "check", "repair", "trim"]
@@ -285,7 +190,7 @@ class Step(_Record):
     inner: tuple["Step", ...] = ()
 
 
-class Token(_Record):
+class Token(Immutable):
     """The next piece of an answer's text.
 
     With `replaces`, it takes the place of all earlier pieces: they were a remark before a tool
@@ -296,7 +201,7 @@ class Token(_Record):
     replaces: bool = False
 
 
-class _Versioned(_Record):
+class _Versioned(Immutable):
     format: int = FORMAT
 
 

@@ -5,9 +5,9 @@ from collections import Counter
 from collections.abc import Mapping, Sequence
 from itertools import groupby
 
-from agentkit.results.answer import Passage
 from agentkit.results.filter import Filter
 from agentkit.results.hits import Hit
+from agentkit.results.passage import Passage
 from agentkit.scoring.keywords import is_stop_word
 from agentkit.scoring.words import split_words, word_id
 from agentkit.search.passages import densest

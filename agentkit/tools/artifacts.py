@@ -6,7 +6,7 @@ from typing import Any
 from langchain_core.documents import Document
 from langchain_core.messages import ToolMessage
 
-from agentkit.results.answer import Passage
+from agentkit.results.passage import Passage
 from agentkit.tools.retrievers import hit_in
 
 # The key under which an artifact that holds more than passages, or an MCP result, keeps them.

@@ -14,7 +14,7 @@ import numpy as np
 import regex
 
 from agentkit.errors import UsageError
-from agentkit.results.answer import Passage, id_prefix
+from agentkit.results.passage import Passage, id_prefix
 from agentkit.sources.common.marks import time_at
 from agentkit.sources.common.parsed import NONE, Kind
 from agentkit.sources.locators import locator_at

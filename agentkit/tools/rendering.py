@@ -7,8 +7,8 @@ from dataclasses import dataclass, field
 from itertools import groupby
 from textwrap import shorten
 
-from agentkit.results.answer import ID_PATTERN, Passage
 from agentkit.results.documents import DocumentInfo
+from agentkit.results.passage import ID_PATTERN, Passage
 from agentkit.results.pictures import Picture
 from agentkit.templates.excerpts import is_row, split_evidence
 

@@ -5,8 +5,8 @@ from dataclasses import replace
 
 import numpy as np
 
-from agentkit.results.answer import Passage
 from agentkit.results.hits import Hit, PageHit, Span
+from agentkit.results.passage import Passage
 from agentkit.sources.common.parsed import NONE
 from agentkit.store.protocol import StoredDocument
 from agentkit.tools.excerpting import pick

@@ -6,8 +6,8 @@ from typing import TYPE_CHECKING
 
 from agentkit.display.jpeg import small_jpeg
 from agentkit.errors import SourceError, UsageError
-from agentkit.results.answer import Passage
 from agentkit.results.hits import picture_place
+from agentkit.results.passage import Passage
 from agentkit.results.pictures import Picture
 from agentkit.tools.library import Library
 from agentkit.tools.reading import Reader

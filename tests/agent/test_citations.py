@@ -7,7 +7,7 @@ from hypothesis import strategies as st
 from agentkit import Answer
 from agentkit.agent import check_citations
 from agentkit.agent.prompts import abstains
-from agentkit.results.answer import Passage
+from agentkit.results.passage import Passage
 
 RENT = Passage.at(document="a.md", start=0, end=32, text="Monthly rent is $4,200 in total.")
 NOTE = Passage.at(document="b.md", start=0, end=38, text="Paris, 2020: see [3] and [c7654321].")

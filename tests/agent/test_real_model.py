@@ -14,7 +14,7 @@ from agentkit import Agent, check_citations
 from agentkit.agent import load_chat_model
 from agentkit.encoders.loading import locate
 from agentkit.errors import ModelError
-from agentkit.results.answer import Passage
+from agentkit.results.passage import Passage
 from tests.support.customers import ACME, QUESTION
 
 NAME = "HuggingFaceTB/SmolLM2-135M-Instruct"

@@ -13,7 +13,7 @@ from agentkit.agent.checking import support as judging
 from agentkit.agent.checking.figures import find_figures
 from agentkit.agent.scripted import ScriptedChatModel, call
 from agentkit.errors import ModelError, UsageError
-from agentkit.results.answer import Passage
+from agentkit.results.passage import Passage
 from tests.support.customers import ACME, QUESTION
 
 RENT = "The monthly rent is $4,200."

@@ -15,7 +15,7 @@ from PIL import Image
 from agentkit import EvidenceRetriever, Index, create_tools
 from agentkit.display.jpeg import MAX_IMAGE_PIXELS
 from agentkit.errors import UsageError
-from agentkit.results.answer import Passage, with_evidence
+from agentkit.results.passage import Passage, with_evidence
 from agentkit.tools import passages_in, retriever_tool
 from agentkit.tools.rendering import quoted, render_passages
 from tests.support.customers import ACME, QUESTION, RENT, SECRETS, write_acme, write_pdf

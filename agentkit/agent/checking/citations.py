@@ -17,15 +17,9 @@ from agentkit.agent.checking.support import judge_claims
 from agentkit.agent.finishing import check_sources
 from agentkit.errors import UsageError
 from agentkit.readable import ReadableIndex
-from agentkit.results.answer import (
-    ID_PATTERN,
-    SUPPORT_ORDER,
-    WHOLE_ID_PATTERN,
-    Citation,
-    Passage,
-    with_evidence,
-)
+from agentkit.results.answer import SUPPORT_ORDER, Citation
 from agentkit.results.filter import FilterLike
+from agentkit.results.passage import ID_PATTERN, WHOLE_ID_PATTERN, Passage, with_evidence
 from agentkit.tools.artifacts import passages_in
 
 NEVER_SHOWN = "No passage with this id was shown."

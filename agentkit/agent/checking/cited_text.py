@@ -17,7 +17,7 @@ from agentkit.agent.checking.figures import (
 from agentkit.agent.checking.language import LIST_MARK, content_words, language, sentence_spans
 from agentkit.agent.checking.quotations import normalised
 from agentkit.agent.checking.statements import cell_statements
-from agentkit.results.answer import Passage
+from agentkit.results.passage import Passage
 from agentkit.sources.common.cells import split_row
 from agentkit.templates.excerpts import is_row
 

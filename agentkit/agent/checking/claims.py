@@ -9,7 +9,7 @@ from itertools import pairwise
 from agentkit.agent.checking.language import LIST_MARK, content_words, sentence_spans
 from agentkit.agent.checking.quotations import CODE, quotation_spans
 from agentkit.agent.checking.statements import cell_statements
-from agentkit.results.answer import ID_PATTERN
+from agentkit.results.passage import ID_PATTERN
 from agentkit.sources.common.cells import split_row
 from agentkit.templates.excerpts import is_row
 

@@ -15,7 +15,8 @@ from agentkit.evaluation.agentic.records import ITEM_SEPARATOR, AgentSetup, Atte
 from agentkit.evaluation.labels import LabelledQuestion
 from agentkit.index import Index
 from agentkit.results import answer as results
-from agentkit.results.answer import ID_PATTERN, Answer, Citation, Passage, with_evidence
+from agentkit.results.answer import Answer, Citation
+from agentkit.results.passage import ID_PATTERN, Passage, with_evidence
 from agentkit.tools.factory import raising
 from agentkit.tools.selection import page_excerpt
 

@@ -20,8 +20,8 @@ from agentkit.evaluation.labels import Region
 from agentkit.evaluation.matching import place_of
 from agentkit.evaluation.searchers import Result, Searcher
 from agentkit.index import Index
-from agentkit.results.answer import Passage
 from agentkit.results.hits import Hit
+from agentkit.results.passage import Passage
 from agentkit.sources import has_page_images
 from agentkit.tools import as_artifact, create_tools, retriever_tool
 from agentkit.tools.rendering import render_passages
